@@ -18,7 +18,7 @@ type decoder struct {
 
 // neverZero holds the fields whose zero value stands for another default: a
 // written 0 would silently turn into it.
-var neverZero = []string{"window", "cost", "minRequests", "openFor", "probeTimeout", "connectTimeout", "timeout", "idleTimeout"}
+var neverZero = []string{"window", "cost", "minRequests", "openFor", "probeTimeout", "connectTimeout", "timeout", "idleTimeout", "maxAge"}
 
 func (d *decoder) fail(n *tree.Node, path, format string, args ...any) {
 	d.problems.Add(Problem{Line: n.Line, Field: path}.Saying(format, args...))
@@ -168,10 +168,12 @@ func tidyText(text string, t reflect.Type, path string) string {
 	switch {
 	case t == reflect.TypeFor[Key]():
 		return string(tidyKey(text))
-	case path == "match.methods":
+	case path == "match.methods", path == "cors.methods":
 		return strings.ToUpper(strings.TrimSpace(text))
 	case path == "match.hosts":
 		return strings.ToLower(strings.TrimSpace(text))
+	case path == "cors.origins":
+		return strings.ToLower(strings.TrimSuffix(strings.TrimSpace(text), "/"))
 	case path == "name", path == "resource", path == "related", path == "chain", path == "upstreams", path == "match.paths":
 		return strings.TrimSpace(text)
 	case path == "origin":

@@ -84,10 +84,16 @@ type Limit struct {
 
 // Answer replaces the standard refusal.
 type Answer struct {
-	Status      int    `json:"status,omitempty"`
-	Body        string `json:"body,omitempty"`
-	ContentType string `json:"contentType,omitempty"`
-	Redirect    string `json:"redirect,omitempty"`
+	Status      int               `json:"status,omitempty"`
+	Body        string            `json:"body,omitempty"`
+	ContentType string            `json:"contentType,omitempty"`
+	Redirect    string            `json:"redirect,omitempty"`
+	Headers     map[string]string `json:"headers,omitempty"`
+}
+
+// IsZero reports whether nothing is set.
+func (a Answer) IsZero() bool {
+	return a.Status == 0 && a.Body == "" && a.ContentType == "" && a.Redirect == "" && len(a.Headers) == 0
 }
 
 // Kind implements Rule.

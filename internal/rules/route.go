@@ -18,6 +18,7 @@ type Route struct {
 	PreserveHost    bool           `json:"preserveHost,omitempty"`
 	RequestHeaders  HeaderEdits    `json:"requestHeaders,omitzero"`
 	ResponseHeaders HeaderEdits    `json:"responseHeaders,omitzero"`
+	CORS            CORS           `json:"cors,omitzero"`
 	ConnectTimeout  Duration       `json:"connectTimeout,omitempty"`
 	Timeout         Duration       `json:"timeout,omitempty"`     // until the answer's header
 	IdleTimeout     Duration       `json:"idleTimeout,omitempty"` // longest silence within a body or tunnel
@@ -45,5 +46,8 @@ func (r Route) WithDefaults() Route {
 	r.ConnectTimeout = cmp.Or(r.ConnectTimeout, Duration(3*time.Second))
 	r.Timeout = cmp.Or(r.Timeout, Duration(30*time.Second))
 	r.IdleTimeout = cmp.Or(r.IdleTimeout, Duration(5*time.Minute))
+	if !r.CORS.IsZero() {
+		r.CORS.MaxAge = cmp.Or(r.CORS.MaxAge, DefaultCORSMaxAge)
+	}
 	return r
 }

@@ -206,8 +206,11 @@ func isAddressOrRange(value string) bool {
 }
 
 func (c checker) answer(field string, a Answer) {
-	if a == (Answer{}) {
+	if a.IsZero() {
 		return
+	}
+	for _, name := range sortedKeys(a.Headers) {
+		c.editedHeader(field+".headers", name, a.Headers[name])
 	}
 	if a.Status != 0 {
 		c.between(field+".status", float64(a.Status), 200, 599)

@@ -22,6 +22,7 @@ func (c checker) route(r *Route) {
 	}
 	c.headerEdits("requestHeaders", r.RequestHeaders)
 	c.headerEdits("responseHeaders", r.ResponseHeaders)
+	c.cors(r.CORS)
 	c.duration("connectTimeout", r.ConnectTimeout)
 	c.duration("timeout", r.Timeout)
 	c.duration("idleTimeout", r.IdleTimeout)

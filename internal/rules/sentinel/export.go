@@ -232,7 +232,7 @@ func (x *exporter) breaker(written *rules.Breaker) object {
 	if written.ProbeTimeout != 0 {
 		x.note("probeTimeout", "Sentinel's probes never time out")
 	}
-	if b.Fallback != (rules.Answer{}) {
+	if !b.Fallback.IsZero() {
 		x.note("fallback", "Sentinel sends the app's own refusal")
 	}
 	return o

@@ -46,7 +46,7 @@ func needsFlowRule(l rules.Limit) string {
 }
 
 func (x *exporter) limit(typ Type, l rules.Limit) object {
-	if l.Refusal != (rules.Answer{}) {
+	if !l.Refusal.IsZero() {
 		x.note("refusal", "Sentinel sends the app's own refusal")
 	}
 	if l.Cost != 1 {
