@@ -300,7 +300,10 @@ func (s *Service) transact(ctx context.Context, fill func(*batch) error) error {
 // has, and may give a Version to reach and a Seq to take.
 func (s *Service) release(b *batch, p proposal, r store.NewRelease) (err error) {
 	r.Version, r.Seq = max(r.Version, p.head.Version+1), cmp.Or(r.Seq, max(p.head.Seq+1, b.now.UnixMilli()))
-	r.Envelope, err = wire.Seal(wire.Release{App: r.Entry.App, Version: r.Version, Seq: r.Seq, Rules: p.set}, s.key)
+	if r.Identities == nil {
+		r.Identities = p.head.Identities.Next(p.head.Set, p.set, p.renames, r.Version)
+	}
+	r.Envelope, err = wire.Seal(wire.Release{App: r.Entry.App, Version: r.Version, Seq: r.Seq, Rules: p.set, Identities: r.Identities}, s.key)
 	if err != nil {
 		return err
 	}

@@ -60,7 +60,11 @@ func (s *Service) recoverAfter(ctx context.Context, b *batch, app record.App, ba
 		sealed.Seq = r.Seq + 1
 	}
 	p := proposal{draft{set: set}, app, head, record.Outcome{Changes: diff(head.Set, set, nil)}}
-	return s.release(b, p, store.NewRelease{Sealed: sealed, Entry: entry, Approved: true, Restores: true})
+	recovered := store.NewRelease{Sealed: sealed, Entry: entry, Approved: true, Restores: true}
+	if set == r.Rules { // instances already count by these
+		recovered.Identities = r.Identities
+	}
+	return s.release(b, p, recovered)
 }
 
 // adoptSealed is adopt for an envelope that is not yet opened.

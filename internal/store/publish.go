@@ -20,11 +20,12 @@ import (
 type NewRelease struct {
 	Head *Snapshot
 	Sealed
-	Set      *rules.Set
-	Renames  map[string]string // old name to new
-	Entry    record.AuditEntry // names the app, which is created if need be
-	Approved bool              // it may enter an app that needs approval
-	Restores bool              // it ends a change, which it may do in an archived app too
+	Set        *rules.Set
+	Identities rules.Identities
+	Renames    map[string]string // old name to new
+	Entry      record.AuditEntry // names the app, which is created if need be
+	Approved   bool              // it may enter an app that needs approval
+	Restores   bool              // it ends a change, which it may do in an archived app too
 }
 
 // Batch is what one transaction stores.
@@ -106,7 +107,7 @@ func holdUnchanged(ctx context.Context, tx pgx.Tx, b Batch) error {
 }
 
 func publish(ctx context.Context, tx pgx.Tx, r NewRelease) (Published, error) {
-	next := &Snapshot{Version: r.Version, Seq: r.Seq, Set: r.Set}
+	next := &Snapshot{Version: r.Version, Seq: r.Seq, Set: r.Set, Identities: r.Identities}
 	r.Entry.Version = r.Version
 	appID, err := advance(ctx, tx, r)
 	if err != nil {
@@ -130,8 +131,10 @@ func publish(ctx context.Context, tx pgx.Tx, r NewRelease) (Published, error) {
 		order = nil
 	}
 	var b pgx.Batch
-	b.Queue(`INSERT INTO releases (app_id, version, seq, audit_id, rule_count, settings, layout) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-		appID, r.Version, r.Seq, auditID, count, r.Set.Settings, order)
+	b.Queue(`
+		INSERT INTO releases (app_id, version, seq, audit_id, rule_count, settings, layout, identities)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+		appID, r.Version, r.Seq, auditID, count, r.Set.Settings, order, r.Identities)
 	if err := queueRevisions(&b, appID, r.Head, next); err != nil {
 		return Published{}, err
 	}

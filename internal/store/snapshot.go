@@ -15,6 +15,7 @@ type Snapshot struct {
 	Version, Seq int64
 	Set          *rules.Set
 	Lineage      map[string]int64 // by rule name; it survives edits and renames
+	Identities   rules.Identities // what instances know the rules by
 }
 
 // NoRelease is the snapshot of an app before its first release.
@@ -47,11 +48,11 @@ func (s *Store) Snapshot(ctx context.Context, appID, version int64, known *Snaps
 		stillSo  bool
 	)
 	err := s.pool.QueryRow(ctx, `
-		SELECT seq, settings,
+		SELECT seq, settings, identities,
 			(SELECT layout FROM releases WHERE app_id = $1 AND version <= $2 AND layout IS NOT NULL ORDER BY version DESC LIMIT 1),
 			EXISTS (SELECT FROM releases WHERE app_id = $1 AND version = $3 AND seq = $4)
 		FROM releases WHERE app_id = $1 AND version = $2`,
-		appID, version, known.Version, known.Seq).Scan(&snapshot.Seq, &settings, &layout, &stillSo)
+		appID, version, known.Version, known.Seq).Scan(&snapshot.Seq, &settings, &snapshot.Identities, &layout, &stillSo)
 	if err != nil {
 		return nil, err
 	}

@@ -34,6 +34,8 @@ type Release struct {
 	Version int64      `json:"version"`
 	Seq     int64      `json:"seq"`
 	Rules   *rules.Set `json:"rules"`
+	// Identities lets an instance keep a renamed rule's counts, whichever release it ran before.
+	Identities rules.Identities `json:"-"`
 }
 
 // The signature covers the bytes of Release exactly as they stand.
@@ -41,6 +43,10 @@ type envelope struct {
 	Format    int            `json:"format"`
 	Signature []byte         `json:"signature"`
 	Release   jsontext.Value `json:"release"`
+	// Identities stand outside Release, in which an older instance would refuse a field that
+	// it does not know. Their signature covers Signature too, which ties them to one release.
+	Identities          jsontext.Value `json:"identities"`
+	IdentitiesSignature []byte         `json:"identitiesSignature"`
 }
 
 // DataID is the Nacos config that holds app's envelope.
@@ -52,9 +58,17 @@ func Seal(r Release, key ed25519.PrivateKey) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encode release: %w", err)
 	}
-	signature := base64.StdEncoding.EncodeToString(ed25519.Sign(key, release))
-	head := fmt.Appendf(nil, `{"format":%d,"signature":%q,"release":`, envelopeFormat, signature)
-	return slices.Concat(head, release, []byte("}")), nil
+	signature := ed25519.Sign(key, release)
+	head := fmt.Appendf(nil, `{"format":%d,"signature":%q,`, envelopeFormat, base64.StdEncoding.EncodeToString(signature))
+	if len(r.Identities) > 0 {
+		identities, err := json.Marshal(r.Identities)
+		if err != nil {
+			return nil, fmt.Errorf("encode identities: %w", err)
+		}
+		signed := ed25519.Sign(key, slices.Concat(signature, identities))
+		head = fmt.Appendf(head, `"identities":%s,"identitiesSignature":%q,`, identities, base64.StdEncoding.EncodeToString(signed))
+	}
+	return slices.Concat(head, []byte(`"release":`), release, []byte("}")), nil
 }
 
 // Open returns the release in sealed if key signed it and it is app's.
@@ -79,6 +93,15 @@ func Open(sealed []byte, app string, key ed25519.PublicKey) (Release, error) {
 	}
 	if r.App != app {
 		return Release{}, fmt.Errorf("the envelope is for app %q, not %q", r.App, app)
+	}
+	if len(e.Identities) == 0 {
+		return r, nil
+	}
+	if !ed25519.Verify(key, slices.Concat(e.Signature, e.Identities), e.IdentitiesSignature) {
+		return Release{}, ErrUntrusted
+	}
+	if err := json.Unmarshal(e.Identities, &r.Identities); err != nil {
+		return Release{}, fmt.Errorf("read the rules' identities: %w", err)
 	}
 	return r, nil
 }
