@@ -13,6 +13,7 @@ import (
 func (s *Server) importRules(r *http.Request, actor record.Actor) (any, error) {
 	body, err := decode[struct {
 		editBody
+		convert.Spring
 		Type     string    `json:"type"`
 		FileName string    `json:"fileName"`
 		Content  string    `json:"content"`
@@ -36,7 +37,8 @@ func (s *Server) importRules(r *http.Request, actor record.Actor) (any, error) {
 			return nil, err
 		}
 	}
-	change, result, err := s.Control.Import(r.Context(), actor, appOf(r), file, convert.Options{Desc: body.Desc, Literal: body.Literal, Key: body.Key, App: body.FromApp})
+	options := convert.Options{Desc: body.Desc, Literal: body.Literal, Key: body.Key, App: body.FromApp, Spring: body.Spring}
+	change, result, err := s.Control.Import(r.Context(), actor, appOf(r), file, options)
 	if err != nil {
 		return nil, err
 	}

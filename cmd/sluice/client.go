@@ -165,6 +165,7 @@ type applyCommand struct {
 	Literal bool   `group:"Importing" help:"As for sluice import."`
 	Key     string `group:"Importing" placeholder:"KEY" help:"As for sluice import."`
 	FromApp string `group:"Importing" placeholder:"NAME" help:"The app to take from an archive that has several."`
+	SpringFlags
 }
 
 func (c *applyCommand) Run(ctx context.Context, api *client.Client) error {
@@ -182,7 +183,7 @@ func (c *applyCommand) Run(ctx context.Context, api *client.Client) error {
 }
 
 func (c *applyCommand) importFile(ctx context.Context, api *client.Client, e client.Edit) (_ client.Outcome, err error) {
-	file := client.Import{Type: c.Type, Desc: c.Desc, Literal: c.Literal, Key: c.Key, FromApp: c.FromApp}
+	file := client.Import{Type: c.Type, Desc: c.Desc, Literal: c.Literal, Key: c.Key, FromApp: c.FromApp, Spring: c.options()}
 	if strings.EqualFold(c.Type, "archive") {
 		file.Type = ""
 	}

@@ -31,10 +31,22 @@ type importCommand struct {
 	App     string `placeholder:"NAME" help:"The app to take from a Nacos archive that has several."`
 	Into    string `placeholder:"FILE" help:"Print this rule file with the imported rules laid over it. The file itself is not changed."`
 	File    string `arg:"" help:"The file to convert; - is standard input."`
+	SpringFlags
+}
+
+// SpringFlags say how to read a Spring Cloud Gateway's file.
+type SpringFlags struct {
+	Profile    []string `group:"Spring routes" placeholder:"NAME" help:"The active profiles, in place of those that the file names."`
+	LBScheme   []string `group:"Spring routes" name:"lb-scheme" placeholder:"SCHEME" help:"Schemes of your own, such as grayLb, to read as lb."`
+	DropFilter []string `group:"Spring routes" placeholder:"NAME" help:"Filters, or SpringSecurity or SaToken, that routes may be served without."`
+}
+
+func (f SpringFlags) options() convert.Spring {
+	return convert.Spring{Profiles: f.Profile, LBSchemes: f.LBScheme, DropFilters: f.DropFilter}
 }
 
 func (c *importCommand) Run(ctx context.Context) error {
-	opts := convert.Options{Desc: c.Desc, Literal: c.Literal, Key: rules.Key(c.Key), App: c.App}
+	opts := convert.Options{Desc: c.Desc, Literal: c.Literal, Key: rules.Key(c.Key), App: c.App, Spring: c.options()}
 	if c.Into != "" {
 		var err error
 		if opts.Existing, err = parseRuleFile(ctx, c.Into); err != nil {

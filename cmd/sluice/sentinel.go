@@ -124,10 +124,13 @@ type importNacosCommand struct {
 	Literal bool   `help:"Where a rule runs otherwise than it reads, take what runs today."`
 	Key     string `placeholder:"KEY" help:"What a hot parameter or a KeyResolver bean stands for."`
 	DataID  string `arg:"" name:"data-id" help:"The data ID."`
+	SpringFlags
 }
 
 func (c *importNacosCommand) Run(ctx context.Context, api *client.Client, of *sentinelCommands) error {
-	source := client.Import{Type: c.Type, DataID: c.DataID, Group: c.Group, Desc: c.Desc, Literal: c.Literal, Key: c.Key}
+	source := client.Import{
+		Type: c.Type, DataID: c.DataID, Group: c.Group, Desc: c.Desc, Literal: c.Literal, Key: c.Key, Spring: c.options(),
+	}
 	return c.publish(ctx, api, of.App, func(e client.Edit) (client.Outcome, error) { return api.Import(ctx, of.App, source, e) })
 }
 

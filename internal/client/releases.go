@@ -75,6 +75,7 @@ type Import struct {
 	FromApp string `json:"fromApp"`
 	DataID  string `json:"dataId,omitempty"` // to read from Nacos, in place of Content
 	Group   string `json:"group,omitempty"`
+	convert.Spring
 }
 
 // Import lays a file's rules over the app's, name by name, creating the app if need be.

@@ -31,8 +31,17 @@ type Options struct {
 	Key rules.Key
 	// App picks one app's data IDs from a Nacos archive.
 	App string
-	// DropFilters are Spring filters without which a route may be served.
-	DropFilters []string
+	Spring
+}
+
+// Spring holds the options for a Spring Cloud Gateway's file.
+type Spring struct {
+	// Profiles are active in place of those that the file names.
+	Profiles []string `json:"profiles,omitempty"`
+	// LBSchemes are schemes of the gateway's own, such as grayLb, to read as lb.
+	LBSchemes []string `json:"lbSchemes,omitempty"`
+	// DropFilters are filters without which a route may be served.
+	DropFilters []string `json:"dropFilters,omitempty"`
 }
 
 // Result is an import's outcome. With an error, Set is nil and the rest says

@@ -119,7 +119,7 @@ func TestARouteThatLosesAnUnknownFilterIsNotServed(t *testing.T) {
 		"routes: [" + route + "], filters: ['DedupeResponseHeader=Vary', 'AddRequestParameter=a,b', Retry=3, CircuitBreaker=main]}]": "open",
 	} {
 		outcome := func(accepted ...string) string {
-			result, err := Import([]byte("spring.cloud.gateway: {"+fields+"}"), convert.Options{Desc: "d", DropFilters: accepted})
+			result, err := Import([]byte("spring.cloud.gateway: {"+fields+"}"), convert.Options{Desc: "d", Spring: convert.Spring{DropFilters: accepted}})
 			switch {
 			case err != nil && strings.Contains(err.Error(), "--drop-filter"):
 				return "fails"
