@@ -15,9 +15,10 @@ const (
 	prose           // text over several lines
 	choice          // one of Choices; the first is the default
 	checkbox
-	commas // a list on one line
-	lines  // a list, an entry to a line
-	pairs  // a map, as YAML
+	commas  // a list on one line
+	lines   // a list, an entry to a line
+	pairs   // a map, as rows of a name and a value; the example is "name: value"
+	filters // a map of rules.Filter, as rows of a name, a test and a value
 	hidden
 )
 
@@ -65,11 +66,10 @@ var (
 	matchSection = section{title: "More to match", fields: []Field{
 		{Path: "match.regex", widget: lines, label: "Paths by regular expression"},
 		{Path: "match.hosts", widget: commas, label: "Hosts", example: "shop.example, *.shop.example"},
-		{Path: "match.headers", widget: pairs, label: "Headers", example: "X-Env: canary", help: filterHelp},
-		{Path: "match.query", widget: pairs, label: "Query", example: "channel: app", help: filterHelp},
+		{Path: "match.headers", widget: filters, label: "Headers", example: "X-Env: canary"},
+		{Path: "match.query", widget: filters, label: "Query", example: "channel: app"},
 	}}
-	filterHelp = "One to a line. The value is exact text, {prefix: …}, {contains: …}, {regex: …}, or {} for any."
-	rated      = "algorithm=sliding-window,fixed-window,token-bucket,leaky-bucket"
+	rated = "algorithm=sliding-window,fixed-window,token-bucket,leaky-bucket"
 )
 
 func answerFields(path string) []Field {
@@ -127,7 +127,7 @@ var sections = map[rules.Kind][]section{
 			modeField,
 		})},
 		{title: "Keys and exceptions", fields: []Field{
-			{Path: "exceptions", widget: pairs, label: "Exceptions", example: "vip-1: 500", help: "A key's value and its own threshold, one to a line."},
+			{Path: "exceptions", widget: pairs, label: "Exceptions", example: "vip-1: 500", help: "A key's value and its own threshold."},
 			{Path: "missing", widget: choice, label: "A request without the key", choices: []string{"ip", "skip", "shared", "reject"}, help: "Count it by address, skip the rule, count all such together, or refuse it."},
 			{Path: "keyFilter.exact", widget: verbatim, label: "Only the key that equals"},
 			{Path: "keyFilter.prefix", widget: verbatim, label: "Only keys that start with"},

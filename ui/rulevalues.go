@@ -5,12 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
-	"slices"
+	"regexp"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/rules/tree"
 )
 
 // RuleValues fills in a rule's form.
@@ -27,38 +26,35 @@ func RuleValues(rule rules.Rule) url.Values {
 			parent, _ := value.(map[string]any)
 			value = parent[key]
 		}
-		values.Set(f.Path, f.text(value))
+		f.fill(values, value)
 	}
 	return values
 }
 
-func (f Field) text(value any) string {
+func (f Field) fill(values url.Values, value any) {
 	switch value := value.(type) {
 	case nil:
-		return ""
 	case []any:
-		items := make([]string, len(value))
-		for i, item := range value {
-			items[i] = fmt.Sprint(item)
-		}
-		if f.widget == commas {
-			return strings.Join(items, ", ")
-		}
-		return strings.Join(items, "\n")
+		values.Set(f.Path, f.listText(values, value))
 	case map[string]any:
-		var node yaml.Node
-		_ = node.Encode(value)
-		for i := 1; i < len(node.Content); i += 2 {
-			entry := node.Content[i]
-			entry.Style |= yaml.FlowStyle
-			if _, isNumber := value[node.Content[i-1].Value].(json.Number); isNumber {
-				entry.Tag, entry.Style = "", 0
-			}
-		}
-		text, _ := yaml.Marshal(&node)
-		return strings.TrimSpace(string(text))
+		f.fillRows(values, value)
+	default:
+		values.Set(f.Path, fmt.Sprint(value))
 	}
-	return fmt.Sprint(value)
+}
+
+func (f Field) listText(values url.Values, list []any) string {
+	items := make([]string, len(list))
+	for i, item := range list {
+		items[i] = fmt.Sprint(item)
+	}
+	if f.widget == commas {
+		return strings.Join(items, ", ")
+	}
+	for i, item := range items {
+		items[i] = f.entryText(values, item)
+	}
+	return strings.Join(items, "\n")
 }
 
 // RuleOf reads a rule from its form, through the parser that reads rule files.
@@ -67,26 +63,17 @@ func RuleOf(kind rules.Kind, values url.Values) (rules.Rule, error) {
 	var problems rules.Problems
 	object := map[string]any{}
 	for _, f := range RuleFields(kind) {
-		value, err := f.value(strings.ReplaceAll(values.Get(f.Path), "\r\n", "\n"))
+		value, err := f.value(values)
 		if err != nil {
-			problems.Add(rules.Problem{Field: f.Path}.Saying("write one entry to a line, as name: value"))
+			problems.Add(rules.Problem{Field: f.Path}.Because(err))
+		} else if value != nil {
+			put(object, f.Path, value)
 		}
-		if value == nil {
-			continue
-		}
-		parent, key := object, f.Path
-		if outer, inner, nested := strings.Cut(f.Path, "."); nested {
-			if parent, _ = object[outer].(map[string]any); parent == nil {
-				parent = map[string]any{}
-			}
-			object[outer], key = parent, inner
-		}
-		parent[key] = value
 	}
 	if len(problems) > 0 {
 		return nil, problems
 	}
-	document, err := yaml.Marshal(object)
+	document, err := json.Marshal(object)
 	if err != nil {
 		return nil, err
 	}
@@ -99,23 +86,34 @@ func RuleOf(kind rules.Kind, values url.Values) (rules.Rule, error) {
 	return rule, err
 }
 
+// put sets a dotted path in object.
+func put(object map[string]any, path string, value any) {
+	outer, inner, nested := strings.Cut(path, ".")
+	if !nested {
+		object[path] = value
+		return
+	}
+	if object[outer] == nil {
+		object[outer] = map[string]any{}
+	}
+	put(object[outer].(map[string]any), inner, value)
+}
+
 // value gives nil for a field left empty or at its default.
-func (f Field) value(text string) (any, error) {
+func (f Field) value(values url.Values) (any, error) {
+	if f.widget == pairs || f.widget == filters {
+		return f.rowsValue(values)
+	}
+	text := strings.ReplaceAll(values.Get(f.Path), "\r\n", "\n")
 	trimmed := strings.TrimSpace(text)
 	if trimmed == "" || f.widget == choice && f.Path != "strategy" && trimmed == f.choices[0] {
 		return nil, nil
 	}
 	switch f.widget {
 	case commas:
-		return split(trimmed, ","), nil
+		return split(trimmed, separators), nil
 	case lines:
-		return split(trimmed, "\n"), nil
-	case pairs:
-		var document yaml.Node
-		if err := yaml.Unmarshal([]byte(text), &document); err != nil || len(document.Content) == 0 {
-			return nil, err
-		}
-		return document.Content[0], nil
+		return f.entries(values, split(trimmed, "\n"))
 	case prose, verbatim:
 		return text, nil
 	default:
@@ -123,10 +121,65 @@ func (f Field) value(text string) (any, error) {
 	}
 }
 
-func split(text, separator string) []string {
-	items := strings.Split(text, separator)
-	for i := range items {
-		items[i] = strings.TrimSpace(items[i])
+// separators are what people put between the entries of a list, on English and Chinese keyboards.
+const separators = ",;，；、"
+
+// split cuts text at any of those characters, and drops blank parts.
+func split(text, characters string) (items []string) {
+	for _, item := range strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(characters, r) }) {
+		if trimmed := strings.TrimSpace(item); trimmed != "" {
+			items = append(items, trimmed)
+		}
 	}
-	return slices.DeleteFunc(items, func(item string) bool { return item == "" })
+	return items
+}
+
+func (f Field) entries(values url.Values, typed []string) ([]string, error) {
+	entries := make([]string, len(typed))
+	for i, text := range typed {
+		entry, err := f.entry(values, text)
+		if err != nil {
+			return nil, err
+		}
+		entries[i] = entry
+	}
+	return entries, nil
+}
+
+// entry reads one entry of a list. Saved as one, "bot1, bot2" would look like two and match
+// neither, but a User-Agent has commas too. So the author says which, with double quotes.
+func (f Field) entry(values url.Values, text string) (string, error) {
+	text = strings.TrimSpace(text)
+	if len(text) > 1 && strings.HasPrefix(text, `"`) && strings.HasSuffix(text, `"`) {
+		return text[1 : len(text)-1], nil
+	}
+	if f.looksLikeSeveral(values, text) {
+		return "", tree.Errorf("%s looks like several entries: give each a line of its own or, if it is one, put it in double quotes",
+			tree.Quote(text))
+	}
+	return text, nil
+}
+
+// entryText is the text that entry reads back as the same entry.
+func (f Field) entryText(values url.Values, entry string) string {
+	read, err := f.entry(values, entry)
+	if err != nil || read != entry {
+		return `"` + entry + `"`
+	}
+	return entry
+}
+
+// bracketed finds the parts of a pattern in which a comma is syntax, as in \d{1,3} or [^,;].
+var bracketed = regexp.MustCompile(`\{[^{}]*\}|\[[^\[\]]*\]`)
+
+func (f Field) looksLikeSeveral(values url.Values, text string) bool {
+	if strings.HasPrefix(f.Path, "match.") {
+		text = bracketed.ReplaceAllString(text, "")
+	}
+	// The value of a key with several parts has a comma between each two.
+	keyParts := len(split(values.Get("key"), separators))
+	if keyParts > 1 {
+		text = strings.Replace(text, ",", "", keyParts-1)
+	}
+	return strings.ContainsAny(text, separators)
 }

@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"net/url"
 	"reflect"
 	"slices"
 	"strings"
@@ -52,7 +53,7 @@ limits:
   - {name: b, desc: d, resource: "o.*", regex: true, algorithm: leaky-bucket, threshold: 0.1, maxWait: 0s, key: [query:q], keyFilter: {prefix: "vip "}}
   - {name: c, desc: d, resource: g, apiGroup: true, algorithm: token-bucket, threshold: 1000000, burst: 2000000, scope: cluster, outage: closed, flowId: 9007199254740993}
 breakers: [{name: br, desc: d, resource: g, strategy: error-ratio, threshold: 0.5, fallback: {redirect: /sorry}}]
-access: [{name: ac, desc: d, resource: g, key: [header:X-U], deny: ["007", "a, b", "true"]}]
+access: [{name: ac, desc: d, resource: g, key: [header:X-U], deny: ["007", "a, b", "true", '"quoted"']}]
 system: [{name: sy, desc: d, maxQps: 0, maxLatency: 200ms}]
 `))
 	if err != nil {
@@ -60,11 +61,46 @@ system: [{name: sy, desc: d, maxQps: 0, maxLatency: 200ms}]
 	}
 	for _, rule := range set.All() {
 		values := RuleValues(rule)
-		for field := range values { // as a browser sends them
-			values.Set(field, strings.ReplaceAll(values.Get(field), "\n", "\r\n"))
+		for _, texts := range values { // as a browser sends them
+			for i := range texts {
+				texts[i] = strings.ReplaceAll(texts[i], "\n", "\r\n")
+			}
 		}
 		if got, err := RuleOf(rule.Kind(), values); err != nil || !reflect.DeepEqual(got, rule) {
 			t.Errorf("%+v came back as\n%+v, %v", rule, got, err)
+		}
+	}
+}
+
+func TestWhatCannotBeSavedAsTypedIsRefused(t *testing.T) {
+	const (
+		access = "name=a&desc=d&resource=r&"
+		limit  = "name=l&desc=d&resource=r&threshold=1&key=header:X-U&"
+		group  = "name=g&desc=d&"
+	)
+	for _, c := range []struct {
+		kind       rules.Kind
+		form, want string
+	}{
+		{rules.KindAccess, access + "key=header:X-U&deny=bot1, bot2", `deny: "bot1, bot2" looks like several`},
+		{rules.KindAccess, access + "key=header:X-U&allow=甲，乙", `allow: "甲，乙" looks like several`},
+		{rules.KindAccess, access + "key=header:X-U, host&deny=a,b,c,d", `deny: "a,b,c,d" looks like several`},
+		{rules.KindGroup, group + "match.paths=/a/{id},/b/{id}", `match.paths: "/a/{id},/b/{id}" looks like several`},
+		{rules.KindGroup, group + "match.regex=/a/.*, /b/.*", `match.regex: "/a/.*, /b/.*" looks like several`},
+		{rules.KindGroup, group + "match.query:name=q&match.query:test=exact&match.query:value=", `match.query: "q" needs a value`},
+		{rules.KindGroup, group + "match.query:name=q&match.query:test=any&match.query:value=1", `match.query: "q" has a value`},
+		{rules.KindLimit, limit + "exceptions:name=a, b&exceptions:value=5", `exceptions: "a, b" looks like several`},
+		{rules.KindLimit, limit + "exceptions:name=&exceptions:value=5", `exceptions: the value "5" has no name`},
+		{rules.KindLimit, limit + "exceptions:name=a&exceptions:value=", `exceptions: must be a number`},
+		{rules.KindLimit, limit + "exceptions:name=a&exceptions:value=5&exceptions:name=a &exceptions:value=6", `exceptions: "a" is given twice`},
+	} {
+		values, err := url.ParseQuery(c.form)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, err = RuleOf(c.kind, values)
+		if err == nil || !strings.HasPrefix(err.Error(), c.want) {
+			t.Errorf("%s gave %v, want %s", c.form, err, c.want)
 		}
 	}
 }

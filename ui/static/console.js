@@ -1,6 +1,7 @@
 // What every page does: local times, the theme, polling manners and form helpers.
 
 import { all, localTime, setFeedLost } from "./dom.js";
+import "./rows.js";
 
 /** @param {ParentNode} root */
 function localiseTimes(root) {
