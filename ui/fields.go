@@ -78,6 +78,7 @@ func answerFields(path string) []Field {
 		{Path: path + ".contentType", label: "Content type", example: "application/json"},
 		{Path: path + ".body", widget: prose, label: "Body"},
 		{Path: path + ".redirect", label: "Redirect to", example: "https://shop.example/queue"},
+		{Path: path + ".headers", widget: pairs, label: "Headers", example: "Cache-Control: no-store"},
 	}
 }
 
@@ -103,6 +104,17 @@ var sections = map[rules.Kind][]section{
 		}},
 		{title: "Request headers", fields: append(headerFields("requestHeaders"), Field{Path: "preserveHost", widget: checkbox, label: "Keep the caller's Host header"})},
 		{title: "Response headers", fields: headerFields("responseHeaders")},
+		{title: "Browsers (CORS)", fields: []Field{
+			{
+				Path: "cors.origins", widget: lines, label: "Origins that may call", example: "https://shop.example",
+				help: "One to a line; * stands for any part of a host. The gateway then answers preflights itself.",
+			},
+			{Path: "cors.methods", widget: commas, label: "Methods", example: "GET, POST", help: "Leave empty for all."},
+			{Path: "cors.headers", widget: commas, label: "Request headers", example: "Authorization", help: "Leave empty for all."},
+			{Path: "cors.exposeHeaders", widget: commas, label: "Response headers that a page may read", example: "X-Request-Id"},
+			{Path: "cors.credentials", widget: checkbox, label: "Allow cookies and other credentials"},
+			{Path: "cors.maxAge", label: "Browsers remember a preflight for", example: "30m"},
+		}},
 		{title: "Timeouts and weights", fields: []Field{
 			{Path: "connectTimeout", label: "Connect within", example: "3s"},
 			{Path: "timeout", label: "Answer within", example: "30s", help: "Until the answer's header; a live stream is not cut."},
