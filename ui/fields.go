@@ -119,6 +119,10 @@ var sections = map[rules.Kind][]section{
 			{Path: "connectTimeout", label: "Connect within", example: "3s"},
 			{Path: "timeout", label: "Answer within", example: "30s", help: "Until the answer's header; a live stream is not cut."},
 			{Path: "idleTimeout", label: "Longest silence in a stream", example: "5m"},
+			{
+				Path: "cancelOnHangUp", widget: checkbox, label: "Cancel the call when its caller hangs up",
+				help: "Only for upstreams that then really stop. Otherwise the call keeps its place under the rules until it is answered.",
+			},
 			{Path: "weights", widget: pairs, label: "Weights", example: "http://127.0.0.1:9001: 3"},
 		}},
 	},

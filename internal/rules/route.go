@@ -22,6 +22,8 @@ type Route struct {
 	ConnectTimeout  Duration       `json:"connectTimeout,omitempty"`
 	Timeout         Duration       `json:"timeout,omitempty"`     // until the answer's header
 	IdleTimeout     Duration       `json:"idleTimeout,omitempty"` // longest silence within a body or tunnel
+	// CancelOnHangUp says that the upstreams stop work on a cancelled call, so none need run on for a caller who has left.
+	CancelOnHangUp bool `json:"cancelOnHangUp,omitempty"`
 }
 
 // Rewrite replaces each match of Regex in the path with To, where $1 or

@@ -22,6 +22,7 @@ routes:
     connectTimeout: 1s
     timeout: 5s
     idleTimeout: 1m
+    cancelOnHangUp: true
 groups:
   - {name: counted, desc: Lets three requests by, match: {paths: [/counted]}, priority: low}
   - {name: closed, desc: Refuses everything, match: {paths: [/closed]}, priority: high}
