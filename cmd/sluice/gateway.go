@@ -80,7 +80,7 @@ func (r resolver) WatchService(ctx context.Context, service string, update func(
 	err := r.client.WatchService(ctx, r.group, service, func(instances []nacos.Instance) {
 		weights := make(map[string]float64, len(instances))
 		for _, instance := range instances {
-			weights[instance.Addr] = instance.Weight
+			weights[instance.URL()] = instance.Weight
 		}
 		update(weights)
 	})

@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nacos-group/nacos-sdk-go/v2/common/constant"
@@ -25,6 +26,15 @@ var rejoinTime = 15 * time.Second
 type Instance struct {
 	Addr   string  // host:port
 	Weight float64 // above 0, and often below 1
+	Secure bool    // it takes HTTPS, by the metadata that Spring Cloud reads
+}
+
+// URL is where the instance takes requests.
+func (i Instance) URL() string {
+	if i.Secure {
+		return "https://" + i.Addr
+	}
+	return "http://" + i.Addr
 }
 
 // WatchService returns at once. Until ctx ends it calls changed, one call at a
@@ -66,7 +76,8 @@ func usable(hosts []model.Instance) []Instance {
 	var instances []Instance
 	for _, h := range hosts {
 		if h.Healthy && h.Enable && h.Weight > 0 {
-			instances = append(instances, Instance{net.JoinHostPort(h.Ip, strconv.FormatUint(h.Port, 10)), h.Weight})
+			address := net.JoinHostPort(h.Ip, strconv.FormatUint(h.Port, 10))
+			instances = append(instances, Instance{address, h.Weight, strings.EqualFold(h.Metadata["secure"], "true")})
 		}
 	}
 	slices.SortFunc(instances, func(a, b Instance) int { return cmp.Compare(a.Addr, b.Addr) })

@@ -116,7 +116,7 @@ func (s *service) update(g *Gateway, weights map[string]float64) {
 	defer s.mu.Unlock()
 	next, instances := directory{}, new(balancer)
 	for _, address := range slices.Sorted(maps.Keys(weights)) {
-		if u, err := next.adopt("http://"+address, s.endpoints, g); err != nil {
+		if u, err := next.adopt(address, s.endpoints, g); err != nil {
 			g.opts.Log.Warn("skipping an instance with a bad address", "error", err)
 		} else {
 			instances.add(u, weights[address])

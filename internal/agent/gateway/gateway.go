@@ -44,7 +44,7 @@ type Options struct {
 // Resolver is a service registry.
 type Resolver interface {
 	// WatchService calls update with the weight of each healthy instance, by
-	// host:port, at first and after each change, until ctx ends. It may block.
+	// URL, at first and after each change, until ctx ends. It may block.
 	WatchService(ctx context.Context, service string, update func(weights map[string]float64))
 }
 

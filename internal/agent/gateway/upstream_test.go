@@ -189,7 +189,7 @@ func (r registry) WatchService(ctx context.Context, _ string, update func(map[st
 
 func TestServiceInstancesAreFollowed(t *testing.T) {
 	t.Parallel()
-	a, b, watchers := backend(t, says("a")), backend(t, says("b")), make(registry)
+	a, b, watchers := "http://"+backend(t, says("a")), "http://"+backend(t, says("b")), make(registry)
 	g := start(t, Options{Resolver: watchers}, routeTo("lb://order", "connectTimeout: 1m"))
 	early := make(chan reply)
 	go func() { early <- g.get("/") }()
@@ -204,7 +204,7 @@ func TestServiceInstancesAreFollowed(t *testing.T) {
 	equal(t, "answers", g.answers(2), "bb")
 	watch.update(nil)
 	g.get("/").expect(t, 503, "no instance")
-	g.apply(routeTo("http://" + a))
+	g.apply(routeTo(a))
 	await(t, "the watch to end", watch.ended)
 }
 
