@@ -41,14 +41,16 @@ func (a *Agent) loadFile() error {
 }
 
 // watchFile loads the file again once it differs from loaded and has been still
-// for one poll, as the first half of a rule file is often a valid one.
+// for one poll, as the first half of a rule file is often a valid one. A file
+// that could not be read, as when no more can be opened, is tried at each poll.
 func (a *Agent) watchFile(ctx context.Context, loaded os.FileInfo) {
-	previous := loaded
+	previous, unread := loaded, false
 	for sleep(ctx, filePoll) {
 		info, _ := os.Stat(a.cfg.RuleFile) // if it is gone, loadFile says so
-		if unchanged(info, previous) && !unchanged(info, loaded) {
-			loaded = info
-			if err := a.loadFile(); err != nil {
+		if unchanged(info, previous) && (unread || !unchanged(info, loaded)) {
+			err := a.loadFile()
+			loaded, unread = info, errors.As(err, new(*os.PathError))
+			if err != nil {
 				a.setProblem(fromFile, fmt.Errorf("kept the last good rules: %w", err))
 			}
 		}
