@@ -34,7 +34,7 @@ func (c *Call) gatherClaims(in *member, now int64) {
 		cl, r, hash := &claims[at], use.limitRule, uint64(0)
 		cl.limitUse, cl.quota, cl.n = use, &r.quota, c.cost*r.cost
 		if r.plain {
-			hash = c.plainHash(r.key, in)
+			hash = c.plainHash(r, in)
 		}
 		if hash == 0 {
 			if cl.hash = 0; !c.refine(cl, in, now) {
@@ -68,16 +68,17 @@ func (c *Call) refine(cl *claim, in *member, now int64) bool {
 }
 
 // plainHash is a short cut through identify. It gives zero if the key is missing.
-func (c *Call) plainHash(k key, in *member) uint64 {
+func (c *Call) plainHash(r *limitRule, in *member) uint64 {
+	k := r.key
 	if len(k) == 0 {
 		return notZero
 	}
 	if k[0].source == fromIP {
 		if client := c.client(); client.IsValid() {
-			return hashClient(client)
+			return r.hasher.client(client)
 		}
 	} else if value := k[0].value(c, in); value != "" {
-		return hashText(value)
+		return r.hasher.text(value)
 	}
 	return 0
 }
@@ -114,10 +115,10 @@ func (c *Call) identify(cl *claim, in *member) bool {
 		}
 	}
 	if r.perMatch {
-		cl.hash = mix(cl.hash, in.hash)
+		cl.hash = r.hasher.mix(cl.hash, r.hasher.text(in.id))
 	}
 	if r.origin == rules.OriginOther && r.role&charges != 0 {
-		cl.hash = mix(cl.hash, hashText(c.origin()))
+		cl.hash = r.hasher.mix(cl.hash, r.hasher.text(c.origin()))
 	}
 	return true
 }
@@ -145,7 +146,7 @@ func (cl *claim) identifyValue(value string) bool {
 	if cl.keyFilter != nil && !cl.keyFilter.passes(value) {
 		return false
 	}
-	cl.hash = hashText(value)
+	cl.hash = cl.hasher.text(value)
 	if cl.exceptions != nil {
 		if e, ok := cl.exceptions.find(value); ok {
 			cl.quota = &e.quota
@@ -160,11 +161,11 @@ func (cl *claim) identifyClient(c *Call, client netip.Addr) bool {
 			return false
 		}
 	}
-	cl.hash = hashClient(client)
+	cl.hash = cl.hasher.client(client)
 	if cl.exceptions != nil {
 		if e, ok := cl.exceptions.findAddr(client); ok {
 			if cl.quota = &e.quota; e.host {
-				cl.hash = mix(cl.hash, 1)
+				cl.hash = cl.hasher.mix(cl.hash, 1)
 			}
 		}
 	}
@@ -181,7 +182,7 @@ func (c *Call) identifyKeyless(cl *claim) bool {
 		}
 		return false
 	case rules.MissingIP:
-		cl.hash = hashClient(c.client())
+		cl.hash = cl.hasher.client(c.client())
 	case rules.MissingShared:
 	}
 	return true

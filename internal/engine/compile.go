@@ -43,7 +43,6 @@ type release struct {
 type resource struct {
 	name    string // that it is counted under
 	id      string // its own name, even past the cap on names
-	hash    uint64
 	counter *counter
 
 	isGroup  bool
@@ -134,7 +133,7 @@ func (c *compiler) resource(name string) *resource {
 }
 
 func newResource(name string) *resource {
-	return &resource{name: name, id: name, hash: hashText(name), counter: &counter{subject: ofResource, name: name}}
+	return &resource{name: name, id: name, counter: &counter{subject: ofResource, name: name}}
 }
 
 func (c *compiler) newRule(mode rules.Mode, refusal *Refusal) rule {
@@ -175,7 +174,7 @@ func (e *Engine) named(rel *release, name string, spare *resource) *resource {
 	if !e.names.admit(name) {
 		clear(spare.origins)
 		*spare = resource{
-			name: OtherResources, id: name, hash: hashText(name), counter: e.other,
+			name: OtherResources, id: name, counter: e.other,
 			access: spare.access[:0], limits: spare.limits[:0], breakers: spare.breakers[:0], origins: spare.origins,
 		}
 		rel.bindByRegex(spare, name)

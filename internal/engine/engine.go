@@ -32,10 +32,11 @@ type Engine struct {
 	peers   atomic.Int64
 	link    atomic.Pointer[link]
 
-	mu       sync.Mutex // orders Apply and tidy; no request takes it
-	lockRank uint64     // the last one given to a rule's state
-	tidied   int        // the limit whose keys were tidied last
-	budget   *limit.Budget
+	mu         sync.Mutex // orders Apply and tidy; no request takes it
+	lockRank   uint64     // the last one given to a rule's state
+	tidied     int        // the limit whose keys were tidied last
+	budget     *limit.Budget
+	identities rules.Identities // of the next set to be applied
 
 	stripes    [stripes]stripe
 	nextStripe atomic.Uint32
@@ -58,6 +59,13 @@ func New() *Engine {
 
 // Apply puts set in force, or else leaves the rules as they are.
 func (e *Engine) Apply(set *rules.Set) error { return e.ApplyWith(set, nil) }
+
+// SetIdentities says which rule is which in the sets applied from now on, so that a renamed limit keeps what is spent.
+func (e *Engine) SetIdentities(identities rules.Identities) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.identities = identities
+}
 
 // ApplyWith is Apply, and hands attachment to every Call that set decides.
 func (e *Engine) ApplyWith(set *rules.Set, attachment any) error {

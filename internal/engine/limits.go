@@ -12,6 +12,7 @@ import (
 type limitState struct {
 	lockRank uint64
 	inFlight bool // counts calls at once, which no other algorithm can take over
+	hasher   hasher
 	table    limit.Table
 	warmth   *limit.Warmth
 	leases   *leases
@@ -67,7 +68,7 @@ var algorithms = map[rules.Algorithm]limit.Algorithm{
 func (c *compiler) addLimit(l rules.Limit) {
 	state := c.old.limitStates[l.Name]
 	if inFlight := l.Algorithm == rules.Concurrency; state == nil || state.inFlight != inFlight {
-		state = &limitState{lockRank: c.newLockRank(), inFlight: inFlight, table: limit.Table{Budget: c.budget}}
+		state = &limitState{lockRank: c.newLockRank(), inFlight: inFlight, hasher: newHasher(), table: limit.Table{Budget: c.budget}}
 	}
 	c.limitStates[l.Name], c.toTidy = state, append(c.toTidy, state)
 	if l.Mode == rules.Off {
