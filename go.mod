@@ -9,6 +9,7 @@ require (
 	github.com/coder/websocket v1.8.17
 	github.com/go-chi/chi/v5 v5.5.0
 	github.com/jackc/pgx/v5 v5.14.1
+	github.com/magiconair/properties v1.8.10
 	github.com/nacos-group/nacos-sdk-go/v2 v2.3.2
 	github.com/pressly/goose/v3 v3.30.2
 	github.com/prometheus/client_golang v1.25.0

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/textproto"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/sluice-gateway/sluice/internal/rules"
@@ -28,8 +29,7 @@ func (r *route) filter(c call) {
 	case "setpath":
 		r.setPath(c)
 	case "prefixpath":
-		r.step(c, stepPrefix)
-		r.rule.PrefixPath = c.arg(0, "prefix") + r.rule.PrefixPath
+		r.prefixPath(c)
 	case "preservehostheader":
 		r.rule.PreserveHost = true
 	case "addrequestheader", "setrequestheader", "removerequestheader":
@@ -53,13 +53,16 @@ func (r *route) step(c call, step int) {
 	if step < r.pathStep {
 		r.LeaveOut("filters", "Sluice strips, rewrites once, then prefixes, so it cannot apply %s at this point", tree.Quote(c.name))
 	}
+	if c.has(mavenPlaceholder.MatchString) {
+		r.LeaveOut("filters", "%s has a placeholder with no value in this file", tree.Quote(c.name))
+	}
 	r.pathStep = step
 }
 
 func (r *route) rewrite(c call, regex, to string) {
 	r.step(c, stepRewrite)
 	r.rule.Rewrite, r.pathStep = rules.Rewrite{Regex: regex, To: to}, stepPrefix
-	if len(c.positional) > 2 {
+	if len(c.args) > 2 {
 		r.LeaveOut("filters", "the short form of %s is split at each comma; use its name and args", tree.Quote(c.name))
 	}
 }
@@ -76,15 +79,39 @@ var (
 	patternPart = regexp.MustCompile(`/\{\*\w+\}|\{\w+\}|/\*\*|.`)
 )
 
-// setPath becomes a rewrite by the route's own pattern, whose variables the template may use.
 func (r *route) setPath(c call) {
-	template, paths := c.arg(0, "template"), r.rule.Match.Paths
-	if !strings.Contains(template, "{") {
+	template := c.arg(0, "template")
+	if strings.Contains(template, "{") {
+		r.rewriteByTemplate(c, template, "")
+	} else {
 		r.rewrite(c, "^.*$", strings.ReplaceAll(template, "$", "$$"))
-		return
 	}
-	if len(paths) != 1 || r.rule.StripPrefix > 0 || strings.Contains(variable.ReplaceAllString(paths[0], ""), "{") {
-		r.LeaveOut("filters", "SetPath with variables is carried over only for a route with one plain Path pattern")
+}
+
+func (r *route) prefixPath(c call) {
+	prefix := c.arg(0, "prefix")
+	switch {
+	case r.prefixed:
+		r.Note("filters", "Spring applies only the first PrefixPath, and so does the import")
+	case strings.Contains(prefix, "{"):
+		r.rewriteByTemplate(c, prefix, "${0}")
+	default:
+		r.step(c, stepPrefix)
+		r.rule.PrefixPath = prefix
+	}
+	r.prefixed = true
+}
+
+// rewriteByTemplate rewrites by the route's own pattern, whose variables the template may use.
+// The new path ends in tail.
+func (r *route) rewriteByTemplate(c call, template, tail string) {
+	paths := r.rule.Match.Paths
+	plain := len(paths) == 1 && r.rule.StripPrefix == 0 && !strings.Contains(variable.ReplaceAllString(paths[0], ""), "{")
+	notInPath := func(use []string) bool {
+		return !strings.Contains(paths[0], "{"+use[1]+"}") && !strings.Contains(paths[0], "{*"+use[1]+"}")
+	}
+	if !plain || unfilled(template) || slices.ContainsFunc(variable.FindAllStringSubmatch(template, -1), notInPath) {
+		r.LeaveOut("filters", "%s with variables is carried over only for a route with one plain Path pattern that has them all", tree.Quote(c.name))
 		return
 	}
 	regex := patternPart.ReplaceAllStringFunc(paths[0], func(part string) string {
@@ -102,13 +129,13 @@ func (r *route) setPath(c call) {
 		}
 		return regexp.QuoteMeta(part)
 	})
-	r.rewrite(c, "^"+regex+"/?$", variable.ReplaceAllString(template, "$${$1}"))
+	r.rewrite(c, "^"+regex+"/?$", variable.ReplaceAllString(template, "$${$1}")+tail)
 }
 
 // editHeader keeps the outcome of Spring's order, although Sluice always removes, sets, then adds.
 func (r *route) editHeader(edits *rules.HeaderEdits, verb string, c call) {
 	name, value := c.arg(0, "name"), c.arg(1, "value")
-	if len(c.positional) > 2 || variable.MatchString(value) || placeholder.MatchString(value) {
+	if len(c.args) > 2 || variable.MatchString(value) || unfilled(value) {
 		r.Note("filters", "%s for %s is not carried over: its value has a variable or a comma", c.name, tree.Quote(name))
 		return
 	}

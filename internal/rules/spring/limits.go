@@ -29,9 +29,9 @@ func (im *importer) requestRateLimiter(route string, c call) {
 	d := im.Draft(c.line)
 	l := &rules.Limit{Meta: rules.Meta{Name: route + "-rate-limiter"}, Resource: route, Algorithm: rules.TokenBucket, Scope: rules.Cluster}
 	arg := func(name, fallback string) float64 {
-		return number(d, name, cmp.Or(c.named["redisratelimiter."+tree.Fold(name)], fallback))
+		return number(d, name, cmp.Or(c.named("redisratelimiter."+tree.Fold(name)), fallback))
 	}
-	if c.named["redisratelimiter.replenishrate"] == "" {
+	if c.named("redisratelimiter.replenishrate") == "" {
 		d.LeaveOut("filters", "RequestRateLimiter has no redis-rate-limiter.replenishRate, so its numbers are in Java code; add a limit on this route")
 		d.Finish(l, &l.Meta)
 		return
@@ -43,7 +43,7 @@ func (im *importer) requestRateLimiter(route string, c call) {
 	if cost := arg("requestedTokens", "1"); cost != 1 {
 		l.Cost = int(cost)
 	}
-	bean, key := c.named["keyresolver"], rules.Key(rules.FromIP)
+	bean, key := c.named("keyresolver"), rules.Key(rules.FromIP)
 	for _, guess := range slices.Backward(beanKeys) {
 		if guess.name.MatchString(bean) {
 			key = guess.key
@@ -52,16 +52,25 @@ func (im *importer) requestRateLimiter(route string, c call) {
 	if l.Key = []rules.Key{cmp.Or(im.Key, key)}; im.Key == "" {
 		d.Note("key", "is %s, a guess from the key-resolver %s, which is Java code; check it, or set it with --key", key, tree.Quote(bean))
 	}
-	if allowed, err := scalar(c.named["denyemptykey"]).Bool(); err == nil && !allowed {
-		l.Missing = rules.MissingSkip
-	}
+	missing(d, l, cmp.Or(c.named("denyemptykey"), im.text(im.gateway("filter.request-rate-limiter.deny-empty-key"))))
 	d.Note("scope", "is cluster, as Spring counts in Redis; start the gateways with --redis")
 	for _, name := range []string{"status-code", "empty-key-status", "rate-limiter"} {
-		if _, ok := c.named[tree.Fold(name)]; ok {
+		if c.named(tree.Fold(name)) != "" {
 			d.Note(name, "is not carried over")
 		}
 	}
 	d.Finish(l, &l.Meta)
+}
+
+// missing keeps what Spring does with a request for which its KeyResolver finds nothing.
+func missing(d *convert.Draft, l *rules.Limit, denyEmptyKey string) {
+	switch source, _ := l.Key[0].Split(); {
+	case says(denyEmptyKey, false):
+		l.Missing = rules.MissingSkip
+	case source != rules.FromIP && source != rules.FromPath: // every request has those
+		l.Missing = rules.MissingReject
+		d.Note("missing", "is reject, as Spring refuses a request with no key unless deny-empty-key is false; so a wrong key refuses everyone")
+	}
 }
 
 func number(d *convert.Draft, field, text string) float64 {
@@ -73,11 +82,12 @@ func number(d *convert.Draft, field, text string) float64 {
 }
 
 // rateLimitSections finds each rate-limit section, wherever the file nests it.
-func (im *importer) rateLimitSections() []*tree.Node {
-	var sections []*tree.Node
-	for _, name := range im.names() {
-		if strings.HasSuffix("."+name, ".ratelimit") && strings.Count(name, "ratelimit") == 1 {
-			sections = append(sections, im.properties[name])
+func rateLimitSections(s *setting) (sections []*setting) {
+	for _, field := range s.fields() {
+		if tree.Fold(field.key) == "ratelimit" {
+			sections = append(sections, field)
+		} else {
+			sections = append(sections, rateLimitSections(field)...)
 		}
 	}
 	return sections
@@ -94,38 +104,37 @@ type scope struct {
 
 // rateLimits makes a limit of each object that has a threshold. The format is
 // each team's own, so sections and paths may nest in any order.
-func (im *importer) rateLimits(n *tree.Node, s scope) {
-	if key := tree.Fold(n.Key); key == "ip" || key == "user" || key == "api" {
+func (im *importer) rateLimits(n *setting, s scope) {
+	if key := tree.Fold(n.key); key == "ip" || key == "user" || key == "api" {
 		s.section = key
-	} else if path := strings.Trim(n.Key, "[]"); strings.HasPrefix(path, "/") {
+	} else if path := strings.Trim(n.key, "[]"); strings.HasPrefix(path, "/") {
 		s.path = path
 	}
-	s.path = cmp.Or(im.text(n.Get("path")), s.path)
-	s.window = cmp.Or(im.text(n.Get("window-size")), s.window)
-	s.header = cmp.Or(im.text(n.Get("header")), s.header)
+	s.path = cmp.Or(im.text(n.get("path")), s.path)
+	s.window = cmp.Or(im.text(n.get("window-size")), s.window)
+	s.header = cmp.Or(im.text(n.get("header")), s.header)
 	s.off = s.off || im.isOff(n)
-	if n.Get("threshold") != nil {
+	if n.get("threshold") != nil {
 		im.rateLimit(n, s)
-	} else if n.Get("path") != nil && !slices.ContainsFunc(n.Items, func(item tree.Node) bool { return len(item.Items) > 0 }) {
-		im.Fail(rules.Problem{Line: n.Line, Field: "threshold"}.Saying("is required"))
+	} else if n.get("path") != nil && !slices.ContainsFunc(n.members, func(member *setting) bool { return len(member.members) > 0 }) {
+		im.Fail(rules.Problem{Line: n.line, Field: "threshold"}.Saying("is required"))
 	}
-	for i := range n.Items {
-		item := &n.Items[i]
-		if item.Kind != tree.Scalar {
-			im.rateLimits(item, s)
-		} else if !slices.Contains([]string{"path", "threshold", "windowsize", "header", "enabled", "desc", "description"}, tree.Fold(item.Key)) {
-			im.Note(item.Line, "rate-limit", "%s is not carried over", tree.Quote(cmp.Or(item.Key, item.Text)))
+	for _, member := range n.members {
+		if len(member.members) > 0 || member.blank() {
+			im.rateLimits(member, s)
+		} else if !slices.Contains([]string{"path", "threshold", "windowsize", "header", "enabled", "desc", "description"}, tree.Fold(member.key)) {
+			im.Note(member.line, "rate-limit", "%s is not carried over", tree.Quote(member.name))
 		}
 	}
 }
 
-func (im *importer) rateLimit(n *tree.Node, s scope) {
-	d := im.Draft(n.Line)
-	l := &rules.Limit{Resource: rules.AllTraffic, Threshold: number(d, "threshold", im.text(n.Get("threshold")))}
+func (im *importer) rateLimit(n *setting, s scope) {
+	d := im.Draft(n.line)
+	l := &rules.Limit{Resource: rules.AllTraffic, Threshold: number(d, "threshold", im.text(n.get("threshold")))}
 	l.Name = "rate-limit-" + cmp.Or(s.section, "all")
-	l.Desc = cmp.Or(im.text(n.Get("desc")), im.text(n.Get("description")))
+	l.Desc = cmp.Or(im.text(n.get("desc")), im.text(n.get("description")))
 	if s.path != "" {
-		l.Resource = im.group(n.Line, s.path, l.Desc)
+		l.Resource = im.group(n.line, s.path, l.Desc)
 		l.Name = l.Resource + "-" + cmp.Or(s.section, "api")
 	}
 	switch {

@@ -9,9 +9,10 @@ import (
 	"github.com/sluice-gateway/sluice/internal/rules/tree"
 )
 
-func (r *route) predicates(predicates []tree.Node) {
-	for i := range predicates {
-		if c := r.im.call(&predicates[i]); !r.predicate(c) {
+func (r *route) predicates(predicates []*setting) {
+	for _, s := range predicates {
+		c := r.im.call(s)
+		if !r.predicate(c) {
 			r.LeaveOut("predicates", "Sluice cannot express %s here, and without it the route would take more requests; its own now go to later routes", tree.Quote(c.name))
 		}
 	}
@@ -24,17 +25,16 @@ func (r *route) predicates(predicates []tree.Node) {
 // predicates of one kind must both hold, which a match cannot say.
 func (r *route) predicate(c call) bool {
 	m := &r.rule.Match
-	if slices.ContainsFunc(c.args("patterns", "pattern", "regexp"), placeholder.MatchString) {
+	if c.has(placeholder.MatchString) || c.has(mavenPlaceholder.MatchString) {
 		return false
 	}
 	switch tree.Fold(c.name) {
 	case "path":
 		return setOnce(&m.Paths, r.paths(c))
 	case "method":
-		return setOnce(&m.Methods, splitCommas(strings.ToUpper(strings.Join(c.args("methods", "method"), ","))))
+		return setOnce(&m.Methods, splitCommas(strings.ToUpper(strings.Join(c.gathered(), ","))))
 	case "host":
-		hosts := hostVariable.ReplaceAllString(strings.Join(c.args("patterns", "pattern"), ","), "*")
-		return setOnce(&m.Hosts, splitCommas(strings.ToLower(hosts)))
+		return r.hosts(c)
 	case "header":
 		return addFilter(&m.Headers, c, "header")
 	case "query":
@@ -46,18 +46,47 @@ func (r *route) predicate(c call) bool {
 	return false
 }
 
-var hostVariable = regexp.MustCompile(`\{\w+\}`)
+var (
+	hostVariable = regexp.MustCompile(`\{\w+\}`)
+	hostPort     = regexp.MustCompile(`:[\d*]+$`)
+	hostWildcard = strings.NewReplacer("**.", `(?:.*\.)?`, "**", ".*", "*", "[^.]*", ".", `\.`, "[", `\[`, "]", `\]`)
+)
+
+// hosts keeps a port as a condition on the Host header, since match.hosts ignores ports.
+func (r *route) hosts(c call) bool {
+	var hosts, headers []string
+	hasPort := false
+	for _, pattern := range splitCommas(strings.ToLower(strings.Join(c.gathered(), ","))) {
+		pattern = hostVariable.ReplaceAllString(pattern, "*")
+		host, header := hostPort.ReplaceAllString(pattern, ""), hostWildcard.Replace(pattern)
+		if host == pattern {
+			header += `(?::\d+)?`
+		} else {
+			hasPort = true
+		}
+		headers = append(headers, header)
+		if !slices.Contains(hosts, host) {
+			hosts = append(hosts, host)
+		}
+	}
+	if !setOnce(&r.rule.Match.Hosts, hosts) {
+		return false
+	}
+	if !hasPort {
+		return true
+	}
+	r.Note("predicates", "Host names a port, which match.headers keeps; change that if callers will reach Sluice on another port")
+	header := call{args: []argument{{value: "Host"}, {value: "(?i)" + strings.Join(headers, "|")}}}
+	return addFilter(&r.rule.Match.Headers, header, "header")
+}
 
 func (r *route) paths(c call) []string {
-	patterns := c.args("patterns", "pattern")
-	// The short form may end in the flag matchTrailingSlash.
-	flag := c.named["matchtrailingslash"]
-	if last := len(patterns) - 1; last > 0 && (strings.EqualFold(patterns[last], "true") || strings.EqualFold(patterns[last], "false")) {
-		patterns, flag = patterns[:last], patterns[last]
-	}
-	if strings.EqualFold(flag, "false") {
+	patterns := c.gathered()
+	// Among the patterns may be the flag matchTrailingSlash.
+	if slices.ContainsFunc(patterns, func(value string) bool { return strings.EqualFold(value, "false") }) {
 		return nil // Sluice always matches a trailing slash
 	}
+	patterns = slices.DeleteFunc(patterns, func(value string) bool { return value == "" || strings.EqualFold(value, "true") })
 	for i, pattern := range patterns {
 		if patterns[i] = "/" + strings.TrimPrefix(pattern, "/"); len(patterns[i]) > 1 && strings.HasSuffix(pattern, "/") {
 			r.Note("predicates", "Sluice ignores a trailing slash, so %s also matches without it", tree.Quote(pattern))
@@ -76,7 +105,7 @@ func setOnce(list *[]string, values []string) bool {
 
 func addFilter(filters *map[string]rules.Filter, c call, nameArg string) bool {
 	name, pattern := c.arg(0, nameArg), c.arg(1, "regexp")
-	if _, repeated := (*filters)[name]; repeated || len(c.positional) > 2 || len(c.named) > 1 && pattern == "" {
+	if _, repeated := (*filters)[name]; repeated || len(c.args) > 2 || len(c.args) > 1 && c.args[1].value != "" && pattern == "" {
 		return false
 	}
 	if *filters == nil {

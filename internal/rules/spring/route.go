@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -26,116 +25,87 @@ type route struct {
 	pathStep    int // how far through strip, rewrite and prefix the filters are
 	limiters    []call
 	off         bool
+	prefixed    bool     // it has had a PrefixPath
+	ownScheme   string   // of its uri, if only the gateway's Java code knows it
 	unknown     []string // filters, any of which may check who calls
 }
 
-// A call is a predicate or a filter, in its short or its long form.
-type call struct {
-	name       string
-	line       int
-	positional []string
-	named      map[string]string // by folded name
-}
-
-func (im *importer) call(n *tree.Node) call {
-	c := call{line: n.Line, named: map[string]string{}}
-	if n.Kind != tree.Object {
-		name, args, _ := strings.Cut(im.text(n), "=")
-		c.name, c.positional = strings.TrimSpace(name), splitCommas(args)
-		return c
-	}
-	c.name = im.text(n.Get("name"))
-	args := properties{}.add("", n.Get("args"))
-	for name, arg := range args {
-		if c.named[name] = im.text(arg); arg.Kind == tree.List {
-			c.named[name] = strings.Join(im.list(arg), ",")
-		}
-	}
-	// Spring's own tools write positional arguments as _genkey_0 and so on.
-	for i := 0; args[fmt.Sprint("genkey", i)] != nil; i++ {
-		c.positional = append(c.positional, c.named[fmt.Sprint("genkey", i)])
-	}
-	return c
-}
-
-// arg returns an argument by its position or one of its names.
-func (c call) arg(position int, names ...string) string {
-	if position < len(c.positional) {
-		return c.positional[position]
-	}
-	for _, name := range names {
-		if value, ok := c.named[name]; ok {
-			return value
-		}
-	}
-	return ""
-}
-
-// args returns the arguments of a call that takes one list.
-func (c call) args(names ...string) []string {
-	return append(slices.Clone(c.positional), splitCommas(c.arg(len(c.positional), names...))...)
-}
-
-func (im *importer) routes(definitions []tree.Node) {
+func (im *importer) routes(definitions []*setting) {
 	var defaults []call
-	for _, n := range im.gateway("default-filters").Each() {
-		defaults = append(defaults, im.call(&n))
+	for _, s := range im.gateway("default-filters").each() {
+		defaults = append(defaults, im.call(s))
 	}
-	if len(definitions)*(1+len(defaults)) > 10*rules.MaxRules {
+	cors := im.globalCORS()
+	if len(definitions)*(1+len(defaults)+len(cors)) > 10*rules.MaxRules {
 		im.Fail(rules.Problem{}.Saying("there are more than the limit of %d rules", rules.MaxRules))
 		return
 	}
 	var routes []*route
 	uses := map[string]int{}
-	for i := range definitions {
-		r := im.route(&definitions[i], defaults)
-		if uses[r.rule.Name]++; uses[r.rule.Name] > 1 {
+	for _, definition := range definitions {
+		r := im.route(definition, defaults, cors)
+		uses[r.rule.Name]++
+		if uses[r.rule.Name] > 1 {
 			r.Note("id", "is used twice, so this route gets a number")
 			r.rule.Name += fmt.Sprint("-", uses[r.rule.Name])
 		}
 		routes = append(routes, r)
 	}
 	slices.SortStableFunc(routes, func(a, b *route) int { return cmp.Compare(a.order, b.order) })
-	for _, r := range joinWeighted(routes) {
-		if r.explainUnknown(); r.Finish(&r.rule, &r.rule.Meta) {
-			r.shut()
-			for _, limiter := range r.limiters {
-				im.requestRateLimiter(r.rule.Name, limiter)
-			}
+	im.finish(joinWeighted(routes))
+}
+
+func (im *importer) finish(routes []*route) {
+	var kept, ofOwnSchemes []*route
+	for _, r := range routes {
+		r.explainUnknown()
+		if r.ownScheme != "" && !r.off && !r.Failed() {
+			ofOwnSchemes = append(ofOwnSchemes, r)
+			continue
+		}
+		if !r.Finish(&r.rule, &r.rule.Meta) {
+			continue
+		}
+		kept = append(kept, r)
+		r.shut()
+		for _, limiter := range r.limiters {
+			im.requestRateLimiter(r.rule.Name, limiter)
 		}
 	}
+	im.noteSchemes(ofOwnSchemes)
+	im.noteDifferences(kept)
 }
 
 var routeFields = []string{"id", "uri", "order", "predicates", "filters", "metadata", "enabled", "desc"}
 
-func (im *importer) route(n *tree.Node, defaults []call) *route {
-	r := &route{Draft: im.Draft(n.Line), im: im, line: n.Line}
-	if r.off = im.isOff(n); r.off {
+func (im *importer) route(s *setting, defaults []call, cors []corsPolicy) *route {
+	r := &route{Draft: im.Draft(s.line), im: im, line: s.line, off: im.isOff(s)}
+	if r.off {
 		r.LeaveOut("enabled", "is false")
 	}
-	for _, member := range n.Items {
-		if !slices.Contains(routeFields, tree.Fold(member.Key)) {
-			r.Note("", "%s is no field of a route; it has no effect and is not kept", tree.Quote(member.Key))
+	for _, member := range s.members {
+		if !slices.Contains(routeFields, tree.Fold(member.key)) {
+			r.Note("", "%s is no field of a route; it has no effect and is not kept", tree.Quote(member.key))
 		}
 	}
-	host := r.upstream(im.text(n.Get("uri")))
-	r.rule.Name, r.rule.Desc = cmp.Or(im.text(n.Get("id")), host), im.text(n.Get("desc"))
-	if order := im.text(n.Get("order")); order != "" {
+	host := r.upstream(im.text(s.get("uri")))
+	r.rule.Name, r.rule.Desc = cmp.Or(im.text(s.get("id")), host), im.text(s.get("desc"))
+	if order := im.text(s.get("order")); order != "" {
 		r.order = int64(r.integer("order", order))
 	}
-	r.predicates(n.Get("predicates").Each())
+	r.predicates(s.get("predicates").each())
 
 	// Spring numbers default filters and a route's own alike from 1, and runs them by that number.
-	own := n.Get("filters").Each()
+	own := s.get("filters").each()
 	for i := range max(len(defaults), len(own)) {
 		if i < len(defaults) {
 			r.filter(defaults[i])
 		}
 		if i < len(own) {
-			r.filter(im.call(&own[i]))
+			r.filter(im.call(own[i]))
 		}
 	}
-	r.timeouts(n.Get("metadata"))
+	r.metadata(s.get("metadata"), cors)
 	if faults := r.Faults(&r.rule); len(faults) > 0 && !r.Failed() {
 		r.LeaveOut(faults[0].Field, faults[0].Format, faults[0].Args...)
 	}
@@ -154,25 +124,35 @@ var schemes = map[string]string{"http": "http", "https": "https", "ws": "http", 
 
 // upstream sets the route's upstream, and returns its host.
 func (r *route) upstream(uri string) string {
-	if strings.Contains(uri, "${") {
+	if unfilled(uri) {
 		r.Fail("uri", tree.Errorf("%s has a placeholder with no value in this file; write the value or a default", tree.Quote(uri)))
 		return ""
 	}
-	u, err := url.Parse(strings.NewReplacer("lb:ws://", "lb://", "lb:http://", "lb://").Replace(uri))
-	if err != nil || schemes[u.Scheme] == "" || u.Host == "" {
+	written, rest, _ := strings.Cut(uri, "://")
+	outer, inner, _ := strings.Cut(written, ":") // as in lb:ws://
+	scheme := schemes[strings.ToLower(outer)]
+	if slices.ContainsFunc(r.im.LBSchemes, func(own string) bool { return strings.EqualFold(strings.Trim(own, " :/"), outer) }) {
+		scheme = "lb"
+	}
+	u, err := url.Parse("//" + rest)
+	hasHost := err == nil && u.Host != ""
+	if hasHost && scheme == "" && outer != "no" { // no://op is Spring's word for a route that its filters answer
+		r.ownScheme = outer
+	}
+	if !hasHost || scheme == "" || inner != "" && schemes[inner] != "http" {
 		r.LeaveOut("uri", "is not an http, https, ws, wss or lb address with a host")
 		return ""
 	}
 	if u.Path != "" && u.Path != "/" || u.RawQuery != "" || u.User != nil {
 		r.Note("uri", "has more than a host and port; Spring ignores the rest, and so does the import")
 	}
-	r.rule.Upstreams = []string{schemes[u.Scheme] + "://" + u.Host}
+	r.rule.Upstreams = []string{scheme + "://" + u.Host}
 	return u.Hostname()
 }
 
-func (r *route) timeouts(metadata *tree.Node) {
+func (r *route) metadata(metadata *setting, cors []corsPolicy) {
 	timeout := func(name string) rules.Duration {
-		text := cmp.Or(r.im.text(metadata.Get(name)), r.im.text(r.im.gateway("httpclient."+name)))
+		text := cmp.Or(r.im.text(metadata.get(name)), r.im.text(r.im.gateway("httpclient."+name)))
 		if text == "" {
 			return 0
 		}
@@ -186,10 +166,10 @@ func (r *route) timeouts(metadata *tree.Node) {
 		return min(d, rules.MaxDuration)
 	}
 	r.rule.ConnectTimeout, r.rule.Timeout = timeout("connect-timeout"), timeout("response-timeout")
-	for key := range (properties{}).add("", metadata) {
-		if key != "connecttimeout" && key != "responsetimeout" {
-			r.Note("metadata", "is not carried over, but for its timeouts")
-			break
+	r.applyCORS(metadata.get("cors"), cors)
+	for _, field := range metadata.fields() {
+		if !slices.Contains([]string{"connecttimeout", "responsetimeout", "cors"}, tree.Fold(field.key)) {
+			r.Note("metadata", "%s is not carried over", tree.Quote(field.key))
 		}
 	}
 }
@@ -236,7 +216,7 @@ func join(members []*route) bool {
 		twin := r.rule
 		twin.Meta, twin.Upstreams = first.rule.Meta, first.rule.Upstreams
 		return r.LeftOut() || len(r.rule.Upstreams) == 0 || !rules.Equal(&twin, &first.rule) ||
-			!slices.EqualFunc(r.limiters, first.limiters, func(a, b call) bool { return reflect.DeepEqual(a.named, b.named) })
+			!slices.EqualFunc(r.limiters, first.limiters, call.sameArguments)
 	}
 	if slices.ContainsFunc(members, differs) {
 		for _, r := range members {

@@ -1,12 +1,11 @@
-// Package spring imports a Spring Cloud Gateway's application.yml: its routes,
+// Package spring imports a Spring Cloud Gateway's configuration: its routes,
 // their rate limiters, and a hand-made rate-limit section. A route is carried
 // over with all of its conditions or not at all, and is never made wider:
-// one that loses a filter which may check who calls comes in closed.
+// one that loses something which may check who calls comes in closed.
 package spring
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/sluice-gateway/sluice/internal/rules"
@@ -16,24 +15,30 @@ import (
 
 // prefixes are where each release line keeps the gateway's properties, newest first.
 var prefixes = []string{
-	"spring.cloud.gateway.server.webflux.", "spring.cloud.gateway.server.webmvc.", "spring.cloud.gateway.mvc.", "spring.cloud.gateway.",
+	"spring.cloud.gateway.server.webflux", "spring.cloud.gateway.server.webmvc", "spring.cloud.gateway.mvc", "spring.cloud.gateway",
 }
 
 // Import converts the file. The error is rules.Problems.
 func Import(data []byte, opts convert.Options) (convert.Result, error) {
-	im := &importer{Import: convert.New(opts), properties: properties{}, resolved: map[string]string{}, groups: map[string]string{}}
-	docs, err := tree.Parse(data)
+	im := &importer{
+		Import: convert.New(opts), root: &setting{},
+		carried: map[*setting]bool{}, resolved: map[string]string{}, groups: map[string]string{},
+	}
+	docs, err := read(data)
+	if err == nil {
+		err = im.load(docs)
+	}
 	if err != nil {
 		im.Fail(rules.Problem{}.Because(err))
 		return im.Result()
 	}
-	im.load(docs)
-	routes, limits := im.gateway("routes"), im.rateLimitSections()
-	if routes == nil && len(limits) == 0 {
-		im.Fail(rules.Problem{}.Saying("the file has neither spring.cloud.gateway.routes nor a rate-limit section"))
+	definitions, sections := im.definitions(), rateLimitSections(im.root)
+	if len(definitions) == 0 && len(sections) == 0 {
+		im.failEmpty()
 	}
-	im.routes(routes.Each())
-	for _, section := range limits {
+	im.findSecurity()
+	im.routes(definitions)
+	for _, section := range sections {
 		im.rateLimits(section, scope{})
 	}
 	im.noteSettings()
@@ -42,93 +47,53 @@ func Import(data []byte, opts convert.Options) (convert.Result, error) {
 
 type importer struct {
 	*convert.Import
-	properties properties
-	resolved   map[string]string // placeholders
-	groups     map[string]string // a rate-limit path to its group
+	root     *setting
+	skipped  []*setting        // the documents of inactive profiles
+	carried  map[*setting]bool // the gateway's properties that the import has read
+	resolved map[string]string // placeholders
+	groups   map[string]string // a rate-limit path to its group
+	security string            // the framework that checks who calls every route, if any
 }
 
-// properties has each value under its folded, dotted name, as Spring binds them.
-type properties map[string]*tree.Node
-
-const maxPropertyName = 256
-
-func (p properties) add(prefix string, n *tree.Node) properties {
-	if n == nil || n.Kind != tree.Object {
-		return p
+// definitions finds the routes: under the gateway's prefix, or bare, as they are kept in Nacos.
+func (im *importer) definitions() []*setting {
+	if routes := im.gateway("routes"); routes != nil {
+		return routes.each()
 	}
-	for i := range n.Items {
-		if name := prefix + tree.Fold(n.Items[i].Key); len(name) <= maxPropertyName {
-			p[name] = &n.Items[i]
-			p.add(name+".", &n.Items[i])
-		}
-	}
-	return p
-}
-
-// load lays the documents over each other, but for those of inactive profiles.
-func (im *importer) load(docs []tree.Node) {
-	for i := range docs {
-		doc := properties{}.add("", &docs[i])
-		profiles := im.list(doc["spring.config.activate.onprofile"])
-		if old := doc["spring.profiles"]; old != nil && old.Kind != tree.Object {
-			profiles = im.list(old)
-		}
-		active := append(im.list(im.properties["spring.profiles.active"]), "")
-		if len(profiles) > 0 && !slices.ContainsFunc(profiles, func(p string) bool { return slices.Contains(active, p) || p == "default" && len(active) == 1 }) {
-			im.Note(docs[i].Line, "", "the document for profile %s is skipped, as spring.profiles.active does not name it", tree.Quote(strings.Join(profiles, ",")))
-			continue
-		}
-		im.properties.add("", &docs[i])
-		clear(im.resolved)
-	}
-}
-
-func (im *importer) gateway(name string) *tree.Node {
-	for _, prefix := range prefixes {
-		if n := im.properties[prefix+tree.Fold(name)]; n != nil {
-			return n
+	for _, bare := range []*setting{im.root, im.root.get("routes")} {
+		if items := bare.each(); len(items) > 0 && items[0].get("uri") != nil {
+			return items
 		}
 	}
 	return nil
 }
 
-// noteSettings lists the gateway's other properties, and routes that a newer prefix hides.
-func (im *importer) noteSettings() {
-	carried := []string{"routes", "defaultfilters", "httpclient.connecttimeout", "httpclient.responsetimeout"}
-	for _, name := range im.names() {
-		at := slices.IndexFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-		n := im.properties[name]
-		if at < 0 || n.Kind == tree.Object || n.Blank() {
-			continue
-		}
-		rest := strings.TrimPrefix(name, prefixes[at])
-		if rest != "enabled" && (!slices.Contains(carried, rest) || im.gateway(rest) != n) {
-			im.Note(n.Line, "", "the gateway's property %s is not carried over", tree.Quote(n.Key))
+// gateway returns one of the gateway's properties, which then counts as carried over.
+func (im *importer) gateway(name string) *setting {
+	for _, prefix := range prefixes {
+		if s := im.root.get(prefix).get(name); s != nil {
+			im.carried[s] = true
+			return s
 		}
 	}
-}
-
-// names returns the properties in the order of the file.
-func (im *importer) names() []string {
-	names := make([]string, 0, len(im.properties))
-	for name := range im.properties {
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	slices.SortStableFunc(names, func(a, b string) int { return im.properties[a].Line - im.properties[b].Line })
-	return names
+	return nil
 }
 
 // placeholder matches the innermost of nested placeholders.
 var placeholder = regexp.MustCompile(`\$\{([^{}:]+)(:[^{}]*)?\}`)
 
+// unfilled reports whether text still has a placeholder, Spring's or Maven's.
+func unfilled(text string) bool {
+	return strings.Contains(text, "${") || mavenPlaceholder.MatchString(text)
+}
+
 // text returns a value with its placeholders filled in from the file or their
 // defaults. The environment is not read: it is the gateway's, not this machine's.
-func (im *importer) text(n *tree.Node) string {
-	if n == nil {
+func (im *importer) text(s *setting) string {
+	if s == nil {
 		return ""
 	}
-	text := strings.TrimSpace(n.Text)
+	text := strings.TrimSpace(s.text)
 	for depth := 0; depth < 8 && len(text) <= rules.MaxTextLength && strings.Contains(text, "${"); depth++ {
 		text = placeholder.ReplaceAllStringFunc(text, im.resolve)
 	}
@@ -142,8 +107,8 @@ func (im *importer) resolve(whole string) string {
 	im.resolved[whole] = whole // a placeholder that names itself stays as it is
 	value := whole
 	parts := placeholder.FindStringSubmatch(whole)
-	if n := im.properties[tree.Fold(parts[1])]; n != nil && n.Kind == tree.Scalar {
-		value = im.text(n)
+	if s := im.root.get(parts[1]); s != nil && (s.text != "" || len(s.members) == 0) {
+		value = im.text(s)
 	} else if parts[2] != "" {
 		value = parts[2][1:]
 	}
@@ -153,11 +118,11 @@ func (im *importer) resolve(whole string) string {
 	return im.resolved[whole]
 }
 
-// list reads a YAML list, or text with commas.
-func (im *importer) list(n *tree.Node) []string {
+// list reads a list, or text with commas.
+func (im *importer) list(s *setting) []string {
 	var values []string
-	for _, item := range n.Each() {
-		values = append(values, splitCommas(im.text(&item))...)
+	for _, item := range s.each() {
+		values = append(values, splitCommas(im.text(item))...)
 	}
 	return values
 }
@@ -172,10 +137,13 @@ func splitCommas(text string) []string {
 	return values
 }
 
-// isOff reports whether n has enabled: false.
-func (im *importer) isOff(n *tree.Node) bool {
-	on, err := scalar(im.text(n.Get("enabled"))).Bool()
-	return err == nil && !on
+// says reports whether text is that boolean. What is absent or something else is neither.
+func says(text string, want bool) bool {
+	value, err := scalar(text).Bool()
+	return err == nil && value == want
 }
+
+// isOff reports whether s has enabled: false.
+func (im *importer) isOff(s *setting) bool { return says(im.text(s.get("enabled")), false) }
 
 func scalar(text string) *tree.Node { return &tree.Node{Kind: tree.Scalar, Text: text} }

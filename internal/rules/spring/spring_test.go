@@ -11,11 +11,17 @@ import (
 
 func checkImport(t *testing.T, text, wantRules string, wantFindings ...string) {
 	t.Helper()
+	checkImportWith(t, convert.Spring{}, text, wantRules, wantFindings...)
+}
+
+// checkImportWith wants each finding, but none that has the text after a leading "no ".
+func checkImportWith(t *testing.T, options convert.Spring, text, wantRules string, wantFindings ...string) {
+	t.Helper()
 	want, err := rules.Parse([]byte(wantRules))
 	if err != nil {
 		t.Fatal(err)
 	}
-	result, err := Import([]byte(text), convert.Options{Desc: "d"})
+	result, err := Import([]byte(text), convert.Options{Desc: "d", Spring: options})
 	if err != nil {
 		t.Fatalf("%v in %s", err, text)
 	}
@@ -23,8 +29,9 @@ func checkImport(t *testing.T, text, wantRules string, wantFindings ...string) {
 		t.Errorf("differs from what is wanted by %+v", changes)
 	}
 	for _, finding := range wantFindings {
-		if !strings.Contains(fmt.Sprint(result.Findings), finding) {
-			t.Errorf("no %q in %v", finding, result.Findings)
+		text, unwanted := strings.CutPrefix(finding, "no ")
+		if strings.Contains(fmt.Sprint(result.Findings), text) == unwanted {
+			t.Errorf("want %q in %v", finding, result.Findings)
 		}
 	}
 }
@@ -34,7 +41,7 @@ shop.host: ${SHOP_HOST:shop.example}
 spring:
   cloud.gateway.server.webflux:
     httpclient: {response-timeout: 5s}
-    globalcors: {add-to-simple-url-handler-mapping: true}
+    metrics: {enabled: true}
     defaultFilters: ["AddResponseHeader=X-Via, gw"]
     routes:
       - id: rest
@@ -89,8 +96,8 @@ routes:
     timeout: 5s
   - {name: rest, desc: d, match: {paths: /**}, upstreams: "lb://rest", preserveHost: true, responseHeaders: {remove: x-via}, timeout: 5s}
 limits:
-  - {name: orders-rate-limiter, desc: d, resource: orders, key: "header:X-User-Id", algorithm: token-bucket, threshold: 1, burst: 60, cost: 6, scope: cluster}
-`, `"SaveSession" is not carried over`, "Spring ignores the rest", `profile "test"`, "add-to-simple-url-handler-mapping", "a guess")
+  - {name: orders-rate-limiter, desc: d, resource: orders, key: "header:X-User-Id", algorithm: token-bucket, threshold: 1, burst: 60, cost: 6, scope: cluster, missing: reject}
+`, `"SaveSession" is not carried over`, "Spring ignores the rest", `profile "test"`, "spring.cloud.gateway.server.webflux.metrics.enabled is", "a guess", "no 504")
 }
 
 func TestARouteIsNeverMadeWider(t *testing.T) {
@@ -99,7 +106,8 @@ func TestARouteIsNeverMadeWider(t *testing.T) {
 		"predicates: [Path=/a, 'Header=A,b', 'Header=A,c']", "predicates: [Path=/a, 'Header=A,(?!b).*']", "predicates: [Path=/a, Host=]",
 		"predicates: [Path=/a, {name: Header, args: {header: A, regex: b}}]", "predicates: ['Path=${unknown}/**']",
 		"predicates: ['Path=/a,false']", "predicate: [Path=/a]", "predicates: [Path=/a], enabled: false",
-		"predicates: [Path=/a], filters: [PrefixPath=/b, StripPrefix=1]",
+		"predicates: [Path=/a], filters: [PrefixPath=/b, StripPrefix=1]", "predicates: ['Path=/@base@/**']",
+		"predicates: [Path=/a, 'Host={x}.example'], filters: ['PrefixPath=/{x}']", "predicates: [Path=/a], filters: [PrefixPath=/@base@]",
 		"predicates: [Path=/a, 'Weight=w,1']}, {id: y, uri: 'http://y', predicates: [Path=/b, 'Weight=w,1']",
 	} {
 		checkImport(t, "spring.cloud.gateway.routes: [{id: x, uri: 'http://x', "+fields+"}, {id: ok, uri: 'http://ok', predicates: [Path=/ok]}]",
@@ -166,12 +174,18 @@ limits:
   - {name: rate-limit-user, desc: d, resource: "*", key: "header:X-User-Id", threshold: 20, window: 1m, mode: off}
   - {name: /api/order/**-api, desc: d, resource: /api/order/**, threshold: 50}
   - {name: /login-ip, desc: d, resource: /login, key: ip, threshold: 5, window: 10s}
-`, `"storage" is not carried over`, "read as milliseconds")
+`, `"gateway.rate-limit.storage" is not carried over`, "read as milliseconds")
 }
 
 func TestImportRefuses(t *testing.T) {
 	for text, want := range map[string]string{
 		"server: {port: 1}": "neither",
+		"spring.cloud.gateway.discovery.locator.enabled: true": "line 1: spring.cloud.gateway.discovery.locator.enabled makes a route for each",
+		"spring.profiles: a & | b\nrate-limit: {threshold: 1}": "is not a profile",
+		oneRoute + oneRoute:               "line 2: spring.cloud.gateway.routes is given twice",
+		"a=1\r\n\r\nb=\\u12":              "line 3: not a valid property",
+		strings.Repeat("a.", 100) + "a=1": "nested more than",
+		"spring.cloud.gateway.routes: [{id: a, uri: @url@, predicates: [Path=/a]}]":                `"@url@" has a placeholder`,
 		"spring.cloud.gateway.routes: [{id: a, uri: '${URL}', predicates: [Path=/a]}]":             "placeholder with no value",
 		"a: ${a}${a}\nspring.cloud.gateway.routes: [{id: a, uri: '${a}', predicates: [Path=/a]}]":  "placeholder with no value",
 		"spring.cloud.gateway.routes: [{id: a, uri: 'http://a', predicates: [After=2020-01-01T]}]": "cannot express",
@@ -187,6 +201,10 @@ func TestImportRefuses(t *testing.T) {
 func FuzzImport(f *testing.F) {
 	f.Add(gateway)
 	f.Add(rateLimit)
+	f.Add(withCORS)
+	for _, text := range spellings {
+		f.Add(text)
+	}
 	f.Fuzz(func(t *testing.T, text string) {
 		if result, err := Import([]byte(text), convert.Options{Desc: "d"}); err == nil {
 			if _, err := rules.Parse(rules.EncodeYAML(result.Set)); err != nil {

@@ -2,7 +2,6 @@ package spring
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/rules/tree"
@@ -22,11 +21,16 @@ func (r *route) drop(c call) {
 	switch {
 	case slices.Contains(harmless, name):
 		r.Note("filters", "%s is not carried over", tree.Quote(c.name))
-	case slices.ContainsFunc(r.im.DropFilters, func(accepted string) bool { return tree.Fold(strings.TrimSpace(accepted)) == name }):
+	case r.im.mayDrop(name):
 		r.Note("filters", "%s is not carried over; if it checks who may call, the route is open without it", tree.Quote(c.name))
 	default:
 		r.unknown = append(r.unknown, c.name)
 	}
+}
+
+// mayDrop reports whether the user accepts that routes are served without this filter or framework.
+func (im *importer) mayDrop(name string) bool {
+	return slices.ContainsFunc(im.DropFilters, func(accepted string) bool { return tree.Fold(accepted) == tree.Fold(name) })
 }
 
 // explainUnknown fails the import if the route's requests would go to later routes, which lack its filters.
@@ -35,6 +39,8 @@ func (r *route) explainUnknown() {
 	for _, name := range slices.Compact(slices.Clone(r.unknown)) {
 		switch {
 		case r.off:
+		case r.ownScheme != "":
+			r.Fail("uri", tree.Errorf("the scheme %s is Java code, and %s may check who may call, so later routes would serve its requests unchecked; read the scheme as lb with --lb-scheme, or take the route out of the file", tree.Quote(r.ownScheme), tree.Quote(name)))
 		case r.LeftOut():
 			r.Fail("filters", tree.Errorf("%s may check who may call, and the route cannot be carried over, so later routes would serve its requests unchecked; take the route out of the file, or accept that with sluice import --drop-filter", tree.Quote(name)))
 		default:
@@ -43,16 +49,20 @@ func (r *route) explainUnknown() {
 	}
 }
 
-// shut refuses every request of a route that has lost an unknown filter. The route
-// stays in its place, so that no later one gets them.
+// shut refuses every request of a route that has lost an unknown filter or a security
+// framework. The route stays in its place, so that no later one gets them.
 func (r *route) shut() {
-	if len(r.unknown) == 0 {
+	lost := r.im.security
+	if len(r.unknown) > 0 {
+		lost = "the filter " + tree.Quote(r.unknown[0])
+	}
+	if lost == "" {
 		return
 	}
 	closed := &rules.Access{
 		Meta: rules.Meta{
 			Name: r.rule.Name + "-closed",
-			Desc: "In Spring this route had the filter " + tree.Quote(r.unknown[0]) + ", which Sluice does not run. Delete this rule once the route is safe without its filters.",
+			Desc: "In Spring this route had " + lost + ", which Sluice does not run. Delete this rule once the route is safe without it.",
 		},
 		Resource: r.rule.Name, Key: []rules.Key{rules.Key(rules.FromIP)}, Deny: []string{"0.0.0.0/0", "::/0"},
 	}
