@@ -28,7 +28,7 @@ lint:
 
 # Tests under test/ drive a separate binary, which neither the race detector nor the test cache sees.
 test: lint
-	@$(INSTALL) postgresql redis rnacos chromium
+	@$(INSTALL) postgresql pgbouncer redis rnacos chromium
 	go test -race $$(go list ./... | grep -v /sluice/test/)
 	go test -count=1 -timeout=20m ./test/...
 

@@ -107,6 +107,7 @@ for name; do
   case $name in
     --bin) echo "$cache/bin" ;;
     redis) program redis-server redis-server redis redis-server ;;
+    pgbouncer) program pgbouncer pgbouncer pgbouncer pgbouncer ;;
     nginx) program nginx nginx nginx nginx ;;
     wrk) program wrk wrk wrk - ;;
     h2load) program h2load nghttp2-client nghttp2 nghttp2 ;;

@@ -61,17 +61,17 @@ func (s *Server) Router() chi.Router {
 }
 
 func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
-	if !s.databaseAnswers(r.Context()) {
-		http.Error(w, "PostgreSQL does not answer", http.StatusServiceUnavailable)
+	if err := s.databaseReady(r.Context()); err != nil {
+		http.Error(w, control.Outage(err, func() error { return err }).Error(), http.StatusServiceUnavailable)
 		return
 	}
 	_, _ = io.WriteString(w, "ready\n")
 }
 
-func (s *Server) databaseAnswers(ctx context.Context) bool {
+func (s *Server) databaseReady(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
-	return s.Control.Ready(ctx) == nil
+	return s.Control.Ready(ctx)
 }
 
 func secureHeaders(next http.Handler) http.Handler {
@@ -118,7 +118,7 @@ func (s *Server) serve(who authenticator, h handler, maxBody int64, fail func(ht
 		f, meant := explain(err)
 		if !meant {
 			slog.Error("request failed", "method", r.Method, "path", r.URL.Path, "error", err)
-			if outage := control.Outage(err, func() bool { return s.databaseAnswers(r.Context()) }); outage != nil {
+			if outage := control.Outage(err, func() error { return s.databaseReady(r.Context()) }); outage != nil {
 				f, _ = explain(outage)
 			}
 		}

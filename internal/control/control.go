@@ -67,7 +67,7 @@ func (s *Service) Run(ctx context.Context) {
 }
 
 // Ready reports why the console cannot serve, if it cannot.
-func (s *Service) Ready(ctx context.Context) error { return s.store.Ping(ctx) }
+func (s *Service) Ready(ctx context.Context) error { return s.store.Writable(ctx) }
 
 // PublicKey is the key that instances trust, as --trust takes it.
 func (s *Service) PublicKey() string { return wire.FormatKey(s.publicKey()) }

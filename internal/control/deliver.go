@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	// Each delivery holds a database connection while it waits for Nacos.
-	parallelDeliveries = 4
 	deliveryTimeout    = 15 * time.Second
 	retryEvery         = time.Second
 	// Nacos can be wiped or edited after a delivery, so all are checked again.
@@ -31,7 +29,7 @@ func (s *Service) deliverLoop(ctx context.Context) {
 	var (
 		wg      sync.WaitGroup
 		busy    sync.Map // of app IDs
-		slots   = make(chan struct{}, parallelDeliveries)
+		slots   = make(chan struct{}, s.store.MaxDeliveries())
 		failing sync.Map // of app IDs
 		suspect sync.Map // app ID to record.App: Nacos may no longer hold its release
 	)

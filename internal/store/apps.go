@@ -72,7 +72,10 @@ func (s *Store) ListenForReleases(ctx context.Context, wake func()) error {
 	}
 	defer func() { _ = conn.Close(ctx) }()
 	for {
-		// Listening again changes nothing, and shows that a quiet connection still works.
+		// A quiet connection may have stopped working, or be to a server that has been demoted.
+		if err := s.checkWritable(ctx, conn); err != nil {
+			return err
+		}
 		if _, err := conn.Exec(ctx, `LISTEN releases`); err != nil {
 			return err
 		}

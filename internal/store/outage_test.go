@@ -36,7 +36,7 @@ func wantAnswer(t *testing.T, s *Store) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 12*time.Second)
 	defer cancel()
-	if err := s.Ping(ctx); err != nil {
+	if err := s.Writable(ctx); err != nil {
 		t.Errorf("the new server is there, and the store says: %v", err)
 	}
 }

@@ -15,6 +15,13 @@ func (s *Store) Undelivered(ctx context.Context) ([]record.App, error) {
 		WHERE (SELECT state FROM outbox o WHERE o.app_id = a.id AND o.version = a.version) <> 'published'`)
 }
 
+// MaxDeliveries is how many calls of Deliver may be under way. Each holds a
+// connection while it waits for Nacos, and needs another for its own statements.
+func (s *Store) MaxDeliveries() int {
+	const enough = 4
+	return min(int(s.pool.Config().MaxConns)/2, enough)
+}
+
 // Deliver calls send with the app's live release and records how it went. One
 // console at a time delivers an app, and it reads the release only once its turn
 // has come, so an older release is never sent after a newer one. If another

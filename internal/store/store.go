@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -34,33 +35,25 @@ const (
 
 // Store is a pool of connections to a migrated database.
 type Store struct {
-	pool *pgxpool.Pool
+	pool         *pgxpool.Pool
+	leftReadOnly atomic.Pointer[time.Time] // when the pool last dropped a server that takes no writes
 }
 
 // Open connects to url and migrates the database. Several consoles may do so at once.
 func Open(ctx context.Context, url string) (*Store, error) {
-	config, err := pgxpool.ParseConfig(url)
+	s := new(Store)
+	config, err := s.poolConfig(url)
 	if err != nil {
 		return nil, fmt.Errorf("read the database URL: %w", err)
-	}
-	// Deliveries hold a connection while they wait for Nacos.
-	config.MaxConns = max(config.MaxConns, 16)
-	if config.ConnConfig.ConnectTimeout == 0 {
-		config.ConnConfig.ConnectTimeout = 5 * time.Second
-	}
-	s := new(Store)
-	config.ShouldPing, config.BeforeClose, config.ConnConfig.Tracer = s.pingIfIdle, hangUpSoon, deadlines{}
-	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		// A frozen console must lose its locks before a call that waits for them gives up, but a
-		// delivery may idle for 15 s. Filters are optional and partitions many, so a plan made
-		// once for all arguments would be a slow one.
-		_, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '20s'; SET plan_cache_mode = force_custom_plan; SET jit = off`)
-		return err
 	}
 	if s.pool, err = pgxpool.NewWithConfig(ctx, config); err != nil {
 		return nil, err
 	}
-	if err := migrate(ctx, s.pool); err != nil {
+	err = s.checkSessions(ctx)
+	if err == nil {
+		err = migrate(ctx, s.pool)
+	}
+	if err != nil {
 		s.Close()
 		return nil, fmt.Errorf("prepare the database: %w", err)
 	}
@@ -91,9 +84,6 @@ func migrate(ctx context.Context, pool *pgxpool.Pool) error {
 
 // Close waits for running queries and disconnects.
 func (s *Store) Close() { s.pool.Close() }
-
-// Ping checks that the database answers.
-func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }
 
 // SigningSeed returns the seed of the signing key; the first caller's fresh one stays.
 func (s *Store) SigningSeed(ctx context.Context, fresh []byte) (seed []byte, err error) {

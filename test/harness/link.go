@@ -17,8 +17,9 @@ type SlowLink struct {
 	Addr  string
 	Delay atomic.Int64 // in nanoseconds
 
-	target atomic.Pointer[string]
-	open   sync.Map // of net.Conn
+	target    atomic.Pointer[string]
+	failOvers atomic.Int64
+	open      sync.Map // of net.Conn
 }
 
 // StartSlowLink starts a link with no delay to addr, which may be the path of a Unix socket.
@@ -52,7 +53,13 @@ func LinkToPostgreSQL(t T, database string) (link *SlowLink, socket, linked stri
 }
 
 // FailOver sends new connections to addr. Those that are open stay so, but carry nothing more.
-func (l *SlowLink) FailOver(addr string) { l.target.Store(&addr) }
+func (l *SlowLink) FailOver(addr string) {
+	l.Redirect(addr)
+	l.failOvers.Add(1)
+}
+
+// Redirect sends new connections to addr, as a changed DNS record does. Those that are open go on working.
+func (l *SlowLink) Redirect(addr string) { l.target.Store(&addr) }
 
 // Cut closes the connections that are open.
 func (l *SlowLink) Cut() {
@@ -65,6 +72,7 @@ func (l *SlowLink) relay(near net.Conn) {
 	l.open.Store(near, true)
 	defer l.open.Delete(near)
 	defer near.Close()
+	failOvers := l.failOvers.Load()
 	network, target := "tcp", l.target.Load()
 	if strings.HasPrefix(*target, "/") {
 		network = "unix"
@@ -73,7 +81,7 @@ func (l *SlowLink) relay(near net.Conn) {
 	if err != nil {
 		return
 	}
-	abandoned := func() bool { return l.target.Load() != target }
+	abandoned := func() bool { return l.failOvers.Load() != failOvers }
 	hungUp := make(chan struct{})
 	go func() {
 		defer close(hungUp)
