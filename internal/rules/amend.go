@@ -15,9 +15,11 @@ import (
 // after other fields and rules have been edited.
 type Amendment struct {
 	Rule string `json:"rule,omitempty"` // "" for the app's settings
-	// Add makes a rule of this kind from Set alone, in place of any with its name.
+	// Add makes a rule of this kind from Set alone, in place of any with its name. An access
+	// rule that is given by single entries only adds those to one that is there.
 	Add Kind `json:"add,omitempty"`
 	// Set gives values by field, such as threshold or exceptions.vip; null takes one away.
+	// An entry of an access rule, such as deny.10.0.0.1, is set to true or false.
 	Set    map[string]json.RawMessage `json:"set,omitempty"`
 	Remove bool                       `json:"remove,omitempty"`
 	Before string                     `json:"before,omitempty"` // puts a route ahead of this one
@@ -51,6 +53,9 @@ func Amendments(before, after *Set, renames map[string]string) (all []Amendment)
 			delete(a.Set, "name")
 		} else {
 			a.Rule, a.Set = olds[was[i]].Head().Name, newValues(changedFields(olds[was[i]], r))
+			if list, ok := r.(*Access); ok {
+				byEntry(a.Set, olds[was[i]].(*Access), list)
+			}
 		}
 		if i < len(moved) && (moved[i] || was[i] < 0) {
 			a.Before, a.Last = anchors[i], anchors[i] == ""
@@ -85,6 +90,9 @@ func (s *Set) Amend(amendments []Amendment) (_ *Set, renames map[string]string, 
 	for _, a := range amendments {
 		var d decoder
 		at, exists := index[a.Rule]
+		if exists && a.joins(all[at]) {
+			a.Add, a.Set = "", a.entries()
+		}
 		switch {
 		case a.Remove == (a.Add != "" || len(a.Set) > 0 || a.Before != "" || a.Last):
 			d.problems = problem("a change either removes its rule, or adds it, sets its fields or moves it")
@@ -109,8 +117,7 @@ func (s *Set) Amend(amendments []Amendment) (_ *Set, renames map[string]string, 
 		case a.Remove:
 			all[at] = nil
 		default:
-			all[at] = cloneRule(all[at])
-			d.fields(reflect.ValueOf(all[at]).Elem(), a.Set)
+			all[at] = d.amended(all[at], a.Set)
 			if name := all[at].Head().Name; name != a.Rule {
 				renames[a.Rule] = name
 			}
@@ -145,7 +152,41 @@ func (s *Set) Amend(amendments []Amendment) (_ *Set, renames map[string]string, 
 	return next, renames, problems.Err()
 }
 
+// entries returns those of the amendment's values that are about single entries of a list.
+func (a Amendment) entries() map[string]json.RawMessage {
+	entries := maps.Clone(a.Set)
+	maps.DeleteFunc(entries, func(path string, _ json.RawMessage) bool {
+		_, _, isEntry := entryOf(path)
+		return !isEntry
+	})
+	return entries
+}
+
+// joins reports whether the amendment would add a list that is there by now.
+func (a Amendment) joins(r Rule) bool {
+	list, ok := r.(*Access)
+	return ok && a.Add == KindAccess && list.Name == a.Rule && len(a.entries()) > 0
+}
+
+// amended returns a copy of r that has those values.
+func (d *decoder) amended(r Rule, values map[string]json.RawMessage) Rule {
+	r = cloneRule(r)
+	list, isList := r.(*Access)
+	if !isList {
+		d.fields(reflect.ValueOf(r).Elem(), values)
+		return r
+	}
+	entries, fields := d.takeEntries(values)
+	d.fields(reflect.ValueOf(list).Elem(), fields)
+	return list.with(entries)
+}
+
 func (a Amendment) added() (Rule, error) {
+	if a.Add == KindAccess && len(a.entries()) > 0 {
+		var d decoder
+		list := d.amended(&Access{Meta: Meta{Name: a.Rule}}, a.Set)
+		return list, d.problems.Err()
+	}
 	fields := map[string]json.RawMessage{}
 	maps.Copy(fields, a.Set)
 	fields["name"] = rawJSON(a.Rule)

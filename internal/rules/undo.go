@@ -1,154 +1,9 @@
 package rules
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
-	"reflect"
 	"slices"
 )
-
-// Trail is what a change did, kept so that it can be taken back after others have edited too.
-type Trail struct {
-	Settings [2]Settings `json:"settings"` // before and after
-	Marks    []*Mark     `json:"marks"`
-	Version  int64       `json:"version,omitempty"` // of the release whose names Follow gave it last
-}
-
-// A Mark is what a change did to one rule.
-type Mark struct {
-	Name   string   `json:"name"` // the rule's name now; see Follow
-	Before Stored   `json:"before,omitzero"`
-	After  Stored   `json:"after,omitzero"`
-	Fields []string `json:"fields,omitempty"` // those set, if the rule is there on both sides
-	// Followers are, before and after, the next few routes behind one that came, went or moved.
-	Followers *[2][]string `json:"followers,omitempty"`
-}
-
-// Stored is a rule, or none, that keeps its kind in JSON.
-type Stored struct{ Rule Rule }
-
-// MarshalJSON implements json.Marshaler.
-func (s Stored) MarshalJSON() ([]byte, error) { return json.Marshal([]any{s.Rule.Kind(), s.Rule}) }
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (s *Stored) UnmarshalJSON(data []byte) error {
-	var (
-		kind Kind
-		spec json.RawMessage
-	)
-	if err := json.Unmarshal(data, &[]any{&kind, &spec}); err != nil {
-		return err
-	}
-	s.Rule = New(kind)
-	return json.Unmarshal(spec, s.Rule)
-}
-
-// Spot is one field of a rule or, with no Field, all of it.
-type Spot struct {
-	Rule  string `json:"rule"`
-	Field string `json:"field,omitempty"`
-}
-
-// keptFollowers is how many routes may go before one that comes back loses its place.
-const keptFollowers = 8
-
-// TrailOf records the change from before to after. A field that one of made sets counts
-// even if it had that value already, so that the value outlasts an earlier change that ends.
-func TrailOf(before, after *Set, renames map[string]string, made []Amendment) *Trail {
-	t := &Trail{Settings: [2]Settings{before.Settings, after.Settings}}
-	named := map[string][]string{}
-	for _, a := range made {
-		for path := range a.Set {
-			named[a.Rule] = append(named[a.Rule], path)
-		}
-	}
-	olds, news := before.All(), after.All()
-	was, oldIndex := pair(olds, news, renames), indexByName(olds)
-	for _, r := range unpaired(olds, was) {
-		m := &Mark{Name: r.Head().Name, Before: Stored{r}}
-		if r.Kind() == KindRoute {
-			m.Followers = &[2][]string{before.followers(oldIndex[m.Name]), nil}
-		}
-		t.Marks = append(t.Marks, m)
-	}
-	moved := outOfOrder(was[:len(after.Routes)])
-	for i, r := range news {
-		m := &Mark{Name: r.Head().Name, After: Stored{r}}
-		if i < len(moved) && (moved[i] || was[i] < 0) {
-			m.Followers = &[2][]string{before.followers(was[i]), after.followers(i)}
-		}
-		if was[i] >= 0 {
-			old := olds[was[i]]
-			m.Before = Stored{old}
-			for _, c := range changedFields(old, r) {
-				m.Fields = append(m.Fields, c.Field)
-			}
-			for _, path := range named[old.Head().Name] {
-				if slot, _, _ := locate(reflect.ValueOf(r).Elem(), path); slot.IsValid() && !slices.Contains(m.Fields, path) && sameField(r, old, path) {
-					m.Fields = append(m.Fields, path)
-				}
-			}
-		}
-		if was[i] < 0 || len(m.Fields) > 0 || m.Followers != nil {
-			t.Marks = append(t.Marks, m)
-		}
-	}
-	return t
-}
-
-func (s *Set) followers(route int) (names []string) {
-	for i := route + 1; route >= 0 && i < len(s.Routes) && len(names) < keptFollowers; i++ {
-		names = append(names, s.Routes[i].Name)
-	}
-	return names
-}
-
-func sameField(r, other Rule, path string) bool { return Equal(withFields(r, other, path), r) }
-
-// Follow tells the trail of rules that were renamed on the way to a release.
-func (t *Trail) Follow(renames map[string]string, version int64) {
-	t.Version = version
-	for _, m := range t.Marks {
-		if m.After.Rule != nil {
-			m.Name = cmp.Or(renames[m.Name], m.Name)
-		}
-		for side := 0; m.Followers != nil && side < len(m.Followers); side++ {
-			for i, name := range m.Followers[side] {
-				m.Followers[side][i] = cmp.Or(renames[name], name)
-			}
-		}
-	}
-}
-
-// Reversed is the trail whose Undo makes the change again.
-func (t *Trail) Reversed() *Trail {
-	reversed := &Trail{Settings: [2]Settings{t.Settings[1], t.Settings[0]}}
-	for _, m := range slices.Backward(t.Marks) {
-		back := &Mark{Name: cmp.Or(m.Before.Rule, m.After.Rule).Head().Name, Before: m.After, After: m.Before, Fields: m.Fields}
-		if m.Followers != nil {
-			back.Followers = &[2][]string{m.Followers[1], m.Followers[0]}
-		}
-		reversed.Marks = append(reversed.Marks, back)
-	}
-	return reversed
-}
-
-// Spots returns all that the change set.
-func (t *Trail) Spots() map[Spot]bool {
-	spots := map[Spot]bool{}
-	for _, m := range t.Marks {
-		if m.whole() {
-			spots[Spot{Rule: m.Name}] = true
-		}
-		for _, field := range m.Fields {
-			spots[Spot{m.Name, field}] = true
-		}
-	}
-	return spots
-}
-
-func (m *Mark) whole() bool { return m.Before.Rule == nil || m.After.Rule == nil }
 
 // Undone is a set with a change taken back.
 type Undone struct {
@@ -196,6 +51,12 @@ func (u *undoing) mark(m *Mark, heirs []*Mark) {
 		current = u.all[at]
 	}
 	switch {
+	case m.Entries != nil:
+		u.fields(m, &current, heirs)
+		m.undoEntries(&current, heirs)
+		if !exists && current != nil {
+			at, exists, u.all = len(u.all), true, append(u.all, nil)
+		}
 	case !m.whole():
 		u.fields(m, &current, heirs)
 	case len(heirs) > 0 && Equal(heirs[0].Before.Rule, m.After.Rule):
@@ -205,6 +66,8 @@ func (u *undoing) mark(m *Mark, heirs []*Mark) {
 				heirs[0].Fields = append(heirs[0].Fields, c.Field)
 			}
 		}
+		heirs[0].Entries = nil
+		heirs[0].splitEntries()
 		return
 	case m.Before.Rule == nil && (current == nil || Equal(current, m.After.Rule)):
 		current = nil
@@ -220,13 +83,16 @@ func (u *undoing) mark(m *Mark, heirs []*Mark) {
 }
 
 func (u *undoing) fields(m *Mark, current *Rule, heirs []*Mark) {
+	if m.whole() {
+		return
+	}
 	before, after := m.Before.Rule, m.After.Rule
 	// Each field is judged before any is written: a default may follow another field.
 	back := map[*Rule][]string{}
 	for _, field := range m.Fields {
 		holder := current
 		for _, heir := range slices.Backward(heirs) {
-			if heir.After.Rule == nil || slices.Contains(heir.Fields, field) && !isEntryList(field) {
+			if heir.After.Rule == nil || slices.Contains(heir.Fields, field) {
 				holder = &heir.Before.Rule
 			}
 		}
@@ -235,44 +101,18 @@ func (u *undoing) fields(m *Mark, current *Rule, heirs []*Mark) {
 			u.leave(m, field)
 		case sameField(rule, after, field):
 			back[holder] = append(back[holder], field)
-		case isEntryList(field):
-			*holder = undoEntries(rule, before, after, field)
 		case !sameField(rule, before, field):
+			u.leave(m, field)
+		}
+	}
+	for _, field := range m.Ceded {
+		if rule := *current; rule == nil || rule.Kind() != after.Kind() || !sameField(rule, before, field) {
 			u.leave(m, field)
 		}
 	}
 	for holder, fields := range back {
 		*holder = withFields(*holder, before, fields...)
 	}
-}
-
-// isEntryList tells the lists in which each entry stands for itself, so that a ban
-// for an hour ends even if others were banned meanwhile.
-func isEntryList(field string) bool { return field == "allow" || field == "deny" }
-
-func undoEntries(r, before, after Rule, field string) Rule {
-	r = cloneRule(r)
-	list := func(of Rule) *[]string {
-		slot, _, _ := locate(reflect.ValueOf(of).Elem(), field)
-		return slot.Addr().Interface().(*[]string)
-	}
-	was, made, is := setOf(*list(before)), setOf(*list(after)), setOf(*list(r))
-	entries := slices.DeleteFunc(slices.Clone(*list(r)), func(entry string) bool { return made[entry] && !was[entry] })
-	for _, entry := range *list(before) {
-		if !made[entry] && !is[entry] {
-			entries = append(entries, entry)
-		}
-	}
-	*list(r) = entries
-	return r
-}
-
-func setOf(entries []string) map[string]bool {
-	set := make(map[string]bool, len(entries))
-	for _, entry := range entries {
-		set[entry] = true
-	}
-	return set
 }
 
 func (u *undoing) settings(t *Trail, live Settings, later []*Trail) Settings {
