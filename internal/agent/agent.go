@@ -1,7 +1,8 @@
 // Package agent keeps an instance's rules current, and reports what they did.
 // A release is put in force first and saved afterwards, and no request waits on
 // either. While the console and Nacos are both away the last good set keeps
-// serving, however stale, and up to an hour of counts waits for the console.
+// serving, but for temporary changes, which end on time. Up to an hour of counts
+// waits for the console.
 package agent
 
 import (
@@ -109,7 +110,7 @@ func launch(cfg Config) (*Agent, error) {
 		}
 		jobs = append(jobs, func(ctx context.Context) { a.watchFile(ctx, loaded) })
 	} else {
-		jobs = append(jobs, a.keepSaved)
+		jobs = append(jobs, a.keepSaved, a.keepEnding)
 	}
 	if cfg.RuleFile == "" || cfg.Console != "" {
 		a.settle()

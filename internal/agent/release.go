@@ -28,6 +28,8 @@ type release struct {
 	source       string
 	sealed       []byte
 	key          ed25519.PublicKey
+	signed       wire.Release // what sealed holds
+	ended        int          // how many of its ends have been made in rules
 }
 
 // apply puts the release in sealed in force, if it is signed and newer.
@@ -72,11 +74,11 @@ func (a *Agent) enforce(source string, sealed []byte) (*release, error) {
 	if ordered && r.Seq <= now.live.seq {
 		return nil, nil
 	}
-	a.cfg.Engine.SetSeq(r.Seq)
-	if err := a.cfg.Enforce(r.Rules); err != nil {
-		return nil, fmt.Errorf("release %d: %w", r.Version, err)
+	next := &release{version: r.Version, seq: r.Seq, source: source, sealed: sealed, key: now.key, signed: r}
+	if err := a.enforceDue(next); err != nil {
+		return nil, err
 	}
-	return &release{rules: r.Rules, version: r.Version, seq: r.Seq, source: source, sealed: sealed, key: now.key}, nil
+	return next, nil
 }
 
 func (a *Agent) describe(source string) string {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"time"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/rules"
@@ -29,6 +30,8 @@ type state struct {
 	saved     *release // on disk
 	problems  map[string]string
 	observers []func(wire.Report)
+	// clockOffset is how far the console's clock is ahead of this host's.
+	clockOffset time.Duration
 }
 
 func (a *Agent) state() state {

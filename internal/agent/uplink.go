@@ -113,6 +113,7 @@ func (l *link) welcome(ctx context.Context, first wire.Down) error {
 	if err != nil {
 		return err
 	}
+	l.learnClock(first.Welcome.Clock)
 	l.learnKey(key)
 	l.take(first)
 	if live := l.state().live; live != nil && live.key.Equal(key) && live.seq > first.Welcome.Seq {

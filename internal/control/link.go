@@ -86,6 +86,7 @@ func (l *Link) Greet(ctx context.Context, up wire.Up) (wire.Down, error) {
 		}
 	}
 	down, err := l.Handle(ctx, up)
+	welcome.Clock = time.Now().UnixMilli()
 	down.Welcome = &welcome
 	return down, err
 }

@@ -36,6 +36,8 @@ type Release struct {
 	Rules   *rules.Set `json:"rules"`
 	// Identities lets an instance keep a renamed rule's counts, whichever release it ran before.
 	Identities rules.Identities `json:"-"`
+	// Ends are those of the temporary changes in Rules, soonest first.
+	Ends []End `json:"-"`
 }
 
 // The signature covers the bytes of Release exactly as they stand.
@@ -43,10 +45,12 @@ type envelope struct {
 	Format    int            `json:"format"`
 	Signature []byte         `json:"signature"`
 	Release   jsontext.Value `json:"release"`
-	// Identities stand outside Release, in which an older instance would refuse a field that
-	// it does not know. Their signature covers Signature too, which ties them to one release.
+	// These annexes stand outside Release, in which an older instance would refuse a field that
+	// it does not know. The signature of each covers Signature too, which ties it to one release.
 	Identities          jsontext.Value `json:"identities"`
 	IdentitiesSignature []byte         `json:"identitiesSignature"`
+	Ends                jsontext.Value `json:"ends"`
+	EndsSignature       []byte         `json:"endsSignature"`
 }
 
 // DataID is the Nacos config that holds app's envelope.
@@ -60,13 +64,20 @@ func Seal(r Release, key ed25519.PrivateKey) ([]byte, error) {
 	}
 	signature := ed25519.Sign(key, release)
 	head := fmt.Appendf(nil, `{"format":%d,"signature":%q,`, envelopeFormat, base64.StdEncoding.EncodeToString(signature))
-	if len(r.Identities) > 0 {
-		identities, err := json.Marshal(r.Identities)
-		if err != nil {
-			return nil, fmt.Errorf("encode identities: %w", err)
+	for _, annex := range []struct {
+		name    string
+		content any
+		size    int
+	}{{"identities", r.Identities, len(r.Identities)}, {"ends", r.Ends, len(r.Ends)}} {
+		if annex.size == 0 {
+			continue
 		}
-		signed := ed25519.Sign(key, slices.Concat(signature, identities))
-		head = fmt.Appendf(head, `"identities":%s,"identitiesSignature":%q,`, identities, base64.StdEncoding.EncodeToString(signed))
+		content, err := json.Marshal(annex.content)
+		if err != nil {
+			return nil, fmt.Errorf("encode %s: %w", annex.name, err)
+		}
+		signed := base64.StdEncoding.EncodeToString(ed25519.Sign(key, slices.Concat(signature, content)))
+		head = fmt.Appendf(head, `%q:%s,%q:%q,`, annex.name, content, annex.name+"Signature", signed)
 	}
 	return slices.Concat(head, []byte(`"release":`), release, []byte("}")), nil
 }
@@ -94,16 +105,23 @@ func Open(sealed []byte, app string, key ed25519.PublicKey) (Release, error) {
 	if r.App != app {
 		return Release{}, fmt.Errorf("the envelope is for app %q, not %q", r.App, app)
 	}
-	if len(e.Identities) == 0 {
-		return r, nil
-	}
-	if !ed25519.Verify(key, slices.Concat(e.Signature, e.Identities), e.IdentitiesSignature) {
-		return Release{}, ErrUntrusted
-	}
-	if err := json.Unmarshal(e.Identities, &r.Identities); err != nil {
+	if err := e.openAnnex(e.Identities, e.IdentitiesSignature, key, &r.Identities); err != nil {
 		return Release{}, fmt.Errorf("read the rules' identities: %w", err)
 	}
+	if err := e.openAnnex(e.Ends, e.EndsSignature, key, &r.Ends); err != nil {
+		return Release{}, fmt.Errorf("read the ends of temporary changes: %w", err)
+	}
 	return r, nil
+}
+
+func (e envelope) openAnnex(content, signature []byte, key ed25519.PublicKey, into any) error {
+	if len(content) == 0 {
+		return nil
+	}
+	if !ed25519.Verify(key, slices.Concat(e.Signature, content), signature) {
+		return ErrUntrusted
+	}
+	return json.Unmarshal(content, into)
 }
 
 // FormatKey writes a public key as --trust takes it.

@@ -74,6 +74,8 @@ type Hello struct {
 type Welcome struct {
 	Key string `json:"key"` // the console's public key, as FormatKey writes it
 	Seq int64  `json:"seq"` // of the app's newest release, or the last before one of the instance's that is lost
+	// Clock is the console's time, in Unix ms, by which an instance ends temporary changes.
+	Clock int64 `json:"clock,omitempty"`
 }
 
 // Status is what an instance runs now.
