@@ -34,7 +34,7 @@ func mustSeal(t testing.TB, key ed25519.PrivateKey) []byte {
 
 func signed(t *testing.T, key ed25519.PrivateKey, release string) []byte {
 	t.Helper()
-	sealed, err := json.Marshal(envelope{envelopeFormat, ed25519.Sign(key, []byte(release)), []byte(release)})
+	sealed, err := json.Marshal(envelope{Format: envelopeFormat, Signature: ed25519.Sign(key, []byte(release)), Release: []byte(release)})
 	if err != nil {
 		t.Fatal(err)
 	}
