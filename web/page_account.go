@@ -3,9 +3,11 @@ package web
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/a-h/templ"
 
+	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/record"
 	"github.com/sluice-gateway/sluice/ui"
 )
@@ -14,7 +16,8 @@ import (
 func (s *Server) tokenList(r *http.Request, actor record.Actor, app string) (list ui.TokenList, status int, err error) {
 	status = http.StatusOK
 	if r.PostForm.Has("name") {
-		if _, list.Secret, err = s.Auth.IssueToken(r.Context(), actor, app, r.PostForm.Get("name")); err != nil {
+		list.Secret, err = s.issueTokenOnce(r, actor, app)
+		if err != nil {
 			f, meant := explain(err)
 			if !meant {
 				return list, 0, err
@@ -22,9 +25,27 @@ func (s *Server) tokenList(r *http.Request, actor record.Actor, app string) (lis
 			list.Form, status = ui.Form{Values: r.PostForm, Problems: f.problems}, f.status
 		}
 	}
-	list.Tokens, err = s.Auth.Tokens(r.Context(), actor)
-	list.Tokens = slices.DeleteFunc(list.Tokens, func(t record.Token) bool { return t.App != app || app == "" && t.User != actor.Name })
+	list.Tokens, err = s.tokensOf(r, actor, app)
 	return list, status, err
+}
+
+func (s *Server) tokensOf(r *http.Request, actor record.Actor, app string) ([]record.Token, error) {
+	tokens, err := s.Auth.Tokens(r.Context(), actor)
+	return slices.DeleteFunc(tokens, func(t record.Token) bool { return t.App != app || app == "" && t.User != actor.Name }), err
+}
+
+// issueTokenOnce refuses a name that is in use, so that a form sent again after a lost answer makes no second token.
+func (s *Server) issueTokenOnce(r *http.Request, actor record.Actor, app string) (secret string, err error) {
+	name := strings.TrimSpace(r.PostForm.Get("name"))
+	tokens, err := s.tokensOf(r, actor, app)
+	if err != nil {
+		return "", err
+	}
+	if slices.ContainsFunc(tokens, func(t record.Token) bool { return t.Name == name }) {
+		return "", fault.Field("name", "there is a token %q already: revoke it, or choose another name", name).WithKind(fault.Conflict)
+	}
+	_, secret, err = s.Auth.IssueToken(r.Context(), actor, app, name)
+	return secret, err
 }
 
 func (s *Server) accountPage(r *http.Request, actor record.Actor) (reply, error) {

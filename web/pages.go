@@ -67,6 +67,7 @@ func (s *Server) pageRoutes(r chi.Router) {
 	r.Get("/team/{name}", s.page(s.memberPage))
 	r.Post("/team/{name}", s.page(s.saveMember))
 	r.Post("/team/{name}/link", s.page(s.linkMember))
+	r.MethodNotAllowed(wrongMethod)
 	r.NotFound(s.page(func(*http.Request, record.Actor) (reply, error) {
 		return reply{}, fault.New(fault.NotFound, "there is no such page")
 	}))
@@ -129,8 +130,7 @@ func (v view) handle(w http.ResponseWriter, r *http.Request, actor record.Actor)
 	if crossOrigin.Check(r) != nil {
 		return fault.New(fault.Forbidden, "this form was sent from another site")
 	}
-	err := errors.Join(r.ParseForm(), r.ParseMultipartForm(maxPageBody))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+	if err := parseForm(r); err != nil {
 		return err
 	}
 	if err := checkText(r.PostForm); err != nil {
@@ -143,9 +143,30 @@ func (v view) handle(w http.ResponseWriter, r *http.Request, actor record.Actor)
 	return err
 }
 
+// parseForm refuses a form that arrived only in part: the rest would be saved as if it had been left empty.
+func parseForm(r *http.Request) error {
+	err := r.ParseForm()
+	if err == nil {
+		err = r.ParseMultipartForm(maxPageBody)
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return err
+	}
+	if err != nil && posted(r) && !errors.Is(err, http.ErrNotMultipart) {
+		return fault.New(fault.Malformed, "the form could not be read whole: %v", err)
+	}
+	return nil
+}
+
 func (a reply) write(w http.ResponseWriter, r *http.Request, actor record.Actor) {
 	if a.cookie != nil {
 		http.SetCookie(w, a.cookie)
+	}
+	if a.location != "" && inPlace(r) {
+		// The page goes there itself; fetch would follow a redirect out of its sight.
+		w.Header().Set("Location", a.location)
+		w.WriteHeader(http.StatusNoContent)
+		return
 	}
 	if a.location != "" {
 		http.Redirect(w, r, a.location, a.status)
@@ -168,8 +189,13 @@ func (a reply) write(w http.ResponseWriter, r *http.Request, actor record.Actor)
 
 func failPage(w http.ResponseWriter, r *http.Request, actor record.Actor, f failure) {
 	answer := reply{status: f.status, body: ui.ErrorPage(f.problems)}
+	loggedOut := f.status == http.StatusUnauthorized
 	// A poll must not take its page, and what is typed there, to the login.
-	if f.status == http.StatusUnauthorized && r.Header.Get("Hx-Request")+r.Header.Get("Upgrade") == "" {
+	polling := r.Header.Get("Hx-Request")+r.Header.Get("Upgrade") != ""
+	switch {
+	case inPlace(r):
+		answer.body = ui.Unsent(f.problems, loggedOut)
+	case loggedOut && !polling:
 		answer = redirect(ui.Link("/login", "next", strings.TrimSuffix(r.URL.RequestURI(), "/")))
 	}
 	answer.write(w, r, actor)

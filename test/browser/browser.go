@@ -4,6 +4,7 @@ package browser
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"regexp"
@@ -125,6 +126,20 @@ func (b *Browser) Fill(name, value string) {
 	}`, selector, value)))
 }
 
+// FillRow types into the empty row of a field with rows, a cell to each of its controls.
+func (b *Browser) FillRow(name string, cells ...string) {
+	b.t.Helper()
+	encoded, _ := json.Marshal(cells) // text always encodes
+	b.Run(chromedp.Evaluate[chromedp.Void](fmt.Sprintf(`{
+		const row = [...document.getElementsByName(%q)].at(-1).parentElement;
+		row.closest("details")?.setAttribute("open", "");
+		%s.forEach((text, i) => {
+			row.children[i].value = text;
+			row.children[i].dispatchEvent(new Event("input", {bubbles: true}));
+		});
+	}`, name+":name", encoded)))
+}
+
 // Value returns what the form field with that name holds.
 func (b *Browser) Value(name string) string {
 	return Eval[string](b, fmt.Sprintf(`document.querySelector("main [name='%s']").value`, name))
@@ -139,11 +154,13 @@ func (b *Browser) Press(text string) {
 	b.Leave(chromedp.Evaluate[chromedp.Void](target + `.click()`))
 }
 
-// Leave runs actions that lead to another page, and waits until that has loaded.
+// Leave runs actions that lead to another page, and waits until that has loaded or
+// been drawn in place, or this one says that its form was not carried out.
 func (b *Browser) Leave(actions ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	b.Run(chromedp.Evaluate[chromedp.Void](`window.leaving = true`), chromedp.Steps(actions...))
-	b.WaitUntil(`!window.leaving && document.readyState === "complete"`)
+	const mark = `for (const old of document.querySelectorAll("body > *, #unsent")) old.left = true`
+	b.Run(chromedp.Evaluate[chromedp.Void](mark), chromedp.Steps(actions...))
+	b.WaitUntil(`document.readyState === "complete" && !(document.getElementById("unsent") ?? document.body.firstElementChild).left`)
 }
 
 // Click clicks something that stays on the page.

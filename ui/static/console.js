@@ -1,6 +1,8 @@
-// What every page does: local times, the theme, polling manners and form helpers.
+// What every page does: local times, the theme, the language and form helpers.
 
-import { all, localTime, setFeedLost } from "./dom.js";
+import { all, element, localTime } from "./dom.js";
+import { onPage, redraw } from "./forms.js";
+import "./polls.js";
 import "./rows.js";
 
 /** @param {ParentNode} root */
@@ -45,8 +47,16 @@ function showRelevantFields(form) {
 function bindLocalTime(local) {
   const utc = local.form?.elements.namedItem(local.dataset.utc ?? "");
   if (!(utc instanceof HTMLInputElement)) return;
-  if (utc.value) local.value = localTime(new Date(utc.value)).slice(0, 16).replace(" ", "T");
-  local.addEventListener("input", () => (utc.value = local.value && new Date(local.value).toISOString()));
+  const toMinute = () => utc.value && localTime(new Date(utc.value)).slice(0, 16).replace(" ", "T");
+  // A time that was left alone keeps its seconds.
+  const send = () => {
+    if (local.value !== toMinute()) utc.value = local.value && new Date(local.value).toISOString();
+  };
+  local.value = toMinute();
+  local.addEventListener("input", send);
+  // After Back, the browser fills in the visible field alone, and fires no input.
+  local.form?.addEventListener("submit", send);
+  local.after(element("p", "help", Intl.DateTimeFormat().resolvedOptions().timeZone));
 }
 
 /** @param {HTMLButtonElement} button */
@@ -60,44 +70,31 @@ async function copy(button) {
   button.textContent = button.dataset.copy ?? "";
 }
 
-/**
- * @param {string} name
- * @param {(detail: {elt: Element, successful: boolean, shouldSwap: boolean}) => void} handle
- */
-function onPoll(name, handle) {
-  document.addEventListener(name, (event) => {
-    if (event instanceof CustomEvent && event.detail.elt.hasAttribute("data-polls")) handle(event.detail);
-  });
-}
-
-onPoll("htmx:afterRequest", ({ successful }) => setFeedLost("poll", !successful));
-// Replacing what someone is tabbing through or selecting would lose their place.
-onPoll("htmx:beforeSwap", (detail) => {
-  const selection = getSelection();
-  if (detail.elt.querySelector(":focus-visible") || (selection && !selection.isCollapsed && detail.elt.contains(selection.anchorNode))) {
-    detail.shouldSwap = false;
+document.addEventListener("htmx:afterSwap", () => localiseTimes(document));
+document.addEventListener("click", ({ target }) => {
+  const button = target instanceof Element && target.closest("button");
+  if (!button) return;
+  if (button.id === "theme") {
+    toggleTheme();
+  } else if (button.id === "language") {
+    remember("language", button.lang);
+    redraw(button);
+  } else if (button.dataset.copy) {
+    copy(button);
   }
 });
-document.addEventListener("htmx:afterSwap", () => localiseTimes(document));
 
-localiseTimes(document);
-document.getElementById("theme")?.addEventListener("click", toggleTheme);
-for (const button of all(document, "#language", HTMLElement)) {
-  button.addEventListener("click", () => {
-    remember("language", button.lang);
-    location.assign(location.pathname + location.search);
-  });
-}
-for (const local of all(document, "[data-utc]", HTMLInputElement)) bindLocalTime(local);
-for (const button of all(document, "[data-copy]", HTMLButtonElement)) button.addEventListener("click", () => copy(button));
-for (const form of document.forms) {
-  showRelevantFields(form);
-  form.addEventListener("change", () => showRelevantFields(form));
-  form.addEventListener("submit", (event) => {
-    if (form.dataset.confirm && !confirm(form.dataset.confirm)) event.preventDefault();
-  });
-}
-all(document, "[aria-invalid]", HTMLElement)[0]?.focus();
+onPage(() => {
+  localiseTimes(document);
+  for (const local of all(document, "[data-utc]", HTMLInputElement)) bindLocalTime(local);
+  for (const form of document.forms) {
+    showRelevantFields(form);
+    form.addEventListener("change", () => showRelevantFields(form));
+  }
+  all(document, "[aria-invalid]", HTMLElement)[0]?.focus();
+});
+// After Back, the browser fills in what was chosen before, and fires no change.
+addEventListener("pageshow", () => [...document.forms].forEach(showRelevantFields));
 
 addEventListener("keydown", (event) => {
   const typing = event.target instanceof Element && event.target.matches("input, textarea, select");

@@ -1,0 +1,34 @@
+// Manners for the parts of a page that reload themselves.
+
+import { all, setFeedLost } from "./dom.js";
+
+/**
+ * @param {string} name
+ * @param {(detail: {elt: Element, xhr: XMLHttpRequest, successful: boolean, shouldSwap: boolean}) => void} handle
+ */
+function onPoll(name, handle) {
+  document.addEventListener(name, (event) => {
+    if (event instanceof CustomEvent && event.detail.elt.hasAttribute("data-polls")) handle(event.detail);
+  });
+}
+
+onPoll("htmx:afterRequest", ({ successful, xhr }) => {
+  setFeedLost("poll", !successful);
+  document.getElementById("logged-out")?.toggleAttribute("hidden", xhr.status !== 401);
+});
+
+// Replacing what someone is tabbing through or selecting would lose their place.
+onPoll("htmx:beforeSwap", (detail) => {
+  const selection = getSelection();
+  if (detail.elt.querySelector(":focus-visible") || (selection && !selection.isCollapsed && detail.elt.contains(selection.anchorNode))) {
+    detail.shouldSwap = false;
+  }
+});
+
+// A table that was scrolled sideways stays where it was.
+onPoll("htmx:beforeSwap", ({ elt, shouldSwap }) => {
+  const offsets = all(elt, ".scroll", HTMLElement).map((box) => box.scrollLeft);
+  if (!shouldSwap || !offsets.some(Boolean)) return;
+  // htmx swaps before it yields, so this runs on the new content and before that is painted.
+  queueMicrotask(() => all(document, `#${elt.id} .scroll`, HTMLElement).forEach((box, i) => box.scrollTo({ left: offsets[i] })));
+});
