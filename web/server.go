@@ -40,6 +40,8 @@ type Server struct {
 	PublicURL string
 	// ClientAddr gives a request's sender, seen through any trusted proxies.
 	ClientAddr func(*http.Request) netip.Addr
+
+	bulk bulkLane
 }
 
 // A handler answers for an actor, who is zero on routes that need no login.
@@ -48,6 +50,7 @@ type handler func(w http.ResponseWriter, r *http.Request, actor record.Actor) er
 // Router returns every route.
 func (s *Server) Router() chi.Router {
 	r := chi.NewRouter()
+	s.bulk = newBulkLane()
 	metrics := s.newMetrics()
 	r.Use(metrics.measure, middleware.Recoverer, middleware.GetHead, secureHeaders)
 	r.Get("/healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
@@ -106,7 +109,7 @@ func (s *Server) serve(who authenticator, h handler, maxBody int64, fail func(ht
 			err = checkText(r.URL.Query(), r.URL.Path)
 		}
 		if err == nil {
-			err = h(w, r, actor)
+			err = s.inTurn(w, r, maxBody, func(w http.ResponseWriter) error { return h(w, r, actor) })
 		}
 		if err == nil {
 			return

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/alecthomas/kong"
 	"github.com/willabides/kongplete"
 )
@@ -26,6 +27,9 @@ type cli struct {
 	ClientCommands   `group:"Clients of a console"`
 	AboutCommands    `group:"This program"`
 }
+
+// heapShare of a cap on memory leaves room for sockets' buffers and the program itself.
+const heapShare = 0.8
 
 func main() {
 	if err := run(); err != nil {
@@ -55,5 +59,7 @@ func run() error {
 	command, err := parser.Parse(os.Args[1:])
 	parser.FatalIfErrorf(err)
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: c.LogLevel})))
+	// Go would let garbage grow past a container's cap. Outside one there is none to find.
+	_, _ = memlimit.Set(memlimit.WithRatio(heapShare))
 	return command.Run()
 }

@@ -71,6 +71,7 @@ type Agent struct {
 	savedKey ed25519.PublicKey
 
 	backlog   backlog
+	unsent    *unsentLog // nil without a console or a folder
 	connected atomic.Bool
 
 	serving    context.Context // ends at Drain
@@ -102,7 +103,7 @@ func launch(cfg Config) (*Agent, error) {
 		}
 		a.current.key = key
 	}
-	jobs := []func(context.Context){a.keepCounting, a.keepSampling}
+	jobs := []func(context.Context){a.keepCounting, a.keepUnsent, a.keepSampling}
 	if cfg.RuleFile != "" {
 		loaded, _ := os.Stat(cfg.RuleFile) // if it is missing, loadFile says so
 		if err := a.loadFile(); err != nil {

@@ -1,10 +1,7 @@
 package agent
 
 import (
-	"encoding/json"
 	"errors"
-	"os"
-	"path/filepath"
 	"sync"
 
 	"github.com/sluice-gateway/sluice/internal/wire"
@@ -25,19 +22,21 @@ var errBacklogFull = errors.New("the console has been away so long that the olde
 // backlog holds the reports that the console has not acknowledged.
 type backlog struct {
 	mu      sync.Mutex
-	reports []wire.Report // by rising N, with no gaps
+	reports []wire.Report // by rising N
 	rows    int
 	last    uint64
 }
 
 func rowsOf(r wire.Report) int { return 1 + len(r.Resources) + len(r.Rules) + len(r.Keys) }
 
-// add numbers r and keeps it. It returns how many older reports that displaced.
+// add keeps r, and numbers it unless an earlier run has. It returns how many older reports that displaced.
 func (b *backlog) add(r wire.Report) (dropped int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.last++
-	r.N = b.last
+	if r.N == 0 {
+		r.N = b.last + 1
+	}
+	b.last = r.N
 	b.reports = append(b.reports, r)
 	b.rows += rowsOf(r)
 	for len(b.reports) > maxBacklogReports || b.rows > maxBacklogRows && len(b.reports) > 1 {
@@ -96,42 +95,14 @@ func (b *backlog) len() int {
 	return len(b.reports)
 }
 
-// unsent is what a clean stop could not deliver. The next run carries on under the
-// same boot and numbers, so the console skips any report that it did store.
-type unsent struct {
-	Boot    string        `json:"boot"`
-	Reports []wire.Report `json:"reports"`
-}
-
-// shelveCounts is for after the uplink and the counting have stopped.
-func (a *Agent) shelveCounts() {
-	if a.backlog.len() == 0 {
-		return
+// waiting returns the reports after number n, and the last number given out.
+func (b *backlog) waiting(n uint64) (reports []wire.Report, last uint64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, r := range b.reports {
+		if r.N > n {
+			reports = append(reports, r)
+		}
 	}
-	text, err := json.Marshal(unsent{a.hello.Boot, a.backlog.reports})
-	if err == nil {
-		err = a.write(unsentFile, text)
-	}
-	if err != nil {
-		a.log.Warn("the console did not take the last counts, and they are lost", "error", err)
-		return
-	}
-	a.log.Info("the console did not take the last counts; the next run will send them")
-}
-
-func (a *Agent) resumeCounts() {
-	text, err := a.folder.read(unsentFile)
-	if err != nil || a.cfg.Console == "" {
-		return
-	}
-	// Were the file to outlive a crash, two runs would use the same numbers.
-	var left unsent
-	if err := errors.Join(os.Remove(filepath.Join(a.folder.path, unsentFile)), syncDir(a.folder.path), json.Unmarshal(text, &left)); err != nil {
-		a.log.Warn("cannot take up the last run's counts", "error", err)
-		return
-	}
-	for _, report := range left.Reports {
-		a.hello.Boot, a.backlog.last = left.Boot, report.N-1
-		a.backlog.add(report)
-	}
+	return reports, b.last
 }

@@ -17,6 +17,7 @@ import (
 const (
 	problemDisk    = "disk"
 	problemBacklog = "backlog"
+	problemUnsent  = "unsent counts"
 	problemUplink  = "uplink"
 	problemNacos   = "nacos link"
 )

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"reflect"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -55,6 +56,8 @@ type link struct {
 	status wire.Status // as last sent
 	sent   uint64      // the last report sent on this connection
 	heard  chan struct{}
+	// unanswered counts the messages that the console has yet to answer.
+	unanswered atomic.Int32
 }
 
 func (a *Agent) session(ctx context.Context, leaving <-chan struct{}) error {
@@ -65,7 +68,7 @@ func (a *Agent) session(ctx context.Context, leaving <-chan struct{}) error {
 	defer func() { _ = conn.CloseNow() }()
 	conn.SetReadLimit(wire.MaxMessage)
 
-	l := &link{Agent: a, conn: conn, status: a.Status().Cut(), heard: make(chan struct{}, 1)}
+	l := &link{Agent: a, conn: conn, status: a.statusToSend(), heard: make(chan struct{}, 1)}
 	if err := l.send(ctx, wire.Up{Hello: &a.hello, Status: &l.status}); err != nil {
 		return err
 	}
@@ -90,6 +93,8 @@ func (a *Agent) session(ctx context.Context, leaving <-chan struct{}) error {
 	}
 	return err
 }
+
+func (a *Agent) statusToSend() wire.Status { return a.Status().Cut() }
 
 func (a *Agent) dial(ctx context.Context) (*websocket.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
@@ -138,25 +143,36 @@ func (l *link) take(down wire.Down) {
 	if len(down.Envelope) > 0 && l.cfg.RuleFile == "" {
 		l.apply(fromConsole, down.Envelope)
 	}
+	if len(down.Envelope) == 0 { // a release comes unasked
+		l.unanswered.Add(-1)
+	}
 	l.backlog.ack(down.Ack)
 	if down.Peers > 0 {
 		l.cfg.Engine.SetPeers(down.Peers)
 	}
 }
 
-// talk speaks each second and at each change, until the link ends.
+// talk speaks each second and at each change, until the link ends. A change waits for the answer to
+// the last message, or a run of releases would queue one each, with the counts behind them all.
 func (l *link) talk(ctx context.Context, leaving <-chan struct{}) error {
-	for due := l.backlog.len() > 0; ; {
-		if due || !reflect.DeepEqual(l.Status().Cut(), l.status) {
+	due, changed := l.backlog.len() > 0, true
+	for {
+		if changed && l.unanswered.Load() <= 0 {
+			due = due || !reflect.DeepEqual(l.statusToSend(), l.status)
+			changed = false
+		}
+		if due {
 			if err := l.flush(ctx); err != nil {
 				return err
 			}
+			due = false
 		}
 		select {
 		case <-l.counted:
 			due = true
 		case <-l.changed:
-			due = false
+			changed = true
+		case <-l.heard:
 		case <-leaving:
 			return l.leave(ctx)
 		case <-ctx.Done():
@@ -169,7 +185,7 @@ func (l *link) talk(ctx context.Context, leaving <-chan struct{}) error {
 func (l *link) flush(ctx context.Context) error {
 	for more := true; more; {
 		var up wire.Up
-		if status := l.Status().Cut(); !reflect.DeepEqual(status, l.status) {
+		if status := l.statusToSend(); !reflect.DeepEqual(status, l.status) {
 			l.status, up.Status = status, &status
 		}
 		if up.Reports, more = l.backlog.after(l.sent); len(up.Reports) > 0 {
@@ -204,6 +220,7 @@ func (l *link) leave(ctx context.Context) error {
 func (l *link) send(ctx context.Context, up wire.Up) error {
 	ctx, cancel := context.WithTimeout(ctx, maxSilence)
 	defer cancel()
+	l.unanswered.Add(1)
 	up.Clock = time.Now().UnixMilli()
 	return wsjson.Write(ctx, l.conn, up)
 }

@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
@@ -167,6 +168,27 @@ func TestReportsAreSentUntilAcknowledged(t *testing.T) {
 	})
 	if passed != 4 {
 		t.Errorf("heard of %d requests before it left, want 4", passed)
+	}
+}
+
+func TestARunOfReleasesQueuesNoMessages(t *testing.T) {
+	console := newConsole(t)
+	a := start(t, Config{Console: console.URL, DataDir: t.TempDir()})
+	link := console.accept(t, ours, 0, 0)
+	const releases = 40
+	began := time.Now()
+	for version := int64(1); version <= releases; version++ {
+		link.send(wire.Down{Envelope: ours.seal(t, version, version)})
+		eventually(t, "the release is saved", func() bool { return a.Status().Version == version })
+	}
+	messages := 0
+	link.await(func(up wire.Up) bool {
+		messages++
+		return up.Status != nil && up.Status.Version == releases
+	})
+	// The console has answered none, so all but the first are those of each second.
+	if most := 2 + int(time.Since(began)/time.Second); messages > most {
+		t.Errorf("%d messages waited for the console, want at most %d", messages, most)
 	}
 }
 
