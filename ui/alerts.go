@@ -10,10 +10,11 @@ import (
 	"github.com/sluice-gateway/sluice/internal/record"
 )
 
-// AlertValues fills in an alert's form.
-func AlertValues(a record.Alert) url.Values {
+// AlertValues fills in an alert's form with a. It notes stored too, so that only what is changed gets saved.
+func AlertValues(a, stored record.Alert) url.Values {
 	values := url.Values{
-		"name": {a.Name}, "app": {a.App}, "condition": {string(a.Condition)}, "resource": {a.Resource}, "rule": {a.Rule},
+		"opened": {jsonText(stored)},
+		"name":   {a.Name}, "app": {a.App}, "condition": {string(a.Condition)}, "resource": {a.Resource}, "rule": {a.Rule},
 		"threshold": {number(a.Threshold)}, "channels": a.Channels, "disabled": {strconv.FormatBool(a.Disabled)},
 	}
 	if a.Window != 0 {
@@ -28,6 +29,14 @@ func AlertValues(a record.Alert) url.Values {
 	return values
 }
 
+// ValueText writes the value of an alert's field.
+func ValueText(value any) string {
+	if value == nil {
+		return `""`
+	}
+	return jsonText(value)
+}
+
 func alertLink(id int64) string { return "/alerts/" + itoa(id) }
 
 func channelLink(name string) string { return "/channels/" + url.PathEscape(name) }
@@ -35,6 +44,8 @@ func channelLink(name string) string { return "/channels/" + url.PathEscape(name
 func conditionName(ctx context.Context, c record.Condition) string {
 	return map[record.Condition]string{
 		record.BlockCount: t(ctx, "Too many refusals"), record.BlockRatio: t(ctx, "Too large a share refused"),
+		record.ErrorRatio: t(ctx, "Too large a share failed"), record.Latency: t(ctx, "Calls are too slow"),
+		record.NoInstance:  t(ctx, "No instance is connected"),
 		record.BreakerOpen: t(ctx, "A breaker is open"), record.LimitDegraded: t(ctx, "A limit is degraded"),
 		record.InstanceLost: t(ctx, "An instance is lost"), record.InstanceLagging: t(ctx, "An instance lags"),
 		record.DeliveryFailing: t(ctx, "A delivery is failing"), record.RulesDrifted: t(ctx, "Rules were edited in Nacos"),
@@ -47,6 +58,10 @@ func alertSentence(ctx context.Context, a record.Alert) string {
 		return t(ctx, "Over %s refused in %s", number(a.Threshold), a.Window)
 	case record.BlockRatio:
 		return t(ctx, "Over %.4g%% refused in %s", 100*a.Threshold, a.Window)
+	case record.ErrorRatio:
+		return t(ctx, "Over %.4g%% failed in %s", 100*a.Threshold, a.Window)
+	case record.Latency:
+		return t(ctx, "p99 over %s ms in %s", number(a.Threshold), a.Window)
 	default:
 		return conditionName(ctx, a.Condition)
 	}
@@ -58,6 +73,10 @@ func incidentSentence(ctx context.Context, i record.Incident) string {
 		return t(ctx, "%s refused in %s", number(i.Value), i.Window)
 	case record.BlockRatio:
 		return t(ctx, "%.3g%% refused in %s", 100*i.Value, i.Window)
+	case record.ErrorRatio:
+		return t(ctx, "%.3g%% failed in %s", 100*i.Value, i.Window)
+	case record.Latency:
+		return t(ctx, "p99 of %s ms in %s", amount(i.Value), i.Window)
 	default:
 		return conditionName(ctx, i.Condition)
 	}
@@ -77,6 +96,7 @@ func conditionLink(app string, c record.Condition) string {
 	return AppLink(app, map[record.Condition]string{
 		record.BreakerOpen: "instances", record.LimitDegraded: "instances", record.InstanceLost: "instances",
 		record.InstanceLagging: "instances", record.DeliveryFailing: "history", record.RulesDrifted: "sentinel",
+		record.NoInstance: "instances",
 	}[c])
 }
 
@@ -95,6 +115,10 @@ func alertDeed(ctx context.Context, e record.AuditEntry) string {
 		return t(ctx, "changed the alert %s", e.Subject)
 	case record.DeleteAlert:
 		return t(ctx, "deleted the alert %s", e.Subject)
+	case record.SilenceAlert:
+		return t(ctx, "silenced the alert %s", e.Subject)
+	case record.UnsilenceAlert:
+		return t(ctx, "ended the silence of the alert %s", e.Subject)
 	case record.AddChannel:
 		return t(ctx, "added the channel %s", e.Subject)
 	case record.ChangeChannel:

@@ -15,6 +15,8 @@ func (s *Server) alertAPIRoutes(r chi.Router) {
 	r.Post("/alerts", s.api(s.addAlert))
 	r.Put("/alerts/{id}", s.api(s.changeAlert))
 	r.Delete("/alerts/{id}", s.api(s.deleteAlert))
+	r.Post("/alerts/{id}/silence", s.api(s.silenceAlert))
+	r.Delete("/alerts/{id}/silence", s.api(s.unsilenceAlert))
 	r.Get("/channels", s.api(s.listChannels))
 	r.Post("/channels", s.api(s.addChannel))
 	r.Patch("/channels/{name}", s.api(s.changeChannel))
@@ -54,6 +56,18 @@ func (s *Server) changeAlert(r *http.Request, actor record.Actor) (any, error) {
 
 func (s *Server) deleteAlert(r *http.Request, actor record.Actor) (any, error) {
 	return object{}, s.Alerts.DeleteAlert(r.Context(), actor, alertID(r))
+}
+
+func (s *Server) silenceAlert(r *http.Request, actor record.Actor) (any, error) {
+	ask, err := decode[record.SilenceRequest](r)
+	if err != nil {
+		return nil, err
+	}
+	return s.Alerts.Silence(r.Context(), actor, alertID(r), ask)
+}
+
+func (s *Server) unsilenceAlert(r *http.Request, actor record.Actor) (any, error) {
+	return object{}, s.Alerts.Unsilence(r.Context(), actor, alertID(r))
 }
 
 func (s *Server) listChannels(r *http.Request, actor record.Actor) (any, error) {

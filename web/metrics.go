@@ -64,6 +64,7 @@ func (m metrics) scrape(w http.ResponseWriter, r *http.Request, actor record.Act
 	gauge("apps", "Apps that are not archived.", overview.Apps, nil)
 	gauge("instances", "Instances that are reporting to any console.", overview.Instances, nil)
 	gauge("refusing", "Rules, and resources of Java apps, that refused a request in the last five seconds.", len(overview.Refusing), nil)
+	gauge("failing", "Resources of whose calls in the last 30 seconds 5% or more have failed.", len(overview.Failing), nil)
 	for _, condition := range record.TroubleConditions {
 		gauge("troubles", "Things that are not as they should be.", len(overview.With(condition)), prometheus.Labels{"condition": string(condition)})
 	}

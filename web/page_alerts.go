@@ -1,15 +1,19 @@
 package web
 
 import (
+	"encoding/json"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/a-h/templ"
 	"github.com/go-chi/chi/v5"
 
+	"github.com/sluice-gateway/sluice/internal/alert"
 	"github.com/sluice-gateway/sluice/internal/auth"
 	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/record"
@@ -24,6 +28,8 @@ func (s *Server) alertPageRoutes(r chi.Router) {
 	r.Get("/alerts/{id}", s.page(s.alertPage))
 	r.Post("/alerts/{id}", s.page(s.alertPage))
 	r.Post("/alerts/{id}/delete", s.page(s.deleteAlertForm))
+	r.Get("/alerts/{id}/silence", s.page(s.silencePage))
+	r.Post("/alerts/{id}/silence", s.page(s.silencePage))
 	r.Get("/channels", s.page(s.channelsPage))
 	r.Post("/channels", s.page(s.addChannelForm))
 	r.Get("/channels/{name}", s.page(s.channelPage))
@@ -60,9 +66,50 @@ func (s *Server) alertPage(r *http.Request, actor record.Actor) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	return s.editAlert(r, actor, stored, func(a record.Alert) (record.Alert, error) {
-		return s.Alerts.ChangeAlert(r.Context(), actor, stored.ID, a)
+	return s.editAlert(r, actor, stored, func(typed record.Alert) (record.Alert, error) {
+		base := stored
+		if opened := r.PostForm.Get("opened"); opened != "" {
+			base = record.Alert{}
+			if err := json.Unmarshal([]byte(opened), &base); err != nil {
+				return typed, fault.New(fault.Malformed, "this form is damaged; open it again")
+			}
+		}
+		merged, clashes := alert.Merge(base, typed, stored)
+		if len(clashes) == 0 {
+			return s.Alerts.ChangeAlert(r.Context(), actor, stored.ID, merged)
+		}
+		// The form comes back with both edits, as if it had been opened now.
+		r.PostForm = ui.AlertValues(merged, stored)
+		var problems rules.Problems
+		for _, c := range clashes {
+			problems.Add(rules.Problem{Field: c.Field}.Saying(
+				"someone changed this to %s while you were editing; nothing was saved, and saving again replaces theirs", ui.ValueText(c.New)))
+		}
+		return merged, problems
 	})
+}
+
+func (s *Server) silencePage(r *http.Request, actor record.Actor) (reply, error) {
+	stored, err := s.Alerts.Editable(r.Context(), actor, alertID(r))
+	if err != nil {
+		return reply{}, err
+	}
+	if !posted(r) {
+		return show(ui.SilenceForm(stored, ui.Form{Values: url.Values{"for": {"1h"}}})), nil
+	}
+	if r.PostForm.Has("end") {
+		return redirect("/alerts"), s.Alerts.Unsilence(r.Context(), actor, stored.ID)
+	}
+	form := params{Values: r.PostForm}
+	ask := record.SilenceRequest{For: form.durationOrZero("for"), Reason: form.text("reason")}
+	err = form.err
+	if err == nil {
+		_, err = s.Alerts.Silence(r.Context(), actor, stored.ID, ask)
+	}
+	if err != nil {
+		return refill(r, err, func(f ui.Form) (templ.Component, error) { return ui.SilenceForm(stored, f), nil })
+	}
+	return redirect("/alerts"), nil
 }
 
 func (s *Server) editAlert(r *http.Request, actor record.Actor, stored record.Alert, save func(record.Alert) (record.Alert, error)) (reply, error) {
@@ -75,12 +122,12 @@ func (s *Server) editAlert(r *http.Request, actor record.Actor, stored record.Al
 		return ui.AlertForm(stored, f, apps, channels), err
 	}
 	if !posted(r) {
-		form, err := page(ui.Form{Values: ui.AlertValues(stored)})
+		form, err := page(ui.Form{Values: ui.AlertValues(stored, stored)})
 		return show(form), err
 	}
-	alert, err := alertOf(r.PostForm)
+	typed, err := alertOf(r.PostForm)
 	if err == nil {
-		_, err = save(alert)
+		_, err = save(typed)
 	}
 	if err != nil {
 		return refill(r, err, page)
@@ -88,26 +135,43 @@ func (s *Server) editAlert(r *http.Request, actor record.Actor, stored record.Al
 	return redirect("/alerts"), nil
 }
 
+func (p *params) durationOrZero(name string) rules.Duration {
+	if d := p.duration(name); d != nil {
+		return *d
+	}
+	return 0
+}
+
 func alertOf(form url.Values) (record.Alert, error) {
 	p := params{Values: form}
-	duration := func(name string) (d rules.Duration) {
-		if text := p.text(name); text != "" && d.UnmarshalText([]byte(text)) != nil {
-			p.fail(name, "%q is not a duration such as 30s or 5m", text)
-		}
-		return d
-	}
 	a := record.Alert{
-		Name: p.text("name"), App: p.text("app"), Condition: record.Condition(p.text("condition")), Resource: p.text("resource"), Rule: p.text("rule"),
-		Window: duration("window"), For: duration("for"), MinRequests: p.number("minRequests", 0, 0), Channels: form["channels"], Disabled: form.Has("disabled"),
+		Name: p.text("name"), App: p.text("app"), Condition: record.Condition(p.text("condition")),
+		Resource: p.text("resource"), Rule: p.text("rule"), Window: p.durationOrZero("window"), For: p.durationOrZero("for"),
+		MinRequests: p.number("minRequests", 0, 0), Channels: form["channels"], Disabled: form.Get("disabled") == "true",
 	}
 	if a.Condition.CountsTraffic() {
-		// An exponent divides by 100 with no rounding error.
-		threshold, err := strconv.ParseFloat(strings.Replace(p.text("threshold"), "%", "e-2", 1), 64)
-		if a.Threshold = threshold; err != nil {
-			p.fail("threshold", "%q is not a number", p.text("threshold"))
-		}
+		a.Threshold = p.alertThreshold(a.Condition)
 	}
 	return a, p.err
+}
+
+// alertThreshold takes a unit only if it is the condition's own: 5% for a ratio, or 2s for a latency.
+func (p *params) alertThreshold(c record.Condition) float64 {
+	text := p.text("threshold")
+	if latency, err := time.ParseDuration(text); err == nil && c == record.Latency {
+		return float64(latency) / float64(time.Millisecond)
+	}
+	if percent, ok := strings.CutSuffix(text, "%"); ok {
+		if !c.IsRatio() {
+			p.fail("threshold", "%q is a share, and the condition %s does not take one", text, c)
+		}
+		text = strings.TrimSpace(percent) + "e-2" // an exponent divides by 100 with no rounding error
+	}
+	threshold, err := strconv.ParseFloat(text, 64)
+	if err != nil || math.IsNaN(threshold) || math.IsInf(threshold, 0) {
+		p.fail("threshold", "%q is not a number", p.text("threshold"))
+	}
+	return threshold
 }
 
 func (s *Server) deleteAlertForm(r *http.Request, actor record.Actor) (reply, error) {
@@ -172,7 +236,14 @@ func (s *Server) channelPage(r *http.Request, actor record.Actor) (reply, error)
 	if !posted(r) {
 		return show(ui.ChannelForm(channels[i], ui.Form{Values: url.Values{"language": {channels[i].Language}}})), nil
 	}
-	if err := s.Alerts.ChangeChannel(r.Context(), actor, name, channelEditOf(r.PostForm)); err != nil {
+	form := params{Values: r.PostForm}
+	edit := channelEditOf(r.PostForm)
+	edit.Revision = form.number("revision", 0, 0)
+	if edit.Language == form.Get("openedLanguage") { // so it was left alone, and someone else's choice stays
+		edit.Language = ""
+		form.Set("language", channels[i].Language)
+	}
+	if err := s.Alerts.ChangeChannel(r.Context(), actor, name, edit); err != nil {
 		return refill(r, err, func(f ui.Form) (templ.Component, error) { return ui.ChannelForm(channels[i], f), nil })
 	}
 	return redirect("/channels"), nil

@@ -11,7 +11,7 @@ import (
 // AlertCommands show what needs attention, and set up who is told.
 type AlertCommands struct {
 	Overview overviewCommand  `cmd:"" help:"Show what is refusing, failing or firing now."`
-	Alerts   alertsCommands   `cmd:"" help:"List, set and delete alerts."`
+	Alerts   alertsCommands   `cmd:"" help:"List, set, silence and delete alerts."`
 	Channels channelsCommands `cmd:"" help:"List, set, test and delete the channels that alerts go to."`
 }
 
@@ -27,9 +27,11 @@ func (c *overviewCommand) Run(ctx context.Context, api *client.Client) error {
 
 type alertsCommands struct {
 	ClientFlags
-	List   listAlertsCommand  `cmd:"" default:"withargs" help:"List alerts."`
-	Set    setAlertCommand    `cmd:"" help:"Add an alert, or replace the one with this app and name."`
-	Delete deleteAlertCommand `cmd:"" help:"Delete an alert."`
+	List      listAlertsCommand     `cmd:"" default:"withargs" help:"List alerts."`
+	Set       setAlertCommand       `cmd:"" help:"Add an alert, or replace the one with this app and name."`
+	Silence   silenceAlertCommand   `cmd:"" help:"Keep an alert from telling its channels, for a time."`
+	Unsilence unsilenceAlertCommand `cmd:"" help:"End an alert's silence now."`
+	Delete    deleteAlertCommand    `cmd:"" help:"Delete an alert."`
 }
 
 type listAlertsCommand struct{ OutputFlag }
@@ -47,10 +49,10 @@ type AlertFlags struct {
 
 type setAlertCommand struct {
 	AlertFlags
-	Condition   record.Condition `required:"" placeholder:"WHAT" help:"block-count, block-ratio, breaker-open, degraded, instance-lost, instance-lagging, delivery-failing or drift."`
-	Threshold   float64          `placeholder:"N" help:"Fire above this count of refusals, or this ratio (0.05 is 5%)."`
-	Window      rules.Duration   `placeholder:"DURATION" help:"Over which refusals are counted; 1m if not given."`
-	MinRequests int64            `placeholder:"N" help:"The fewest requests to take a ratio of; 20 if not given."`
+	Condition   record.Condition `required:"" placeholder:"WHAT" help:"block-count, block-ratio, error-ratio, latency, breaker-open, degraded, no-instance, instance-lost, instance-lagging, delivery-failing or drift."`
+	Threshold   float64          `placeholder:"N" help:"Fire above this count of refusals, this ratio (0.05 is 5%), or this p99 latency in ms."`
+	Window      rules.Duration   `placeholder:"DURATION" help:"Over which requests are counted; 1m if not given."`
+	MinRequests int64            `placeholder:"N" help:"The fewest requests to take a ratio or latency of; 20 if not given."`
 	Resource    string           `placeholder:"NAME" help:"Only this route, group or name from code."`
 	Rule        string           `placeholder:"NAME" help:"Only this rule."`
 	For         rules.Duration   `placeholder:"DURATION" help:"Fire only once the condition has held this long."`
@@ -63,6 +65,22 @@ func (c *setAlertCommand) Run(ctx context.Context, api *client.Client) error {
 		Name: c.Name, App: c.App, Condition: c.Condition, Threshold: c.Threshold, Window: c.Window, MinRequests: c.MinRequests,
 		Resource: c.Resource, Rule: c.Rule, For: c.For, Channels: c.Channel, Disabled: c.Disabled,
 	})
+}
+
+type silenceAlertCommand struct {
+	AlertFlags
+	For    rules.Duration `required:"" placeholder:"DURATION" help:"For how long; a week at most."`
+	Reason string         `placeholder:"TEXT" help:"Why, for the audit."`
+}
+
+func (c *silenceAlertCommand) Run(ctx context.Context, api *client.Client) error {
+	return printLine(api.SilenceAlert(ctx, c.App, c.Name, record.SilenceRequest{For: c.For, Reason: c.Reason}))
+}
+
+type unsilenceAlertCommand struct{ AlertFlags }
+
+func (c *unsilenceAlertCommand) Run(ctx context.Context, api *client.Client) error {
+	return api.UnsilenceAlert(ctx, c.App, c.Name)
 }
 
 type deleteAlertCommand struct{ AlertFlags }

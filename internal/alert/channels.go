@@ -55,6 +55,8 @@ func channelError(err error, name string) error {
 		return fault.New(fault.NotFound, "there is no channel %q", name)
 	case errors.Is(err, store.ErrExists):
 		return fault.Field("name", "there already is a channel %q", name).WithKind(fault.Conflict)
+	case errors.Is(err, store.ErrStale):
+		return fault.New(fault.Conflict, "someone has changed the channel %q meanwhile, so nothing was saved; the audit says what", name)
 	case errors.Is(err, store.ErrInUse):
 		return fault.New(fault.Conflict, "alerts still send to %q: take it out of them first", name)
 	}
@@ -77,6 +79,9 @@ func (s *Service) ChangeChannel(ctx context.Context, actor record.Actor, name st
 	}
 	if cmp.Or(edit.Name, old.Name) != old.Name || cmp.Or(edit.Kind, old.Kind) != old.Kind {
 		return fault.New(fault.Invalid, "a channel keeps its name and kind: add another instead")
+	}
+	if edit.Revision != 0 && edit.Revision != old.Revision {
+		return channelError(store.ErrStale, name)
 	}
 	return s.saveChannel(ctx, actor.Did(record.ChangeChannel), old, edit)
 }
@@ -159,4 +164,12 @@ func (s *Service) TestChannel(ctx context.Context, actor record.Actor, name stri
 		return err
 	}
 	return fault.New(fault.Unavailable, "%s did not take the message: %s", name, why)
+}
+
+// NoticeChannels names the channels that hear of one-off events in an app, such as an override.
+func (s *Service) NoticeChannels(ctx context.Context, actor record.Actor, app string) ([]string, error) {
+	if err := auth.Require(actor, record.Viewer, app); err != nil {
+		return nil, err
+	}
+	return s.store.NoticeChannels(ctx, app)
 }

@@ -22,7 +22,14 @@ const (
 	// Instances then have reconnectGrace to come back before their silence means anything.
 	blindGap       = 6 * time.Second
 	reconnectGrace = 30 * time.Second
+	// lostListed is how long a lost instance stays in the list of instances.
+	lostListed = 15 * time.Minute
 )
+
+// unknowable are the conditions that cannot be seen to end while no instance reports.
+var unknowable = []record.Condition{
+	record.ErrorRatio, record.Latency, record.BreakerOpen, record.LimitDegraded, record.InstanceLost, record.InstanceLagging,
+}
 
 // Evaluate moves incidents on to now and queues their messages, unless another console has just done so.
 func (s *Service) Evaluate(ctx context.Context, now time.Time) error {
@@ -31,90 +38,183 @@ func (s *Service) Evaluate(ctx context.Context, now time.Time) error {
 		if now.Sub(r.Last) > blindGap {
 			r.Resumed = now
 		}
-		alerts, err := s.store.Alerts(ctx)
+		alerts, roster, err := s.currentAlerts(ctx)
 		if err != nil || len(alerts)+len(r.Incidents) == 0 {
 			return err
 		}
-		apps, err := s.store.Apps(ctx)
+		overview, err := s.observe(ctx, record.System)
 		if err != nil {
 			return err
 		}
-		apps = slices.DeleteFunc(apps, func(a record.App) bool { return a.Archived })
-		holding, err := s.measure(ctx, now, alerts, apps)
+		findings, err := s.measure(ctx, now, alerts, roster, overview)
 		if err != nil {
+			return err
+		}
+		step := round{Round: r, roster: roster, now: now, alerts: map[int64]record.Alert{}, unserved: map[string]bool{}}
+		for _, a := range alerts {
+			step.alerts[a.ID] = a
+		}
+		for _, trouble := range overview.With(record.NoInstance) {
+			step.unserved[trouble.App] = true
+		}
+		step.followRenames()
+		if err := s.addLatestChanges(ctx, step, findings); err != nil {
 			return err
 		}
 		// A database that froze during this round has just thawed, and has heard no instance meanwhile.
 		if took := time.Since(called); took > blindGap {
 			r.Resumed = now.Add(took)
 		}
-		step := round{Round: r, now: now, blind: now.Sub(r.Resumed) < reconnectGrace}
-		step.run(alerts, apps, holding)
+		step.blind = now.Sub(r.Resumed) < reconnectGrace
+		step.run(findings)
 		return nil
 	})
 }
 
+// addLatestChanges gives each finding that is new its app's latest release.
+func (s *Service) addLatestChanges(ctx context.Context, r round, findings []finding) error {
+	for i, found := range findings {
+		if _, known := r.Incidents[keyOf(found.Incident)]; known || found.tooFew {
+			continue
+		}
+		releases, err := s.store.Releases(ctx, r.apps[found.App].ID, "", 0, 2)
+		if err != nil {
+			return err
+		}
+		if len(releases) == 0 {
+			continue
+		}
+		latest := releases[0]
+		findings[i].Change = &record.LatestChange{Version: latest.Version, Time: latest.Time, Actor: latest.Actor, Reason: latest.Reason}
+		if len(releases) > 1 {
+			findings[i].Change.Previous = releases[1].Version
+		}
+	}
+	return nil
+}
+
 type round struct {
 	*store.Round
-	now   time.Time
-	blind bool
+	roster
+	now      time.Time
+	blind    bool
+	alerts   map[int64]record.Alert
+	unserved map[string]bool // the apps that have no live instance
 }
 
-func (r round) run(alerts []record.Alert, apps []record.App, holding []record.Incident) {
-	byID := make(map[int64]record.Alert, len(alerts))
-	for _, a := range alerts {
-		byID[a.ID] = a
+func keyOf(i record.Incident) string {
+	return fmt.Sprintf("%d %s %s %s", i.AlertID, i.App, i.Condition, i.Subject)
+}
+
+// followRenames moves each incident to the name that its rule or resource has now.
+func (r round) followRenames() {
+	moved := map[string]store.IncidentState{}
+	for key, state := range r.Incidents {
+		series := seriesOf(r.alerts[state.AlertID])
+		series.Name = state.Subject
+		name := r.names[state.App].Since(series, state.NamedIn)
+		if name != state.Subject {
+			r.Forget(key)
+			delete(r.Incidents, key)
+			state.Subject = name
+			moved[keyOf(state.Incident)] = state
+		}
 	}
-	for _, found := range holding {
-		key := fmt.Sprintf("%d %s %s %s", found.AlertID, found.App, found.Condition, found.Subject)
-		r.holds(key, byID[found.AlertID], found)
-		delete(r.Incidents, key)
+	for key, state := range moved {
+		r.Incidents[key] = r.keep(key, state)
+	}
+}
+
+func (r round) keep(key string, state store.IncidentState) store.IncidentState {
+	state.NamedIn = r.apps[state.App].Version
+	r.Keep(key, state)
+	return state
+}
+
+func (r round) run(findings []finding) {
+	held := map[string]bool{}
+	for _, found := range findings {
+		key := keyOf(found.Incident)
+		if !held[key] && (!found.tooFew || r.Incidents[key].Firing) {
+			held[key] = true
+			r.holds(key, found)
+		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(r.Incidents)) {
-		state := r.Incidents[key]
-		a := byID[state.AlertID]
-		only := cmp.Or(a.Rule, a.Resource)
-		watched := a.Watches(state.App) && a.Condition == state.Condition &&
-			(only == state.Subject || only == "" && a.Condition.AboutRule()) &&
-			slices.ContainsFunc(apps, func(app record.App) bool { return app.Name == state.App })
-		r.ceased(key, state, watched)
+		if !held[key] {
+			r.ceased(key, r.Incidents[key])
+		}
 	}
 }
 
-func (r round) holds(key string, a record.Alert, found record.Incident) {
+func (r round) holds(key string, found finding) {
+	a := r.alerts[found.AlertID]
 	state, known := r.Incidents[key]
-	if !known && r.blind && a.Condition == record.InstanceLost {
+	if !known && r.blind && (a.Condition == record.InstanceLost || a.Condition == record.NoInstance) {
 		return
 	}
-	found.Since = cmp.Or(state.Since, r.now)
-	changed := found != state.Incident || !state.CalmSince.IsZero()
-	state.Incident, state.CalmSince = found, time.Time{}
-	if !state.Firing && r.now.Sub(found.Since) >= time.Duration(a.For) {
-		state.Firing, state.Told, changed = true, a.Channels, true
-		r.tell(state, record.Fired)
-	}
-	if changed {
-		r.Keep(key, state)
+	found.ID, found.Since, found.Change = cmp.Or(state.ID, rand.Text()), cmp.Or(state.Since, r.now), cmp.Or(state.Change, found.Change)
+	fires := !state.Firing && r.now.Sub(found.Since) >= time.Duration(a.For)
+	changed := fires || found.Incident != state.Incident || !found.lastHeard.Equal(state.LastHeard) || !state.CalmSince.IsZero()
+	state.Incident, state.LastHeard, state.CalmSince = found.Incident, found.lastHeard, time.Time{}
+	state.Firing = state.Firing || fires
+	told := r.tellUntold(&state)
+	if changed || told {
+		r.keep(key, state)
 	}
 }
 
-func (r round) ceased(key string, state store.IncidentState, watched bool) {
+// tellUntold sends a firing incident to the channels that have not heard of it: at first
+// all, and later one that was added, or those that a silence kept it from.
+func (r round) tellUntold(state *store.IncidentState) bool {
+	a := r.alerts[state.AlertID]
+	untold := slices.DeleteFunc(slices.Clone(a.Channels), func(name string) bool { return slices.Contains(state.Told, name) })
+	if !state.Firing || len(untold) == 0 || a.Silence != nil && r.now.Before(a.Silence.Until) {
+		return false
+	}
+	r.Send(untold, r.event(*state, record.Fired, ""))
+	state.Told = append(state.Told, untold...)
+	return true
+}
+
+func (r round) watched(i record.Incident) bool {
+	a := r.alerts[i.AlertID]
+	only := cmp.Or(a.Rule, a.Resource)
+	sameSubject := only == i.Subject || only == "" && a.Condition.AboutRule()
+	return a.Watches(i.App) && a.Condition == i.Condition && sameSubject && !r.apps[i.App].Archived
+}
+
+func (r round) ceased(key string, state store.IncidentState) {
 	switch {
 	case !state.Firing:
 		r.Forget(key)
-	case !watched:
-		r.tell(state, record.Withdrawn)
-		r.Forget(key)
+	case !r.watched(state.Incident):
+		r.end(key, state, record.Withdrawn, "")
 	case r.blind:
+	case r.unserved[state.App] && slices.Contains(unknowable, state.Condition):
+		told := r.tellUntold(&state)
+		if told || !state.CalmSince.IsZero() || !state.LastHeard.IsZero() {
+			state.CalmSince, state.LastHeard = time.Time{}, time.Time{} // the instance that ends this is a recovery, whatever its name
+			r.keep(key, state)
+		}
 	case state.CalmSince.IsZero():
 		state.CalmSince = r.now
-		r.Keep(key, state)
-	case r.now.Sub(state.CalmSince) >= calmFor:
-		r.tell(state, record.Resolved)
-		r.Forget(key)
+		r.keep(key, state)
+	case r.now.Sub(state.CalmSince) < calmFor:
+	case !state.LastHeard.IsZero() && r.now.Sub(state.LastHeard) >= lostListed:
+		r.end(key, state, record.Withdrawn, record.LostForGood)
+	case r.unserved[state.App]:
+		r.end(key, state, record.Resolved, record.NobodyReports)
+	default:
+		r.end(key, state, record.Resolved, "")
 	}
 }
 
-func (r round) tell(state store.IncidentState, what record.EventType) {
-	r.Send(state.Told, record.Event{ID: rand.Text(), Type: what, Time: r.now, App: state.App, Incident: &state.Incident})
+func (r round) end(key string, state store.IncidentState, how record.EventType, caveat record.Caveat) {
+	r.Send(state.Told, r.event(state, how, caveat))
+	r.Forget(key)
+}
+
+func (r round) event(state store.IncidentState, what record.EventType, caveat record.Caveat) record.Event {
+	return record.Event{ID: rand.Text(), Type: what, Caveat: caveat, Time: r.now, App: state.App, Incident: &state.Incident}
 }

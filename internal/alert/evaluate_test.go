@@ -89,11 +89,12 @@ func TestRefusalsAreCountedOverTheirWindow(t *testing.T) {
 	boot := store.Boot{AppID: must(r.store.App(ctx, "shop")).ID, ID: "boot"}
 	must(0, r.store.Greet(ctx, boot.AppID, wire.Hello{ID: "gw", Boot: boot.ID}, wire.Status{}))
 	batch := traffic.Batch{Boot: boot, Instance: "gw"}
+	slow := append(make([]int64, wire.LatencyBucket(500_000)), 8) // from 393 to 524 ms
 	for i := range int64(300) {
 		batch.Reports = append(batch.Reports, wire.Report{
-			N: uint64(i + 1), Second: start + i, Total: wire.Counts{Pass: 8, Block: 2},
+			N: uint64(i + 1), Second: start + i, Total: wire.Counts{Pass: 8, Block: 2, Errors: 2, Latency: slow},
 			Rules:     map[string]wire.Counts{"cap": {Pass: 8, Block: 2}, "bank": {Block: 1}, "idle": {Pass: 8}},
-			Resources: map[string]wire.Counts{"order": {Pass: 2, Block: 2, BlockedBy: map[string]int64{"cap": 2}}},
+			Resources: map[string]wire.Counts{"order": {Pass: 2, Block: 2, Errors: 2, BlockedBy: map[string]int64{"cap": 2}}},
 		})
 	}
 	must(r.traffic.Submit(ctx, batch))
@@ -117,17 +118,25 @@ func TestRefusalsAreCountedOverTheirWindow(t *testing.T) {
 		{Name: "g", Condition: record.BlockRatio, App: "shop", Resource: "order", Threshold: 0.4},
 		{Name: "h", Condition: record.BlockCount, App: "shop", Rule: "idle"},
 		{Name: "i", Condition: record.BlockCount, App: "pay"},
+		{Name: "j", Condition: record.ErrorRatio, Threshold: 0.24},
+		{Name: "k", Condition: record.ErrorRatio, Threshold: 0.25},
+		{Name: "l", Condition: record.Latency, Threshold: 400},
+		{Name: "m", Condition: record.Latency, Threshold: 600},
+		{Name: "n", Condition: record.ErrorRatio, App: "shop", Resource: "order", Threshold: 0.9},
 	} {
-		a.Window = window
-		r.alert(a)
+		a.Window, a.Channels = window, []string{"hook"}
+		must(r.store.SaveAlert(ctx, tidied(a), record.System.Did(record.AddAlert))) // as there is no release with these rules
 	}
 	r.now = time.Unix(start+290, 0)
 	r.expect(aRound,
 		"FIRING · shop · a | Refused in the last 4m10s: 750 (threshold 749) | cap, bank",
 		"FIRING · shop · c | Refused in the last 4m10s: 20% (threshold 19%) | cap, bank",
+		"FIRING · shop · j | Failed in the last 4m10s: 25% (threshold 24%) | order",
+		"FIRING · shop · l | p99 latency in the last 4m10s: 523.0 ms (threshold 400 ms)",
 		"FIRING · pay · i | Refused in the last 4m10s: 250 (threshold 0) | charge",
 		"FIRING · shop · f · bank | Refused in the last 4m10s: 250 (threshold 0)",
-		"FIRING · shop · g · order | Refused in the last 4m10s: 50% (threshold 40%) | cap")
+		"FIRING · shop · g · order | Refused in the last 4m10s: 50% (threshold 40%) | cap",
+		"FIRING · shop · n · order | Failed in the last 4m10s: 100% (threshold 90%)")
 }
 
 func TestANoticeReachesTheChannelsOfItsAppOnce(t *testing.T) {
@@ -142,4 +151,38 @@ func TestANoticeReachesTheChannelsOfItsAppOnce(t *testing.T) {
 	must(0, r.ChangeChannel(t.Context(), record.System, "hook", record.ChannelEdit{Language: "ZH"}))
 	must(0, r.store.Notify(t.Context(), notice))
 	r.expect(0, "通知 · shop | lin 使用了紧急发布")
+}
+
+func TestALostInstanceThatLeavesTheListHasNotRecovered(t *testing.T) {
+	r := newRig(t)
+	r.alert(record.Alert{Name: "Lost", Condition: record.InstanceLost})
+	r.alert(record.Alert{Name: "None", Condition: record.NoInstance})
+	heard, unserved := r.now.Add(-lostListed), record.Trouble{App: "shop", Condition: record.NoInstance}
+	r.troubles = []record.Trouble{
+		unserved,
+		{App: "shop", Condition: record.InstanceLost, Subject: "only", Since: heard},
+		{App: "pay", Condition: record.InstanceLost, Subject: "one-of-two", Since: heard},
+	}
+	r.expect(aRound, "FIRING · pay · Lost | Instances lost: 1 | one-of-two", "FIRING · shop · Lost | Instances lost: 1 | only",
+		"FIRING · shop · None | No instance is connected")
+	r.troubles = []record.Trouble{unserved}
+	r.expect(3*calmFor, "WITHDRAWN · pay · Lost | The lost instances have not come back, and are no longer watched")
+	r.troubles = nil
+	r.expect(2*calmFor, "RESOLVED · shop · Lost | Cleared after 42s", "RESOLVED · shop · None | Cleared after 42s")
+}
+
+func TestAChannelHearsOfAFiringAlertOnceItIsAddedOrASilenceEnds(t *testing.T) {
+	r := newRig(t)
+	a := r.alert(record.Alert{Name: "Drift", Condition: record.RulesDrifted, Channels: []string{}})
+	r.troubles = []record.Trouble{{App: "shop", Condition: record.RulesDrifted, Subject: "flow"}}
+	r.expect(aRound)
+	silence := must(r.Silence(t.Context(), record.System, a.ID, record.SilenceRequest{For: rules.Duration(time.Hour)}))
+	a.Channels = []string{"hook"}
+	must(r.ChangeAlert(t.Context(), record.System, a.ID, a))
+	r.expect(3 * aRound)
+	if firing := must(r.store.FiringIncidents(t.Context())); len(firing) != 1 || !firing[0].SilencedUntil.Equal(silence.Until) {
+		t.Errorf("firing: %+v", firing)
+	}
+	r.now = silence.Until
+	r.expect(3*aRound, "FIRING · shop · Drift | Data IDs edited in Nacos, outside Sluice: 1 | flow")
 }

@@ -26,22 +26,40 @@ const (
 	maxFor             = rules.Duration(24 * time.Hour)
 	defaultWindow      = rules.Duration(time.Minute)
 	defaultMinRequests = 20
+	// maxLatencyMs is within the slowest latency that instances tell apart.
+	maxLatencyMs = 60_000
 )
 
-// Alerts lists the alerts that cover an app which the actor may view.
+// Alerts lists the alerts that cover an app which the actor may view, and marks those that cannot fire.
 func (s *Service) Alerts(ctx context.Context, actor record.Actor) ([]record.Alert, error) {
-	if actor.InstanceOf != "" {
-		return nil, auth.Require(actor, record.Viewer, "")
+	alerts, roster, err := s.visibleAlerts(ctx, actor)
+	if err != nil {
+		return nil, err
 	}
-	alerts, err := s.store.Alerts(ctx)
+	for i, a := range alerts {
+		err := s.checkSubject(ctx, a, roster.apps[a.App])
+		if cause, ok := errors.AsType[*fault.Error](err); ok {
+			alerts[i].Problem = new(rules.Problem{Field: cause.Field}.Saying(cause.Format, cause.Args...))
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return alerts, nil
+}
+
+func (s *Service) visibleAlerts(ctx context.Context, actor record.Actor) ([]record.Alert, roster, error) {
+	if actor.InstanceOf != "" {
+		return nil, roster{}, auth.Require(actor, record.Viewer, "")
+	}
+	alerts, roster, err := s.currentAlerts(ctx)
 	return slices.DeleteFunc(alerts, func(a record.Alert) bool {
 		return !actor.Can(record.Viewer, a.App) && (a.App != "" || !actor.CanSomewhere(record.Viewer))
-	}), err
+	}), roster, err
 }
 
 // Editable returns an alert that the actor may change.
 func (s *Service) Editable(ctx context.Context, actor record.Actor, id int64) (record.Alert, error) {
-	alerts, err := s.Alerts(ctx, actor)
+	alerts, _, err := s.visibleAlerts(ctx, actor)
 	if err != nil {
 		return record.Alert{}, err
 	}
@@ -75,7 +93,7 @@ func (s *Service) AddAlert(ctx context.Context, actor record.Actor, a record.Ale
 	return s.saveAlert(ctx, actor.Did(record.AddAlert), record.Alert{App: a.App}, a)
 }
 
-// ChangeAlert replaces an alert with a, for the same app.
+// ChangeAlert replaces an alert with a, for the same app. If a has a Revision, that must still be the stored one.
 func (s *Service) ChangeAlert(ctx context.Context, actor record.Actor, id int64, a record.Alert) (record.Alert, error) {
 	old, err := s.Editable(ctx, actor, id)
 	if err != nil {
@@ -84,11 +102,14 @@ func (s *Service) ChangeAlert(ctx context.Context, actor record.Actor, id int64,
 	if a.App != "" && a.App != old.App {
 		return a, fault.Field("app", "an alert keeps its app: add another instead")
 	}
+	if a.Revision != 0 && a.Revision != old.Revision {
+		return a, fault.New(fault.Conflict, "someone has changed this alert since revision %d; read it again", a.Revision)
+	}
 	return s.saveAlert(ctx, actor.Did(record.ChangeAlert), old, a)
 }
 
 func (s *Service) saveAlert(ctx context.Context, e record.AuditEntry, old, a record.Alert) (record.Alert, error) {
-	a.ID, a.App = old.ID, old.App
+	a.ID, a.App, a.Revision, a.Silence, a.Problem = old.ID, old.App, old.Revision, old.Silence, nil
 	a = tidied(a)
 	channels, err := s.store.Channels(ctx)
 	if err != nil {
@@ -97,11 +118,25 @@ func (s *Service) saveAlert(ctx context.Context, e record.AuditEntry, old, a rec
 	if err := cmp.Or(checkAlert(a), checkThreshold(a), checkRoutes(a, channels)); err != nil {
 		return a, err
 	}
+	if a.Rule+a.Resource != "" {
+		app, err := s.store.App(ctx, a.App)
+		if err != nil {
+			return a, err
+		}
+		a.NamedIn = app.Version
+		// One whose rule has gone can still be disabled, or sent elsewhere.
+		if seriesOf(a) != seriesOf(old) || a.Condition != old.Condition {
+			if err := s.checkSubject(ctx, a, app); err != nil {
+				return a, err
+			}
+		}
+	}
 	old.Name = cmp.Or(old.Name, a.Name) // a new alert is not a renamed one
 	if e.App, e.Subject, e.Changes = a.App, a.Name, changes(fields(old), fields(a)); len(e.Changes) == 0 {
 		return a, nil
 	}
 	a.ID, err = s.store.SaveAlert(ctx, a, e)
+	a.Revision++
 	return a, alertError(err, a.Name)
 }
 
@@ -121,7 +156,7 @@ func alertError(err error, name string) error {
 	case errors.Is(err, store.ErrExists):
 		return fault.Field("name", "there already is an alert %q", name).WithKind(fault.Conflict)
 	case errors.Is(err, store.ErrStale):
-		return fault.New(fault.Conflict, "someone has just deleted this alert or one of its channels")
+		return fault.New(fault.Conflict, "someone has just changed or deleted this alert, or one of its channels")
 	}
 	return err
 }
@@ -129,11 +164,14 @@ func alertError(err error, name string) error {
 func tidied(a record.Alert) record.Alert {
 	a.Name, a.Rule, a.Resource = strings.TrimSpace(a.Name), strings.TrimSpace(a.Rule), strings.TrimSpace(a.Resource)
 	a.Condition = folded(a.Condition)
+	if a.Resource == rules.AllTraffic {
+		a.Resource = ""
+	}
 	a.Channels = append([]string{}, slices.Compact(slices.Sorted(slices.Values(a.Channels)))...)
 	if a.Condition.CountsTraffic() {
 		a.Window = cmp.Or(a.Window, defaultWindow)
 	}
-	if a.Condition == record.BlockRatio {
+	if a.Condition.NeedsRequests() {
 		a.MinRequests = cmp.Or(a.MinRequests, defaultMinRequests)
 	}
 	return a
@@ -153,7 +191,7 @@ func checkAlert(a record.Alert) error {
 		return fault.Field("rule", "give a rule or a resource, not both")
 	case a.Rule+a.Resource != "" && a.App == "":
 		return fault.Field("app", "choose an app to watch one of its rules or resources")
-	case a.Rule != "" && !a.Condition.CountsTraffic() && !a.Condition.AboutRule():
+	case a.Rule != "" && !a.Condition.CountsRefusals() && !a.Condition.AboutRule():
 		return fault.Field("rule", "this does not apply to the condition %s", a.Condition)
 	case a.Resource != "" && !a.Condition.CountsTraffic():
 		return fault.Field("resource", "this does not apply to the condition %s", a.Condition)
@@ -163,7 +201,7 @@ func checkAlert(a record.Alert) error {
 
 func checkThreshold(a record.Alert) error {
 	switch {
-	case a.MinRequests != 0 && a.Condition != record.BlockRatio:
+	case a.MinRequests != 0 && !a.Condition.NeedsRequests():
 		return fault.Field("minRequests", "this does not apply to the condition %s", a.Condition)
 	case !a.Condition.CountsTraffic():
 		if a.Threshold != 0 || a.Window != 0 {
@@ -173,7 +211,9 @@ func checkThreshold(a record.Alert) error {
 		return fault.Field("window", "the window must be whole seconds, from %s to %s", minWindow, maxWindow)
 	case a.MinRequests < 0:
 		return fault.Field("minRequests", "this must be a whole number from 0 up")
-	case a.Condition == record.BlockRatio && !(a.Threshold >= 0 && a.Threshold < 1):
+	case a.Condition == record.Latency && !(a.Threshold > 0 && a.Threshold <= maxLatencyMs):
+		return fault.Field("threshold", "a latency is in milliseconds, above 0 and up to %d", maxLatencyMs)
+	case a.Condition.IsRatio() && !(a.Threshold >= 0 && a.Threshold < 1):
 		return fault.Field("threshold", "a ratio is from 0 to below 1: write 5%% as 0.05")
 	case a.Condition == record.BlockCount && (a.Threshold < 0 || a.Threshold != math.Trunc(a.Threshold) || math.IsInf(a.Threshold, 0)):
 		return fault.Field("threshold", "this must be a whole number from 0 up")
@@ -192,7 +232,7 @@ func checkRoutes(a record.Alert, channels []record.Channel) error {
 
 // fields gives an alert as the API writes it, less what its audit entry says anyway.
 func fields(a record.Alert) (all object) {
-	a.ID, a.App = 0, ""
+	a.ID, a.App, a.Revision, a.Silence, a.Problem = 0, "", 0, nil, nil
 	if len(a.Channels) == 0 {
 		a.Channels = nil
 	}

@@ -115,3 +115,17 @@ func TestChangesAreAuditedWithoutSecrets(t *testing.T) {
 		t.Errorf("shown: %s", shown)
 	}
 }
+
+func TestAStaleRevisionChangesNothing(t *testing.T) {
+	r := newRig(t)
+	first := r.alert(record.Alert{Name: "a", Condition: record.BlockCount, Threshold: 100})
+	second := first
+	first.Threshold, second.Name = 5, "b"
+	must(r.ChangeAlert(t.Context(), record.System, first.ID, first))
+	_, err := r.ChangeAlert(t.Context(), record.System, second.ID, second)
+	wantFault(t, err, "changed this alert since revision 1")
+
+	edit := record.ChannelEdit{Language: "zh", Revision: r.state("hook").Revision}
+	must(0, r.ChangeChannel(t.Context(), record.System, "hook", edit))
+	wantFault(t, r.ChangeChannel(t.Context(), record.System, "hook", edit), "changed the channel")
+}

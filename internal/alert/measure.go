@@ -16,65 +16,82 @@ import (
 // namedCauses is how many rules or instances an incident names.
 const namedCauses = 3
 
-// measure returns an incident, with no Since, for each condition that holds now.
-func (s *Service) measure(ctx context.Context, now time.Time, alerts []record.Alert, apps []record.App) ([]record.Incident, error) {
-	overview, err := s.observe(ctx, record.System)
-	if err != nil {
-		return nil, err
+// A finding is an incident, with no Since, whose condition holds now.
+type finding struct {
+	record.Incident
+	// tooFew means that its requests are too few to start an incident. They are no sign that one has ended.
+	tooFew    bool
+	lastHeard time.Time // of the last of its lost instances
+}
+
+// A reading is one way to sum up all apps, which the alerts that need it share.
+type reading struct {
+	window   rules.Duration
+	outcomes bool
+}
+
+func (s *Service) measure(ctx context.Context, now time.Time, alerts []record.Alert, r roster, o record.Overview) ([]finding, error) {
+	var apps []record.App
+	for _, name := range slices.Sorted(maps.Keys(r.apps)) {
+		if !r.apps[name].Archived {
+			apps = append(apps, r.apps[name])
+		}
 	}
-	var (
-		holding []record.Incident
-		windows = map[rules.Duration]map[int64]traffic.Summary{}
-	)
+	readings := map[reading]map[int64]traffic.Summary{}
+	count := func(a record.Alert, app record.App) (_ traffic.Summary, err error) {
+		if a.Rule+a.Resource != "" {
+			summaries, err := s.traffic.SeriesSummaries(ctx, app.ID, []record.Series{seriesOf(a)}, now, time.Duration(a.Window))
+			return summaries[seriesOf(a)], err
+		}
+		key := reading{a.Window, !a.Condition.CountsRefusals()}
+		if readings[key] == nil {
+			readings[key], err = s.traffic.Summaries(ctx, apps, now, time.Duration(a.Window), key.outcomes)
+		}
+		return readings[key][app.ID], err
+	}
+	var findings []finding
 	for _, a := range alerts {
 		if !a.Condition.CountsTraffic() {
-			holding = append(holding, troubled(a, overview.Troubles)...)
+			findings = append(findings, r.troubled(a, o)...)
 			continue
 		}
 		for _, app := range apps {
 			if !a.Watches(app.Name) {
 				continue
 			}
-			var counts traffic.Summary
-			if a.Rule+a.Resource != "" {
-				counts, err = s.traffic.SeriesSummary(ctx, app.ID, seriesOf(a), now, time.Duration(a.Window))
-			} else {
-				if windows[a.Window] == nil {
-					windows[a.Window], err = s.traffic.Summaries(ctx, apps, now, time.Duration(a.Window))
-				}
-				counts = windows[a.Window][app.ID]
-			}
+			counts, err := count(a, app)
 			if err != nil {
 				return nil, err
 			}
-			if found, over := overThreshold(a, app.Name, counts); over {
-				holding = append(holding, found)
+			if found := judge(a, app.Name, counts); found.Value > a.Threshold {
+				findings = append(findings, found)
 			}
 		}
 	}
-	return holding, nil
+	return findings, nil
 }
 
-func seriesOf(a record.Alert) record.Series {
-	if a.Resource != "" {
-		return record.Series{Kind: record.ResourceSeries, Name: a.Resource}
-	}
-	return record.Series{Kind: record.RuleSeries, Name: a.Rule}
+func findingOf(a record.Alert, app, subject string) finding {
+	return finding{Incident: record.Incident{
+		AlertID: a.ID, Alert: a.Name, App: app, Condition: a.Condition, Subject: subject, Threshold: a.Threshold, Window: a.Window,
+	}}
 }
 
-func incidentOf(a record.Alert, app, subject string) record.Incident {
-	return record.Incident{AlertID: a.ID, Alert: a.Name, App: app, Condition: a.Condition, Subject: subject, Threshold: a.Threshold, Window: a.Window}
-}
-
-func overThreshold(a record.Alert, app string, c traffic.Summary) (record.Incident, bool) {
-	found := incidentOf(a, app, cmp.Or(a.Rule, a.Resource))
-	if requests := c.Pass + c.Block; a.Condition == record.BlockCount {
+func judge(a record.Alert, app string, c traffic.Summary) finding {
+	found := findingOf(a, app, cmp.Or(a.Rule, a.Resource))
+	requests, causes := c.Pass+c.Block, append(busiestFirst(c.ByRule), busiestFirst(c.ByResource)...)
+	switch a.Condition {
+	case record.BlockRatio:
+		found.Value = float64(c.Block) / float64(max(requests, 1))
+	case record.ErrorRatio:
+		found.Value, requests, causes = c.ErrorRatio(), c.Calls, busiestFirst(c.Failures)
+	case record.Latency:
+		found.Value, requests, causes = c.P99, c.Calls, nil
+	default:
 		found.Value = float64(c.Refused())
-	} else if requests >= a.MinRequests {
-		found.Value = float64(c.Block) / float64(requests)
 	}
-	found.Detail = listed(append(busiestFirst(c.ByRule), busiestFirst(c.ByResource)...))
-	return found, found.Value > a.Threshold
+	found.Detail, found.tooFew = listed(causes), requests < a.MinRequests
+	return found
 }
 
 func busiestFirst(counts map[string]int64) []string {
@@ -82,25 +99,47 @@ func busiestFirst(counts map[string]int64) []string {
 }
 
 // troubled gives an incident for each rule, or else one for each app: a lost rack is one message.
-func troubled(a record.Alert, troubles []record.Trouble) (holding []record.Incident) {
-	causes := map[string][]string{}
-	for _, t := range troubles {
+func (r roster) troubled(a record.Alert, o record.Overview) (findings []finding) {
+	// An app that has never had an instance may not be in use yet, so only an alert that names it takes that amiss.
+	if a.Condition == record.NoInstance && a.Watches(a.App) && slices.Contains(o.NeverServed, a.App) {
+		return []finding{findingOf(a, a.App, "")}
+	}
+	byApp := map[string][]record.Trouble{}
+	for _, t := range o.With(a.Condition) {
+		names := r.names[t.App] // nil for an app that was added during this round
 		switch {
-		case t.Condition != a.Condition || !a.Watches(t.App) || a.Rule != "" && a.Rule != t.Subject:
+		case !a.Watches(t.App) || names == nil:
 		case a.Condition.AboutRule():
-			found := incidentOf(a, t.App, clip(t.Subject, maxField))
+			rule := names.Now(record.Series{Kind: record.RuleSeries, Name: t.Subject})
+			found := findingOf(a, t.App, clip(rule, maxField))
 			found.Value, found.Detail = float64(t.Instances), clip(t.Detail, maxField)
-			holding = append(holding, found)
+			if a.Rule == "" || a.Rule == rule {
+				findings = append(findings, found)
+			}
 		default:
-			causes[t.App] = append(causes[t.App], strings.TrimSuffix(t.Subject+": "+t.Detail, ": "))
+			byApp[t.App] = append(byApp[t.App], t)
 		}
 	}
-	for _, app := range slices.Sorted(maps.Keys(causes)) {
-		found := incidentOf(a, app, "")
-		found.Value, found.Detail = float64(len(causes[app])), listed(causes[app])
-		holding = append(holding, found)
+	for _, app := range slices.Sorted(maps.Keys(byApp)) {
+		findings = append(findings, gathered(a, app, byApp[app]))
 	}
-	return holding
+	return findings
+}
+
+func gathered(a record.Alert, app string, troubles []record.Trouble) finding {
+	found := findingOf(a, app, "")
+	if a.Condition == record.NoInstance {
+		return found
+	}
+	var causes []string
+	for _, t := range troubles {
+		causes = append(causes, strings.TrimSuffix(t.Subject+": "+t.Detail, ": "))
+		if a.Condition == record.InstanceLost && t.Since.After(found.lastHeard) {
+			found.lastHeard = t.Since
+		}
+	}
+	found.Value, found.Detail = float64(len(troubles)), listed(causes)
+	return found
 }
 
 func listed(causes []string) string {

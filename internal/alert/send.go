@@ -20,21 +20,28 @@ import (
 
 const (
 	sendTimeout = 10 * time.Second
-	// A claim outlasts the longest turn; it lapses only if its console has died.
-	turnLength  = 5 * time.Second
-	claimLength = 30 * time.Second
-	longestRest = 5 * time.Minute
-	giveUpAfter = 24 * time.Hour
-	// A message that is called malformed this often is dropped, or it would hold up all behind it.
-	malformedTries = 5
-	messagesATurn  = 100
-	maxAnswer      = 16 << 10
+	// A claim outlasts the longest turn, which can end in two posts that time out; it lapses only if its console has died.
+	turnLength    = 5 * time.Second
+	claimLength   = 40 * time.Second
+	longestRest   = 5 * time.Minute
+	giveUpAfter   = 24 * time.Hour
+	messagesATurn = 100
+	maxAnswer     = 16 << 10
+)
+
+// blame says what a failure is down to.
+type blame int
+
+const (
+	unclear blame = iota // the message or the channel
+	onChannel
+	onContent
 )
 
 // A failure is why a message was not taken, in words that hold no secret.
 type failure struct {
 	why        string
-	malformed  bool
+	blame      blame
 	retryAfter time.Duration
 }
 
@@ -60,35 +67,11 @@ func (s *Service) sendDue(ctx context.Context) error {
 	return err
 }
 
-// takeTurn sends a channel's oldest messages: to a chat in one post, to a webhook one by one.
-func (s *Service) takeTurn(ctx context.Context, channel store.Endpoint) error {
-	waiting, err := s.store.Messages(ctx, channel.ID, messagesATurn)
-	if err != nil {
-		return err
-	}
-	attempt := store.Attempt{Rest: services[channel.Kind].rest}
-	for started := time.Now(); len(waiting) > 0 && time.Since(started) < turnLength; {
-		n, failed := s.post(ctx, channel, waiting)
-		if failed == nil || failed.malformed && channel.Failures+1 >= malformedTries {
-			attempt.Done, waiting = append(attempt.Done, waiting[:n]...), waiting[n:]
-		}
-		if failed != nil {
-			slog.Warn("cannot send an alert", "channel", channel.Name, "error", failed.why)
-			backoff := time.Second << min(channel.Failures, 16)
-			attempt.Failure, attempt.Rest = failed.why, min(max(attempt.Rest, backoff, failed.retryAfter), longestRest)
-		}
-		if attempt.Rest > 0 {
-			break
-		}
-	}
-	return s.store.ReleaseEndpoint(ctx, channel.ID, attempt)
-}
-
 // post sends as many messages as go in one request, and says how many that is.
 func (s *Service) post(ctx context.Context, channel store.Endpoint, messages []store.Message) (n int, failed *failure) {
 	request, n, err := s.request(ctx, channel, messages)
 	if err != nil {
-		failed = &failure{why: "the URL cannot be used"}
+		failed = &failure{why: "the URL cannot be used", blame: onChannel}
 	} else {
 		failed = s.exchange(request, channel)
 	}
@@ -123,9 +106,9 @@ func (s *Service) request(ctx context.Context, channel store.Endpoint, messages 
 
 func (s *Service) chatText(messages []store.Message, language string) (text string, n int) {
 	for _, m := range messages {
-		e := s.worded(m.Event, language)
-		longer := strings.TrimSpace(text + "\n\n" + clip(defused.Replace(e.Text), maxEventText) + "\n" + e.Link)
-		if n > 0 && len(longer) > maxChatText {
+		longer := strings.TrimSpace(text + "\n\n" + s.chatWords(m, language))
+		// One that has failed goes alone, so that it can sink no other.
+		if n > 0 && (len(longer) > maxChatText || m.Failures+messages[0].Failures > 0) {
 			break
 		}
 		text, n = longer, n+1
@@ -136,7 +119,11 @@ func (s *Service) chatText(messages []store.Message, language string) (text stri
 func (s *Service) exchange(request *http.Request, channel store.Endpoint) *failure {
 	answer, err := s.http.Do(request)
 	if err != nil {
-		return &failure{why: networkCause(err)}
+		failed := &failure{why: networkCause(err)}
+		if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+			failed.blame = onChannel
+		}
+		return failed
 	}
 	defer answer.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(answer.Body, maxAnswer)) // a verdict that is cut short counts as none
@@ -145,11 +132,11 @@ func (s *Service) exchange(request *http.Request, channel store.Endpoint) *failu
 		return nil
 	}
 	seconds, _ := strconv.ParseInt(answer.Header.Get("Retry-After"), 10, 32)
-	status := answer.StatusCode
-	return &failure{
-		why: redacted(why, request.URL, channel.Secret), retryAfter: time.Duration(seconds) * time.Second,
-		malformed: status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge || status == http.StatusUnprocessableEntity,
+	failed := &failure{why: redacted(why, request.URL, channel.Secret), retryAfter: time.Duration(seconds) * time.Second, blame: onChannel}
+	if seconds <= 0 {
+		failed.blame = services[channel.Kind].blameFor(answer.StatusCode, body)
 	}
+	return failed
 }
 
 // networkCause stands in for an error's own text, which holds the URL or its host.

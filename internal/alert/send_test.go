@@ -140,19 +140,91 @@ func TestRetryAfterIsKeptUntilTheChannelIsChanged(t *testing.T) {
 	r.expect(0, "NOTICE · shop | one")
 }
 
-func TestAMalformedMessageIsDroppedInTheEnd(t *testing.T) {
-	r := newRig(t)
-	r.channel("picky", record.Webhook, startReceiver(t, answering(http.StatusBadRequest, "")))
-	r.notify("picky", "one", "two")
-	channel := must(r.store.Endpoint(t.Context(), "picky"))
-	for ; channel.Failures < malformedTries; channel = must(r.store.Endpoint(t.Context(), "picky")) {
-		if waiting := r.state("picky").Waiting; waiting != 2 {
-			t.Fatalf("%d wait after %d tries", waiting, channel.Failures)
-		}
-		must(0, r.takeTurn(t.Context(), channel))
+// turns gives a channel that many turns, with nothing left to wait for between them.
+func (r *rig) turns(name string, n int) {
+	ctx := r.t.Context()
+	for range n {
+		channel := must(r.store.Endpoint(ctx, name))
+		must(0, r.takeTurn(ctx, channel))
+		must(0, r.store.RecordTest(ctx, channel.ID, "", record.System.Did(record.TestChannel)))
 	}
-	if waiting := r.state("picky").Waiting; waiting != 1 {
-		t.Errorf("%d wait", waiting)
+}
+
+// startPicky takes every post but those with the word, and returns what it took.
+func startPicky(t *testing.T, word string, refuse http.HandlerFunc) (to *receiver, taken func() string) {
+	to = startReceiver(t, func(w http.ResponseWriter, r *http.Request) {
+		to.mu.Lock()
+		defer to.mu.Unlock()
+		if last := len(to.bodies) - 1; strings.Contains(to.bodies[last], word) {
+			to.bodies = to.bodies[:last]
+			refuse(w, r)
+			return
+		}
+		answering(http.StatusOK, `{"errcode":0}`)(w, r)
+	})
+	return to, func() string { return strings.Join(to.take(), "\n") }
+}
+
+func TestNoMessageHoldsUpAnother(t *testing.T) {
+	for name, c := range map[string]struct {
+		kind    record.ChannelKind
+		refusal http.HandlerFunc
+		left    int // of the two that are refused
+	}{
+		"DingTalk's unsafe link":    {record.DingTalk, answering(200, `{"errcode":430101}`), 0},
+		"DingTalk's unfit content":  {record.DingTalk, answering(200, `{"errcode":430104}`), 0},
+		"WeCom's length":            {record.WeCom, answering(200, `{"errcode":40058}`), 0},
+		"a code that is not known":  {record.Feishu, answering(200, `{"code":12345}`), 2},
+		"Slack's invalid payload":   {record.Slack, answering(400, `invalid_payload`), 0},
+		"a webhook's 422":           {record.Webhook, answering(422, ``), 0},
+		"a webhook's 500":           {record.Webhook, answering(500, ``), 2},
+		"a firewall's 403":          {record.Webhook, answering(403, ``), 2},
+		"a connection that is shut": {record.Webhook, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			picky, taken := startPicky(t, "poison", c.refusal)
+			r.channel("picky", c.kind, picky)
+			r.notify("picky", "poison", "first", "more poison", "second")
+			r.turns("picky", 10)
+			if got := taken(); strings.Count(got, "first") != 1 || strings.Count(got, "second") != 1 {
+				t.Errorf("it took %s", got)
+			}
+			if waiting := r.state("picky").Waiting; waiting != c.left {
+				t.Errorf("%d wait, want %d", waiting, c.left)
+			}
+			must(0, r.store.Notify(t.Context(), record.Notice{App: "shop", Text: "later"}))
+			r.turns("picky", 1)
+			if got := taken(); !strings.Contains(got, "later") {
+				t.Errorf("a later message waits; it took %s", got)
+			}
+		})
+	}
+}
+
+func TestAChatThatRefusesOurLinkGetsTheTextWithout(t *testing.T) {
+	r := newRig(t)
+	picky, taken := startPicky(t, "https://", answering(200, `{"errcode":430101}`))
+	r.channel("picky", record.DingTalk, picky)
+	r.notify("picky", "the text")
+	r.turns("picky", 2)
+	if got := taken(); !strings.Contains(got, "the text") {
+		t.Errorf("it took %s", got)
+	}
+}
+
+func TestTheStartOfAnIncidentNeverFollowsItsEnd(t *testing.T) {
+	r := newRig(t)
+	picky, taken := startPicky(t, "FIRING", answering(500, ""))
+	r.channel("picky", record.Webhook, picky)
+	r.alert(record.Alert{Name: "Drift", Condition: record.RulesDrifted, Channels: []string{"picky"}})
+	r.troubles = []record.Trouble{{App: "shop", Condition: record.RulesDrifted}}
+	r.expect(aRound)
+	r.troubles = nil
+	r.expect(2 * calmFor)
+	r.turns("picky", 1+startTries)
+	if got := taken(); !strings.Contains(got, "RESOLVED") || r.state("picky").Waiting != 0 {
+		t.Errorf("it took %s, and the channel is %+v", got, r.state("picky"))
 	}
 }
 

@@ -1,6 +1,7 @@
 package alert
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -26,6 +27,32 @@ type service struct {
 	chat func(r *http.Request, text, secret string, now time.Time) object
 	// refusal reads an answer's body, and returns "" if the message was taken.
 	refusal func(status int, body []byte) string
+	// blames has the codes in an answer's body that say what was at fault.
+	blames map[int]blame
+}
+
+var (
+	// 430101 to 430104 are an unsafe link, text, picture or content; 410100 is too fast; the rest are a bot or group that is gone.
+	dingTalkBlames = map[int]blame{
+		430101: onContent, 430102: onContent, 430103: onContent, 430104: onContent,
+		410100: onChannel, 400013: onChannel, 400101: onChannel, 400102: onChannel, 400106: onChannel,
+	}
+	// 40058 and 45002 are too long a text; 45009 is too fast, and 93000 a wrong URL.
+	weComBlames = map[int]blame{40058: onContent, 45002: onContent, 45009: onChannel, 93000: onChannel}
+	// 11232 is too fast; 19021 and 19022 are a wrong signature and address.
+	feishuBlames = map[int]blame{11232: onChannel, 19021: onChannel, 19022: onChannel}
+
+	statusBlames = map[int]blame{
+		http.StatusBadRequest: onContent, http.StatusRequestEntityTooLarge: onContent, http.StatusUnprocessableEntity: onContent,
+		http.StatusUnauthorized: onChannel, http.StatusNotFound: onChannel, http.StatusGone: onChannel, http.StatusTooManyRequests: onChannel,
+	}
+)
+
+func (s service) blameFor(status int, body []byte) blame {
+	if code := readVerdict(body).Code; code != nil && s.blames[*code] != unclear {
+		return s.blames[*code]
+	}
+	return statusBlames[status]
 }
 
 type object = map[string]any
@@ -37,9 +64,9 @@ const maxChatText = 2048
 var services = map[record.ChannelKind]service{
 	record.Webhook:  {signs: true, refusal: statusRefusal},
 	record.Slack:    {rest: time.Second, chat: slackMessage, refusal: slackRefusal},
-	record.DingTalk: {signs: true, rest: 3500 * time.Millisecond, chat: dingTalkMessage, refusal: codeRefusal},
-	record.Feishu:   {signs: true, rest: time.Second, chat: feishuMessage, refusal: codeRefusal},
-	record.WeCom:    {rest: 3500 * time.Millisecond, chat: textMessage, refusal: codeRefusal},
+	record.DingTalk: {signs: true, rest: 3500 * time.Millisecond, chat: dingTalkMessage, refusal: codeRefusal, blames: dingTalkBlames},
+	record.Feishu:   {signs: true, rest: time.Second, chat: feishuMessage, refusal: codeRefusal, blames: feishuBlames},
+	record.WeCom:    {rest: 3500 * time.Millisecond, chat: textMessage, refusal: codeRefusal, blames: weComBlames},
 }
 
 // Even in plain text, chats act on <@user>, <!channel>, <at>, <a href>, [text](url) and
@@ -104,16 +131,20 @@ func slackRefusal(status int, body []byte) string {
 	return refusal
 }
 
-// codeRefusal is for the services that answer 200 and put their verdict in the body.
+// A verdict is the body of an answer from a service that sends 200 either way.
+type verdict struct {
+	Errcode, Code *int // DingTalk and WeCom; Feishu
+	Errmsg, Msg   string
+}
+
+func readVerdict(body []byte) (v verdict) {
+	_ = json.Unmarshal(body, &v) // then there is no code
+	v.Code = cmp.Or(v.Code, v.Errcode)
+	return v
+}
+
 func codeRefusal(status int, body []byte) string {
-	var verdict struct {
-		Errcode, Code *int // DingTalk and WeCom; Feishu
-		Errmsg, Msg   string
-	}
-	_ = json.Unmarshal(body, &verdict) // then there is no code
-	if verdict.Code == nil {
-		verdict.Code = verdict.Errcode
-	}
+	verdict := readVerdict(body)
 	switch {
 	case verdict.Code != nil && *verdict.Code != 0:
 		return fmt.Sprintf("code %d: %s", *verdict.Code, verdict.Errmsg+verdict.Msg)

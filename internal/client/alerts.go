@@ -45,13 +45,41 @@ func (c *Client) SetAlert(ctx context.Context, a record.Alert) error {
 	return do(ctx, c, http.MethodPut, path, a)
 }
 
-// DeleteAlert deletes an alert of an app or, for "", of all apps.
-func (c *Client) DeleteAlert(ctx context.Context, app, name string) error {
+// existingAlertPath is alertPath for an alert that must exist, of an app or, for "", of all apps.
+func (c *Client) existingAlertPath(ctx context.Context, app, name string) (string, error) {
 	path, err := c.alertPath(ctx, app, name)
 	if path == "" {
-		return cmp.Or(err, fmt.Errorf("there is no alert %q for %s", name, cmp.Or(app, "all apps")))
+		return "", cmp.Or(err, fmt.Errorf("there is no alert %q for %s", name, cmp.Or(app, "all apps")))
+	}
+	return path, nil
+}
+
+// DeleteAlert deletes an alert.
+func (c *Client) DeleteAlert(ctx context.Context, app, name string) error {
+	path, err := c.existingAlertPath(ctx, app, name)
+	if err != nil {
+		return err
 	}
 	return do(ctx, c, http.MethodDelete, path, nil)
+}
+
+// SilenceAlert silences an alert, and says until when.
+func (c *Client) SilenceAlert(ctx context.Context, app, name string, ask record.SilenceRequest) (string, error) {
+	path, err := c.existingAlertPath(ctx, app, name)
+	if err != nil {
+		return "", err
+	}
+	silence, err := call[record.Silence](ctx, c, http.MethodPost, path+"/silence", ask)
+	return "silenced until " + cell(silence.Until), err
+}
+
+// UnsilenceAlert ends an alert's silence.
+func (c *Client) UnsilenceAlert(ctx context.Context, app, name string) error {
+	path, err := c.existingAlertPath(ctx, app, name)
+	if err != nil {
+		return err
+	}
+	return do(ctx, c, http.MethodDelete, path+"/silence", nil)
 }
 
 // Channels lists where alerts can go.
@@ -84,13 +112,19 @@ func (c *Client) DeleteChannel(ctx context.Context, name string) error {
 func OverviewText(o record.Overview) string {
 	var rows [][]any
 	for _, i := range o.Firing {
-		rows = append(rows, []any{"firing", i.App, i.Alert, strings.TrimSpace(fmt.Sprintf("%s %.6g %s", i.Condition, i.Value, cmp.Or(i.Subject, i.Detail)))})
+		rows = append(rows, []any{"firing", i.App, i.Alert, incidentText(i)})
 	}
 	for _, c := range o.FailingChannels {
 		rows = append(rows, []any{"channel-failing", "", c.Name, c.Error})
 	}
 	for _, t := range o.Troubles {
 		rows = append(rows, []any{t.Condition, t.App, t.Subject, t.Detail})
+	}
+	for _, app := range o.NeverServed {
+		rows = append(rows, []any{"never-served", app, app, "no instance has ever connected"})
+	}
+	for _, f := range o.Failing {
+		rows = append(rows, []any{"failing", f.App, f.Resource, fmt.Sprintf("%d of %d calls in 30s", f.Errors, f.Calls)})
 	}
 	for _, r := range o.Refusing {
 		rows = append(rows, []any{"refusing", r.App, r.Rule + r.Resource, fmt.Sprintf("%.1f/s", r.PerSecond)})
@@ -102,14 +136,31 @@ func OverviewText(o record.Overview) string {
 	return totals + table("WHAT APP NAME DETAIL", rows, func(row []any) []any { return row })
 }
 
+func incidentText(i record.Incident) string {
+	text := strings.TrimSpace(fmt.Sprintf("%s %.6g %s", i.Condition, i.Value, cmp.Or(i.Subject, i.Detail)))
+	if !i.SilencedUntil.IsZero() {
+		text += "; silenced until " + cell(i.SilencedUntil)
+	}
+	if c := i.Change; c != nil {
+		text += fmt.Sprintf("; latest change v%d by %s: %s", c.Version, c.Actor, c.Reason)
+	}
+	return text
+}
+
 // AlertsText gives a row to each alert.
 func AlertsText(alerts []record.Alert) string {
-	return table("NAME APP CONDITION ONLY FOR CHANNELS ENABLED", alerts, func(a record.Alert) []any {
+	return table("NAME APP CONDITION ONLY FOR CHANNELS ENABLED NOTE", alerts, func(a record.Alert) []any {
 		condition := string(a.Condition)
 		if a.Condition.CountsTraffic() {
 			condition += fmt.Sprintf(" > %s in %s", strconv.FormatFloat(a.Threshold, 'f', -1, 64), a.Window)
 		}
-		return []any{a.Name, cmp.Or(a.App, "(all)"), condition, a.Rule + a.Resource, a.For, strings.Join(a.Channels, ","), !a.Disabled}
+		note := ""
+		if a.Problem != nil {
+			note = a.Problem.Message
+		} else if a.Silence != nil {
+			note = "silenced until " + cell(a.Silence.Until)
+		}
+		return []any{a.Name, cmp.Or(a.App, "(all)"), condition, a.Rule + a.Resource, a.For, strings.Join(a.Channels, ","), !a.Disabled, note}
 	})
 }
 

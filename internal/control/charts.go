@@ -36,7 +36,7 @@ func (s *Service) Traffic(ctx context.Context, actor record.Actor, name string, 
 	if err != nil {
 		return record.Traffic{}, err
 	}
-	return record.Traffic{Period: period, Points: points[0]}, nil
+	return record.Traffic{Period: period, Totals: record.TotalsOf(points[0]), Points: points[0]}, nil
 }
 
 // Rates returns the traffic right now of each of an app's resources and rules.
@@ -140,7 +140,12 @@ func (s *Service) readCharts(ctx context.Context, app record.App, period record.
 // page the order is by name, so that charts keep their places.
 func (s *Service) chooseSeries(ctx context.Context, app record.App, live *rules.Set, period record.Period, q record.ChartQuery) ([]record.Series, int, error) {
 	if q.Name != "" {
-		return []record.Series{{Kind: q.Kind, Name: q.Name}}, 1, nil
+		current, err := s.traffic.NamesOf(ctx, app)
+		if err != nil {
+			return nil, 0, err
+		}
+		name := current.Now(record.Series{Kind: q.Kind, Name: q.Name})
+		return []record.Series{{Kind: q.Kind, Name: name}}, 1, nil
 	}
 	names, err := s.traffic.Busiest(ctx, app.ID, period, q.Kind)
 	if err != nil {

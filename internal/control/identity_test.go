@@ -46,12 +46,4 @@ func TestARuleKeepsItsIdentityThroughRenamesAndRestarts(t *testing.T) {
 	if _, err := wire.Open(altered, "shop", key); !errors.Is(err, wire.ErrUntrusted) {
 		t.Errorf("altered identities give %v, want them refused", err)
 	}
-
-	spans, err := db.Names(t.Context(), app.ID, "b")
-	if err != nil || len(spans) != 3 {
-		t.Fatalf("the names are %v, %v; want three", spans, err)
-	}
-	if spans[0].Name+spans[1].Name+spans[2].Name != "abc" || !spans[0].Until.Equal(spans[1].From) || !spans[2].Until.IsZero() {
-		t.Errorf("the names are %v, want a, then b, then c until now", spans)
-	}
 }

@@ -15,6 +15,8 @@ const (
 	refusingWindow = 5 * time.Second
 	// lagGrace is how long an instance may take over a release before it lags.
 	lagGrace = 5 * time.Second
+	// unservedGrace is as long as a silent instance takes to count as lost, and outlasts a restart.
+	unservedGrace = 10 * time.Second
 )
 
 // Overview says what needs attention in the apps that the actor may view, less the archived ones.
@@ -36,6 +38,12 @@ func (s *Service) Overview(ctx context.Context, actor record.Actor) (record.Over
 	if err := s.addRefusing(ctx, &o, apps); err != nil {
 		return o, err
 	}
+	if err := s.addFailing(ctx, &o, apps); err != nil {
+		return o, err
+	}
+	if err := s.addUnserved(ctx, &o, apps); err != nil {
+		return o, err
+	}
 	if err := s.addTroubles(ctx, &o, shown); err != nil {
 		return o, err
 	}
@@ -51,7 +59,7 @@ func (s *Service) Overview(ctx context.Context, actor record.Actor) (record.Over
 }
 
 func (s *Service) addRefusing(ctx context.Context, o *record.Overview, apps []record.App) error {
-	summaries, err := s.traffic.Summaries(ctx, apps, time.Now(), refusingWindow)
+	summaries, err := s.traffic.Summaries(ctx, apps, time.Now(), refusingWindow, false)
 	perSecond := func(n int64) float64 { return float64(n) / refusingWindow.Seconds() }
 	var pass, block int64
 	for _, app := range apps {
@@ -68,6 +76,33 @@ func (s *Service) addRefusing(ctx context.Context, o *record.Overview, apps []re
 	slices.SortFunc(o.Refusing, func(a, b record.Refusing) int {
 		return cmp.Or(cmp.Compare(b.PerSecond, a.PerSecond), cmp.Compare(a.App, b.App), cmp.Compare(a.Rule+a.Resource, b.Rule+b.Resource))
 	})
+	return err
+}
+
+func (s *Service) addFailing(ctx context.Context, o *record.Overview, apps []record.App) (err error) {
+	o.Failing, err = s.traffic.Failing(ctx, apps, time.Now())
+	slices.SortFunc(o.Failing, func(a, b record.Failing) int {
+		return cmp.Or(cmp.Compare(b.Errors, a.Errors), cmp.Compare(a.App, b.App), cmp.Compare(a.Resource, b.Resource))
+	})
+	return err
+}
+
+// addUnserved finds the apps that no instance serves. However long ago its last one went, that is a trouble.
+func (s *Service) addUnserved(ctx context.Context, o *record.Overview, apps []record.App) error {
+	now, err := s.store.Now(ctx)
+	if err != nil {
+		return err
+	}
+	heard, err := s.store.LastHeard(ctx)
+	o.NeverServed = []string{}
+	for _, app := range apps {
+		last, served := heard[app.ID]
+		if served && now.Sub(last) > unservedGrace {
+			o.Troubles = append(o.Troubles, record.Trouble{App: app.Name, Condition: record.NoInstance, Subject: app.Name, Since: last})
+		} else if !served && app.Version > 0 {
+			o.NeverServed = append(o.NeverServed, app.Name)
+		}
+	}
 	return err
 }
 
@@ -134,7 +169,7 @@ func instanceTrouble(i record.Instance, live record.Release) (t record.Trouble, 
 	case i.Presence != record.Live || i.Current || live.Version == 0:
 	case i.Error != "":
 		t.Condition, t.Detail = record.DeliveryFailing, i.Error
-	case i.LastSeen.Sub(live.Time) > lagGrace && i.LastSeen.Sub(i.Since) > lagGrace:
+	case i.LastSeen.Sub(live.Time) > lagGrace && i.LastSeen.Sub(i.Connected) > lagGrace:
 		t.Condition, t.Since = record.InstanceLagging, live.Time
 	}
 	return t, t.Condition != ""

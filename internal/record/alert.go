@@ -8,13 +8,15 @@ import (
 
 // Actions on alerts and their channels.
 const (
-	AddAlert      Action = "add-alert"
-	ChangeAlert   Action = "change-alert"
-	DeleteAlert   Action = "delete-alert"
-	AddChannel    Action = "add-channel"
-	ChangeChannel Action = "change-channel"
-	DeleteChannel Action = "delete-channel"
-	TestChannel   Action = "test-channel"
+	AddAlert       Action = "add-alert"
+	ChangeAlert    Action = "change-alert"
+	DeleteAlert    Action = "delete-alert"
+	SilenceAlert   Action = "silence-alert"
+	UnsilenceAlert Action = "unsilence-alert"
+	AddChannel     Action = "add-channel"
+	ChangeChannel  Action = "change-channel"
+	DeleteChannel  Action = "delete-channel"
+	TestChannel    Action = "test-channel"
 )
 
 // Condition is something that an alert can watch for.
@@ -24,6 +26,9 @@ type Condition string
 const (
 	BlockCount      Condition = "block-count"
 	BlockRatio      Condition = "block-ratio"
+	ErrorRatio      Condition = "error-ratio"
+	Latency         Condition = "latency"
+	NoInstance      Condition = "no-instance"
 	BreakerOpen     Condition = "breaker-open"
 	LimitDegraded   Condition = "degraded"
 	InstanceLost    Condition = "instance-lost"
@@ -33,13 +38,22 @@ const (
 )
 
 // TroubleConditions are those that hold or not, with no threshold.
-var TroubleConditions = []Condition{BreakerOpen, LimitDegraded, InstanceLost, InstanceLagging, DeliveryFailing, RulesDrifted}
+var TroubleConditions = []Condition{BreakerOpen, LimitDegraded, NoInstance, InstanceLost, InstanceLagging, DeliveryFailing, RulesDrifted}
 
 // Conditions lists them all.
-var Conditions = append([]Condition{BlockCount, BlockRatio}, TroubleConditions...)
+var Conditions = append([]Condition{BlockCount, BlockRatio, ErrorRatio, Latency}, TroubleConditions...)
 
 // CountsTraffic reports whether c needs a threshold and a window.
-func (c Condition) CountsTraffic() bool { return c == BlockCount || c == BlockRatio }
+func (c Condition) CountsTraffic() bool { return c.CountsRefusals() || c == ErrorRatio || c == Latency }
+
+// CountsRefusals reports whether c is about what rules refuse.
+func (c Condition) CountsRefusals() bool { return c == BlockCount || c == BlockRatio }
+
+// IsRatio reports whether c's threshold is a share of requests.
+func (c Condition) IsRatio() bool { return c == BlockRatio || c == ErrorRatio }
+
+// NeedsRequests reports whether c means little in a window with few requests.
+func (c Condition) NeedsRequests() bool { return c.IsRatio() || c == Latency }
 
 // AboutRule reports whether c holds for one rule at a time.
 func (c Condition) AboutRule() bool { return c == BreakerOpen || c == LimitDegraded }
@@ -58,6 +72,26 @@ type Alert struct {
 	For         rules.Duration `json:"for,omitempty"` // how long the condition must hold
 	Channels    []string       `json:"channels"`
 	Disabled    bool           `json:"disabled,omitempty"`
+
+	// Revision counts its edits. A change that gives one is refused if there has been another since.
+	Revision int64    `json:"revision,omitempty"`
+	Silence  *Silence `json:"silence,omitempty"` // while one lasts
+	// Problem says, in a list, why it cannot fire as things stand.
+	Problem *rules.Problem `json:"problem,omitempty"`
+	NamedIn int64          `json:"-"` // the release whose names Rule and Resource were saved with
+}
+
+// Silence is a time in which an alert tells no channel that it fires.
+type Silence struct {
+	Until  time.Time `json:"until"`
+	By     string    `json:"by"`
+	Reason string    `json:"reason,omitempty"`
+}
+
+// SilenceRequest asks for a silence from now on.
+type SilenceRequest struct {
+	For    rules.Duration `json:"for"`
+	Reason string         `json:"reason,omitempty"`
 }
 
 // Watches reports whether a is enabled and covers the app.
@@ -65,18 +99,42 @@ func (a Alert) Watches(app string) bool { return !a.Disabled && (a.App == "" || 
 
 // Incident is a stretch of time in which an alert's condition holds in one app.
 type Incident struct {
+	ID        string    `json:"id,omitempty"` // the same from its start to its end, through renames too
 	AlertID   int64     `json:"alertId"`
 	Alert     string    `json:"alert"`
 	App       string    `json:"app"`
 	Condition Condition `json:"condition"`
 	Subject   string    `json:"subject,omitempty"` // a rule or a resource
-	// Value is refusals or their ratio for those conditions, and else how many things are in trouble.
+	// Value is in the unit of the threshold if there is one, and else how many things are in trouble.
 	Value     float64        `json:"value"`
 	Threshold float64        `json:"threshold,omitempty"`
 	Window    rules.Duration `json:"window,omitempty"`
 	Detail    string         `json:"detail,omitempty"`
 	Since     time.Time      `json:"since"`
+	Change    *LatestChange  `json:"change,omitempty"`
+	// SilencedUntil is set in an overview, while its alert is silenced.
+	SilencedUntil time.Time `json:"silencedUntil,omitzero"`
 }
+
+// LatestChange is the release that was live when an incident began. It need not be the cause.
+type LatestChange struct {
+	Version  int64     `json:"version"`
+	Time     time.Time `json:"time"`
+	Actor    string    `json:"actor"`
+	Reason   string    `json:"reason"`
+	Previous int64     `json:"previous,omitempty"` // the release to roll back to
+}
+
+// Caveat qualifies the end of an incident.
+type Caveat string
+
+// The caveats.
+const (
+	// LostForGood means that lost instances have left the list without coming back.
+	LostForGood Caveat = "lost-for-good"
+	// NobodyReports means that the app has no live instance.
+	NobodyReports Caveat = "no-instance"
+)
 
 // EventType says why a message is sent.
 type EventType string
@@ -99,6 +157,8 @@ type Event struct {
 	App      string    `json:"app,omitempty"`
 	Text     string    `json:"text"`
 	Link     string    `json:"link,omitempty"`
+	Rollback string    `json:"rollbackLink,omitempty"` // to the review of taking back the incident's Change
+	Caveat   Caveat    `json:"caveat,omitempty"`
 	Incident *Incident `json:"incident,omitempty"`
 }
 
@@ -132,6 +192,7 @@ type Channel struct {
 	Waiting  int         `json:"waiting"`         // messages not yet sent
 	Error    string      `json:"error,omitempty"` // why the last attempt failed
 	LastSent *time.Time  `json:"lastSent,omitempty"`
+	Revision int64       `json:"revision,omitempty"` // counts its edits
 }
 
 // ChannelEdit adds a channel or changes one. What is left empty or nil stays.
@@ -141,4 +202,6 @@ type ChannelEdit struct {
 	Language string      `json:"language,omitempty"`
 	URL      string      `json:"url,omitempty"`
 	Secret   *string     `json:"secret,omitempty"`
+	// Revision, if given, refuses the edit once the channel has another.
+	Revision int64 `json:"revision,omitempty"`
 }

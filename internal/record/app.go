@@ -87,8 +87,10 @@ type Instance struct {
 	Address  string    `json:"address,omitempty"`
 	Presence Presence  `json:"state"`
 	Current  bool      `json:"current"` // it runs the live release
-	Since    time.Time `json:"since"`
-	LastSeen time.Time `json:"lastSeen"`
+	Since    time.Time `json:"since"`   // when this run of it was first heard
+	// Connected is when it last made its connection to a console.
+	Connected time.Time `json:"connected"`
+	LastSeen  time.Time `json:"lastSeen"`
 	// ClockSkew is how many seconds its clock is ahead of the console's.
 	ClockSkew int64 `json:"clockSkewSeconds,omitempty"`
 	wire.Status

@@ -12,10 +12,18 @@ type Overview struct {
 	Instances int        `json:"instances"` // live ones
 	Rate      Rate       `json:"perSecond"`
 	Refusing  []Refusing `json:"refusing"` // the busiest first
-	Troubles  []Trouble  `json:"troubles"`
-	Firing    []Incident `json:"firing"`
+	Failing   []Failing  `json:"failing"`  // the most errors first
+	// NeverServed names the apps that have rules, and have never had an instance connect.
+	NeverServed []string   `json:"neverServed"`
+	Troubles    []Trouble  `json:"troubles"`
+	Firing      []Incident `json:"firing"`
 	// FailingChannels is filled in for an admin of all apps.
 	FailingChannels []Channel `json:"failingChannels"`
+}
+
+// Calm reports whether nothing needs attention.
+func (o Overview) Calm() bool {
+	return len(o.Firing)+len(o.Refusing)+len(o.Failing)+len(o.Troubles)+len(o.FailingChannels) == 0
 }
 
 // With returns the troubles of those conditions.
@@ -31,11 +39,19 @@ type Refusing struct {
 	PerSecond float64 `json:"perSecond"`
 }
 
+// Failing is a resource of whose calls in the last 30 seconds too many have failed.
+type Failing struct {
+	App      string `json:"app"`
+	Resource string `json:"resource"`
+	Errors   int64  `json:"errors"`
+	Calls    int64  `json:"calls"`
+}
+
 // Trouble is one thing that is not as it should be.
 type Trouble struct {
 	App       string    `json:"app"`
 	Condition Condition `json:"condition"`
-	Subject   string    `json:"subject"` // a rule, an instance, Nacos, or a data ID
+	Subject   string    `json:"subject"` // a rule, an instance, Nacos, a data ID, or the app
 	Detail    string    `json:"detail,omitempty"`
 	Instances int       `json:"instances,omitempty"` // on which a rule is in this state
 	Since     time.Time `json:"since,omitzero"`

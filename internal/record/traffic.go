@@ -27,10 +27,15 @@ type Series struct {
 
 // SeriesOf is where a rule's traffic is counted: routes and groups are resources.
 func SeriesOf(rule rules.Rule) Series {
-	if kind := rule.Kind(); kind == rules.KindRoute || kind == rules.KindGroup {
-		return Series{ResourceSeries, rule.Head().Name}
+	return Series{SeriesKindOf(rule.Kind()), rule.Head().Name}
+}
+
+// SeriesKindOf is the kind of series that counts a kind of rule.
+func SeriesKindOf(kind rules.Kind) SeriesKind {
+	if kind == rules.KindRoute || kind == rules.KindGroup {
+		return ResourceSeries
 	}
-	return Series{RuleSeries, rule.Head().Name}
+	return RuleSeries
 }
 
 // Period is a stretch of time in steps. It includes From and not To.
@@ -58,7 +63,24 @@ type Point struct {
 // Traffic is one series over a period.
 type Traffic struct {
 	Period
+	Totals Totals  `json:"totals"`
 	Points []Point `json:"points"`
+}
+
+// Totals are the counts of a whole period.
+type Totals struct {
+	Pass   int64 `json:"pass"`
+	Block  int64 `json:"block"`
+	Shadow int64 `json:"shadow"`
+	Errors int64 `json:"errors"`
+}
+
+// TotalsOf adds points up.
+func TotalsOf(points []Point) (sum Totals) {
+	for _, p := range points {
+		sum = Totals{sum.Pass + p.Pass, sum.Block + p.Block, sum.Shadow + p.Shadow, sum.Errors + p.Errors}
+	}
+	return sum
 }
 
 // Rate is traffic right now, in requests a second.

@@ -9,23 +9,33 @@ import (
 	"github.com/sluice-gateway/sluice/internal/record"
 )
 
+const lastingSilence = `CASE WHEN (silence ->> 'until')::timestamptz > now() THEN silence END`
+
 // Alerts returns every alert, by app and name.
 func (s *Store) Alerts(ctx context.Context) ([]record.Alert, error) {
-	return collect(ctx, s.pool, func(a *record.Alert) []any { return []any{a, &a.ID, &a.Channels} }, `
-		SELECT spec, id, ARRAY(SELECT name FROM alert_routes JOIN alert_channels c ON c.id = channel_id WHERE alert_id = a.id ORDER BY name COLLATE "C")
+	fields := func(a *record.Alert) []any { return []any{a, &a.ID, &a.Revision, &a.NamedIn, &a.Silence, &a.Channels} }
+	return collect(ctx, s.pool, fields, `
+		SELECT spec, id, revision, named_in, `+lastingSilence+`,
+			ARRAY(SELECT name FROM alert_routes JOIN alert_channels c ON c.id = channel_id WHERE alert_id = a.id ORDER BY name COLLATE "C")
 		FROM alerts a ORDER BY spec ->> 'app' NULLS FIRST, spec ->> 'name'`)
 }
 
 // SaveAlert stores a, as a new alert if its ID is 0, and returns its ID. It returns
-// ErrExists for a name that is taken, and ErrStale if the alert or a channel is gone.
+// ErrExists for a name that is taken, and ErrStale if the alert or a channel is gone,
+// or the alert is no longer at a.Revision.
 func (s *Store) SaveAlert(ctx context.Context, a record.Alert, e record.AuditEntry) (id int64, err error) {
 	id, channels := a.ID, a.Channels
-	a.ID, a.Channels = 0, nil
+	spec := a
+	spec.ID, spec.Channels, spec.Revision, spec.Silence, spec.Problem = 0, nil, 0, nil, nil
 	err = s.audited(ctx, e, func(tx pgx.Tx) (err error) {
 		if id == 0 {
-			id, err = one(ctx, tx, itself[int64], `INSERT INTO alerts (app_id, spec) VALUES ((SELECT id FROM apps WHERE name = $1), $2) RETURNING id`, a.App, a)
+			id, err = one(ctx, tx, itself[int64], `
+				INSERT INTO alerts (app_id, spec, named_in) VALUES ((SELECT id FROM apps WHERE name = $1), $2, $3) RETURNING id`,
+				a.App, spec, a.NamedIn)
 		} else {
-			err = affecting(ErrStale)(tx.Exec(ctx, `UPDATE alerts SET spec = $2 WHERE id = $1`, id, a))
+			err = affecting(ErrStale)(tx.Exec(ctx, `
+				UPDATE alerts SET spec = $2, named_in = $3, revision = revision + 1 WHERE id = $1 AND revision = $4`,
+				id, spec, a.NamedIn, a.Revision))
 		}
 		if err != nil {
 			return err
@@ -49,18 +59,29 @@ func (s *Store) DeleteAlert(ctx context.Context, id int64, e record.AuditEntry) 
 	})
 }
 
+// SetSilence stores an alert's silence, or ends it for nil. It returns ErrStale if the alert is gone.
+func (s *Store) SetSilence(ctx context.Context, id int64, silence *record.Silence, e record.AuditEntry) error {
+	return s.audited(ctx, e, func(tx pgx.Tx) error {
+		return affecting(ErrStale)(tx.Exec(ctx, `UPDATE alerts SET silence = $2 WHERE id = $1`, id, silence))
+	})
+}
+
 // IncidentState is an incident as it is tracked from one evaluation to the next.
 type IncidentState struct {
 	record.Incident
 	Firing    bool      `json:"firing"`
 	Told      []string  `json:"told"`               // the channels that were sent its start
 	CalmSince time.Time `json:"calmSince,omitzero"` // when the condition ceased to hold
+	LastHeard time.Time `json:"lastHeard,omitzero"` // of the last of its lost instances
+	NamedIn   int64     `json:"namedIn,omitempty"`  // the release whose name for the rule Subject is
 }
 
 // FiringIncidents returns those that have fired and not cleared, newest first.
 func (s *Store) FiringIncidents(ctx context.Context) ([]record.Incident, error) {
 	return collect(ctx, s.pool, itself[record.Incident], `
-		SELECT state FROM incidents WHERE (state -> 'firing')::boolean ORDER BY (state ->> 'since')::timestamptz DESC, key`)
+		SELECT state || jsonb_build_object('silencedUntil', (`+lastingSilence+`) -> 'until')
+		FROM incidents LEFT JOIN alerts ON id = (state -> 'alertId')::bigint
+		WHERE (state -> 'firing')::boolean ORDER BY (state ->> 'since')::timestamptz DESC, key`)
 }
 
 // Round is one evaluation of the alerts. What it writes is committed together.

@@ -23,20 +23,21 @@ type Endpoint struct {
 	Language    string
 	URL, Secret string
 	Failures    int // in a row
+	Revision    int64
 }
 
-const endpointColumns = `id, name, kind, language, url, secret, failures`
+const endpointColumns = `id, name, kind, language, url, secret, failures, revision`
 
 func endpointFields(e *Endpoint) []any {
-	return []any{&e.ID, &e.Name, &e.Kind, &e.Language, &e.URL, &e.Secret, &e.Failures}
+	return []any{&e.ID, &e.Name, &e.Kind, &e.Language, &e.URL, &e.Secret, &e.Failures, &e.Revision}
 }
 
 // Channels returns every channel, by name.
 func (s *Store) Channels(ctx context.Context) ([]record.Channel, error) {
 	return collect(ctx, s.pool, func(c *record.Channel) []any {
-		return []any{&c.Name, &c.Kind, &c.Language, &c.Signed, &c.Waiting, &c.Error, &c.LastSent}
+		return []any{&c.Name, &c.Kind, &c.Language, &c.Signed, &c.Waiting, &c.Error, &c.LastSent, &c.Revision}
 	}, `
-		SELECT name, kind, language, secret <> '', (SELECT count(*) FROM alert_messages WHERE channel_id = c.id), error, sent_at
+		SELECT name, kind, language, secret <> '', (SELECT count(*) FROM alert_messages WHERE channel_id = c.id), error, sent_at, revision
 		FROM alert_channels c ORDER BY name`)
 }
 
@@ -45,8 +46,8 @@ func (s *Store) Endpoint(ctx context.Context, name string) (Endpoint, error) {
 	return one(ctx, s.pool, endpointFields, `SELECT `+endpointColumns+` FROM alert_channels WHERE name = $1`, name)
 }
 
-// SaveEndpoint stores c, as a new channel if its ID is 0, or returns ErrExists.
-// A channel that was failing is tried again at once.
+// SaveEndpoint stores c, as a new channel if its ID is 0, or returns ErrExists. It returns ErrStale
+// for one that is no longer at c.Revision. A channel that was failing is tried again at once.
 func (s *Store) SaveEndpoint(ctx context.Context, c Endpoint, e record.AuditEntry) error {
 	return s.audited(ctx, e, func(tx pgx.Tx) error {
 		if c.ID == 0 {
@@ -54,9 +55,14 @@ func (s *Store) SaveEndpoint(ctx context.Context, c Endpoint, e record.AuditEntr
 				c.Name, c.Kind, c.Language, c.URL, c.Secret)
 			return err
 		}
-		return affecting(ErrNotFound)(tx.Exec(ctx, `
-			UPDATE alert_channels SET language = $2, url = $3, secret = $4, failures = 0, error = '', due_at = now() WHERE id = $1`,
-			c.ID, c.Language, c.URL, c.Secret))
+		err := affecting(ErrStale)(tx.Exec(ctx, `
+			UPDATE alert_channels SET language = $2, url = $3, secret = $4, failures = 0, error = '', due_at = now(), revision = revision + 1
+			WHERE id = $1 AND revision = $5`, c.ID, c.Language, c.URL, c.Secret, c.Revision))
+		if err != nil {
+			return err
+		}
+		_, err = tx.Exec(ctx, makeDue, c.ID)
+		return err
 	})
 }
 
@@ -72,6 +78,15 @@ func (s *Store) DeleteChannel(ctx context.Context, name string, e record.AuditEn
 	return err
 }
 
+// noticeChannels selects the channels of the enabled alerts that cover the app $1.
+const noticeChannels = `SELECT channel_id FROM alert_routes JOIN alerts a ON a.id = alert_id
+	WHERE coalesce(spec ->> 'app', $1) = $1 AND NOT spec ? 'disabled'`
+
+// NoticeChannels names the channels that a notice about an app goes to.
+func (s *Store) NoticeChannels(ctx context.Context, app string) ([]string, error) {
+	return collect(ctx, s.pool, itself[string], `SELECT name FROM alert_channels WHERE id IN (`+noticeChannels+`) ORDER BY name`, app)
+}
+
 // Notify queues a notice for each channel of the enabled alerts that cover its app.
 func (s *Store) Notify(ctx context.Context, n record.Notice) error {
 	return s.transact(ctx, func(tx pgx.Tx) error { return queueNotice(ctx, tx, n) })
@@ -82,9 +97,7 @@ func queueNotice(ctx context.Context, tx pgx.Tx, n record.Notice) error {
 	_, err := tx.Exec(ctx, `
 		INSERT INTO alert_messages (channel_id, event)
 		SELECT id, CASE WHEN language = 'zh' AND $3 <> '' THEN $2::jsonb || jsonb_build_object('text', $3::text) ELSE $2 END
-		FROM alert_channels WHERE id IN (
-			SELECT channel_id FROM alert_routes JOIN alerts a ON a.id = alert_id
-			WHERE coalesce(spec ->> 'app', $1) = $1 AND NOT spec ? 'disabled')
+		FROM alert_channels WHERE id IN (`+noticeChannels+`)
 		FOR KEY SHARE`,
 		n.App, record.Event{ID: rand.Text(), Type: record.Noticed, Time: time.Now().UTC(), App: n.App, Text: n.Text}, n.Chinese)
 	return err
@@ -94,7 +107,13 @@ func queueNotice(ctx context.Context, tx pgx.Tx, n record.Notice) error {
 type Message struct {
 	ID int64
 	record.Event
+	Failures int // for which it may be to blame
+	Brevity  int // how much of it is left out, since a chat refused it
 }
+
+func messageFields(m *Message) []any { return []any{&m.ID, &m.Event, &m.Failures, &m.Brevity} }
+
+const makeDue = `UPDATE alert_messages SET due_at = now() WHERE channel_id = $1 AND due_at > now()`
 
 // ClaimEndpoints returns the channels that have messages and are due. No other
 // console is given one until it is released, or lease has passed.
@@ -102,36 +121,63 @@ func (s *Store) ClaimEndpoints(ctx context.Context, lease time.Duration) ([]Endp
 	return collect(ctx, s.pool, endpointFields, `
 		UPDATE alert_channels SET claimed_until = now() + $1 WHERE id IN (
 			SELECT id FROM alert_channels c
-			WHERE due_at <= now() AND claimed_until <= now() AND EXISTS (SELECT FROM alert_messages WHERE channel_id = c.id)
+			WHERE due_at <= now() AND claimed_until <= now()
+				AND EXISTS (SELECT FROM alert_messages m WHERE channel_id = c.id AND m.due_at <= now())
 			FOR NO KEY UPDATE SKIP LOCKED)
 		RETURNING `+endpointColumns, lease)
 }
 
 // Messages returns the oldest of a channel's messages.
 func (s *Store) Messages(ctx context.Context, channelID int64, limit int) ([]Message, error) {
-	return collect(ctx, s.pool, func(m *Message) []any { return []any{&m.ID, &m.Event} },
-		`SELECT id, event FROM alert_messages WHERE channel_id = $1 ORDER BY id LIMIT $2`, channelID, limit)
+	return collect(ctx, s.pool, messageFields,
+		`SELECT id, event, failures, brevity FROM alert_messages WHERE channel_id = $1 ORDER BY id LIMIT $2`, channelID, limit)
 }
 
-// Attempt is how a try at sending went.
+// Overtakers returns those of a channel's messages that are due and may go ahead of one that fails, the least tried
+// first. The end of an incident stays behind its start, until that has failed patience times.
+func (s *Store) Overtakers(ctx context.Context, channelID int64, patience, limit int) ([]Message, error) {
+	return collect(ctx, s.pool, messageFields, `
+		SELECT id, event, failures, brevity FROM (
+			SELECT *, event -> 'incident' ? 'id' AND lag(failures) OVER (PARTITION BY event -> 'incident' ->> 'id' ORDER BY id) < $2 AS behind
+			FROM alert_messages WHERE channel_id = $1) m
+		WHERE due_at <= now() AND behind IS NOT TRUE ORDER BY failures, id LIMIT $3`, channelID, patience, limit)
+}
+
+// Attempt is how a turn at sending went.
 type Attempt struct {
-	Done    []Message // sent, or given up
-	Failure string    // "" if it was sent
+	Sent, GivenUp []int64 // IDs of messages
+	Setbacks      []Setback
+	// InOrder means that the oldest message was sent, so those behind it have no more cause to wait.
+	InOrder bool
+	Failure string // "" if there was none
 	Rest    time.Duration
 }
 
-// ReleaseEndpoint ends a claim.
+// A Setback is a message as it is after a failure, and how long it then waits.
+type Setback struct {
+	Message
+	Wait time.Duration
+}
+
+// ReleaseEndpoint ends a claim. The start of an incident whose end has been sent is dropped, as it would now mislead.
 func (s *Store) ReleaseEndpoint(ctx context.Context, channelID int64, a Attempt) error {
-	ids := make([]int64, len(a.Done))
-	for i, m := range a.Done {
-		ids[i] = m.ID
-	}
-	_, err := s.pool.Exec(ctx, `
-		WITH done AS (DELETE FROM alert_messages WHERE id = ANY ($2))
+	var b pgx.Batch
+	b.Queue(`
 		UPDATE alert_channels SET claimed_until = now(), due_at = now() + $4, error = $3,
-			failures = CASE WHEN $3 = '' THEN 0 ELSE failures + 1 END, sent_at = CASE WHEN $3 = '' THEN now() ELSE sent_at END
-		WHERE id = $1`, channelID, ids, a.Failure, a.Rest)
-	return err
+			failures = CASE WHEN $2 THEN 0 ELSE failures + 1 END, sent_at = CASE WHEN $2 THEN now() ELSE sent_at END
+		WHERE id = $1`, channelID, len(a.Sent) > 0, a.Failure, a.Rest)
+	b.Queue(`
+		DELETE FROM alert_messages m USING alert_messages sent
+		WHERE sent.id = ANY ($2) AND m.channel_id = $1 AND m.id < sent.id
+			AND m.event -> 'incident' ->> 'id' = sent.event -> 'incident' ->> 'id'`, channelID, a.Sent)
+	b.Queue(`DELETE FROM alert_messages WHERE id = ANY ($1) OR id = ANY ($2)`, a.Sent, a.GivenUp)
+	if a.InOrder {
+		b.Queue(makeDue, channelID)
+	}
+	for _, m := range a.Setbacks {
+		b.Queue(`UPDATE alert_messages SET failures = $2, brevity = $3, due_at = now() + $4 WHERE id = $1`, m.ID, m.Failures, m.Brevity, m.Wait)
+	}
+	return s.pool.SendBatch(ctx, &b).Close()
 }
 
 // RecordTest stores how a test of a channel went. One that works again is due at once.
@@ -141,6 +187,9 @@ func (s *Store) RecordTest(ctx context.Context, channelID int64, failure string,
 			UPDATE alert_channels SET error = $2, sent_at = CASE WHEN $2 = '' THEN now() ELSE sent_at END,
 				due_at = CASE WHEN $2 = '' AND failures > 0 THEN now() ELSE due_at END
 			WHERE id = $1`, channelID, failure)
+		if err == nil && failure == "" {
+			_, err = tx.Exec(ctx, makeDue, channelID)
+		}
 		return err
 	})
 }

@@ -73,9 +73,10 @@ func (s *Store) Ingest(ctx context.Context, beats []Heartbeat, fresh func(acked 
 		var b pgx.Batch
 		queueInbox(&b, arrived)
 		b.Queue(`
-			UPDATE boots b SET acked = greatest(b.acked, h.last), clock_skew = h.skew, stopped = h.stopped, seen_at = now()
+			UPDATE boots b SET acked = greatest(b.acked, h.last), clock_skew = h.skew, stopped = h.stopped, seen_at = now(),
+				connected_at = CASE WHEN b.kind = $6 AND NOT h.stopped AND `+wasAway+` THEN now() ELSE b.connected_at END
 			FROM unnest($1::bigint[], $2::text[], $3::bigint[], $4::bigint[], $5::boolean[]) AS h (app_id, boot, last, skew, stopped)
-			WHERE (b.app_id, b.boot) = (h.app_id, h.boot)`, apps, boots, lasts, skews, stops)
+			WHERE (b.app_id, b.boot) = (h.app_id, h.boot)`, apps, boots, lasts, skews, stops, record.SentinelKind)
 		peers := map[int64]int{}
 		// While there is a token server, Java instances draw on its part of a limit and have none of their own.
 		b.Queue(`

@@ -3,41 +3,50 @@ package store
 import (
 	"context"
 	"time"
+
+	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
-// A NameSpan is a time in which a rule had one name.
-type NameSpan struct {
+// A Naming says which rule had a name from one release on.
+type Naming struct {
+	Kind    rules.Kind
 	Name    string
-	Lineage int64
-	From    time.Time
-	Until   time.Time // zero while the live release has it
+	Version int64
+	Seq     int64
+	Time    time.Time
+	Latest  string // the name that this rule has now, or had last
 }
 
-// Names returns the names of one rule, oldest first: of the rule that has name now or,
-// if none does, that had it last. A time in which the rule was deleted is in no span.
-func (s *Store) Names(ctx context.Context, appID int64, name string) ([]NameSpan, error) {
-	type revision struct {
-		NameSpan
-		end *time.Time
+// Namings returns, oldest first, the history up to a version of each name that has had a part in a rename.
+func (s *Store) Namings(ctx context.Context, appID, version int64) ([]Naming, error) {
+	return collect(ctx, s.pool, func(n *Naming) []any { return []any{&n.Kind, &n.Name, &n.Version, &n.Seq, &n.Time, &n.Latest} }, `
+		WITH named AS (
+			SELECT kind, name, first_version,
+				first_value(name) OVER (PARTITION BY lineage ORDER BY first_version DESC) AS latest,
+				lineage IS DISTINCT FROM lag(lineage) OVER (PARTITION BY name ORDER BY first_version) AS taken
+			FROM revisions WHERE app_id = $1 AND first_version <= $2)
+		SELECT kind, name, first_version, r.seq, (SELECT time FROM audit WHERE id = r.audit_id), latest
+		FROM named JOIN releases r ON r.app_id = $1 AND r.version = first_version
+		WHERE taken AND name IN (SELECT unnest(ARRAY[name, latest]) FROM named WHERE name <> latest)
+		ORDER BY first_version`, appID, version)
+}
+
+// Head returns the version and seq of an app's live release.
+func (s *Store) Head(ctx context.Context, appID int64) (version, seq int64, err error) {
+	err = s.pool.QueryRow(ctx, `SELECT coalesce(max(version), 0), coalesce(max(seq), 0) FROM apps WHERE id = $1`, appID).Scan(&version, &seq)
+	return version, seq, err
+}
+
+// LiveUse returns the kind of the live rule with a name, or "", and whether any live rule has that name as its resource.
+func (s *Store) LiveUse(ctx context.Context, appID int64, name string) (kind rules.Kind, asResource bool, err error) {
+	err = s.pool.QueryRow(ctx, `
+		SELECT coalesce((SELECT kind FROM revisions WHERE app_id = $1 AND name = $2 AND end_version IS NULL LIMIT 1), '')`,
+		appID, name).Scan(&kind)
+	if err != nil || kind != "" {
+		return kind, false, err
 	}
-	revisions, err := collect(ctx, s.pool, func(r *revision) []any { return []any{&r.Name, &r.Lineage, &r.From, &r.end} }, `
-		SELECT v.name, v.lineage,
-			(SELECT e.time FROM releases r JOIN audit e ON e.id = r.audit_id WHERE (r.app_id, r.version) = (v.app_id, v.first_version)),
-			(SELECT e.time FROM releases r JOIN audit e ON e.id = r.audit_id WHERE (r.app_id, r.version) = (v.app_id, v.end_version))
-		FROM revisions v
-		WHERE v.lineage = (SELECT lineage FROM revisions WHERE app_id = $1 AND name = $2 ORDER BY first_version DESC LIMIT 1)
-		ORDER BY v.first_version`, appID, name)
-	var spans []NameSpan
-	for _, r := range revisions {
-		if r.end != nil {
-			r.Until = *r.end
-		}
-		last := len(spans) - 1
-		if last >= 0 && spans[last].Name == r.Name && spans[last].Until.Equal(r.From) {
-			spans[last].Until = r.Until
-		} else {
-			spans = append(spans, r.NameSpan)
-		}
-	}
-	return spans, err
+	err = s.pool.QueryRow(ctx, `
+		SELECT EXISTS (SELECT FROM revisions WHERE app_id = $1 AND end_version IS NULL AND spec ->> 'resource' = $2)`,
+		appID, name).Scan(&asResource)
+	return "", asResource, err
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"strconv"
 	"strings"
 	"time"
 
@@ -29,20 +30,39 @@ func copyRefusals(ctx context.Context, tx pgx.Tx, rows []RefusalRow) error {
 		func(r *RefusalRow) []any { return append(refusalFields(&r.Refusal), r.AppID) })
 }
 
-// Refusals returns the newest refusals that f selects. Its Search also finds a key that is kept as hashed.
-func (s *Store) Refusals(ctx context.Context, appID int64, f record.RefusalFilter, hashed string) ([]record.Refusal, error) {
+// Refusals returns the newest refusals that f selects. Its Search also finds a key that is kept as hashed,
+// and its Rule stands for the names in held.
+func (s *Store) Refusals(ctx context.Context, appID int64, f record.RefusalFilter, hashed string, held []Tenure) ([]record.Refusal, error) {
 	// Each way to match is a query of its own, which stops at the newest few of its index.
 	matches := []string{`true`}
 	if f.Search != "" {
 		matches = []string{`request_id = @search`, `key = @search`, `key = @hashed`, `client = @search`}
 	}
-	for i, match := range matches {
-		matches[i] = `(SELECT ctid, * FROM refusals WHERE app_id = @app AND ` + match + `
-			AND (@rule = '' OR rule = @rule) AND time >= @from AND time < @to ORDER BY time DESC LIMIT @limit)`
+	args := pgx.NamedArgs{"app": appID, "search": f.Search, "hashed": hashed, "from": f.From, "to": f.To, "limit": f.Limit}
+	byRules := []string{`true`}
+	if f.Rule != "" {
+		byRules = nil
+	}
+	for i, tenure := range held {
+		n := strconv.Itoa(i)
+		args["rule"+n], args["first"+n], args["end"+n] = tenure.Name, tenure.FirstSeq, tenure.EndSeq
+		byRules = append(byRules, `rule = @rule`+n+` AND seq >= @first`+n+` AND seq < @end`+n)
+	}
+	var queries []string
+	for _, match := range matches {
+		for _, byRule := range byRules {
+			queries = append(queries, `(SELECT ctid, * FROM refusals WHERE app_id = @app AND `+match+` AND `+byRule+`
+				AND time >= @from AND time < @to ORDER BY time DESC LIMIT @limit)`)
+		}
 	}
 	return collect(ctx, s.pool, refusalFields,
-		`SELECT `+refusalColumns+` FROM (`+strings.Join(matches, " UNION ")+`) found ORDER BY time DESC LIMIT @limit`,
-		pgx.NamedArgs{"app": appID, "search": f.Search, "hashed": hashed, "rule": f.Rule, "from": f.From, "to": f.To, "limit": f.Limit})
+		`SELECT `+refusalColumns+` FROM (`+strings.Join(queries, " UNION ")+`) found ORDER BY time DESC LIMIT @limit`, args)
+}
+
+// A Tenure is a name that a rule held in the releases from FirstSeq up to, but not in, EndSeq.
+type Tenure struct {
+	Name             string
+	FirstSeq, EndSeq int64
 }
 
 // OldestRefusal returns the time of the oldest that is kept, or zero.

@@ -1,6 +1,9 @@
 package store
 
-import "context"
+import (
+	"context"
+	"slices"
+)
 
 // InboxSummaries is Inbox with each row's summary as its Data.
 func (t Traffic) InboxSummaries(ctx context.Context, appIDs []int64, from, to int64) ([]InboxRow, error) {
@@ -15,12 +18,15 @@ type AppChunk struct {
 }
 
 // SummaryChunks returns, for each minute that overlaps a period, the series total and
-// those that refused anything and have one of two prefixes. Only a minute that lies
-// partly outside the period comes with its Data.
-func (t Traffic) SummaryChunks(ctx context.Context, appIDs []int64, total string, prefixes [2]string, from, to int64) ([]AppChunk, error) {
+// those that blocked anything and have one of the prefixes. Only a minute that lies
+// partly outside the period comes with its Data, and each of total if wholeTotal is set.
+func (t Traffic) SummaryChunks(ctx context.Context, appIDs []int64, total string, prefixes []string, from, to int64, wholeTotal bool) (
+	[]AppChunk, error,
+) {
 	return collect(ctx, t.tx, func(c *AppChunk) []any { return []any{&c.AppID, &c.Series, &c.Start, &c.Pass, &c.Block, &c.Data} }, `
-		SELECT app_id, series, start, pass, block, CASE WHEN start < $2 OR start + 60 > $3 THEN data END FROM traffic_seconds
-		WHERE app_id = ANY ($1) AND start > $2::bigint - 60 AND start < $3 AND series >= least($4::text, $5::text, $6::text COLLATE "C")
-			AND (series = $4 OR block > 0 AND (starts_with(series, $5) OR starts_with(series, $6)))`,
-		appIDs, from, to, total, prefixes[0], prefixes[1])
+		SELECT app_id, series, start, pass, block, CASE WHEN start < $2 OR start + 60 > $3 OR $7 AND series = $4 THEN data END
+		FROM traffic_seconds
+		WHERE app_id = ANY ($1) AND start > $2::bigint - 60 AND start < $3 AND series >= $6
+			AND (series = $4 OR block > 0 AND series ^@ ANY ($5))`,
+		appIDs, from, to, total, prefixes, min(total, slices.Min(prefixes)), wholeTotal)
 }

@@ -166,6 +166,10 @@ func addReport(series cells[string], instance string, r wire.Report) {
 		if counts.Block > 0 && len(counts.BlockedBy) == 0 {
 			series.at(seriesKey(unruledSeries, name)).Block += counts.Block
 		}
+		if counts.Errors > 0 {
+			served := max(counts.Finished()-counts.Errors, 0)
+			series.at(seriesKey(unservedSeries, name)).Add(wire.Counts{Pass: served, Block: counts.Errors})
+		}
 	}
 	for name, counts := range r.Rules {
 		series.at(seriesKey(record.RuleSeries, name)).Add(counts)

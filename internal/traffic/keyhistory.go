@@ -10,7 +10,7 @@ import (
 
 // KeyHistory returns a rule's keys in p, oldest first, in the steps that they are kept in.
 func (s *Service) KeyHistory(ctx context.Context, appID int64, rule string, p record.Period) ([]record.KeyStretch, error) {
-	rows, err := s.store.KeyRows(ctx, appID, []string{rule}, p.From.Unix(), p.To.Unix())
+	rows, err := s.keyRows(ctx, appID, []string{rule}, p.From.Unix(), p.To.Unix())
 	if err != nil {
 		return nil, err
 	}

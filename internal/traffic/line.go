@@ -14,8 +14,22 @@ import (
 
 // A line is one series as it was fetched. It is unpacked a step at a time, as a day of seconds would take 35 MB.
 type line struct {
-	chunks []store.Chunk
+	series record.Series // under its current name
+	names  *Names
+	chunks []store.Chunk // of each name that it has had
 	inbox  cells[int64]
+}
+
+// owns reports whether what was stored under a key at a time is this line's, and not that of another holder of the name.
+func (l *line) owns(key string, second int64) bool {
+	stored := parseSeriesKey(key)
+	return l.names.holders[stored] == nil || l.names.at(stored, second) == l.series.Name
+}
+
+// sum adds up the counts of p.
+func (l *line) sum(p record.Period) (sum wire.Counts, err error) {
+	err = l.walk(p, func(_ int64, c *cell) { sum.Add(c.Counts) })
+	return sum, err
 }
 
 // points returns each step of p that had traffic, oldest first.
@@ -29,8 +43,13 @@ func (l *line) points(p record.Period) ([]record.Point, error) {
 }
 
 // scan visits those points, and uses each one's BlockedBy again for the next.
-func (l *line) scan(p record.Period, visit func(record.Point)) (err error) {
-	steps, seconds := stepper{width: p.Step, visit: visit}, slices.Sorted(maps.Keys(l.inbox))
+func (l *line) scan(p record.Period, visit func(record.Point)) error {
+	return l.walk(p, func(start int64, c *cell) { visit(c.point(start)) })
+}
+
+// walk visits the cell of each step of p that had traffic, oldest first. A cell holds only during its visit.
+func (l *line) walk(p record.Period, visit func(start int64, c *cell)) (err error) {
+	steps, seconds := stepper{width: p.Step, names: l.names, visit: visit}, slices.Sorted(maps.Keys(l.inbox))
 	addInboxBefore := func(end int64) {
 		for ; len(seconds) > 0 && seconds[0] < end; seconds = seconds[1:] {
 			c := l.inbox[seconds[0]]
@@ -40,9 +59,16 @@ func (l *line) scan(p record.Period, visit func(record.Point)) (err error) {
 	}
 	slices.SortFunc(l.chunks, func(a, b store.Chunk) int { return cmp.Compare(a.Start, b.Start) })
 	var entries []chunkEntry
-	for _, chunk := range l.chunks {
-		if entries, err = listChunk(entries[:0], chunk, p.From.Unix(), p.To.Unix()); err != nil {
+	for i, chunk := range l.chunks {
+		listed := len(entries)
+		entries, err = listChunk(entries, chunk, p.From.Unix(), p.To.Unix())
+		if err != nil {
 			return err
+		}
+		own := slices.DeleteFunc(entries[listed:], func(e chunkEntry) bool { return !l.owns(chunk.Series, e.at) })
+		entries = entries[:listed+len(own)]
+		if i+1 < len(l.chunks) && l.chunks[i+1].Start == chunk.Start { // the same stretch under another name
+			continue
 		}
 		slices.SortFunc(entries, func(a, b chunkEntry) int { return cmp.Compare(a.at, b.at) })
 		for _, e := range entries {
@@ -51,6 +77,7 @@ func (l *line) scan(p record.Period, visit func(record.Point)) (err error) {
 				return err
 			}
 		}
+		entries = entries[:0]
 	}
 	addInboxBefore(math.MaxInt64)
 	steps.flush()
@@ -60,7 +87,8 @@ func (l *line) scan(p record.Period, visit func(record.Point)) (err error) {
 // A stepper sums cells, which come in order of time, and visits each step once it is whole.
 type stepper struct {
 	width int64
-	visit func(record.Point)
+	names *Names
+	visit func(start int64, c *cell)
 
 	open  bool
 	start int64
@@ -83,15 +111,23 @@ func (s *stepper) flush() {
 	if s.width == 1 {
 		c.raisePeaks(c.Pass, c.Block)
 	}
+	reused := c.BlockedBy
+	c.BlockedBy = s.names.byCurrentRule(reused, s.start)
+	s.visit(s.start, c)
+	clear(reused)
+	s.open, *c = false, cell{Counts: wire.Counts{BlockedBy: reused, Latency: c.Latency[:0]}}
+}
+
+func (c *cell) point(start int64) record.Point {
 	point := record.Point{
-		Time: time.Unix(s.start, 0).UTC(), Pass: c.Pass, Block: c.Block, Shadow: c.Shadow, Errors: c.Errors,
-		P50: math.Round(c.Quantile(0.5)) / 1000, P99: math.Round(c.Quantile(0.99)) / 1000, PeakPass: c.peakPass, PeakBlock: c.peakBlock,
+		Time: time.Unix(start, 0).UTC(), Pass: c.Pass, Block: c.Block, Shadow: c.Shadow, Errors: c.Errors,
+		P50: quantileMs(&c.Counts, 0.5), P99: quantileMs(&c.Counts, 0.99), PeakPass: c.peakPass, PeakBlock: c.peakBlock,
 		Finished: c.Finished(),
 	}
 	if len(c.BlockedBy) > 0 {
 		point.BlockedBy = c.BlockedBy
 	}
-	s.visit(point)
-	clear(c.BlockedBy)
-	s.open, *c = false, cell{Counts: wire.Counts{BlockedBy: c.BlockedBy, Latency: c.Latency[:0]}}
+	return point
 }
+
+func quantileMs(c *wire.Counts, q float64) float64 { return math.Round(c.Quantile(q)) / 1000 }

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/record"
 	"github.com/sluice-gateway/sluice/internal/store"
+	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 // MaxPoints is the most steps in a period: over a year of hours.
@@ -80,13 +81,25 @@ func (s *Service) chunkStarts(p record.Period) (starts []int64) {
 }
 
 // fetch returns a line for each series, of the inbox and of the chunks with those starts.
+// It has what was counted under the series's earlier names too.
 func (s *Service) fetch(ctx context.Context, appID int64, p record.Period, series []record.Series, starts []int64) ([]*line, error) {
+	names, err := s.Names(ctx, appID)
+	if err != nil {
+		return nil, err
+	}
 	t, from, to := s.tierOf(p)
-	lines, byKey := make([]*line, len(series)), make(map[string]*line, len(series))
-	for i, one := range series {
-		key := seriesKey(one.Kind, one.Name)
-		lines[i] = cmp.Or(byKey[key], &line{inbox: cells[int64]{}})
-		byKey[key] = lines[i]
+	lines, byKey := make([]*line, len(series)), make(map[string][]*line, len(series))
+	distinct := make(map[record.Series]*line, len(series))
+	for i, asked := range series {
+		current := names.current(asked)
+		if distinct[current] == nil {
+			distinct[current] = &line{series: current, names: names, inbox: cells[int64]{}}
+			for _, name := range names.sources(current) {
+				key := seriesKey(current.Kind, name)
+				byKey[key] = append(byKey[key], distinct[current])
+			}
+		}
+		lines[i] = distinct[current]
 	}
 	return lines, s.store.ReadTraffic(ctx, func(tx store.Traffic) error {
 		chunks, err := tx.Chunks(ctx, t.table, appID, slices.Collect(maps.Keys(byKey)), starts)
@@ -94,12 +107,15 @@ func (s *Service) fetch(ctx context.Context, appID int64, p record.Period, serie
 			return err
 		}
 		for _, chunk := range chunks {
-			l := byKey[chunk.Series]
-			l.chunks = append(l.chunks, chunk)
+			for _, l := range byKey[chunk.Series] {
+				l.chunks = append(l.chunks, chunk)
+			}
 		}
 		return scanInbox(ctx, tx, []int64{appID}, from, to, func(row store.InboxRow, key []byte) *cell {
-			if l := byKey[string(key)]; l != nil {
-				return l.inbox.at(row.Second)
+			for _, l := range byKey[string(key)] {
+				if l.owns(string(key), row.Second) {
+					return l.inbox.at(row.Second)
+				}
 			}
 			return nil
 		})
@@ -113,20 +129,23 @@ func (s *Service) Busiest(ctx context.Context, appID int64, p record.Period, kin
 	if (to-from)/t.span > 100 { // a ranking needs no fine edges, and coarser chunks are far fewer
 		t, _, _ = s.tierOf(InSteps(p.From, p.To, t.span))
 	}
+	names, err := s.Names(ctx, appID)
+	if err != nil {
+		return nil, err
+	}
 	prefix := []byte(seriesKey(kind, ""))
 	sums := cells[string]{}
-	err := s.store.ReadTraffic(ctx, func(tx store.Traffic) error {
+	err = s.store.ReadTraffic(ctx, func(tx store.Traffic) error {
 		chunks, err := tx.Sums(ctx, t.table, appID, string(prefix), floor(from, t.span), to)
 		if err != nil {
 			return err
 		}
 		for _, chunk := range chunks {
-			sum := sums.at(parseSeriesKey(chunk.Series).Name)
-			sum.Pass, sum.Block = chunk.Pass, chunk.Block
+			sums.at(names.Now(parseSeriesKey(chunk.Series))).Add(wire.Counts{Pass: chunk.Pass, Block: chunk.Block})
 		}
 		return scanInbox(ctx, tx, []int64{appID}, from, to, func(_ store.InboxRow, key []byte) *cell {
 			if name, wanted := bytes.CutPrefix(key, prefix); wanted {
-				return sums.at(string(name))
+				return sums.at(names.Now(record.Series{Kind: kind, Name: string(name)}))
 			}
 			return nil
 		})

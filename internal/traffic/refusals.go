@@ -54,7 +54,15 @@ func (s *Service) Refusals(ctx context.Context, appID int64, f record.RefusalFil
 	}
 	limit := f.Limit
 	f.Limit++
-	if found.Refusals, err = s.store.Refusals(ctx, appID, f, hashed); err != nil {
+	var held []store.Tenure
+	if f.Rule != "" {
+		names, err := s.Names(ctx, appID)
+		if err != nil {
+			return found, err
+		}
+		held = names.tenures(names.current(ruleSeries(f.Rule)))
+	}
+	if found.Refusals, err = s.store.Refusals(ctx, appID, f, hashed, held); err != nil {
 		return found, err
 	}
 	found.Refusals, found.More = found.Refusals[:min(len(found.Refusals), limit)], len(found.Refusals) > limit

@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,17 +11,40 @@ import (
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
-// unruledSeries has a resource's refusals that name no rule, as Sentinel's do not.
-const unruledSeries record.SeriesKind = "unruled"
+const (
+	// unruledSeries has a resource's refusals that name no rule, as Sentinel's do not.
+	unruledSeries record.SeriesKind = "unruled"
+	// unservedSeries has a block for each call to a resource that failed, and a pass for each other call in the same report.
+	unservedSeries record.SeriesKind = "unserved"
+)
 
-var totalKey, rulePrefix, unruledPrefix = seriesKey(record.TotalSeries, ""), seriesKey(record.RuleSeries, ""), seriesKey(unruledSeries, "")
+var (
+	totalKey       = seriesKey(record.TotalSeries, "")
+	rulePrefix     = seriesKey(record.RuleSeries, "")
+	unruledPrefix  = seriesKey(unruledSeries, "")
+	unservedPrefix = seriesKey(unservedSeries, "")
+	// summedPrefixes are of the series that a summary has beside the total, if they blocked anything.
+	summedPrefixes = []string{rulePrefix, unruledPrefix, unservedPrefix}
+)
 
 // Summary is the traffic of an app, or of one series, over a period.
 type Summary struct {
-	Pass, Block int64 // of an app, only its inbound requests
-	ByRule      map[string]int64
-	ByResource  map[string]int64 // the refusals that name no rule
+	Pass, Block   int64 // of an app, only its inbound requests
+	Calls, Errors int64 // that ended, and that failed
+	P99           float64
+	ByRule        map[string]int64
+	ByResource    map[string]int64 // the refusals that name no rule
+	Failures      map[string]int64 // of an app, by resource
 }
+
+func summaryOf(c *wire.Counts) Summary {
+	return Summary{
+		Pass: c.Pass, Block: c.Block, Calls: max(c.Finished(), c.Errors), Errors: c.Errors, P99: quantileMs(c, 0.99), ByRule: c.BlockedBy,
+	}
+}
+
+// ErrorRatio is the share of calls that failed.
+func (s Summary) ErrorRatio() float64 { return float64(s.Errors) / float64(max(s.Calls, 1)) }
 
 // Refused includes the calls that a service guards in its code. A refusal may be told
 // in all three ways, so their largest is taken.
@@ -36,8 +60,13 @@ func sumOf(counts map[string]int64) (sum int64) {
 // encodeSummary is encodeInbox for no more than Summaries reads.
 func encodeSummary(series cells[string]) (data []byte) {
 	for key, c := range series {
-		if key == totalKey || c.Block > 0 && (strings.HasPrefix(key, rulePrefix) || strings.HasPrefix(key, unruledPrefix)) {
-			data = appendCell(wire.PackBytes(data, key), &cell{Counts: wire.Counts{Pass: c.Pass, Block: c.Block}})
+		kept := cell{Counts: wire.Counts{Pass: c.Pass, Block: c.Block}}
+		if key == totalKey {
+			kept.Errors, kept.Latency = c.Errors, c.Latency
+		}
+		summed := slices.ContainsFunc(summedPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+		if key == totalKey || c.Block > 0 && summed {
+			data = appendCell(wire.PackBytes(data, key), &kept)
 		}
 	}
 	return data
@@ -52,7 +81,35 @@ func recent(now time.Time, length time.Duration, polled bool) (from, to int64) {
 }
 
 // Summaries sums up the window before now for each of those apps that had traffic.
-func (s *Service) Summaries(ctx context.Context, apps []record.App, now time.Time, window time.Duration) (map[int64]Summary, error) {
+// Calls, Errors and P99 cost more to read, and hold only if outcomes is set.
+func (s *Service) Summaries(ctx context.Context, apps []record.App, now time.Time, window time.Duration, outcomes bool) (
+	map[int64]Summary, error,
+) {
+	sums, err := s.sumUp(ctx, apps, now, window, outcomes)
+	if err != nil {
+		return nil, err
+	}
+	summaries := make(map[int64]Summary, len(sums))
+	for _, app := range apps {
+		series := sums[app.ID]
+		if series == nil {
+			continue
+		}
+		names, err := s.NamesOf(ctx, app)
+		if err != nil {
+			return nil, err
+		}
+		summary := summaryOf(&series.at(totalKey).Counts)
+		summary.ByRule = names.byCurrentRule(blockedIn(series, rulePrefix), now.Unix())
+		summary.ByResource, summary.Failures = blockedIn(series, unruledPrefix), blockedIn(series, unservedPrefix)
+		summaries[app.ID] = summary
+	}
+	return summaries, nil
+}
+
+func (s *Service) sumUp(ctx context.Context, apps []record.App, now time.Time, window time.Duration, outcomes bool) (
+	map[int64]cells[string], error,
+) {
 	sums := map[int64]cells[string]{}
 	err := s.store.ReadTraffic(ctx, func(tx store.Traffic) error {
 		polled, err := tx.PolledApps(ctx)
@@ -65,22 +122,17 @@ func (s *Service) Summaries(ctx context.Context, apps []record.App, now time.Tim
 		}
 		for late, ids := range groups {
 			from, to := recent(now, window, late)
-			if err := addSummaries(ctx, tx, ids, from, to, sums); err != nil {
+			if err := addSummaries(ctx, tx, ids, from, to, outcomes, sums); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-	summaries := make(map[int64]Summary, len(sums))
-	for app, series := range sums {
-		total := series.at(totalKey)
-		summaries[app] = Summary{Pass: total.Pass, Block: total.Block, ByRule: refusedBy(series, rulePrefix), ByResource: refusedBy(series, unruledPrefix)}
-	}
-	return summaries, err
+	return sums, err
 }
 
-func addSummaries(ctx context.Context, tx store.Traffic, appIDs []int64, from, to int64, sums map[int64]cells[string]) error {
-	chunks, err := tx.SummaryChunks(ctx, appIDs, totalKey, [2]string{rulePrefix, unruledPrefix}, from, to)
+func addSummaries(ctx context.Context, tx store.Traffic, appIDs []int64, from, to int64, outcomes bool, sums map[int64]cells[string]) error {
+	chunks, err := tx.SummaryChunks(ctx, appIDs, totalKey, summedPrefixes, from, to, outcomes)
 	if err != nil {
 		return err
 	}
@@ -104,7 +156,7 @@ func addSummaries(ctx context.Context, tx store.Traffic, appIDs []int64, from, t
 	return err
 }
 
-func refusedBy(series cells[string], prefix string) map[string]int64 {
+func blockedIn(series cells[string], prefix string) map[string]int64 {
 	counts := map[string]int64{}
 	for key, c := range series {
 		if name, ok := strings.CutPrefix(key, prefix); ok && c.Block > 0 {
@@ -114,20 +166,27 @@ func refusedBy(series cells[string], prefix string) map[string]int64 {
 	return counts
 }
 
-// SeriesSummary is Summaries for one series of one app.
-func (s *Service) SeriesSummary(ctx context.Context, appID int64, series record.Series, now time.Time, window time.Duration) (Summary, error) {
+// SeriesSummaries is Summaries for some series of one app. It gives each under its current name.
+func (s *Service) SeriesSummaries(ctx context.Context, appID int64, series []record.Series, now time.Time, window time.Duration) (
+	map[record.Series]Summary, error,
+) {
 	var polled map[int64]bool
 	if err := s.store.ReadTraffic(ctx, func(tx store.Traffic) (err error) { polled, err = tx.PolledApps(ctx); return err }); err != nil {
-		return Summary{}, err
+		return nil, err
 	}
 	from, to := recent(now, window, polled[appID])
-	lines, err := s.Read(ctx, appID, record.Period{From: time.Unix(from, 0), To: time.Unix(to, 0), Step: 1}, []record.Series{series})
+	period := record.Period{From: time.Unix(from, 0), To: time.Unix(to, 0), Step: 1}
+	lines, err := s.fetch(ctx, appID, period, series, s.chunkStarts(period))
 	if err != nil {
-		return Summary{}, err
+		return nil, err
 	}
-	var sum wire.Counts
-	for _, point := range lines[0] {
-		sum.Add(wire.Counts{Pass: point.Pass, Block: point.Block, BlockedBy: point.BlockedBy})
+	summaries := make(map[record.Series]Summary, len(lines))
+	for _, l := range lines {
+		sum, err := l.sum(period)
+		if err != nil {
+			return nil, err
+		}
+		summaries[l.series] = summaryOf(&sum)
 	}
-	return Summary{Pass: sum.Pass, Block: sum.Block, ByRule: sum.BlockedBy}, nil
+	return summaries, nil
 }

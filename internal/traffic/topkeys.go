@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/record"
@@ -75,6 +76,26 @@ func readKeys(data []byte, into *wire.KeySum) error {
 	return r.Err
 }
 
+// keyRows returns the rows of some rules, with those under their earlier names, each with the name that it was asked by.
+func (s *Service) keyRows(ctx context.Context, appID int64, rules []string, from, to int64) ([]store.KeyRow, error) {
+	names, err := s.Names(ctx, appID)
+	if err != nil {
+		return nil, err
+	}
+	var sources []string
+	asked := make(map[string]string, len(rules)) // by current name
+	for _, rule := range rules {
+		current := names.current(ruleSeries(rule))
+		asked[current.Name] = rule
+		sources = append(sources, names.sources(current)...)
+	}
+	rows, err := s.store.KeyRows(ctx, appID, sources, from, to)
+	for i, row := range rows {
+		rows[i].Rule = asked[names.at(ruleSeries(row.Rule), row.Start)]
+	}
+	return slices.DeleteFunc(rows, func(row store.KeyRow) bool { return row.Rule == "" }), err
+}
+
 // TopKeys returns up to limit of the busiest keys of each rule. An old period is
 // widened to the whole minutes or hours in which its keys are kept.
 func (s *Service) TopKeys(ctx context.Context, appID int64, rules []string, from, to time.Time, limit int) ([]record.TopKeys, error) {
@@ -82,7 +103,7 @@ func (s *Service) TopKeys(ctx context.Context, appID int64, rules []string, from
 		return nil, errBackwards
 	}
 	start, end := from.Unix(), to.Add(time.Second-1).Unix()
-	rows, err := s.store.KeyRows(ctx, appID, rules, start, end)
+	rows, err := s.keyRows(ctx, appID, rules, start, end)
 	if err != nil {
 		return nil, err
 	}

@@ -33,6 +33,7 @@ type Service struct {
 	store *store.Store
 	tiers []tier // finest first
 	queue chan *submission
+	names sync.Map // app ID to *Names: the last read
 }
 
 // New returns a Service on that store.
