@@ -9,7 +9,15 @@ debt = math.max(debt + (corrections[serial] or 0) * oldGap, 0)
 if oldGap ~= gap or not leaky then
   debt = math.min(debt / oldGap * gap, span + gap)
 end
-debt = math.max(debt, arg(12))
+
+-- What is left at now of the debt that spendings ran up.
+local function debtOf(spendings)
+  local paidAt = 0
+  for _, spent in ipairs(spendings) do paidAt = math.max(paidAt, spent.at) + spent.permits * gap end
+  return math.max(paidAt - now, 0)
+end
+local reported = math.max(debt + debtOf(missed), debtOf(own))
+debt = math.max(debt, leastDebt, math.min(reported, span + gap))
 
 local function room(from)
   return math.max(math.floor((span + 1 - from) / gap + 1e-6) + 1, 0)

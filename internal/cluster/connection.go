@@ -15,6 +15,7 @@ import (
 
 	"github.com/redis/rueidis"
 
+	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/pemfile"
 )
 
@@ -51,7 +52,7 @@ func parseURL(rawURL string) (options rueidis.ClientOption, err error) {
 	options.PipelineMultiplex = -1 // one connection, so that calls for different keys share writes
 	options.ConnWriteTimeout = 2 * time.Second
 	options.ReadBufferEachConn, options.WriteBufferEachConn = 64<<10, 64<<10
-	options.ClusterOption.ShardsRefreshInterval = 5 * time.Second
+	options.ClusterOption.ShardsRefreshInterval = 2 * time.Second
 	if options.Dialer.Timeout == 0 {
 		options.Dialer.Timeout = 2 * time.Second
 	}
@@ -82,8 +83,11 @@ func addCertificates(config *tls.Config, query url.Values) error {
 	return nil
 }
 
-// connection makes a client in the background, because rueidis makes none while
-// Redis is away. Once it has one, that reconnects by itself.
+// redialAfter is the pause before another attempt to connect.
+const redialAfter = 200 * time.Millisecond
+
+// connection makes a client in the background, because rueidis makes none while Redis is away.
+// A client reconnects by itself, but would stay with a primary that has become a replica.
 type connection struct {
 	tried   chan struct{} // closes after the first attempt
 	attempt atomic.Pointer[attempt]
@@ -91,8 +95,10 @@ type connection struct {
 }
 
 type attempt struct {
-	client rueidis.Client
-	err    error
+	client  rueidis.Client
+	err     error
+	nodes   *nodes // nil unless it is a Redis Cluster
+	abandon context.CancelFunc
 }
 
 func connect(options rueidis.ClientOption) *connection {
@@ -100,31 +106,65 @@ func connect(options rueidis.ClientOption) *connection {
 	c := &connection{tried: make(chan struct{}), stop: stop}
 	go func() {
 		for ctx.Err() == nil {
-			client, err := rueidis.NewClient(options)
-			if c.attempt.Swap(&attempt{client, err}) == nil {
-				close(c.tried)
-			}
-			if err == nil {
-				context.AfterFunc(ctx, client.Close)
-				return
-			}
-			if client != nil {
-				client.Close()
-			}
-			time.Sleep(200 * time.Millisecond)
+			c.keep(ctx, options)
+			time.Sleep(redialAfter)
 		}
 	}()
 	return c
 }
 
-func (c *connection) client(ctx context.Context) (rueidis.Client, error) {
+// keep makes one client, and returns when that is of no more use.
+func (c *connection) keep(ctx context.Context, options rueidis.ClientOption) {
+	ctx, abandon := context.WithCancel(ctx)
+	defer abandon()
+	client, err := rueidis.NewClient(options)
+	if client != nil {
+		defer client.Close()
+	}
+	a := &attempt{client: client, err: err, abandon: abandon}
+	if err == nil && client.Mode() == rueidis.ClientModeCluster {
+		a.nodes = new(nodes)
+		go a.nodes.watch(ctx, client)
+	}
+	if c.attempt.Swap(a) == nil {
+		close(c.tried)
+	}
+	if err == nil {
+		<-ctx.Done()
+	}
+}
+
+func (c *connection) run(ctx context.Context, script *rueidis.Lua, keys, args []string) ([]int64, error) {
 	select {
 	case <-c.tried:
-		a := c.attempt.Load()
-		return a.client, a.err
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+	a := c.attempt.Load()
+	if a.err != nil {
+		return nil, a.err
+	}
+	if a.nodes != nil {
+		if err := a.nodes.check(a.client, keys[0]); err != nil {
+			return nil, err
+		}
+	}
+	reply, err := script.Exec(ctx, a.client, keys, args).AsIntSlice()
+	switch {
+	case err == nil:
+		return reply, nil
+	case a.nodes != nil || hasCode(err, "OOM"):
+		return nil, fmt.Errorf("%w: %w", engine.ErrPartlyAway, err)
+	case hasCode(err, "READONLY") || hasCode(err, "MASTERDOWN"):
+		a.abandon() // by now the address may lead to the new primary
+	}
+	return nil, err
+}
+
+// hasCode looks anywhere in Redis's answer, as before version 7 a script's error only quotes the command's.
+func hasCode(err error, code string) bool {
+	answer, ok := rueidis.IsRedisErr(err)
+	return ok && strings.Contains(answer.Error(), code+" ")
 }
 
 func (c *connection) close() { c.stop() }

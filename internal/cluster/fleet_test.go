@@ -28,9 +28,10 @@ type fleet struct {
 	done    chan struct{}
 	began   int64
 
-	calls   atomic.Int64
-	latency atomic.Int64
-	down    atomic.Bool
+	calls      atomic.Int64
+	latency    atomic.Int64
+	down       atomic.Bool
+	redisAhead atomic.Int64 // of the instances' clocks
 
 	mu         sync.Mutex
 	admitted   []int64 // when each request went on
@@ -105,7 +106,8 @@ func (s *simulatedLink) travel(ctx context.Context, call func(context.Context) e
 	}
 	now := engine.Now() / microsecond
 	s.do(func() {
-		s.ledger.clock = func() int64 { return now }
+		s.ledger.clock.own = func() int64 { return now }
+		s.ledger.clock.server = func() int64 { return now + s.redisAhead.Load()/microsecond }
 		err = call(context.Background())
 	})
 	select {

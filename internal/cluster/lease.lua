@@ -1,20 +1,51 @@
 -- Reads an ask (see limit.Ask) and the count that it is about, for bucket.lua or window.lua.
-local function arg(i) return tonumber(ARGV[i]) end
-local variant, capacity, gap, span = ARGV[2] == '1', arg(3), arg(4), arg(5)
-local need, least, spare, ample = arg(6), arg(7), arg(8), arg(9)
-local period, lead, memory = arg(10), arg(11), arg(13)
+local now = serverTime + offset
+if hasStepped(now) then now = expected end
 
--- A count is: when it was born and last asked, the fading total of its grants,
--- and then what its algorithm keeps.
-local stored = redis.call('GET', KEYS[1])
-local count = stored and cmsgpack.unpack(stored) or {now, now, 0}
+local variant, capacity, gap, span = nextText() == '1', nextNumber(), nextNumber(), nextNumber()
+local need, least, spare, ample = nextNumber(), nextNumber(), nextNumber(), nextNumber()
+local period, lead, leastDebt, memory = nextNumber(), nextNumber(), nextNumber(), nextNumber()
+local knownBorn, reporter, atLeast = nextNumber(), nextText(), nextText() == '1'
+
+-- A count is: when it was born and last asked, the fading total of its grants, and then
+-- what its algorithm keeps. After it come the instances that have told it what they spent before.
+local stored, count, reporters = redis.call('GET', KEYS[1]), {now, now, 0}, nil
+if stored then
+  count, reporters = cmsgpack.unpack(stored)
+  -- Once a script has written, a full Redis lets it finish. So only new keys are turned away.
+  redis.call('PEXPIRE', KEYS[1], 86400e3)
+end
 now = math.max(now, count[2])
 local elapsed = now - count[2]
 local total = count[3] * math.exp(-elapsed / memory)
 
+local function nextSpendings()
+  local spendings = {}
+  for i = 1, nextNumber() do
+    local age = nextNumber()
+    spendings[i] = {at = now - age, permits = nextNumber()}
+  end
+  return spendings
+end
+local missed = nextSpendings()
+local own = nextSpendings()
+
+local function isYoungerThanOwn()
+  if not stored or knownBorn ~= 0 then return knownBorn ~= count[1] end
+  -- The margin allows for an instance's clock that runs faster than the ledger's.
+  local newest = own[#own].at
+  return newest + (now - newest) / 500 < count[1]
+end
+if #own > 0 and not (reporters and reporters[reporter]) and isYoungerThanOwn() then
+  reporters = reporters or {}
+  reporters[reporter], missed = true, own
+end
+if not atLeast then own = {} end
+
 local corrections = {}
-if arg(14) == count[1] then
-  for i = 15, #ARGV, 2 do corrections[arg(i)] = arg(i + 1) end
+while knownBorn == count[1] and read < #ARGV do
+  local stamp = nextNumber()
+  corrections[stamp] = nextNumber()
 end
 
 -- Spare permits are a small part of what is to be had, unless the limit is high.
@@ -32,7 +63,8 @@ end
 -- The count outlives its use by two seconds, so an instance can tell a lost one from an idle one.
 local function finish(kept, left, retry, again, reset)
   kept[1], kept[2], kept[3] = count[1], now, total
-  redis.call('SET', KEYS[1], cmsgpack.pack(kept), 'PX', string.format('%d', reset / 1000 + 2000))
+  local packed = reporters and cmsgpack.pack(kept, reporters) or cmsgpack.pack(kept)
+  redis.call('SET', KEYS[1], packed, 'PX', string.format('%d', reset / 1000 + 2000))
   reply[3], reply[4], reply[5], reply[6], reply[7] = left, math.ceil(retry), math.ceil(again), reset, math.ceil(total)
   return reply
 end

@@ -65,7 +65,7 @@ type ledger struct {
 	*connection
 	prefix   string
 	instance string
-	clock    func() int64 // in microseconds; zero leaves the time to Redis
+	clock    *clock
 }
 
 func newLedger(rawURL, app string) (*ledger, error) {
@@ -73,40 +73,44 @@ func newLedger(rawURL, app string) (*ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &ledger{connect(options), "sluice:" + url.QueryEscape(app), rand.Text(), func() int64 { return 0 }}, nil
-}
-
-func (l *ledger) run(ctx context.Context, script *rueidis.Lua, key string, args []string) ([]int64, error) {
-	client, err := l.client(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return script.Exec(ctx, client, []string{key}, args).AsIntSlice()
+	return &ledger{connect(options), "sluice:" + url.QueryEscape(app), rand.Text(), newClock()}, nil
 }
 
 // Beat implements engine.Ledger.
 func (l *ledger) Beat(ctx context.Context) (peers int, born int64, err error) {
-	reply, err := l.run(ctx, beatScript, l.prefix, []string{whole(l.clock()), l.instance})
+	// The braces put the clock on the same node of a Redis Cluster.
+	keys, sent := []string{l.prefix, "sluice:{" + l.prefix + "}:clock"}, l.clock.own()
+	reply, err := l.run(ctx, beatScript, keys, append(l.clock.args(), l.instance))
 	if err != nil {
 		return 0, 0, err
 	}
+	l.clock.set(reply[2], reply[3], sent)
 	return int(reply[0]), reply[1], nil
 }
 
 // Lease implements engine.Ledger.
 func (l *ledger) Lease(ctx context.Context, rule, key string, ask *limit.Ask) (*limit.Grant, error) {
-	script := scripts[ask.Algorithm]
-	args := []string{
-		whole(l.clock()), script.variant, number(ask.Capacity), number(min(ask.Gap, maxGap) / microsecond), whole(ask.Span / microsecond),
+	script, atLeast := scripts[ask.Algorithm], "0"
+	if ask.AtLeast {
+		atLeast = "1"
+	}
+	args := append(l.clock.args(),
+		script.variant, number(ask.Capacity), number(min(ask.Gap, maxGap)/microsecond), whole(ask.Span/microsecond),
 		number(ask.Need), number(ask.Least), number(ask.Spare), number(ask.Ample),
-		whole(ask.Period / microsecond), whole(ask.Lead / microsecond), whole(ask.Debt / microsecond),
-		whole(ask.Memory / microsecond), whole(ask.Born / microsecond),
+		whole(ask.Period/microsecond), whole(ask.Lead/microsecond), whole(ask.Debt/microsecond), whole(ask.Memory/microsecond),
+		whole(ask.Born/microsecond), strconv.FormatUint(uint64(ask.Reporter), 36), atLeast,
+	)
+	for _, spendings := range [][]limit.Spending{ask.Missed, ask.Own} {
+		args = append(args, strconv.Itoa(len(spendings)))
+		for _, spent := range spendings {
+			args = append(args, whole(max(ask.At-spent.At, 0)/microsecond), number(spent.Permits))
+		}
 	}
 	for _, c := range ask.Corrections {
 		args = append(args, whole(c.Stamp), number(c.Permits))
 	}
 	// The release is not in the key, or each one would start with a fresh allowance.
-	reply, err := l.run(ctx, script.Lua, l.prefix+":"+url.QueryEscape(rule)+script.mark+key, args)
+	reply, err := l.run(ctx, script.Lua, []string{l.prefix + ":" + url.QueryEscape(rule) + script.mark + key}, args)
 	if err != nil {
 		return nil, err
 	}

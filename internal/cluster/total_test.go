@@ -299,13 +299,13 @@ func TestASluggishRedisKeepsTheTotal(t *testing.T) {
 
 func TestAColdKeyThatGaveUpWaitingIsStillCounted(t *testing.T) {
 	t.Parallel()
-	simulate(t, harness.StartRedis(t), 2, "threshold: 1, window: 1h", func(f *fleet) {
+	simulate(t, harness.StartRedis(t), 2, "threshold: 1", func(f *fleet) {
 		f.latency.Store(int64(100 * time.Millisecond))
 		if v := f.request(0); v.Refusal != nil || f.longestAsk > 50*time.Millisecond || len(f.states()) != 1 {
 			t.Errorf("%+v after %v; states: %v", v, f.longestAsk, f.states())
 		}
 		f.latency.Store(int64(roundTrip))
-		time.Sleep(time.Second)
+		time.Sleep(300 * time.Millisecond)
 		f.wantInTurn(0)
 	})
 }

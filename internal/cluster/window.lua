@@ -5,7 +5,7 @@
 local fixed = variant
 local slice = math.max(math.floor(span / slices), 1)
 local function stampAt(time)
-  if fixed then return now - now % span end
+  if fixed then return time - time % span end
   return math.ceil(time / slice) * slice
 end
 
@@ -15,6 +15,22 @@ for i = 6, #count, 2 do
   -- A fixed window of a new length takes over what was counted within it.
   if fixed and count[5] ~= span then stamp = count[2] >= stampAt(now) and stampAt(now) or 0 end
   permits[stamp] = (permits[stamp] or 0) + count[i + 1]
+end
+
+for _, spent in ipairs(missed) do
+  permits[stampAt(spent.at)] = (permits[stampAt(spent.at)] or 0) + spent.permits
+end
+
+-- The count holds at least what this instance alone has spent.
+if #own > 0 then
+  local lacking, newest = 0, stampAt(own[#own].at)
+  for _, spent in ipairs(own) do
+    if stampAt(spent.at) + span > now then lacking = lacking + spent.permits end
+  end
+  for stamp, n in pairs(permits) do
+    if n > 0 and stamp + span > now then lacking = lacking - n end
+  end
+  if lacking > 0 then permits[newest] = (permits[newest] or 0) + lacking end
 end
 
 local stamps, free = {}, capacity

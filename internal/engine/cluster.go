@@ -2,29 +2,15 @@ package engine
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"maps"
-	"sync/atomic"
+	"math"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/limit"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
-
-const (
-	// maxLeases is for each shard. Dropping a lease costs a call, as the ledger has the count.
-	maxLeases = 4096
-	leaseIdle = int64(30 * time.Second)
-)
-
-// leases are a cluster limit's. Each map is under the lock of the table's shard with its index.
-type leases struct {
-	byShard [limit.Shards]map[uint64]*lease
-	aloneAt atomic.Int64 // when a request last gave up on a slow ledger
-}
 
 // clusterRule is the part of a limit with scope cluster. The limit's own table
 // runs alongside at the instance's share, so it is up to date when it has to take over.
@@ -32,24 +18,6 @@ type clusterRule struct {
 	*leases
 	outage   rules.Outage
 	fraction float64 // of the threshold that holds in an outage
-}
-
-// lease is one key's limit.Lease and the calls that it makes, under its shard's lock.
-type lease struct {
-	limit.Lease
-	link      *link
-	shard     *limit.Shard
-	rule, key string
-
-	answered   chan struct{} // closes when the Ask that is out is over; nil if none is
-	askedAt    int64
-	lateCalls  int     // in a row
-	wholeAt    int64   // from when the ledger again has all that was admitted while it lagged
-	waiting    float64 // permits that requests wait for
-	owed       float64 // to the ledger, by requests that gave up waiting and passed
-	usedAt     int64
-	recalledAt int64 // the link's blankAt, once the ledger has been reminded
-	settler    *time.Timer
 }
 
 // sharing is the part of a claim on a cluster limit.
@@ -60,6 +28,7 @@ type sharing struct {
 	share     limit.Quota
 	local     limit.Result // at that share
 	lacks     float64      // that only the ledger can give
+	deadline  int64        // for that
 	waited    bool
 	probation bool // so the share has a say too
 	source    permitSource
@@ -79,61 +48,81 @@ func (c *Call) checkShared(cl *claim, now int64) limit.Result {
 	s, link := cl.sharing, c.engine.link.Load()
 	s.lacks, s.source = 0, fromShare
 	if link == nil || cl.quota.Never(cl.n) {
-		s.share = cl.quota.Scaled(1/c.engine.peerCount(), cl.n)
+		// An instance that has left has spent its part, for as long as that counts.
+		s.share = cl.quota.Scaled(1/c.engine.peerCount(cl.quota.Horizon(now)), cl.n)
 		s.local = cl.shard.Check(cl.hash, &s.share, cl.n)
 		return s.local
 	}
 	away, share := link.away.Load() != nil, 0.0
 	if s.lease == nil {
-		s.lease = c.leaseFor(cl, link, !away, now)
+		s.lease = c.leaseFor(cl, link, !away || cl.quota.Long())
 	}
-	if s.lease != nil {
-		s.lease.usedAt, share = now, s.lease.Share()
+	failing := false
+	if l := s.lease; l != nil {
+		l.follow(cl.limitRule, cl.quota, cl.quota != &cl.limitRule.quota)
+		l.usedAt, share, failing = now, l.Share(), l.failing(now)
 	}
-	s.share = cl.quota.Shared(share, c.engine.peerCount(), cl.n)
-	if cl.cluster.fraction < 1 && away {
+	s.share = cl.quota.Shared(share, c.engine.peerCount(now), cl.n)
+	if cl.cluster.fraction < 1 && (away || failing) {
 		s.share = s.share.Scaled(cl.cluster.fraction, cl.n)
 	}
 	s.local = cl.shard.Check(cl.hash, &s.share, cl.n)
 	if away {
 		return cl.alone()
 	}
-	if s.probation = link.onProbation(cl.quota.Span(), now) || now < s.lease.wholeAt; s.probation && !s.local.OK {
+	if failing {
+		cl.cluster.aloneAt.Store(now)
+		s.lease.probe(s.local.Reset, now)
+		return cl.alone()
+	}
+	return c.checkLease(cl, link, now)
+}
+
+// checkLease is checkShared while the ledger answers, however slowly.
+func (c *Call) checkLease(cl *claim, link *link, now int64) limit.Result {
+	s, l := cl.sharing, cl.lease
+	s.probation = link.onProbation(cl.quota.Span(), now) || now < l.wholeAt
+	if s.probation && !s.local.OK {
 		return s.local
 	}
-	s.lease.Follow(cl.quota)
-	if s.lease.lags(now) && cl.cluster.outage == rules.OutageShare {
-		s.lease.wholeAt = now + min(cl.quota.Span(), int64(longestProbation))
+	// A shadow rule holds nobody up for long.
+	exact := cl.quota.Long() && !cl.shadow
+	if !exact && l.lags(now) && cl.cluster.outage == rules.OutageShare {
+		l.wholeAt = now + min(cl.quota.Span(), int64(longestProbation))
 		return cl.onCredit(now)
 	}
-	result, lacks := s.lease.Check(cl.n, c.arrival, now)
+	result, lacks := l.Check(cl.n, c.arrival, now)
 	if lacks == 0 {
-		if s.source = fromLease; s.probation && result.OK {
+		s.source = fromLease
+		if s.probation && result.OK {
 			result.Wait = max(result.Wait, s.local.Wait)
 		}
 		return result
 	}
-	if patience := c.patience(); now-c.arrival >= patience || s.lease.answered != nil && now-s.lease.askedAt >= patience {
-		// While the limit is at its total, a short delay is no reason to go over it.
-		if s.lease.Scarce(c.engine.peerCount()*(s.lease.owed+cl.n), now) && cl.cluster.outage != rules.OutageOpen {
-			return limit.Result{Wait: int64(ledgerTimeout)}
-		}
-		return cl.onCredit(now)
+	patience := c.patience(exact)
+	s.deadline = c.arrival + patience
+	if now < s.deadline && (exact || l.answered == nil || now-l.askedAt < patience) {
+		s.lacks, c.lacking = lacks, true
+		return limit.Result{OK: true}
 	}
-	s.lacks, c.lacking = lacks, true
-	return limit.Result{OK: true}
+	// A short delay is no reason to go over a limit that is at its total, or over a long window that may be.
+	atStake := c.engine.peerCount(now) * (l.owed + cl.n)
+	risky := l.Scarce(atStake, now) || exact && !l.Plenty(atStake, now)
+	if risky && cl.cluster.outage != rules.OutageOpen {
+		if exact {
+			cl.cluster.aloneAt.Store(now)
+		}
+		return limit.Result{Wait: int64(ledgerTimeout)}
+	}
+	return cl.onCredit(now)
 }
 
-func (c *Call) patience() int64 { return int64(min(cmp.Or(c.Patience, longestWait), longestWait)) }
-
-// lags reports whether a busy key's permits keep coming too late to use. Its share
-// then holds the total better than what is left of them.
-func (l *lease) lags(now int64) bool {
-	late, since := l.lateCalls, time.Duration(now-l.askedAt)
-	if l.answered != nil && since >= longestWait {
-		late++
+func (c *Call) patience(exact bool) int64 {
+	longest := longestWait
+	if exact {
+		longest = longWindowWait
 	}
-	return late >= 2 && since < time.Second && l.Share() > 0
+	return int64(min(cmp.Or(c.Patience, longest), longest))
 }
 
 // onCredit decides without the ledger, which is charged afterwards.
@@ -155,34 +144,12 @@ func (cl *claim) alone() limit.Result {
 	}
 }
 
-func (c *Call) leaseFor(cl *claim, link *link, create bool, now int64) *lease {
-	byKey := &cl.cluster.byShard[limit.ShardIndex(cl.hash)]
-	if l := (*byKey)[cl.hash]; l != nil || !create {
-		return l
+func (c *Call) leaseFor(cl *claim, link *link, create bool) *lease {
+	l := cl.cluster.byShard[limit.ShardIndex(cl.hash)][cl.hash]
+	if l == nil && create {
+		l = cl.newLease(link, cl.hash, c.ledgerKey(cl))
 	}
-	if len(*byKey) >= maxLeases {
-		dropLeases(*byKey, func(l *lease) bool { return l.Share() == 0 })
-		dropLeases(*byKey, func(*lease) bool { return len(*byKey) > maxLeases*3/4 })
-	}
-	if *byKey == nil {
-		*byKey = map[uint64]*lease{}
-	}
-	l := &lease{link: link, shard: cl.shard, rule: cl.name, key: c.ledgerKey(cl)}
-	(*byKey)[cl.hash] = l
 	return l
-}
-
-func dropLeases(byKey map[uint64]*lease, drop func(*lease) bool) {
-	maps.DeleteFunc(byKey, func(_ uint64, l *lease) bool { return l.answered == nil && l.waiting == 0 && drop(l) })
-}
-
-func (s *limitState) tidyLeases(now int64) {
-	s.table.Each(now, func(i int, _ *limit.Shard) {
-		byKey := &s.leases.byShard[i]
-		if dropLeases(*byKey, func(l *lease) bool { return now-l.usedAt > leaseIdle }); len(*byKey) == 0 {
-			*byKey = nil
-		}
-	})
 }
 
 // ledgerKey names the claim's count as every instance does. It tells apart what
@@ -219,6 +186,7 @@ func (c *Call) ledgerKey(cl *claim) string {
 // awaitLeases asks the ledger for what the claims lack, and waits with no lock held.
 func (c *Call) awaitLeases(now int64) {
 	var answers []chan struct{}
+	deadline := int64(math.MaxInt64)
 	for i := range c.claims {
 		cl := &c.claims[i]
 		if cl.cluster == nil || cl.lacks == 0 {
@@ -231,10 +199,10 @@ func (c *Call) awaitLeases(now int64) {
 		if l.answered == nil {
 			l.ask(l.waiting-cl.n+cl.lacks, cl.lacks, cl.local.Reset, now)
 		}
-		answers = append(answers, l.answered)
+		answers, deadline = append(answers, l.answered), min(deadline, cl.deadline)
 	}
 	c.unlockClaims()
-	timeout := time.NewTimer(time.Duration(c.arrival - now + c.patience()))
+	timeout := time.NewTimer(time.Duration(deadline - now))
 	defer timeout.Stop()
 	if c.OnWait != nil {
 		c.OnWait()
@@ -254,7 +222,12 @@ func (c *Call) settleShared(cl *claim, passes bool, now int64) {
 	if passes && (s.local.OK || s.source == fromLease && s.share.Algorithm != limit.LeakyBucket) {
 		cl.shard.Take(cl.hash, &s.share, cl.n)
 	}
-	if passes && s.source == fromLease && !s.probation {
+	long := cl.quota.Long()
+	switch {
+	case !passes || s.source != fromLease || s.probation:
+	case long: // the table is what the ledger is told if it loses the count
+		cl.shard.Level(cl.hash, &s.share, now+cl.result.Reset)
+	default:
 		cl.shard.Deplete(cl.hash, &s.share, now+cl.result.Reset)
 	}
 	if l == nil {
@@ -264,91 +237,24 @@ func (c *Call) settleShared(cl *claim, passes bool, now int64) {
 		l.waiting -= cl.n
 	}
 	switch {
+	case s.source == fromShare && passes && long && s.local.OK:
+		l.miss(cl.n, now)
 	case s.source == onCredit && passes && l.answered != nil:
 		l.owed += cl.n
 		l.Demand(cl.n)
-	case s.source == onCredit && passes && l.lags(now):
+	case s.source == onCredit && passes && (long || l.lags(now)):
 		l.owed += cl.n
 		l.ask(0, cl.n, s.local.Reset, now)
 	case s.source == fromLease && passes:
 		l.Take(cl.n, c.arrival, now)
 		fallthrough
 	case s.source == fromLease && !cl.result.OK:
-		if l.Demand(cl.n); l.answered == nil && l.Low(now) {
+		l.Demand(cl.n)
+		if l.answered == nil && l.Low(now) {
 			l.ask(0, cl.n, s.local.Reset, now)
 		}
 	}
 	if s.waited && l.waiting == 0 {
 		l.scheduleSettling(now)
-	}
-}
-
-// ask sends for permits. refill is how long the instance's own share needs to be full again.
-func (l *lease) ask(waiting, least float64, refill, now int64) {
-	l.Lapse(now - int64(longestWait)) // those that wait may still use what has just ended
-	if now-l.askedAt > int64(time.Second) || l.link.onProbation(0, now) {
-		l.owed = 0 // too late to matter
-	}
-	ask := l.Ask(waiting+l.owed, least, now)
-	if blankAt := l.link.blankAt.Load(); blankAt != l.recalledAt && now-blankAt < int64(longestProbation) {
-		l.recalledAt = blankAt
-		ask.Recall(refill)
-	}
-	l.send(&ask, now)
-}
-
-func (l *lease) send(ask *limit.Ask, now int64) {
-	l.answered, l.askedAt = make(chan struct{}), now
-	go func() {
-		ctx, cancel := context.WithTimeout(l.link.ctx, ledgerTimeout)
-		grant, err := l.link.Lease(ctx, l.rule, l.key, ask)
-		cancel()
-		now := Now()
-		l.shard.Lock(now)
-		defer l.shard.Unlock()
-		if l.lateCalls++; now-l.askedAt < int64(longestWait) {
-			l.lateCalls = 0
-		}
-		// Late grants are few and large, and the shares worked out from them add up to less than the whole.
-		telling := !l.link.onProbation(ask.Memory/2, now) && (l.lateCalls == 0 || l.Share() == 0)
-		if err != nil {
-			l.link.fail(err)
-		} else if l.Accept(ask, grant, telling, now) {
-			l.link.blankAt.Store(now)
-		}
-		l.owed = l.Take(l.owed, l.askedAt, now)
-		close(l.answered)
-		if l.answered = nil; l.waiting == 0 && err == nil {
-			l.scheduleSettling(now)
-		}
-	}()
-}
-
-// scheduleSettling sees to it that what the lease does not use goes back to the ledger.
-func (l *lease) scheduleSettling(now int64) {
-	l.Lapse(now)
-	at, ok := l.LapsesAt()
-	if !ok {
-		return
-	}
-	if after := time.Duration(max(at-now, 0) + 1); l.settler == nil {
-		l.settler = time.AfterFunc(after, l.settle)
-	} else {
-		l.settler.Reset(after)
-	}
-}
-
-func (l *lease) settle() {
-	now := Now()
-	l.shard.Lock(now)
-	defer l.shard.Unlock()
-	if l.answered != nil || l.waiting > 0 || l.link.away.Load() != nil {
-		return
-	}
-	l.Lapse(now)
-	if at, ok := l.LapsesAt(); at > 0 {
-		l.scheduleSettling(now)
-	} else if ok {
-		l.send(new(l.Settle(now)), now)
 	}
 }

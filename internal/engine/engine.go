@@ -1,6 +1,6 @@
 // Package engine decides whether a request may pass, and counts what it
 // decided. A release is compiled aside and swapped in whole, and what a rule has
-// counted follows its name into the next release. All the rules on a request
+// counted follows it into the next release. All the rules on a request
 // are decided as one step, under the locks of just the counts that it touches.
 //
 // Time is an argument, in Unix nanoseconds: Now, or the clock of a log.
@@ -28,9 +28,10 @@ func Now() int64 { return startedUnix + int64(time.Since(started)) }
 
 // Engine enforces one app's rules. It is safe for concurrent use.
 type Engine struct {
-	current atomic.Pointer[release]
-	peers   atomic.Int64
-	link    atomic.Pointer[link]
+	current   atomic.Pointer[release]
+	peers     atomic.Int64 // as the console last said
+	byConsole census
+	link      atomic.Pointer[link]
 
 	mu         sync.Mutex // orders Apply and tidy; no request takes it
 	lockRank   uint64     // the last one given to a rule's state
@@ -75,13 +76,20 @@ func (e *Engine) ApplyWith(set *rules.Set, attachment any) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	old := e.current.Load()
+	e.followRenames(set, old.limitStates)
 	next := e.compile(set, old)
 	next.attachment = attachment
 	e.current.Store(next)
-	for name, state := range old.limitStates {
-		if next.limitStates[name] != state {
+	for identity, state := range old.limitStates {
+		if next.limitStates[identity] != state {
 			state.table.Close()
 		}
+	}
+	for _, r := range next.limits {
+		e.follow(r)
+	}
+	if link := e.link.Load(); link != nil {
+		e.remind(link, false, Now())
 	}
 	return nil
 }
@@ -94,6 +102,7 @@ func (e *Engine) OriginHeader() string { return e.current.Load().originHeader }
 func (e *Engine) SetPeers(n int) {
 	if n > 0 {
 		e.peers.Store(int64(n))
+		e.byConsole.note(n, false, Now())
 	}
 }
 
@@ -111,12 +120,14 @@ func (e *Engine) Sample(cpu, load float64) {
 func (e *Engine) tidy(now int64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	states := e.current.Load().toTidy
+	rel := e.current.Load()
+	states := rel.toTidy
 	for range min(len(states), 64) {
 		e.tidied = (e.tidied + 1) % len(states)
 		state := states[e.tidied]
-		if state.table.Tidy(now); state.leases != nil {
-			state.tidyLeases(now)
+		state.table.Tidy(now)
+		if state.leases != nil {
+			state.tidyLeases(maxIdleLeases/max(len(rel.alone), 1), now)
 		}
 	}
 }

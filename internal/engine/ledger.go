@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -13,13 +14,18 @@ import (
 const (
 	// longestWait is how long a request waits for the ledger before the instance decides alone.
 	longestWait = 40 * time.Millisecond
-	// ledgerTimeout is how long a call may take before the ledger counts as away.
-	ledgerTimeout = 250 * time.Millisecond
+	// longWindowWait is the same under a long window. It covers a call that is out, and then the request's own.
+	longWindowWait = 2 * ledgerTimeout
+	// ledgerTimeout is how long a call may take before the ledger counts as away. It outlasts a stall of 250 ms.
+	ledgerTimeout = 300 * time.Millisecond
 	beatEvery     = time.Second
 	retryEvery    = 200 * time.Millisecond
 	// longestProbation bounds how long an instance also keeps to its share after an outage.
 	longestProbation = 10 * time.Second
 )
+
+// ErrPartlyAway marks a Ledger's failure that leaves its other keys in order, as when one of its nodes is down.
+var ErrPartlyAway = errors.New("only some keys are affected")
 
 // Ledger keeps the counts of cluster limits for all the instances of an app.
 type Ledger interface {
@@ -33,9 +39,10 @@ type Ledger interface {
 // link is the engine's view of its ledger.
 type link struct {
 	Ledger
-	ctx   context.Context
-	peers atomic.Int64
-	away  atomic.Pointer[error]
+	ctx      context.Context
+	peers    census
+	warnedAt atomic.Int64 // that it is partly away
+	away     atomic.Pointer[error]
 	// blankAt is the last moment at which the ledger was known to lack some of what was admitted.
 	blankAt atomic.Int64
 }
@@ -49,14 +56,14 @@ func (e *Engine) UseLedger(ledger Ledger) (stop func()) {
 	born := l.beat(0, 2*time.Second)
 	e.link.Store(l)
 	var watching sync.WaitGroup
-	watching.Go(func() { l.watch(born) })
+	watching.Go(func() { e.watch(l, born) })
 	return func() {
 		cancel()
 		watching.Wait()
 	}
 }
 
-func (l *link) watch(born int64) {
+func (e *Engine) watch(l *link, born int64) {
 	ticker := time.NewTicker(retryEvery)
 	defer ticker.Stop()
 	for last := time.Now(); ; {
@@ -65,9 +72,11 @@ func (l *link) watch(born int64) {
 			return
 		case <-ticker.C:
 		}
+		wasBorn := born
 		if l.away.Load() != nil || time.Since(last) >= beatEvery {
 			last, born = time.Now(), l.beat(born, ledgerTimeout)
 		}
+		e.remind(l, born != wasBorn, Now())
 	}
 }
 
@@ -77,38 +86,58 @@ func (l *link) beat(wasBorn int64, timeout time.Duration) (born int64) {
 	peers, born, err := l.Beat(ctx)
 	if err != nil {
 		l.fail(err)
+	}
+	if err != nil && !errors.Is(err, ErrPartlyAway) {
 		return wasBorn
 	}
 	wasAway := l.away.Load() != nil
-	if wasAway || wasBorn != 0 && born != wasBorn {
+	blank := wasAway || err == nil && wasBorn != 0 && born != wasBorn
+	if blank {
 		l.blankAt.Store(Now())
 	}
-	if l.away.Store(nil); wasAway {
+	l.away.Store(nil)
+	if wasAway {
 		slog.Info("Redis answers again")
 	}
-	// After an outage the others take a moment to be counted again.
-	if int64(peers) > l.peers.Load() || Now()-l.blankAt.Load() > int64(longestProbation) {
-		l.peers.Store(int64(peers))
+	if err != nil {
+		return wasBorn
 	}
+	l.peers.note(peers, blank, Now())
 	return born
 }
 
 func (l *link) fail(err error) {
-	if l.away.Swap(&err) == nil && l.ctx.Err() == nil {
-		slog.Warn("Redis is away, so each instance decides cluster limits alone", "error", err)
+	if !errors.Is(err, ErrPartlyAway) {
+		if l.away.Swap(&err) == nil && l.ctx.Err() == nil {
+			slog.Warn("Redis is away, so each instance decides cluster limits alone", "error", err)
+		}
+		return
+	}
+	now, warnedAt := Now(), l.warnedAt.Load()
+	if now-warnedAt > int64(time.Minute) && l.warnedAt.CompareAndSwap(warnedAt, now) {
+		slog.Warn("Redis fails for some keys, so each instance decides those alone", "error", err)
+	}
+}
+
+// restorePeers takes up an earlier run's count of instances, unless the ledger has given its own.
+func (l *link) restorePeers(saved []headcount, then, shift int64) {
+	if l.peers.headcounts() == nil {
+		l.peers.restore(saved, then, shift)
 	}
 }
 
 // onProbation reports whether the ledger's count of a window may still lack what was admitted without it.
-func (l *link) onProbation(window, now int64) bool {
-	return now-l.blankAt.Load() < min(max(window, int64(time.Second)), int64(longestProbation))+int64(2*retryEvery)
+func (l *link) onProbation(window, now int64) bool { return now-l.blankAt.Load() < probation(window) }
+
+func probation(window int64) int64 {
+	return min(max(window, int64(time.Second)), int64(longestProbation)) + int64(2*retryEvery)
 }
 
-// peerCount is the last known number of instances, by the console or the ledger.
-func (e *Engine) peerCount() float64 {
-	peers := max(e.peers.Load(), 1)
+// peerCount is the highest known number of instances after since, by the console or the ledger.
+func (e *Engine) peerCount(since int64) float64 {
+	peers := e.byConsole.most(since)
 	if l := e.link.Load(); l != nil {
-		peers = max(peers, l.peers.Load())
+		peers = max(peers, l.peers.most(since))
 	}
 	return float64(peers)
 }

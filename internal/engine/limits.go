@@ -16,12 +16,18 @@ type limitState struct {
 	table    limit.Table
 	warmth   *limit.Warmth
 	leases   *leases
+
+	// As of the last release, and for Apply alone.
+	source *rules.Limit
+	terms  terms
 }
 
 type limitRule struct {
 	rule
 	*limitState
+	identity   string // the same through renames
 	quota      limit.Quota
+	slowest    limit.Spec // to forget, with the exceptions
 	cost       float64
 	key        key
 	plain      bool // every call that has the key counts under it alone
@@ -66,18 +72,20 @@ var algorithms = map[rules.Algorithm]limit.Algorithm{
 }
 
 func (c *compiler) addLimit(l rules.Limit) {
-	state := c.old.limitStates[l.Name]
+	identity := c.identities.Of(l.Name)
+	state := c.old.limitStates[identity]
 	if inFlight := l.Algorithm == rules.Concurrency; state == nil || state.inFlight != inFlight {
-		state = &limitState{lockRank: c.newLockRank(), inFlight: inFlight, hasher: newHasher(), table: limit.Table{Budget: c.budget}}
+		state = c.newLimitState(newHasher(), inFlight)
 	}
-	c.limitStates[l.Name], c.toTidy = state, append(c.toTidy, state)
+	state.source = new(l)
+	c.limitStates[identity], c.toTidy = state, append(c.toTidy, state)
 	if l.Mode == rules.Off {
 		return
 	}
 	refusal := newRefusal(l.Name, rules.KindLimit, http.StatusTooManyRequests, "Too many requests. Try again later.", l.Refusal)
 	r := &limitRule{
 		rule: c.newRule(l.Mode, refusal), limitState: state, cost: float64(l.Cost), key: newKey(l.Key),
-		missing: l.Missing, chain: l.Chain, perMatch: l.Regex, role: checks | charges, warmUp: time.Duration(l.WarmUp),
+		identity: identity, missing: l.Missing, chain: l.Chain, perMatch: l.Regex, role: checks | charges, warmUp: time.Duration(l.WarmUp),
 	}
 	if l.Origin != rules.OriginDefault {
 		r.origin = l.Origin
@@ -114,7 +122,7 @@ func (c *compiler) addLimit(l rules.Limit) {
 
 func (c *compiler) makeCluster(r *limitRule, l *rules.Limit) {
 	if r.leases == nil {
-		r.leases = new(leases)
+		r.leases = &leases{reporter: uint32(r.hasher.text("reporter"))}
 	}
 	r.cluster = &clusterRule{r.leases, l.Outage, 1}
 	if l.OutageThreshold > 0 {
@@ -130,7 +138,7 @@ func (r *limitRule) setQuotas(l *rules.Limit) {
 	if l.MaxWait != nil {
 		spec.MaxWait = time.Duration(*l.MaxWait)
 	}
-	r.quota = spec.Quota()
+	r.quota, r.slowest = spec.Quota(), spec
 	if len(l.Exceptions) > 0 {
 		r.exceptions = new(valueSet[*exception])
 	}
@@ -139,7 +147,9 @@ func (r *limitRule) setQuotas(l *rules.Limit) {
 		e := &exception{quota: spec.Quota()}
 		prefix, isRange := parseRange(entry)
 		e.host = isRange && prefix.Bits() > ipv6Site
-		e.quota.Pinned = e.quota.Pinned || !isRange || prefix.IsSingleIP()
+		if threshold > 0 && (threshold < r.slowest.Threshold || r.slowest.Threshold == 0) {
+			r.slowest = spec
+		}
 		r.exceptions.add(r.key, entry, e)
 	}
 }

@@ -33,7 +33,7 @@ func TestStateFollowsTheName(t *testing.T) {
 			r.wantBurst(0, job)
 			r.sleep(time.Second)
 			r.wantBurst(2, job)
-			r.apply("limits: [{name: renamed, resource: job, threshold: 2}]")
+			r.apply("limits: [{name: another, resource: job, threshold: 2, window: 1m}]")
 			r.wantBurst(2, job)
 		})
 	}

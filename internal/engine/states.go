@@ -58,10 +58,10 @@ func (e *Engine) limitState(r *limitRule, now int64) (state, detail string) {
 	case leased:
 		return "", ""
 	case r.table.Crowded(now):
-		return wire.StateDegraded, "There are too many keys to count apart, so some new keys share an allowance."
+		return wire.StateDegraded, "There are too many keys to count in full, so those that have spent least may be forgotten."
 	case r.cluster == nil:
 		return "", ""
-	case e.peerCount() == 1:
+	case e.peerCount(r.quota.Horizon(now)) == 1:
 		return wire.StateSplit, "There is no Redis. This is the only instance, so it enforces the whole limit exactly."
 	default:
 		return wire.StateSplit, "There is no Redis, so the instances split the limit evenly."

@@ -20,7 +20,7 @@ func (s *Shard) Check(key uint64, q *Quota, n float64) Result {
 	if q.Never(n) {
 		return Result{Wait: q.span} // no wait helps, but a caller should not spin
 	}
-	c := s.read(key, q.Pinned)
+	c := s.read(key)
 	switch q.Algorithm {
 	case SlidingWindow:
 		return s.checkSliding(c, q, n)
@@ -53,7 +53,7 @@ func (s *Shard) Take(key uint64, q *Quota, n float64) {
 	if q.capacity == 0 {
 		return
 	}
-	c := s.write(key, q.Pinned)
+	c := s.write(key, q.Algorithm == Concurrency)
 	if q.Algorithm != SlidingWindow && c.first != 0 {
 		s.dropLog(c)
 	}
@@ -75,12 +75,20 @@ func (s *Shard) Take(key uint64, q *Quota, n float64) {
 // Deplete makes a bucket take at least until then to be at rest, as the ledger
 // says it does. The shard must be locked.
 func (s *Shard) Deplete(key uint64, q *Quota, until int64) {
-	switch c := s.write(key, q.Pinned); {
+	switch c := s.write(key, false); {
 	case until <= c.idleAt:
 	case q.Algorithm == TokenBucket:
 		c.used, c.stamp, c.idleAt = float64(until-s.now)*q.rate, s.now, until
 	case q.Algorithm == LeakyBucket:
 		c.used, c.stamp, c.idleAt = 0, until, until
+	}
+}
+
+// Level is Deplete, and also lets the bucket be at rest as early as the ledger's is.
+func (s *Shard) Level(key uint64, q *Quota, until int64) {
+	if q.isBucket() {
+		s.write(key, false).idleAt = 0
+		s.Deplete(key, q, until)
 	}
 }
 

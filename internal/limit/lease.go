@@ -15,6 +15,8 @@ const (
 	warmFrom = 10
 	// certainlyKept is how long a ledger keeps a count after it was last asked, at least.
 	certainlyKept = second
+	// manyTimes matches the ledger, which leases a sixteenth of what is left of a low limit.
+	manyTimes = 16
 )
 
 // Lease holds the permits that a ledger gave this instance for one key, and
@@ -27,6 +29,7 @@ type Lease struct {
 	quota       Quota
 	runs        []run
 	corrections []Correction
+	missed      []Spending
 
 	demand  float64 // since the last Ask
 	earlier float64 // the demand in the period before that
@@ -64,6 +67,9 @@ func (l *Lease) Follow(q *Quota) {
 	}
 	l.quota, l.quietUntil = *q, 0
 }
+
+// Long reports whether the window is over a second, so that a permit too many is not soon made up for.
+func (q *Quota) Long() bool { return q.span > second }
 
 func (q *Quota) isBucket() bool { return q.Algorithm == TokenBucket || q.Algorithm == LeakyBucket }
 
@@ -218,15 +224,15 @@ func (l *Lease) Low(now int64) bool {
 	return l.spare > 0 && now >= l.quietUntil && l.held(now) < l.spare/4
 }
 
-// Settle returns an Ask that only gives back and corrects.
+// Settle returns an Ask that only gives back, corrects and reports.
 func (l *Lease) Settle(now int64) Ask {
 	q := &l.quota
 	ask := Ask{
 		Algorithm: q.Algorithm, Capacity: q.capacity, Gap: q.gap, Span: q.reach(), Least: 1, Period: q.period(),
-		Memory: 2 * max(second, q.span), Born: l.born, Corrections: l.corrections,
+		Memory: 2 * max(second, q.span), Born: l.born, Corrections: l.corrections, At: now, Missed: l.missed,
 	}
 	l.earlier = (l.earlier + l.demand) * float64(ask.Period) / float64(ask.Period+max(now-l.askedAt, 1))
-	l.corrections, l.demand, l.askedAt, l.spare = nil, 0, now, 0
+	l.corrections, l.missed, l.demand, l.askedAt, l.spare = nil, nil, 0, now, 0
 	return ask
 }
 
@@ -304,6 +310,27 @@ func (l *Lease) Accept(ask *Ask, g *Grant, whole bool, now int64) (forgot bool) 
 func (l *Lease) Scarce(n float64, now int64) bool {
 	return l.born != 0 && now-l.grantedAt < second && l.left < n
 }
+
+// Plenty reports whether the ledger has lately had many times n left.
+func (l *Lease) Plenty(n float64, now int64) bool {
+	return l.born != 0 && now-l.grantedAt < second && l.left >= manyTimes*n
+}
+
+// Miss notes n permits that were admitted without the ledger, for the next Ask to report.
+func (l *Lease) Miss(n float64, now int64) {
+	horizon := l.quota.Horizon(now)
+	l.missed = slices.DeleteFunc(l.missed, func(s Spending) bool { return s.At <= horizon })
+	l.missed = coarsen(append(l.missed, Spending{now, n}))
+}
+
+// Owes reports whether the ledger has yet to hear of some permits.
+func (l *Lease) Owes() bool { return len(l.missed) > 0 }
+
+// Unanswered keeps what a failed Ask was to report. If it did arrive, that counts twice, which errs towards refusing.
+func (l *Lease) Unanswered(ask *Ask) { l.missed = coarsen(slices.Concat(ask.Missed, l.missed)) }
+
+// Quota is the one that the lease follows.
+func (l *Lease) Quota() *Quota { return &l.quota }
 
 // Share is this instance's recent part of what the ledger granted, or zero for a cold key.
 func (l *Lease) Share() float64 { return l.share }

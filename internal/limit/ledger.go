@@ -25,6 +25,16 @@ type Ask struct {
 	// Corrections apply only if the count is still the one that was Born then.
 	Born        int64
 	Corrections []Correction
+
+	// At is when this was asked, on the instance's clock, as are the spendings.
+	At int64
+	// Missed is what the instance has admitted without the ledger.
+	Missed []Spending
+	// Own is all that the instance has admitted. A count that is younger than that takes
+	// it in place of Missed, once from each Reporter. With AtLeast, any other count rises to it.
+	Own      []Spending
+	Reporter uint32
+	AtLeast  bool
 }
 
 // Correction changes the permits that the ledger holds under a Run's stamp, or another.

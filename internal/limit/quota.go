@@ -4,7 +4,7 @@
 //
 // A count is kept in permits and instants, apart from the Quota that it is held
 // to, so a new threshold, window or algorithm applies to what is already spent.
-// The price of capped memory is that keys beyond the cap share their counts.
+// The price of capped memory is that, far beyond the cap, the keys that have spent least are forgotten.
 package limit
 
 import (
@@ -44,8 +44,6 @@ type Spec struct {
 // Quota is a Spec worked out for deciding.
 type Quota struct {
 	Spec
-	// Pinned keys always get a count of their own. Their number must be bounded.
-	Pinned bool
 
 	capacity float64 // most permits at once
 	span     int64   // the window in force
@@ -56,7 +54,7 @@ type Quota struct {
 // Quota works s out. A window with a threshold below one is stretched until it
 // holds one permit, and a bucket holds at least one: only zero refuses all.
 func (s Spec) Quota() Quota {
-	q := Quota{Spec: s, span: int64(s.Window), Pinned: s.Algorithm == Concurrency}
+	q := Quota{Spec: s, span: int64(s.Window)}
 	if s.Threshold <= 0 {
 		return q
 	}
@@ -80,7 +78,6 @@ func (q *Quota) Scaled(fraction, n float64) Quota {
 	s.Threshold *= fraction
 	s.Burst *= fraction
 	scaled := s.Quota()
-	scaled.Pinned = q.Pinned
 	if room := min(n, q.capacity); scaled.capacity < room {
 		scaled.capacity, scaled.span = room, nanos(room*scaled.gap)
 	}

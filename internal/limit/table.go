@@ -2,13 +2,12 @@ package limit
 
 import (
 	"maps"
-	"math"
 	"math/bits"
 	"sync"
 	"sync/atomic"
 )
 
-// MaxKeys is how many keys a Table counts apart at one time.
+// MaxKeys is how many keys a Table counts in full at one time. Its archives have room for 3.2 million more.
 const MaxKeys = 1_200_000
 
 // Shards is the number of locks in a Table.
@@ -52,8 +51,8 @@ func (b *Budget) overdraw(from, to int) int64 {
 }
 
 // Table keeps a count for each key, which is a well-mixed hash that is not
-// zero. It forgets a count only when that changes nothing, so no flood of keys
-// frees a limited one. With no room left, new keys share overflow counts.
+// zero. A new key always gets a count of its own. With no room left, those that
+// have spent least move to an archive, and only a full archive forgets one that matters.
 type Table struct {
 	Budget *Budget
 	shards [Shards]atomic.Pointer[Shard] // made on first use: most rules need one
@@ -74,8 +73,9 @@ type Shard struct {
 	vacancies map[uint64][]vacancy
 
 	budget       *Budget
-	overflow     []cell
-	crowdedUntil int64 // until when some count may be shared or coarse
+	archive      *archive
+	tight        bool  // the last try at making room made little
+	crowdedUntil int64 // until when some count may be coarse
 	sweptAt      int64
 }
 
@@ -122,9 +122,9 @@ func (t *Table) Each(now int64, visit func(index int, s *Shard)) {
 	}
 }
 
-// Crowded reports whether some keys are held to less than their quota for lack of memory.
+// Crowded reports whether some keys are not counted in full, for lack of memory.
 func (t *Table) Crowded(now int64) (crowded bool) {
-	t.Each(now, func(_ int, s *Shard) { crowded = crowded || s.now < s.crowdedUntil })
+	t.Each(now, func(_ int, s *Shard) { crowded = crowded || s.now < s.crowdedUntil || s.archive != nil })
 	return crowded
 }
 
@@ -148,6 +148,7 @@ func (t *Table) Close() {
 	t.Each(0, func(_ int, s *Shard) {
 		s.budget.resize(len(s.slots)*cellSize, 0)
 		s.budget.resize(cap(s.log)*entrySize, 0)
+		s.dropArchive()
 		s.budget = new(Budget)
 	})
 }
@@ -181,15 +182,24 @@ func (s *Shard) Prefetch(key uint64) {
 }
 
 // read returns the count that key is held to. A free slot reads as nothing spent.
-func (s *Shard) read(key uint64, pinned bool) *cell {
+func (s *Shard) read(key uint64) *cell {
 	s.recent = s.probe(key)
-	if s.recent.key == 0 && s.overflow != nil && !pinned {
-		return &s.overflow[home(key, len(s.overflow))]
+	if s.recent.key == 0 && s.archive != nil {
+		return s.readArchive(key)
 	}
 	return s.recent
 }
 
-// write returns the count to charge key to.
+func (s *Shard) readArchive(key uint64) *cell {
+	place := s.archive.find(key)
+	if place == nil {
+		return s.recent
+	}
+	s.archive.found = s.archive.cell(place, s.now)
+	return &s.archive.found
+}
+
+// write returns the count to charge key to. The counts of a pinned table never leave their slots.
 func (s *Shard) write(key uint64, pinned bool) *cell {
 	if s.recent.key == key {
 		return s.recent
@@ -198,16 +208,17 @@ func (s *Shard) write(key uint64, pinned bool) *cell {
 }
 
 func (s *Shard) add(key uint64, pinned bool) *cell {
-	held := s.read(key, pinned)
-	if held.key == key {
+	held := s.read(key)
+	if s.recent.key == key {
 		return held
 	}
-	// What a key spent in an overflow count follows it into a count of its own.
 	stamp, idleAt, used := held.stamp, held.idleAt, held.used
+	if held.key == key {
+		*s.archive.find(key) = archived{}
+	}
 	if s.filled >= s.roomFor() {
 		if !s.makeRoom(pinned) {
-			s.crowdedUntil = max(s.crowdedUntil, s.now+tidyEvery)
-			return &s.overflow[home(key, len(s.overflow))]
+			s.evict(key)
 		}
 		s.recent = s.probe(key)
 	}
@@ -234,7 +245,7 @@ func (s *Shard) makeRoom(pinned bool) bool {
 		return true
 	}
 	// A sweep reads every slot, so a shard at its cap cannot afford one for each new key.
-	if s.overflow == nil || s.now-s.sweptAt >= second/4 {
+	if !s.tight || s.now-s.sweptAt >= second {
 		s.sweep()
 	}
 	size := min(s.filled*3, maxSlots)
@@ -246,9 +257,7 @@ func (s *Shard) makeRoom(pinned bool) bool {
 		s.budget.overdraw(len(s.slots)*cellSize, size*cellSize)
 		s.rehash(size)
 	}
-	if s.overflow == nil && s.filled >= s.roomFor()*7/8 {
-		s.overflow = make([]cell, len(s.slots)/8)
-	}
+	s.tight = s.filled >= s.roomFor()*7/8
 	return pinned || s.filled < len(s.slots)*3/4
 }
 
@@ -277,22 +286,9 @@ func (s *Shard) sweep() {
 	maps.DeleteFunc(s.vacancies, func(_ uint64, open []vacancy) bool {
 		return len(open) == 0 || open[len(open)-1].at < s.now
 	})
-	s.sweepOverflow()
-}
-
-func (s *Shard) sweepOverflow() {
-	busyUntil := int64(math.MinInt64)
-	for i := range s.overflow {
-		busyUntil = max(busyUntil, s.overflow[i].idleAt)
+	if s.archive != nil && s.archive.busyUntil <= s.now {
+		s.dropArchive()
 	}
-	if busyUntil > s.now {
-		s.crowdedUntil = max(s.crowdedUntil, busyUntil)
-		return
-	}
-	for i := range s.overflow {
-		s.dropLog(&s.overflow[i])
-	}
-	s.overflow = nil
 }
 
 func (s *Shard) rehash(size int) {
@@ -316,11 +312,9 @@ func (s *Shard) compactLog() {
 		return
 	}
 	compact := make([]entry, 1, 2*inUse)
-	for _, cells := range [][]cell{s.slots, s.overflow} {
-		for i := range cells {
-			if c := &cells[i]; c.first != 0 {
-				compact = s.moveLog(c, compact)
-			}
+	for i := range s.slots {
+		if c := &s.slots[i]; c.first != 0 {
+			compact = s.moveLog(c, compact)
 		}
 	}
 	s.budget.resize(cap(s.log)*entrySize, cap(compact)*entrySize)

@@ -5,63 +5,84 @@ import (
 	"time"
 )
 
-func slotsOf(t *Table) (slots int) {
-	t.Each(0, func(_ int, s *Shard) { slots += len(s.slots) + len(s.overflow) })
-	return slots
+var rateAlgorithms = []Algorithm{SlidingWindow, FixedWindow, TokenBucket, LeakyBucket}
+
+// passes offers n requests for a key at once.
+func passes(table *Table, key int, q *Quota, n int, now int64) (passed int) {
+	for range n {
+		if take(table, keyOf(key), q, 1, now).OK {
+			passed++
+		}
+	}
+	return passed
 }
 
-func TestFloodFreesNoKey(t *testing.T) {
-	for _, algorithm := range []Algorithm{SlidingWindow, FixedWindow, TokenBucket, LeakyBucket} {
-		const budget, keys = 1 << 20, 100_000
-		q := Spec{Algorithm: algorithm, Threshold: 1, Window: time.Hour}.Quota()
-		table, passed := &Table{Budget: NewBudget(budget)}, map[int]int{}
-		for round := range int64(2) {
-			for k := range keys {
-				if take(table, keyOf(k), &q, 1, epoch+round*second).OK {
-					if passed[k]++; passed[k] > 1 {
-						t.Fatalf("algorithm %d: key %d passed twice", algorithm, k)
+func TestAFloodCostsNoNewcomerAndFreesNoLimitedKey(t *testing.T) {
+	const budget, limited, flood = 1 << 20, 500, 150_000
+	for _, algorithm := range rateAlgorithms {
+		for _, threshold := range []int{1, 3} {
+			if algorithm == LeakyBucket && threshold > 1 {
+				continue // it gives one turn at a time
+			}
+			q := Spec{Algorithm: algorithm, Threshold: float64(threshold), Window: time.Hour}.Quota()
+			table := &Table{Budget: NewBudget(budget)}
+			want := func(who string, from, to, offered, want int, now int64) {
+				for k := from; k < to; k++ {
+					if got := passes(table, k, &q, offered, now); got != want {
+						t.Fatalf("algorithm %d, threshold %d: %s %d had %d passes, want %d", algorithm, threshold, who, k, got, want)
 					}
 				}
 			}
-		}
-		if size := slotsOf(table) * cellSize; size > 2*budget || len(passed) < budget/cellSize/3 {
-			t.Errorf("algorithm %d: %d bytes hold %d keys", algorithm, size, len(passed))
-		}
-		pinned := q
-		pinned.Pinned = true
-		for k := range 5000 {
-			if !take(table, keyOf(keys+k), &pinned, 1, epoch+second).OK {
-				t.Fatalf("algorithm %d: pinned key %d was held to another's count", algorithm, k)
+			want("early key", 0, limited, 5, threshold, epoch)
+			want("flooding key", limited, flood, 1, 1, epoch+2*second)
+			want("newcomer", flood, flood+1000, 5, threshold, epoch+4*second)
+			want("early key", 0, limited, 5, 0, epoch+6*second)
+			if over := -table.Budget.left.Load(); over > budget || !table.Crowded(epoch+6*second) {
+				t.Errorf("algorithm %d: %d bytes over the budget, or not crowded", algorithm, over)
 			}
-		}
-		if !table.Crowded(epoch + int64(time.Minute)/4) {
-			t.Errorf("algorithm %d: not crowded", algorithm)
-		}
-		later := epoch + 2*int64(time.Hour)
-		table.Tidy(later)
-		if left := table.Budget.left.Load(); table.Crowded(later) || left != budget {
-			t.Errorf("algorithm %d: once idle, crowded is %v and %d bytes are free", algorithm, table.Crowded(later), left)
+			later := epoch + 2*int64(time.Hour)
+			table.Tidy(later)
+			if left := table.Budget.left.Load(); table.Crowded(later) || left != budget {
+				t.Errorf("algorithm %d: once idle, crowded is %v and %d bytes are free", algorithm, table.Crowded(later), left)
+			}
 		}
 	}
 }
 
-func TestKeyTakesItsOverflowCountAlong(t *testing.T) {
-	short := Spec{Threshold: 1, Window: time.Minute}.Quota()
-	long := Spec{Threshold: 3, Window: time.Hour}.Quota()
-	table, late := &Table{Budget: NewBudget(0)}, keyOf(-5)
-	for k := range 20_000 {
-		take(table, keyOf(k), &short, 1, epoch)
+func TestAMillionAndAHalfKeysAreAllCounted(t *testing.T) {
+	const keys = 1_500_000
+	q, table := Spec{Threshold: 1, Window: 24 * time.Hour}.Quota(), newTable()
+	for round, want := range []int{keys, 0} {
+		passed := 0
+		for k := range keys {
+			passed += passes(table, k, &q, 1, epoch+int64(round)*second)
+		}
+		if passed != want {
+			t.Errorf("round %d: %d passed, want %d", round, passed, want)
+		}
 	}
-	if !take(table, late, &long, 1, epoch).OK || table.Shard(late).probe(late).key != 0 {
-		t.Fatal("the key did not pass in an overflow count")
+}
+
+func TestAKeyComesBackFromTheArchiveWithItsCount(t *testing.T) {
+	q, table := Spec{Threshold: 3, Window: time.Hour}.Quota(), &Table{Budget: NewBudget(0)}
+	const keys = 6000 // half as many again as the slots hold
+	for round, want := range []int{keys, keys, keys, 0} {
+		passed := 0
+		for k := range keys {
+			passed += passes(table, k, &q, 1, epoch+int64(round)*second)
+		}
+		if passed != want || !table.Crowded(epoch) {
+			t.Errorf("round %d: %d passed, want %d; crowded: %v", round, passed, want, table.Crowded(epoch))
+		}
 	}
-	later := epoch + int64(10*time.Minute)
-	table.Tidy(later)
-	if !take(table, late, &long, 1, later).OK || table.Shard(late).probe(late).key != late {
-		t.Fatal("the key got no count of its own once there was room")
+	restored := &Table{Budget: NewBudget(1 << 30)}
+	for count := range table.Counts(epoch) {
+		restored.Restore(&count, 0, epoch+5*second)
 	}
-	if take(table, late, &long, 1, later).OK {
-		t.Error("the key got a fresh allowance with it")
+	for k := range keys {
+		if passes(restored, k, &q, 1, epoch+5*second) != 0 {
+			t.Fatalf("key %d was not restored", k)
+		}
 	}
 }
 
