@@ -47,12 +47,13 @@ function showRelevantFields(form) {
 function bindLocalTime(local) {
   const utc = local.form?.elements.namedItem(local.dataset.utc ?? "");
   if (!(utc instanceof HTMLInputElement)) return;
-  const toMinute = () => utc.value && localTime(new Date(utc.value)).slice(0, 16).replace(" ", "T");
+  let shown = utc.value && localTime(new Date(utc.value)).slice(0, 16).replace(" ", "T");
   // A time that was left alone keeps its seconds.
   const send = () => {
-    if (local.value !== toMinute()) utc.value = local.value && new Date(local.value).toISOString();
+    if (local.value !== shown) utc.value = local.value && new Date(local.value).toISOString();
+    shown = local.value;
   };
-  local.value = toMinute();
+  local.value = shown;
   local.addEventListener("input", send);
   // After Back, the browser fills in the visible field alone, and fires no input.
   local.form?.addEventListener("submit", send);

@@ -4,7 +4,7 @@ import { all, setFeedLost } from "./dom.js";
 
 /**
  * @param {string} name
- * @param {(detail: {elt: Element, xhr: XMLHttpRequest, successful: boolean, shouldSwap: boolean}) => void} handle
+ * @param {(detail: {elt: Element, xhr: XMLHttpRequest, shouldSwap: boolean}) => void} handle
  */
 function onPoll(name, handle) {
   document.addEventListener(name, (event) => {
@@ -12,10 +12,13 @@ function onPoll(name, handle) {
   });
 }
 
-onPoll("htmx:afterRequest", ({ successful, xhr }) => {
-  setFeedLost("poll", !successful);
-  document.getElementById("logged-out")?.toggleAttribute("hidden", xhr.status !== 401);
-});
+// An answer is judged before it is swapped in, as no event comes from a part that has been replaced.
+for (const outcome of ["htmx:beforeOnLoad", "htmx:sendError", "htmx:timeout"]) {
+  onPoll(outcome, ({ xhr }) => {
+    setFeedLost("poll", xhr.status === 0 || xhr.status >= 400);
+    document.getElementById("logged-out")?.toggleAttribute("hidden", xhr.status !== 401);
+  });
+}
 
 // Replacing what someone is tabbing through or selecting would lose their place.
 onPoll("htmx:beforeSwap", (detail) => {
