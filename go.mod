@@ -18,7 +18,7 @@ require (
 	github.com/shirou/gopsutil/v4 v4.26.11
 	github.com/valyala/fasthttp v1.80.0
 	github.com/willabides/kongplete v0.4.0
-	go.yaml.in/yaml/v3 v3.0.6
+	go.yaml.in/yaml/v4 v4.0.0
 	golang.org/x/crypto v0.59.0
 	golang.org/x/net v0.62.0
 	golang.org/x/sync v0.25.0

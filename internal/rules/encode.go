@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 // EncodeJSON writes a valid set as an indented rule file.
@@ -50,13 +50,12 @@ func EncodeYAML(s *Set) []byte {
 }
 
 func appendIndented(out []byte, v reflect.Value) []byte {
-	var text bytes.Buffer
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	if err := encoder.Encode(yamlNode(v)); err != nil {
+	const unwrapped = -1
+	text, err := yaml.Dump(yamlNode(v), yaml.WithV3Defaults(), yaml.WithIndent(2), yaml.WithLineWidth(unwrapped))
+	if err != nil {
 		panic(err) // only broken UTF-8 fails, and Validate refuses it
 	}
-	for line := range bytes.Lines(text.Bytes()) {
+	for line := range bytes.Lines(text) {
 		out = append(append(out, "  "...), line...)
 	}
 	return out

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -35,6 +36,29 @@ func ParseJSON(data []byte) (Node, error) {
 		return Node{}, errorAt(r.lineAt(syntax.ByteOffset), "not valid JSON: %v", syntax.Err)
 	}
 	return Node{}, err
+}
+
+const comment = `//.*|/\*(?s:.*?)\*/`
+
+var (
+	leadingComments = regexp.MustCompile(`\A(?:\s|#.*|` + comment + `)*`)
+	// Strings are matched so that what looks like a comment within one is passed over.
+	stringOrComment = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"?|` + comment + `|/\*(?s:.*)`)
+)
+
+// uncommented drops the comments that editors allow in JSON. Lines keep their numbers.
+func uncommented(data []byte) []byte {
+	return stringOrComment.ReplaceAllFunc(data, func(token []byte) []byte {
+		if token[0] == '"' {
+			return token
+		}
+		return blanked(token)
+	})
+}
+
+// blanked gives white space with as many lines as text has.
+func blanked(text []byte) []byte {
+	return append([]byte(" "), bytes.Repeat([]byte("\n"), bytes.Count(text, []byte("\n")))...)
 }
 
 func (r *jsonReader) lineAt(offset int64) int {

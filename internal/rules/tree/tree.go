@@ -101,23 +101,32 @@ func unfenced(data []byte) []byte {
 	return slices.Concat(before, rest[end:])
 }
 
-// Parse returns the documents of a YAML or JSON file that are not empty.
+// Parse returns the documents of a YAML or JSON file that are not empty. JSON may have comments.
 func Parse(data []byte) ([]Node, error) {
 	data, err := Text(data)
 	if err != nil {
 		return nil, err
 	}
-	start := bytes.TrimLeft(data, " \t\r\n")
+	preamble := leadingComments.Find(data)
+	start := data[len(preamble):]
 	if !bytes.HasPrefix(start, []byte("{")) && !bytes.HasPrefix(start, []byte("[")) {
 		return parseYAML(data)
+	}
+	if len(preamble) > 0 {
+		data = slices.Concat(blanked(preamble), start)
 	}
 	root, jsonErr := ParseJSON(data)
 	if jsonErr == nil {
 		return []Node{root}, nil
 	}
+	plain := uncommented(data)
+	root, jsonErr = ParseJSON(plain)
+	if jsonErr == nil {
+		return []Node{root}, nil
+	}
 	// YAML's flow style opens with the same brackets.
 	docs, err := parseYAML(data)
-	if err != nil && bytes.HasPrefix(bytes.TrimLeft(start, "{[ \t\r\n"), []byte(`"`)) {
+	if err != nil && bytes.HasPrefix(bytes.TrimLeft(plain, "{[ \t\r\n"), []byte(`"`)) {
 		return nil, jsonErr
 	}
 	return docs, err

@@ -4,11 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"regexp"
-	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 func parseYAML(data []byte) ([]Node, error) {
@@ -22,7 +20,7 @@ func parseYAML(data []byte) ([]Node, error) {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return docs, nil
 		} else if err != nil {
-			return nil, yamlError(err)
+			return nil, yamlError(data, err)
 		}
 		root, err := r.value(doc.Content[0], 1, false)
 		if err != nil {
@@ -32,22 +30,6 @@ func parseYAML(data []byte) ([]Node, error) {
 			docs = append(docs, root)
 		}
 	}
-}
-
-var yamlMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
-
-// yamlHints translate the library's words for the slips that rule files invite.
-var yamlHints = map[string]string{
-	"did not find expected alphabetic or numeric character": ` (put * and text that starts with it in quotes: "*")`,
-	"did not find expected ',' or ']'":                      ` (inside [...], put text with braces in quotes: "/order/{id}")`,
-	"found character that cannot start any token":           " (indent with spaces, not tabs)",
-	"mapping values are not allowed in this context":        ` (check the indentation and the plain space after each colon, and put text that holds ": " in quotes)`,
-}
-
-func yamlError(err error) error {
-	parts := yamlMessage.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1])
-	return &Error{line, "not valid YAML: %s" + yamlHints[parts[2]], []any{parts[2]}}
 }
 
 type yamlReader struct {
