@@ -5,16 +5,18 @@ import (
 	"context"
 	"maps"
 	"net"
+	"net/netip"
 	"net/url"
 	"slices"
 	"sync"
 	"sync/atomic"
 )
 
-// upstream is an entry of a route's list: an endpoint, or a service of them.
+// upstream is an entry of a route's list: an endpoint, or a pool of them.
 type upstream interface {
 	offers(preference) bool
 	choose(preference) *endpoint
+	closeIdle()
 	close()
 }
 
@@ -84,21 +86,57 @@ func (b *balancer) choose(want preference) *endpoint {
 	return best.choose(want)
 }
 
+// pool is an upstream whose members change: a service's instances, or a name's addresses.
+type pool struct {
+	members atomic.Pointer[balancer]
+	stop    context.CancelFunc
+
+	mu     sync.Mutex
+	held   directory
+	closed bool
+}
+
+// replace swaps the members for those that choose gives, and closes the others.
+func (p *pool) replace(choose func(old directory) (directory, *balancer)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return
+	}
+	next, members := choose(p.held)
+	p.members.Store(members)
+	p.held.closeExcept(next)
+	p.held = next
+}
+
+func (p *pool) offers(want preference) bool      { return p.members.Load().offers(want) }
+func (p *pool) choose(want preference) *endpoint { return p.members.Load().choose(want) }
+
+func (p *pool) closeIdle() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.held.closeIdle()
+}
+
+func (p *pool) close() {
+	p.stop()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closed = true
+	p.held.closeExcept(nil)
+}
+
 // service follows the instances of an lb:// upstream.
 type service struct {
-	instances atomic.Pointer[balancer]
-	known     context.Context // ends with the registry's first word
-	stop      context.CancelFunc
-
-	mu        sync.Mutex
-	endpoints directory
+	pool
+	known context.Context // ends with the registry's first word
 }
 
 func (g *Gateway) watchService(name string) *service {
 	watching, stop := context.WithCancel(context.Background())
 	known, markKnown := context.WithCancel(watching)
-	s := &service{known: known, stop: stop}
-	s.instances.Store(new(balancer))
+	s := &service{pool: pool{stop: stop}, known: known}
+	s.members.Store(new(balancer))
 	if g.opts.Resolver == nil { // one such route must not keep the others, or a new limit, from force
 		g.opts.Log.Error("an lb:// upstream has no instances, as the gateway was started without --nacos", "service", name)
 		markKnown()
@@ -112,29 +150,17 @@ func (g *Gateway) watchService(name string) *service {
 }
 
 func (s *service) update(g *Gateway, weights map[string]float64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	next, instances := directory{}, new(balancer)
-	for _, address := range slices.Sorted(maps.Keys(weights)) {
-		if u, err := next.adopt(address, s.endpoints, g); err != nil {
-			g.opts.Log.Warn("skipping an instance with a bad address", "error", err)
-		} else {
-			instances.add(u, weights[address])
+	s.replace(func(old directory) (directory, *balancer) {
+		next, instances := directory{}, new(balancer)
+		for _, address := range slices.Sorted(maps.Keys(weights)) {
+			if u, err := next.adopt(address, old, g); err != nil {
+				g.opts.Log.Warn("skipping an instance with a bad address", "error", err)
+			} else {
+				instances.add(u, weights[address])
+			}
 		}
-	}
-	s.instances.Store(instances)
-	s.endpoints.closeExcept(next)
-	s.endpoints = next
-}
-
-func (s *service) offers(want preference) bool      { return s.instances.Load().offers(want) }
-func (s *service) choose(want preference) *endpoint { return s.instances.Load().choose(want) }
-
-func (s *service) close() {
-	s.stop()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.endpoints.closeExcept(nil)
+		return next, instances
+	})
 }
 
 // directory holds upstreams by URL, so that each outlives a change of the list that names it.
@@ -161,6 +187,12 @@ func (d directory) closeExcept(kept directory) {
 	}
 }
 
+func (d directory) closeIdle() {
+	for _, u := range d {
+		u.closeIdle()
+	}
+}
+
 func (g *Gateway) newUpstream(address string) (upstream, error) {
 	u, err := url.Parse(address)
 	switch {
@@ -169,12 +201,9 @@ func (g *Gateway) newUpstream(address string) (upstream, error) {
 	case u.Scheme == "lb":
 		return g.watchService(u.Host), nil
 	}
-	e := &endpoint{host: u.Host, h2c: u.Scheme == "h2c", log: g.opts.Log}
-	port := "80"
-	if u.Scheme == "https" {
-		port, e.tls = "443", g.clientTLS.Clone()
-		e.tls.ServerName = u.Hostname()
+	if _, err := netip.ParseAddr(u.Hostname()); err != nil {
+		return g.watchName(u), nil
 	}
-	e.address = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
-	return e, nil
+	named := g.newServerName(u)
+	return &endpoint{serverName: named, address: net.JoinHostPort(named.name, named.port)}, nil
 }

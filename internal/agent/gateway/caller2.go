@@ -105,6 +105,18 @@ func (c *caller2) tunnel() body { return nil }
 
 func (c *caller2) gone() bool { return c.r.Context().Err() != nil }
 
+// maxOutlived is a fifth of the streams that net/http serves at once on a connection.
+const maxOutlived = 50
+
+// outlived moves the client to a new connection, by GOAWAY, before calls that run on can
+// fill this one: the client takes their streams for free, and its new ones would wait.
+func (c *caller2) outlived() {
+	if c.x.peer.outlived.Add(1) == maxOutlived {
+		c.w.Header().Set("Connection", "close")
+		_ = http.NewResponseController(c.w).Flush() // the stream is reset, so only the GOAWAY goes out
+	}
+}
+
 func (c *caller2) context() (context.Context, context.CancelFunc) {
 	return context.WithCancel(c.r.Context())
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
@@ -26,15 +27,16 @@ type peer struct {
 	text    string
 	scheme  string
 	trusted bool
+	// outlived counts its HTTP/2 requests that ran on after they were reset.
+	outlived atomic.Int32
 }
 
-func newPeer(remote net.Addr, scheme string, proxies engine.Proxies) peer {
-	p := peer{scheme: scheme}
+func (p *peer) identify(remote net.Addr, scheme string, proxies engine.Proxies) {
+	p.scheme = scheme
 	if tcp, ok := remote.(*net.TCPAddr); ok {
 		p.addr = tcp.AddrPort().Addr().Unmap().WithZone("")
 	}
 	p.text, p.trusted = p.addr.String(), proxies.Trusts(p.addr)
-	return p
 }
 
 // conn is a client's connection. While idle it holds no buffers.
@@ -64,7 +66,7 @@ func (c *conn) serve() {
 	if c.serverTLS != nil {
 		scheme = "https"
 	}
-	c.peer = newPeer(c.sock.RemoteAddr(), scheme, c.opts.TrustedProxies)
+	c.peer.identify(c.sock.RemoteAddr(), scheme, c.opts.TrustedProxies)
 	if c.serverTLS == nil || c.handshake() {
 		c.serveRequests()
 	}
@@ -177,6 +179,9 @@ func (c *conn) linger() {
 	c.sock.until = clock() + lingerTime
 	_, _ = io.Copy(io.Discard, c.sock) // however it ends, closing is next
 }
+
+// outlived has nothing to do, as no other request waits behind this one.
+func (c *conn) outlived() {}
 
 // context ends when the client hangs up.
 func (c *conn) context() (context.Context, context.CancelFunc) {

@@ -1,10 +1,14 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"log/slog"
 	"net"
+	"net/http"
+	"net/url"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,19 +21,49 @@ const (
 	// An endpoint that fails this many times in a row is passed over for restTime.
 	failuresToRest = 3
 	restTime       = 10 * time.Second
+	longestRest    = time.Minute
+	// shortRest is the most that is left of a rest once the endpoint has shown that it is only slow.
+	shortRest = time.Second
 
 	justUsed     = 5 * time.Millisecond
 	maxIdleConns = 1024
 	maxIdleTime  = 50 * time.Second // under the minute that many servers allow
 )
 
+var errKeptWaiting = errors.New("its callers give up waiting for an answer")
+
+// serverName is what an upstream's URL says, which all the addresses of its host share.
+type serverName struct {
+	name, port string
+	host       string // for the Host field
+	h2c        bool
+	tls        *tls.Config
+	h2         *http.Transport
+	files      *upstreamFiles
+	log        *slog.Logger
+
+	addresses atomic.Int32  // how many the name has; zero if it is an address itself
+	suspect   chan struct{} // asks for a look-up
+}
+
+func (g *Gateway) newServerName(u *url.URL) *serverName {
+	n := &serverName{
+		name: u.Hostname(), port: cmp.Or(u.Port(), "80"), host: u.Host, h2c: u.Scheme == "h2c",
+		h2: g.h2, files: g.files, log: g.opts.Log,
+	}
+	if u.Scheme == "https" {
+		n.port, n.tls = cmp.Or(u.Port(), "443"), g.clientTLS.Clone()
+		n.tls.ServerName = n.name
+		n.h2 = newH2Transport(n.tls) // a shared one would verify the address, and not the name
+	}
+	return n
+}
+
 // endpoint is one upstream server: its health, and its idle HTTP/1.1 connections.
 type endpoint struct {
-	address string // host:port
-	host    string // for the Host field
-	h2c     bool
-	tls     *tls.Config
-	log     *slog.Logger
+	*serverName
+	address  string // host:port
+	fallback string // the same server's IPv6 address, if it has both
 
 	failures  atomic.Int32
 	restUntil atomic.Int64
@@ -55,7 +89,7 @@ func (c *upstreamConn) close() { _ = c.sock.Close() }
 func (e *endpoint) dial(ctx context.Context, timeout time.Duration) (*upstreamConn, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	sock, err := dialSocket(ctx, e.address)
+	sock, err := e.files.dial(ctx, e.address, e.fallback)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +132,7 @@ func (e *endpoint) putIdle(c *upstreamConn) {
 	c.idleSince = clock()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.closed || len(e.idle) >= maxIdleConns {
+	if e.closed || len(e.idle) >= maxIdleConns || e.files.waiting.Load() > 0 {
 		c.close()
 		return
 	}
@@ -126,18 +160,49 @@ func (e *endpoint) reap() {
 	}
 }
 
+func (e *endpoint) closeIdle() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, c := range e.idle {
+		c.close()
+	}
+	e.idle = nil
+}
+
 // close lets requests under way finish, and keeps no connection after them.
 func (e *endpoint) close() {
 	e.mu.Lock()
 	e.closed = true
 	e.mu.Unlock()
 	e.reap()
+	if e.tls != nil {
+		e.h2.CloseIdleConnections()
+	}
 }
 
 func (e *endpoint) succeeded() {
-	if e.failures.Load() != 0 {
+	if e.failures.Load() != 0 || e.restUntil.Load() != 0 {
 		e.failures.Store(0)
 		e.restUntil.Store(0)
+	}
+}
+
+// answeredLate notes an answer whose caller had left. That is no sign of health, but worth an early probe.
+func (e *endpoint) answeredLate() {
+	until, soon := e.restUntil.Load(), int64(clock()+shortRest)
+	if until > soon {
+		e.restUntil.CompareAndSwap(until, soon)
+	}
+}
+
+// unreachable notes a failure to connect. The name may have moved, and its other addresses can stand in at once.
+func (e *endpoint) unreachable() {
+	if e.addresses.Load() > 1 {
+		e.restUntil.Store(int64(clock() + restTime))
+	}
+	select {
+	case e.suspect <- struct{}{}:
+	default:
 	}
 }
 
@@ -146,6 +211,15 @@ func (e *endpoint) failed(err error) {
 		e.restUntil.Store(int64(clock() + restTime))
 	}
 	e.logFailure(err)
+}
+
+// keptWaiting notes a caller who left unanswered. That is how a server that hangs
+// shows, if callers have less patience than the route's timeout. One alone is no news.
+func (e *endpoint) keptWaiting(rest time.Duration) {
+	if e.failures.Add(1) >= failuresToRest {
+		e.restUntil.Store(int64(clock() + rest))
+		e.logFailure(errKeptWaiting)
+	}
 }
 
 // logFailure writes a line a second at most: an outage must not flood the log.
@@ -159,6 +233,10 @@ func (e *endpoint) logFailure(err error) {
 func (e *endpoint) choose(want preference) *endpoint {
 	if !e.offers(want) {
 		return nil
+	}
+	// After a rest, one request is the probe. A whole share would be lost each time to a server that still hangs.
+	if want.healthy && e.restUntil.Load() != 0 {
+		e.restUntil.Store(int64(clock() + restTime))
 	}
 	return e
 }

@@ -31,6 +31,8 @@ type caller interface {
 	// tunnel is all that the caller sends after an upgrade.
 	tunnel() body
 	gone() bool
+	// outlived says that the call runs on, though the caller is gone.
+	outlived()
 	// context ends when the caller hangs up.
 	context() (context.Context, context.CancelFunc)
 	// setPatience says how long a silence a read of the request's body waits out.
@@ -73,6 +75,10 @@ type progress struct {
 	refusedBy   string
 	cause       error
 	answering   bool
+	informed    bool          // the caller has had an interim answer
+	triedAt     time.Duration // when the endpoint was chosen
+	left        bool          // the caller hung up before the answer's header
+	runningOn   bool
 }
 
 func (x *exchange) init(c caller) {
@@ -120,11 +126,19 @@ func (x *exchange) run(g *Gateway, from *peer) (whole bool) {
 		return x.refuse(verdict.Refusal)
 	}
 	if problem := x.forward(verdict.Wait); problem != nil {
-		x.hangUp(false)
-		x.call.Finish(problem.outcome(), engine.Now())
-		return x.fail(problem)
+		return x.giveUp(problem)
+	}
+	if x.left {
+		return x.dropAnswer()
 	}
 	return x.passAnswer()
+}
+
+// giveUp ends an admitted request that has no answer of the upstream's to pass on.
+func (x *exchange) giveUp(problem *failure) bool {
+	x.hangUp(false)
+	x.call.Finish(problem.outcome(), engine.Now())
+	return x.fail(problem)
 }
 
 // readTarget checks what goes into the upstream's request line, and splits it.
@@ -151,7 +165,7 @@ func (x *exchange) readTarget() *failure {
 
 // outcome holds against a resource only what its upstream is to blame for.
 func (f *failure) outcome() engine.Outcome {
-	if f.status > http.StatusInternalServerError {
+	if f.status > http.StatusInternalServerError && f != errTooManyConnections {
 		return engine.Failure
 	}
 	return engine.Ignored
@@ -160,7 +174,13 @@ func (f *failure) outcome() engine.Outcome {
 // passAnswer relays the upstream's answer, whose header is in x.res.
 func (x *exchange) passAnswer() bool {
 	res := &x.res
-	x.judged = judgedBody{body: res.body, call: &x.call, outcome: res.outcome(x.req.isGRPC()), answeredAt: engine.Now()}
+	x.judged = judgedBody{body: res.body, x: x, outcome: res.outcome(x.req.isGRPC()), answeredAt: engine.Now()}
+	// A short answer waits whole, so that the caller can still be told of a body that did not arrive.
+	if x.acceptedEarly() && (res.body == nil || res.length != unknownLength && res.length <= smallBuffer) {
+		if problem := x.finishUpload(); problem != nil {
+			return x.giveUp(problem)
+		}
+	}
 	for _, f := range x.added {
 		res.fields = res.fields.without(f.name)
 	}
@@ -196,23 +216,28 @@ func (x *exchange) isStream() bool {
 // so that a caller who has its answer never finds its own slot still taken.
 type judgedBody struct {
 	body
-	call       *engine.Call
+	x          *exchange
 	outcome    engine.Outcome // by the header
 	answeredAt int64
 }
 
 const settleAfter = int64(time.Second)
 
-func (b *judgedBody) settle() { b.call.Answered(b.outcome, b.answeredAt) }
+func (b *judgedBody) settle() { b.x.call.Answered(b.outcome, b.answeredAt) }
 
 func (b *judgedBody) finish() {
 	b.settle()
-	b.call.Finish(b.outcome, engine.Now())
+	b.x.call.Finish(b.outcome, engine.Now())
 }
 
 func (b *judgedBody) Read(p []byte) (int, error) {
 	n, err := b.body.Read(p)
 	if errors.Is(err, io.EOF) {
+		if b.x.acceptedEarly() {
+			if problem := b.x.finishUpload(); problem != nil {
+				return 0, problem
+			}
+		}
 		b.finish()
 	} else if err == nil && engine.Now()-b.answeredAt > settleAfter {
 		b.settle()

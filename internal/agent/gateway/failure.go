@@ -42,6 +42,7 @@ var (
 	errNoInstance         = newFailure(http.StatusServiceUnavailable, "the route's service has no instance")
 	errTooManyConnections = newFailure(http.StatusServiceUnavailable, "the gateway has too many connections")
 	errUpstreamTimeout    = newFailure(http.StatusGatewayTimeout, "the upstream did not answer in time")
+	errUploadStalled      = newFailure(http.StatusGatewayTimeout, "the upstream stopped reading the request's body")
 )
 
 // The gRPC status codes that the gateway sends or judges.

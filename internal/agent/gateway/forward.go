@@ -2,11 +2,9 @@ package gateway
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 )
 
@@ -21,6 +19,7 @@ type link interface {
 	roundTrip(path string, fresh bool) error
 	// interrupt breaks off the upload's writing, if there still is any.
 	interrupt()
+	flow() flow
 	release(reusable bool)
 }
 
@@ -48,18 +47,20 @@ func (x *exchange) forward(wait time.Duration) *failure {
 		return bodyFailure(err)
 	}
 	x.prepareFields()
-	for retry := false; ; retry = true {
-		if x.endpoint = x.pick(); x.endpoint == nil {
+	var spent time.Duration
+	for try := 1; ; try++ {
+		x.endpoint = x.pick()
+		if x.endpoint == nil {
 			return errNoInstance
 		}
 		x.link = &x.h1
 		if x.req.upgrade == "" && (x.endpoint.h2c || x.req.isGRPC()) {
 			x.link = &link2{x: x}
 		}
-		err := x.link.roundTrip(path, retry)
+		x.triedAt = clock()
+		err := x.link.roundTrip(path, try > 1)
 		if err == nil {
-			x.cause = nil
-			x.endpoint.succeeded()
+			x.noteAnswer()
 			return nil
 		}
 		x.hangUp(false)
@@ -67,20 +68,52 @@ func (x *exchange) forward(wait time.Duration) *failure {
 			return problem
 		}
 		x.cause = err
-		unsent := errors.As(err, new(unsentError))
-		if !errors.Is(err, errStale) {
-			x.endpoint.failed(err)
-		}
-		switch {
-		case !retry && x.upload == nil && (unsent || errors.Is(err, errUnanswered) && x.req.idempotent()):
-		case unsent:
-			return errUnreachable
-		case errors.Is(err, os.ErrDeadlineExceeded):
-			return errUpstreamTimeout
-		default:
-			return errBadUpstream
+		problem := x.noteFailure(err)
+		spent += clock() - x.triedAt
+		if !x.triesAgain(problem, try, spent) {
+			return problem
 		}
 	}
+}
+
+func (x *exchange) noteAnswer() {
+	x.cause = nil
+	if x.left {
+		x.endpoint.answeredLate()
+	} else {
+		x.endpoint.succeeded()
+	}
+}
+
+// noteFailure holds err against the endpoint, if it is to blame, and returns the answer for it.
+func (x *exchange) noteFailure(err error) *failure {
+	switch {
+	case errors.Is(err, errNoFiles):
+		x.endpoint.logFailure(err)
+		return errTooManyConnections
+	case errors.Is(err, errStale):
+		return errBadUpstream
+	}
+	x.endpoint.failed(err)
+	switch {
+	case errors.As(err, new(unsentError)):
+		x.endpoint.unreachable()
+		return errUnreachable
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return errUpstreamTimeout
+	}
+	return errBadUpstream
+}
+
+// triesAgain reports whether it is safe, and of use, to send the request once more.
+func (x *exchange) triesAgain(problem *failure, tries int, spent time.Duration) bool {
+	switch {
+	case x.upload != nil || x.left:
+		return false
+	case problem == errUnreachable: // as any dialler would, go through the addresses of a name
+		return tries == 1 || tries < int(x.endpoint.addresses.Load()) && spent < x.route.connectTimeout
+	}
+	return tries == 1 && problem == errBadUpstream && errors.Is(x.cause, errUnanswered) && x.req.idempotent()
 }
 
 // queue waits for the request's turn, and reports whether the caller did too.
@@ -205,44 +238,6 @@ func (x *exchange) upstreamHost() string {
 	return x.endpoint.host
 }
 
-// upload is a request's body on its way to the upstream, while the answer is awaited or read.
-type upload struct {
-	stopped  chan struct{}
-	stopping atomic.Bool
-	problem  *failure // of the caller's making
-	complete bool
-}
-
-func (u *upload) ended() bool {
-	select {
-	case <-u.stopped:
-		return true
-	default:
-		return false
-	}
-}
-
-// startUpload runs send aside, and then ended with its result.
-func (x *exchange) startUpload(send func() error, ended func(callerFailed bool, err error)) {
-	u := &upload{stopped: make(chan struct{})}
-	x.upload = u
-	go func() {
-		var err error
-		defer func() {
-			if cause := recover(); cause != nil {
-				x.g.logPanic(cause)
-				u.problem, err = errInternal, fmt.Errorf("panic: %v", cause)
-			}
-			ended(u.problem != nil, err)
-			close(u.stopped)
-		}()
-		err = send()
-		if u.complete = err == nil; errors.As(err, new(sourceError)) && !u.stopping.Load() {
-			u.problem = bodyFailure(err)
-		}
-	}()
-}
-
 // hangUp ends the upstream's side of the exchange, upload and all.
 func (x *exchange) hangUp(answered bool) {
 	if x.link == nil {
@@ -258,4 +253,5 @@ func (x *exchange) hangUp(answered bool) {
 	}
 	x.link.release(answered)
 	x.link = nil
+	x.endRunOn()
 }

@@ -27,7 +27,7 @@ func FuzzForwardedHeader(f *testing.F) {
 		if x.begin(g, &peer{text: "::1", scheme: "http", trusted: true}); x.readTarget() != nil {
 			return
 		}
-		x.route, x.endpoint = new(route), &endpoint{host: "upstream"}
+		x.route, x.endpoint = new(route), &endpoint{serverName: &serverName{host: "upstream"}}
 		x.prepareFields()
 		head := x.h1.appendHead(nil, "/")
 		rest := bufio.NewReader(bytes.NewReader(head))

@@ -14,6 +14,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,6 +40,11 @@ type Options struct {
 
 	AccessLog io.Writer // gets a line of JSON for each request
 	Log       *slog.Logger
+
+	// Tests stand in for the system here.
+	connectionsAllowed int
+	lookUpHost         func(ctx context.Context, host string) ([]netip.Addr, error)
+	lookUpEvery        time.Duration
 }
 
 // Resolver is a service registry.
@@ -55,7 +61,13 @@ type Gateway struct {
 	clientTLS *tls.Config
 	h2        *http.Transport
 	accessLog *accessLog
+	files     *upstreamFiles
 	loaded    atomic.Bool
+	runningOn atomic.Int64 // calls whose callers have left
+
+	// serving ends when the drain begins. No call runs on past that, as there is no next one to keep out.
+	serving     context.Context
+	stopServing context.CancelFunc
 
 	mu        sync.Mutex
 	upstreams directory
@@ -66,9 +78,16 @@ func New(opts Options) (*Gateway, error) {
 	opts.ClientTimeout = cmp.Or(opts.ClientTimeout, 30*time.Second)
 	opts.IdleTimeout = cmp.Or(opts.IdleTimeout, 2*time.Minute)
 	opts.DrainTimeout = cmp.Or(opts.DrainTimeout, 25*time.Second)
-	opts.MaxConnections = cmp.Or(opts.MaxConnections, connectionsAllowed())
+	opts.connectionsAllowed = cmp.Or(opts.connectionsAllowed, connectionsAllowed())
+	opts.MaxConnections = cmp.Or(opts.MaxConnections, opts.connectionsAllowed)
+	opts.lookUpEvery = cmp.Or(opts.lookUpEvery, lookUpEvery)
+	if opts.lookUpHost == nil {
+		opts.lookUpHost = lookUpHost
+	}
 	opts.Log = cmp.Or(opts.Log, slog.Default())
 	g := &Gateway{opts: opts, accessLog: newAccessLog(opts.AccessLog, opts.Log)}
+	g.serving, g.stopServing = context.WithCancel(context.Background())
+	g.files = newUpstreamFiles(max(opts.connectionsAllowed, opts.MaxConnections), g.closeIdle)
 	var err error
 	if g.serverTLS, err = ServerTLS(opts.CertFile, opts.KeyFile, opts.Log); err != nil {
 		return nil, err
@@ -100,6 +119,12 @@ func (g *Gateway) Apply(set *rules.Set) error {
 	g.upstreams = next
 	g.loaded.Store(true)
 	return nil
+}
+
+func (g *Gateway) closeIdle() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.upstreams.closeIdle()
 }
 
 func (g *Gateway) close() {

@@ -25,6 +25,8 @@ type link1 struct {
 	head      []byte
 	body      wireBody
 	keepAlive bool
+	answered  bool // the answer's header has come
+	isStream  bool // it holds one of the places for HTTP/2 requests
 
 	sent bool
 	err  error // that ended ask
@@ -37,7 +39,7 @@ type link1 struct {
 func (l *link1) init(x *exchange) {
 	l.x, l.askFunc = x, l.ask
 	l.watch = func() error {
-		if x.caller.gone() {
+		if (x.left || x.caller.gone()) && (l.answered || !x.callerLeft()) {
 			return errCallerGone
 		}
 		return nil
@@ -60,7 +62,15 @@ func (l *link1) ask(uintptr) bool {
 }
 
 func (l *link1) roundTrip(path string, fresh bool) error {
-	x, now := l.x, clock()
+	x, now := l.x, l.x.triedAt
+	l.answered = false
+	if x.req.proto == "HTTP/2.0" {
+		if err := x.awaitStream(); err != nil {
+			return err
+		}
+		l.isStream, now = true, clock()
+		x.triedAt = now
+	}
 	if !fresh {
 		l.conn = x.endpoint.takeIdle(x.req.idempotent() && !x.streams(), now)
 	}
@@ -96,12 +106,16 @@ func (l *link1) dial() error {
 	ctx, cancel := l.x.caller.context()
 	defer cancel()
 	var err error
-	if l.conn, err = l.x.endpoint.dial(ctx, l.x.route.connectTimeout); err == nil {
+	l.conn, err = l.x.endpoint.dial(ctx, l.x.route.connectTimeout)
+	switch {
+	case err == nil:
 		return nil
-	} else if ctx.Err() != nil {
-		return errCallerGone
+	case ctx.Err() == nil:
+		return unsentError{err}
+	case !errors.Is(err, errNoFiles):
+		l.x.blameEndpoint()
 	}
-	return unsentError{err}
+	return errCallerGone
 }
 
 func (l *link1) appendHead(buf []byte, path string) []byte {
@@ -124,9 +138,13 @@ func (l *link1) appendHead(buf []byte, path string) []byte {
 func (l *link1) stream(head []byte, src body, chunked bool) {
 	conn, length, tunnel := l.conn, l.x.req.length, len(head) == 0
 	conn.sock.writePatience = l.x.route.idleTimeout
-	conn.sock.sending.Store(!tunnel)
+	var dst io.Writer = conn.stream
+	if !tunnel {
+		dst = uploadWriter{conn}
+		conn.sock.sending.Store(true)
+	}
 	l.x.startUpload(func() error {
-		return relay(conn.stream, head, src, length, chunked)
+		return relay(dst, head, src, length, chunked)
 	}, func(callerFailed bool, _ error) {
 		conn.sock.sending.Store(false)
 		if callerFailed {
@@ -136,6 +154,21 @@ func (l *link1) stream(head []byte, src body, chunked bool) {
 			time.AfterFunc(lingerTime, conn.sock.interrupt) // for an upstream that does not take the hint
 		}
 	})
+}
+
+// uploadWriter lets the wait for the answer time out while it is the upstream that holds up an upload.
+type uploadWriter struct{ *upstreamConn }
+
+func (w uploadWriter) Write(p []byte) (int, error) {
+	w.sock.noteWrite()
+	w.sock.sending.Store(false)
+	defer w.sock.sending.Store(true)
+	return w.stream.Write(p)
+}
+
+func (l *link1) flow() flow {
+	sock := l.conn.sock
+	return flow{blocked: !sock.sending.Load(), still: clock() - time.Duration(sock.wroteAt.Load()), closed: sock.hungUp()}
 }
 
 func (l *link1) readAnswer() error {
@@ -157,11 +190,12 @@ func (l *link1) readAnswer() error {
 		case res.status == http.StatusSwitchingProtocols:
 			return l.openTunnel(hop.upgrade)
 		case res.status < http.StatusOK:
-			if x.caller.inform(res.status, res.fields) != nil {
-				return errCallerGone
+			if err := x.inform(res.status, res.fields); err != nil {
+				return err
 			}
 			continue
 		}
+		l.answered = true
 		l.keepAlive = !h.ConnectionClose()
 		if x.req.allowsBody(res.status) && res.length != 0 {
 			res.body = l.body.open(&l.conn.in, l.conn.sock, res.length, hop.coded)
@@ -193,6 +227,9 @@ func (l *link1) openTunnel(protocol string) error {
 		return fmt.Errorf("the upstream switched to %q unasked", protocol)
 	}
 	l.keepAlive = false
+	if x.left {
+		return nil
+	}
 	l.conn.sock.readPatience, l.conn.sock.watch = x.route.idleTimeout, nil // the upload sees a hang-up
 	x.res.upgrade, x.res.length = protocol, unknownLength
 	x.res.body = l.body.open(&l.conn.in, l.conn.sock, unknownLength, false)
@@ -209,6 +246,10 @@ func (l *link1) interrupt() {
 }
 
 func (l *link1) release(reusable bool) {
+	if l.isStream {
+		l.isStream = false
+		defer l.x.g.files.streams.Release(1)
+	}
 	if l.conn == nil {
 		return
 	}

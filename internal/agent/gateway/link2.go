@@ -19,7 +19,13 @@ import (
 	"time"
 )
 
-type connectTimeoutKey struct{}
+// dialKey finds a dialOrder in a request's context.
+type dialKey struct{}
+
+type dialOrder struct {
+	to     *endpoint
+	within time.Duration
+}
 
 func newH2Transport(config *tls.Config) *http.Transport {
 	var protocols http.Protocols
@@ -38,10 +44,11 @@ func newH2Transport(config *tls.Config) *http.Transport {
 	}
 }
 
-func dialH2(ctx context.Context, _, address string) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, ctx.Value(connectTimeoutKey{}).(time.Duration))
+func dialH2(ctx context.Context, _, _ string) (net.Conn, error) {
+	order := ctx.Value(dialKey{}).(dialOrder)
+	ctx, cancel := context.WithTimeout(ctx, order.within)
 	defer cancel()
-	sock, err := dialSocket(ctx, address)
+	sock, err := order.to.files.dial(ctx, order.to.address, order.to.fallback)
 	if err != nil {
 		return nil, err
 	}
@@ -57,34 +64,43 @@ func dialH2(ctx context.Context, _, address string) (net.Conn, error) {
 // link2 is the upstream's side of an exchange in HTTP/2. net/http's goroutines
 // may outlive the exchange, so they get copies of its text, and its body through a pipe.
 type link2 struct {
-	x      *exchange
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	answer *http.Response
+	x       *exchange
+	serving context.Context
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	answer  *http.Response
+	unwatch func() // stops looking out for the caller's leaving
 
 	pipe     *io.PipeReader
 	sink     *io.PipeWriter
 	sent     atomic.Bool  // the header has gone out
-	sending  atomic.Bool  // the body is going out
+	sending  atomic.Bool  // the upload waits for its caller
 	activeAt atomic.Int64 // when the upload last moved
 
-	mu   sync.Mutex // held by net/http's goroutines while they use x
-	over bool
+	written     context.Context // ends once net/http has sent all of the request that it will
+	markWritten context.CancelFunc
+
+	mu       sync.Mutex // held by other goroutines while they use x
+	answered bool
+	over     bool
 }
 
 func (l *link2) roundTrip(path string, _ bool) error {
 	x := l.x
 	gone, stop := x.caller.context()
-	ctx, cancel := context.WithCancelCause(context.WithValue(context.Background(), connectTimeoutKey{}, x.route.connectTimeout))
-	context.AfterFunc(gone, func() { cancel(errCallerGone) })
-	l.ctx, l.cancel = ctx, func(cause error) { cancel(cause); stop() }
+	ctx, cancel := context.WithCancelCause(context.WithValue(context.Background(), dialKey{}, dialOrder{x.endpoint, x.route.connectTimeout}))
+	l.serving, l.ctx, l.cancel = x.g.serving, ctx, cancel
+	l.written, l.markWritten = context.WithCancel(context.Background())
+	unwatch := context.AfterFunc(gone, l.callerLeft)
+	l.unwatch = func() { unwatch(); stop() }
 	req, err := l.newRequest(path)
 	if err != nil {
 		return err
 	}
 	answered := afterSilence(x.route.timeout, l.sendingAt, l.expire)
-	l.answer, err = x.g.h2.RoundTrip(req) //nolint:bodyclose // closed by release
+	l.answer, err = x.endpoint.h2.RoundTrip(req) //nolint:bodyclose // closed by release
 	answered()
+	l.locked(func() { l.answered = true })
 	switch {
 	case err == nil:
 		l.readAnswer()
@@ -97,9 +113,30 @@ func (l *link2) roundTrip(path string, _ bool) error {
 	return errors.Join(errUnanswered, err)
 }
 
+// callerLeft cancels the call, unless it is to run on.
+func (l *link2) callerLeft() {
+	runsOn := false
+	l.locked(func() {
+		switch {
+		case l.answered:
+		case l.sent.Load():
+			runsOn = l.x.callerLeft()
+		default:
+			l.x.blameEndpoint()
+		}
+	})
+	if runsOn {
+		select {
+		case <-l.ctx.Done():
+		case <-l.serving.Done():
+		}
+	}
+	l.cancel(errCallerGone)
+}
+
 func (l *link2) expire() { l.cancel(os.ErrDeadlineExceeded) }
 
-// locked runs do for one of net/http's goroutines, unless the exchange has moved on.
+// locked runs do for another goroutine, unless the exchange has moved on.
 func (l *link2) locked(do func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -137,8 +174,9 @@ func (l *link2) newRequest(path string) (*http.Request, error) {
 				l.locked(startUpload)
 			}
 		},
+		WroteRequest: func(httptrace.WroteRequestInfo) { l.markWritten() },
 		Got1xxResponse: func(status int, h textproto.MIMEHeader) (err error) {
-			l.locked(func() { err = x.caller.inform(status, fields(nil).withHeader(http.Header(h))) })
+			l.locked(func() { err = x.inform(status, fields(nil).withHeader(http.Header(h))) })
 			return err
 		},
 	})), nil
@@ -153,9 +191,11 @@ func (l *link2) prepareUpload(req *http.Request) func() {
 		req.Trailer = http.Header{}
 	}
 	if x.req.expectsContinue() {
+		x.informed = true
 		_ = x.caller.inform(http.StatusContinue, nil) // the upload will find a caller gone
 	}
 	return func() {
+		l.activeAt.Store(int64(clock()))
 		l.sending.Store(true)
 		x.startUpload(func() error {
 			return relay(l, make([]byte, 0, smallBuffer), x.req.body, x.req.length, false)
@@ -167,6 +207,7 @@ func (l *link2) prepareUpload(req *http.Request) func() {
 			}
 			l.sending.Store(false)
 			l.sink.CloseWithError(err)
+			<-l.written.Done() // the last piece may still wait for the upstream to make room
 		})
 	}
 }
@@ -174,11 +215,19 @@ func (l *link2) prepareUpload(req *http.Request) func() {
 // Write passes on a piece of the upload.
 func (l *link2) Write(p []byte) (int, error) {
 	defer afterSilence(l.x.route.idleTimeout, nil, l.expire)()
-	defer func() { l.activeAt.Store(int64(clock())) }()
-	return l.sink.Write(p)
+	l.activeAt.Store(int64(clock()))
+	l.sending.Store(false)
+	n, err := l.sink.Write(p)
+	l.activeAt.Store(int64(clock()))
+	l.sending.Store(true)
+	return n, err
 }
 
-// sendingAt is when the request was last being sent: the upstream's time to answer starts then.
+func (l *link2) flow() flow {
+	return flow{blocked: !l.sending.Load(), still: clock() - time.Duration(l.activeAt.Load()), closed: l.written.Err() != nil}
+}
+
+// sendingAt is when the upload last moved, or waited for its caller: the upstream's time to answer starts then.
 func (l *link2) sendingAt() int64 {
 	if l.sending.Load() {
 		return int64(clock())
@@ -217,11 +266,16 @@ func (l *link2) trailers() fields { return fields(nil).withHeader(l.answer.Trail
 func (l *link2) interrupt() {
 	l.locked(func() { l.over = true })
 	if l.pipe != nil {
+		l.markWritten()
 		_ = l.pipe.Close() // never fails
 	}
 }
 
-func (l *link2) release(bool) {
+func (l *link2) release(answered bool) {
+	if answered && len(l.x.held) > 0 && l.answer.StatusCode < http.StatusMultipleChoices {
+		sleep(l.written, l.x.route.timeout) // an early yes can overtake even a short body
+	}
+	l.unwatch()
 	if l.answer != nil {
 		_ = l.answer.Body.Close() // the answer has been passed on, or given up
 	}

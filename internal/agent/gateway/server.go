@@ -8,21 +8,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
-// maxRefusing bounds the connections past the cap that are being told so. Any more are just closed.
-const maxRefusing = 256
-
 const maxVacant = 128
-
-// connectionsAllowed leaves each client a file for its upstream, and some for everything else.
-func connectionsAllowed() int {
-	limit := unix.Rlimit{Cur: 1024}
-	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // the usual limit stands in
-	return max(int(min(limit.Cur, 1<<17))-2*maxRefusing, 64) / 2
-}
 
 // Listen opens a TCP listener without the keep-alive probes and multipath that
 // net.Listen sets up on each connection: the gateway has timeouts of its own.
@@ -132,6 +120,7 @@ func (s *server) eachConn(do func(*conn)) {
 
 func (s *server) drain() {
 	s.draining.Store(true)
+	s.stopServing()
 	ctx, cancel := context.WithTimeout(context.Background(), s.opts.DrainTimeout)
 	defer cancel()
 	s.eachConn(func(c *conn) { c.sock.nudge() })

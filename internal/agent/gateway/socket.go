@@ -36,9 +36,10 @@ type socket struct {
 	mode          readMode
 	emptied       bool        // the last read took all that had arrived
 	closing       bool        // the close follows at once, and can share a packet with what is written
-	sending       atomic.Bool // an upload is under way, so silence is no fault
+	sending       atomic.Bool // an upload waits for its caller, so silence is no fault
 	interrupted   atomic.Bool
 	wroteAt       atomic.Int64
+	onClose       func()
 
 	alarm   time.Duration
 	in, out transfer
@@ -96,6 +97,14 @@ func dialSocket(ctx context.Context, address string) (*socket, error) {
 		return nil, err
 	}
 	return newSocket(conn)
+}
+
+func (s *socket) Close() error {
+	err := s.Conn.Close()
+	if s.onClose != nil {
+		s.onClose()
+	}
+	return err
 }
 
 func (s *socket) Read(p []byte) (int, error) {
@@ -180,17 +189,22 @@ func (s *socket) Write(p []byte) (int, error) {
 }
 
 // writeSlowly finishes a write that filled the kernel's buffer, for as long as the peer keeps reading.
+// It tries again now and then, as the kernel says that there is room only once there is a lot.
 func (s *socket) writeSlowly(p []byte, done int) (int, error) {
-	for {
-		if err := s.SetWriteDeadline(time.Now().Add(s.writePatience)); err != nil {
+	for movedAt := clock(); ; {
+		still := clock() - movedAt
+		if err := s.SetWriteDeadline(time.Now().Add(watchGap(still))); err != nil {
 			return done, err
 		}
 		n, err := s.Conn.Write(p[done:])
-		s.noteWrite()
-		if done += n; err == nil {
-			return done, s.SetWriteDeadline(time.Time{})
+		if n > 0 {
+			done, movedAt = done+n, clock()
+			s.noteWrite()
 		}
-		if n == 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
+		switch {
+		case err == nil:
+			return done, s.SetWriteDeadline(time.Time{})
+		case !errors.Is(err, os.ErrDeadlineExceeded), n == 0 && still >= s.writePatience:
 			return done, err
 		}
 	}

@@ -164,7 +164,7 @@ func TestEarlyHintsArePassedOn(t *testing.T) {
 	})
 }
 
-func TestAHangUpFreesTheSlotAndTheUpstream(t *testing.T) {
+func TestAHangUpFreesTheSlotAndTheUpstreamIfTheRouteSaysSo(t *testing.T) {
 	inEachPairing(t, func(t *testing.T, p pairing) {
 		arrived, cancelled := make(chan bool, 1), make(chan bool)
 		g := start(t, Options{}, routeTo(p.backend(func(w http.ResponseWriter, r *http.Request) {
@@ -178,7 +178,7 @@ func TestAHangUpFreesTheSlotAndTheUpstream(t *testing.T) {
 			_, _ = io.Copy(io.Discard, r.Body)
 			<-r.Context().Done()
 			cancelled <- true
-		}), "timeout: 1h")+oneAtATime+`
+		}), "timeout: 1h", "cancelOnHangUp: true")+oneAtATime+`
 breakers: [{name: errors, desc: d, resource: all, strategy: error-count, threshold: 1, minRequests: 1, openFor: 1h}]`)
 		for _, path := range []string{"/waiting", "/begun", "/uploading"} {
 			ctx, hangUp := context.WithCancel(t.Context())

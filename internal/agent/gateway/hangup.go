@@ -1,0 +1,76 @@
+package gateway
+
+import (
+	"time"
+
+	"github.com/sluice-gateway/sluice/internal/engine"
+)
+
+// shortestHang is the least that a caller must have waited for its leaving to say anything of the upstream.
+const shortestHang = 100 * time.Millisecond
+
+// callerLeft notes that the caller hung up while its call was with the upstream,
+// and reports whether the call runs on to its answer's header.
+//
+// Most services finish what they have begun. If the call ended here, its place
+// would go to another while the upstream is still at work on it, and the rules
+// would never learn how slow the upstream has become.
+func (x *exchange) callerLeft() (runsOn bool) {
+	if !x.left {
+		x.left = true
+		x.runningOn = x.mayRunOn()
+		x.blameEndpoint()
+		if x.runningOn {
+			x.g.runningOn.Add(1)
+			x.caller.outlived()
+		}
+	}
+	return x.runningOn && x.g.serving.Err() == nil
+}
+
+func (x *exchange) mayRunOn() bool {
+	if x.route.CancelOnHangUp || x.req.isGRPC() {
+		return false
+	}
+	// Each such call keeps a connection. Where no rule bounds their number, living callers keep half of them.
+	stake := x.call.Stake()
+	return stake == engine.HoldsPlace || stake == engine.Measured && x.g.runningOn.Load() < int64(x.g.opts.MaxConnections/2)
+}
+
+// blameEndpoint counts a caller's leaving as a failure of the server that kept it waiting.
+func (x *exchange) blameEndpoint() {
+	stillSending := x.upload != nil && (!x.upload.ended() || !x.upload.complete)
+	waited := clock() - x.triedAt
+	if stillSending || waited < shortestHang {
+		return
+	}
+	rest := restTime
+	if x.runningOn { // this call is probe enough, and more of them would use up the rules' places
+		rest = min(max(rest, x.route.timeout-waited), longestRest)
+	}
+	x.endpoint.keptWaiting(rest)
+}
+
+func (x *exchange) endRunOn() {
+	if x.runningOn {
+		x.runningOn = false
+		x.g.runningOn.Add(-1)
+	}
+}
+
+// inform passes on an interim answer. It fails if the call is to end, as its caller has left.
+func (x *exchange) inform(status int, fs fields) error {
+	x.informed = true
+	if !x.left && x.caller.inform(status, fs) == nil || x.callerLeft() {
+		return nil
+	}
+	return errCallerGone
+}
+
+// dropAnswer ends a call that ran on. The answer's header is in x.res.
+func (x *exchange) dropAnswer() bool {
+	outcome := x.res.outcome(x.req.isGRPC())
+	x.hangUp(x.res.body == nil)
+	x.call.Finish(outcome, engine.Now())
+	return x.fail(errCallerGone)
+}

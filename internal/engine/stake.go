@@ -1,0 +1,36 @@
+package engine
+
+import "math"
+
+// Stake is what the rules lose if a call is given up when its caller leaves,
+// while the service works on.
+type Stake uint8
+
+// The stakes, lowest first.
+const (
+	// NoStake is that of rules which only count arrivals.
+	NoStake Stake = iota
+	// Measured means that a rule reads the call's latency or outcome.
+	Measured
+	// HoldsPlace means that a rule bounds the calls at once, and counts this one.
+	HoldsPlace
+)
+
+// Stake is the highest that a rule has in a call that passed. Rules in shadow
+// have theirs, or they would not count what they would refuse.
+func (c *Call) Stake() Stake {
+	for i := range c.claims {
+		if cl := &c.claims[i]; cl.inFlight && cl.result.OK && cl.role&charges != 0 {
+			return HoldsPlace
+		}
+	}
+	for _, r := range c.admittedBy {
+		if !math.IsInf(r.bounds.Concurrency, 1) || !math.IsInf(r.bounds.Latency, 1) {
+			return HoldsPlace
+		}
+	}
+	if len(c.passes) > 0 {
+		return Measured
+	}
+	return NoStake
+}
