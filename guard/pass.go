@@ -134,7 +134,7 @@ func (g *Guard) enter(ctx context.Context, p *Pass, e *engine.Entry, args []stri
 		e.Request = outer.request
 	}
 	if e.Inbound || outer == outermost && g.nested.Load() {
-		ctx = g.openScope(ctx, e)
+		ctx = g.openScope(ctx, p, e)
 	}
 	if len(args) > 0 {
 		p.request.Request, p.request.args = e.Request, append(p.request.args[:0], args...)
@@ -150,11 +150,12 @@ func (g *Guard) enter(ctx context.Context, p *Pass, e *engine.Entry, args []stri
 	return ctx, nil
 }
 
-func (g *Guard) openScope(ctx context.Context, e *engine.Entry) context.Context {
-	if e.Inbound {
-		e.Origin, _ = e.Request.Header(g.engine.OriginHeader())
+func (g *Guard) openScope(ctx context.Context, p *Pass, e *engine.Entry) context.Context {
+	origin := e.Origin
+	if e.Inbound { // the engine reads the header for itself, with any repeats
+		e.Origin, origin = "", p.call.FirstHeader(e.Request, g.engine.OriginHeader())
 	}
-	return context.WithValue(ctx, scopeKey{g}, &scope{cmp.Or(e.Chain, e.Resource), e.Origin, e.Inbound, e.Request})
+	return context.WithValue(ctx, scopeKey{g}, &scope{cmp.Or(e.Chain, e.Resource), origin, e.Inbound, e.Request})
 }
 
 func (p *Pass) queue(ctx context.Context) error {

@@ -52,6 +52,9 @@ func (q *routedRequest) route(next http.Handler) string {
 func (q *routedRequest) routeChi(router chi.Routes, method, path string) string {
 	found := chi.NewRouteContext()
 	pattern := router.Find(found, method, path)
+	if pattern == "" && method == http.MethodHead { // chi's GetHead, further in, would run GET's handler
+		return q.routeChi(router, http.MethodGet, path)
+	}
 	for i, name := range found.URLParams.Keys {
 		q.setParam(name, found.URLParams.Values[i], q.R.URL.RawPath != "")
 	}

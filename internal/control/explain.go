@@ -39,8 +39,8 @@ func (s *Service) Explain(ctx context.Context, actor record.Actor, name string, 
 	if err != nil {
 		return x, err
 	}
-	if entry.Resource != "" { // as a service's middleware reads it
-		entry.Origin, _ = entry.Request.Header(e.OriginHeader())
+	if !entry.Inbound { // as the request that it serves would say
+		entry.Origin = new(engine.Call).FirstHeader(entry.Request, e.OriginHeader())
 	}
 	x.Explanation = e.Explain(entry, engine.Now())
 	x.Unrouted = p.Resource == "" && x.Route == "" && !x.Malformed
@@ -71,13 +71,26 @@ func (x *explainer) compiled(set *rules.Set) (*engine.Engine, error) {
 
 type probeRequest struct {
 	engine.StdRequest
-	path   string
-	client netip.Addr
-	args   []string
+	atGateway bool
+	path      string
+	client    netip.Addr
+	args      []string
 }
 
 func (r *probeRequest) Path() string       { return r.path }
 func (r *probeRequest) Client() netip.Addr { return r.client }
+
+// HeaderValues allows, at a gateway, for the upstreams that read a name in other ways.
+func (r *probeRequest) HeaderValues(wanted string, to *engine.Values) {
+	r.StdRequest.HeaderValues(wanted, to)
+	for name, values := range r.R.Header {
+		if r.atGateway && name != wanted {
+			for _, value := range values {
+				to.AddField(name, value, wanted)
+			}
+		}
+	}
+}
 
 func (r *probeRequest) Arg(i int) (string, bool) {
 	if i < 0 {
@@ -91,7 +104,7 @@ func (r *probeRequest) Arg(i int) (string, bool) {
 
 func entryOf(p record.Probe) (engine.Entry, error) {
 	r := &http.Request{Method: strings.ToUpper(cmp.Or(strings.TrimSpace(p.Method), http.MethodGet)), URL: new(url.URL), Header: http.Header{}}
-	request := &probeRequest{StdRequest: engine.StdRequest{R: r}, args: p.Args}
+	request := &probeRequest{StdRequest: engine.StdRequest{R: r}, atGateway: p.Resource == "", args: p.Args}
 	if !httpguts.ValidHeaderFieldName(r.Method) {
 		return engine.Entry{}, fault.Field("method", "%q is not an HTTP method", p.Method)
 	}
@@ -109,7 +122,9 @@ func entryOf(p record.Probe) (engine.Entry, error) {
 		if !httpguts.ValidHeaderFieldName(name) {
 			return engine.Entry{}, fault.Field("headers", "%q is not a header's name; write each header as Name: value", name)
 		}
-		r.Header.Set(name, strings.TrimSpace(value))
+		for line := range strings.SplitSeq(strings.TrimSpace(value), "\n") {
+			r.Header.Add(name, strings.TrimSpace(line))
+		}
 	}
 	r.Host = cmp.Or(r.Header.Get("Host"), r.Host)
 	if client := strings.TrimSpace(p.Client); client != "" {

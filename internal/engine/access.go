@@ -28,28 +28,49 @@ func (c *compiler) addAccess(a *rules.Access) {
 
 func (r *accessRule) bind(to *resource) { to.access = append(to.access, r) }
 
+// refused returns the reading of the key that the list refuses, or nil if it admits them all.
+func (r *accessRule) refused(c *Call, in *member) *member {
+	if !r.admits(c, in) {
+		return in
+	}
+	if !c.ambiguous {
+		return nil
+	}
+	others, ok := c.otherReadings(r.key, in)
+	if !ok {
+		return in
+	}
+	for i := range others {
+		if !r.admits(c, &others[i]) {
+			return &others[i]
+		}
+	}
+	return nil
+}
+
+// admits lets in only the very spelling that is allowed, and no spelling of what is denied.
 func (r *accessRule) admits(c *Call, in *member) bool {
 	if r.key.isOnly(fromIP) {
 		_, listed := r.listed.findAddr(c.client())
 		return listed == r.allow
 	}
-	if !r.admitsValue(r.key.value(c, in)) {
-		return false
+	value := r.key.value(c, in)
+	if value == "" {
+		return !r.allow
 	}
-	// The key is one reading of the path, and an upstream may take the other.
-	return !r.key.isOnly(fromPath) || r.admitsValue(trimSlash(c.paths.plain))
-}
-
-func (r *accessRule) admitsValue(value string) bool {
-	_, listed := r.listed.find(value)
-	return (listed && value != "") == r.allow
+	if r.allow {
+		_, listed := r.listed.find(value)
+		return listed
+	}
+	_, listed := r.listed.findSpelling(value, c.canonical(r.key, value))
+	return !listed
 }
 
 func (c *Call) checkAccess() {
 	for i := range c.members {
 		in := &c.members[i]
 		for _, r := range in.access {
-			c.note(&r.rule, r.admits(c, in), 0)
+			c.note(&r.rule, r.refused(c, in) == nil, 0)
 		}
 	}
 }

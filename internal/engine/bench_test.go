@@ -16,11 +16,11 @@ type busyRequest struct {
 	client           netip.Addr
 }
 
-func (r *busyRequest) Method() string               { return "GET" }
-func (r *busyRequest) Path() string                 { return r.path }
-func (r *busyRequest) Header(string) (string, bool) { return r.user, true }
-func (r *busyRequest) Query(string) (string, bool)  { return r.item, true }
-func (r *busyRequest) Client() netip.Addr           { return r.client }
+func (r *busyRequest) Method() string                    { return "GET" }
+func (r *busyRequest) Path() string                      { return r.path }
+func (r *busyRequest) HeaderValues(_ string, to *Values) { to.Add(r.user) }
+func (r *busyRequest) QueryValues(_ string, to *Values)  { to.Add(r.item) }
+func (r *busyRequest) Client() netip.Addr                { return r.client }
 
 func busyRequests(n int) []busyRequest {
 	requests := make([]busyRequest, n)

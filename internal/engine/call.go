@@ -48,6 +48,12 @@ type Call struct {
 	originName string
 	clientAddr netip.Addr
 
+	// ambiguous is set once a key is seen to have more readings than the first.
+	ambiguous   bool
+	otherClaims []otherClaim
+	rematches   []member // further matches of the members' resources, by other readings of the path
+	doubts      []match  // of the search under way
+
 	members    []member
 	applied    []*counter // of the rules that had a say
 	objectors  []*rule    // in shadow, that would have refused
@@ -65,7 +71,10 @@ type Call struct {
 	entered   *resource
 	enteredIn *release
 
+	values, cookieLines Values
+
 	keyText  []byte
+	spelling []byte
 	scaled   []limit.Quota
 	sharings []sharing
 	spare    resource
@@ -78,6 +87,7 @@ const (
 	readHost
 	readOrigin
 	readClient
+	originGiven // by the entry, so that no header has a say
 )
 
 // member is the call's part in one resource.
@@ -85,6 +95,8 @@ type member struct {
 	*resource
 	pattern *pattern // by which path matched, if any
 	path    string
+	anyCase bool        // it matched only with letter case ignored
+	reading *keyReading // if set, stands in for what the request holds
 }
 
 // Entry names what a guarded call enters.
@@ -106,19 +118,15 @@ type Entry struct {
 // Route decides a request to the gateway, under the rules of its first route and of all its groups.
 func (e *Engine) Route(c *Call, request Request, now int64) *Verdict {
 	c.reset(e, request, true)
-	if !c.readPaths() {
-		c.verdict.Refusal = malformedPath
+	c.verdict.Refusal = c.readPaths(false)
+	if c.verdict.Refusal != nil {
 		return &c.verdict
 	}
-	if first := c.release.index.find(c, c.paths.plain); first.matcher != nil {
-		c.route, c.chain = first.route, first.resource.name
-		c.join(first.resource, first.pattern, c.paths.plain)
+	if c.isPreflight() && c.routePreflight() {
+		c.verdict.Preflight = true
+		return &c.verdict
 	}
-	if c.paths.split != c.paths.plain {
-		if first := c.release.index.find(c, c.paths.split); first.matcher != nil {
-			c.join(first.resource, first.pattern, c.paths.split)
-		}
-	}
+	c.findResources(true)
 	return c.decide(now)
 }
 
@@ -131,21 +139,18 @@ func (e *Engine) Enter(c *Call, entry *Entry, now int64) *Verdict {
 	c.reset(e, request, entry.Inbound)
 	c.cost, c.chain = float64(max(entry.Cost, 1)), entry.Chain
 	if entry.Origin != "" || !entry.Inbound {
-		c.originName, c.read = entry.Origin, readOrigin
+		c.originName, c.read = entry.Origin, readOrigin|originGiven
 	}
 	if r := c.entered; r == nil || r == &c.spare || c.enteredIn != c.release || r.id != entry.Resource {
 		c.entered, c.enteredIn = e.named(c.release, entry.Resource, &c.spare), c.release
 	}
-	c.join(c.entered, nil, "")
+	c.join(member{resource: c.entered})
 	if entry.HTTP && c.release.hasGroups {
-		if !c.readPaths() {
-			c.verdict.Refusal = malformedPath
+		c.verdict.Refusal = c.readPaths(true)
+		if c.verdict.Refusal != nil {
 			return &c.verdict
 		}
-		c.release.index.find(c, c.paths.plain)
-		if c.paths.split != c.paths.plain {
-			c.release.index.find(c, c.paths.split)
-		}
+		c.findResources(false)
 	}
 	return c.decide(now)
 }
@@ -160,7 +165,7 @@ func (e *Engine) Ask(c *Call, name string, n int, values []string, now int64) *V
 	if r == nil {
 		return nil
 	}
-	c.join(r, nil, "")
+	c.join(member{resource: r})
 	if len(values) == 0 || len(r.limits[0].key) == 0 {
 		values = []string{""}
 	}
@@ -187,18 +192,37 @@ func (c *Call) reset(e *Engine, request Request, inbound bool) {
 	c.cost, c.chain, c.route, c.read, c.asked, c.sharings = 1, "", noRoute, 0, false, c.sharings[:0]
 	c.members, c.applied, c.objectors = c.members[:0], c.applied[:0], c.objectors[:0]
 	c.claims, c.scaled, c.passes, c.admittedBy = c.claims[:0], c.scaled[:0], c.passes[:0], c.admittedBy[:0]
+	if c.ambiguous {
+		c.ambiguous, c.otherClaims, c.rematches, c.paths.others = false, c.otherClaims[:0], c.rematches[:0], c.paths.others[:0]
+	}
 	if inbound {
 		c.members = append(c.members, member{resource: c.release.all})
 	}
 }
 
-func (c *Call) join(r *resource, by *pattern, path string) {
+func (c *Call) join(m member) {
 	for i := range c.members {
-		if c.members[i].resource == r {
-			return
+		if c.members[i].resource != m.resource {
+			continue
+		}
+		if c.ambiguous {
+			c.rematches = append(c.rematches, m)
+		}
+		return
+	}
+	c.members = append(c.members, m)
+}
+
+// joinLast is join for the request's own route, whose match comes before that of any other reading.
+func (c *Call) joinLast(m member) {
+	for i := range c.members {
+		if earlier := c.members[i]; earlier.resource == m.resource {
+			c.join(earlier)
+			c.members = slices.Delete(c.members, i, i+1)
+			break
 		}
 	}
-	c.members = append(c.members, member{r, by, path})
+	c.members = append(c.members, m)
 }
 
 func (c *Call) decide(now int64) *Verdict {
@@ -212,6 +236,9 @@ func (c *Call) decide(now int64) *Verdict {
 			if in := &c.members[i]; len(in.limits) > 0 {
 				c.gatherClaims(in, now)
 			}
+		}
+		if c.ambiguous {
+			c.gatherOtherClaims(now)
 		}
 		if len(c.release.breakers) > 0 {
 			c.askBreakers(now)
@@ -227,6 +254,9 @@ func (c *Call) conclude(now int64) *Verdict {
 		c.tellBreakers(Ignored, 0, now)
 	}
 	c.began = now + int64(v.Wait)
+	if c.ambiguous {
+		c.applied, c.objectors = distinct(c.applied), distinct(c.objectors)
+	}
 	c.countDecision()
 	return v
 }
@@ -329,7 +359,7 @@ func (c *Call) Param(name string) (string, bool) {
 
 func (m *member) param(name string) (value string) {
 	if m.pattern != nil {
-		value, _ = m.pattern.match(m.path, name)
+		value, _ = m.pattern.match(m.path, name, m.anyCase)
 	}
 	return value
 }
@@ -341,9 +371,13 @@ func (c *Call) first(part parts) bool {
 	return unread
 }
 
-func (c *Call) readPaths() bool {
+func (c *Call) readPaths(asSent bool) *Refusal {
 	c.read |= readPath
-	return c.paths.read(c.request.Path())
+	refusal := c.paths.read(c.request.Path(), asSent)
+	if len(c.paths.others) > 0 {
+		c.ambiguous = true
+	}
+	return refusal
 }
 
 func (c *Call) pathKey() string {
@@ -352,7 +386,7 @@ func (c *Call) pathKey() string {
 			c.paths.plain = ""
 			return ""
 		}
-		c.readPaths()
+		c.readPaths(true)
 	}
 	return trimSlash(c.paths.split)
 }
@@ -366,7 +400,7 @@ func (c *Call) host() string {
 
 func (c *Call) origin() string {
 	if c.first(readOrigin) {
-		c.originName = (&keyPart{source: fromHeader, name: c.release.originHeader}).value(c, nil)
+		c.originName = c.firstValue(fromHeader, c.release.originHeader)
 	}
 	return c.originName
 }

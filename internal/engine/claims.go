@@ -78,7 +78,7 @@ func (c *Call) plainHash(r *limitRule, in *member) uint64 {
 			return r.hasher.client(client)
 		}
 	} else if value := k[0].value(c, in); value != "" {
-		return r.hasher.text(value)
+		return r.hasher.text(c.canonical(k, value))
 	}
 	return 0
 }
@@ -107,10 +107,10 @@ func (c *Call) identify(cl *claim, in *member) bool {
 		}
 	default:
 		if value := c.keyValue(r.key, in); value == "" {
-			if !c.identifyKeyless(cl) {
+			if !c.identifyKeyless(cl, in) {
 				return false
 			}
-		} else if !cl.identifyValue(value) {
+		} else if !cl.identifyValue(value, c.canonical(r.key, value)) {
 			return false
 		}
 	}
@@ -142,13 +142,13 @@ func (c *Call) keyClient() netip.Addr {
 	return c.client()
 }
 
-func (cl *claim) identifyValue(value string) bool {
-	if cl.keyFilter != nil && !cl.keyFilter.passes(value) {
+func (cl *claim) identifyValue(value, canonical string) bool {
+	if cl.keyFilter != nil && !cl.keyFilter.passesKey(cl.key, value, canonical) {
 		return false
 	}
-	cl.hash = cl.hasher.text(value)
+	cl.hash = cl.hasher.text(canonical)
 	if cl.exceptions != nil {
-		if e, ok := cl.exceptions.find(value); ok {
+		if e, ok := cl.exceptions.findSpelling(value, canonical); ok {
 			cl.quota = &e.quota
 		}
 	}
@@ -172,7 +172,10 @@ func (cl *claim) identifyClient(c *Call, client netip.Addr) bool {
 	return true
 }
 
-func (c *Call) identifyKeyless(cl *claim) bool {
+func (c *Call) identifyKeyless(cl *claim, in *member) bool {
+	if c.cannotCarry(cl.key, in) {
+		return false
+	}
 	switch cl.missing {
 	case rules.MissingSkip:
 		return false

@@ -96,8 +96,8 @@ func (e *Engine) compile(set *rules.Set, old *release) *release {
 	}}
 	c.all = c.resource(rules.AllTraffic)
 	c.all.counter = e.total
-	for i, route := range set.Routes {
-		c.index.add(route.Match, c.resource(route.Name), i)
+	for _, route := range set.Routes {
+		c.index.addRoute(route, c.resource(route.Name))
 	}
 	for _, group := range set.Groups {
 		r := c.resource(group.Name)

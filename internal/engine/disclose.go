@@ -35,6 +35,10 @@ func (c *Call) appendKey(to []byte, k key, in *member, secret bool) []byte {
 			secret = true
 		}
 	}
+	// A reading that keeps a path's ;parameters may hold a session's ID.
+	if strings.Contains(value, ";") && slices.ContainsFunc(k, func(p keyPart) bool { return p.source == fromPath || p.source == fromParam }) {
+		secret = true
+	}
 	if value == "" || !secret && showable(value) {
 		return append(to, value...)
 	}

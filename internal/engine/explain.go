@@ -23,12 +23,16 @@ func (e *Engine) Explain(entry Entry, now int64) wire.Explanation {
 	e.Drain(now)
 
 	x := explainer{Call: c, now: now, Explanation: wire.Explanation{Groups: []string{}, Rules: []wire.Meeting{}}}
-	if v.Refusal == malformedPath {
+	if v.Refusal == malformedPath || v.Refusal == ambiguousPath {
 		x.Malformed, x.Status = true, v.Refusal.Status
 		return x.Explanation
 	}
 	if c.route != noRoute {
 		x.Explanation.Route = c.chain
+	}
+	if v.Preflight {
+		x.Preflight = true
+		return x.Explanation
 	}
 	for i := range c.members {
 		x.visit(&c.members[i])
@@ -43,6 +47,9 @@ func (e *Engine) Explain(entry Entry, now int64) wire.Explanation {
 	for _, m := range x.met {
 		if x.Rules = append(x.Rules, m.Meeting); x.RefusedBy == "" && m.Effect == wire.EffectRefuses && !m.Shadow {
 			x.RefusedBy, x.Status = m.Rule, m.refusal.Status
+			if v.Refusal != nil && v.Refusal.Rule == m.Rule {
+				x.Status = v.Refusal.Status
+			}
 		}
 	}
 	return x.Explanation
@@ -70,18 +77,32 @@ func (x *explainer) visit(in *member) {
 		x.Groups = append(x.Groups, in.id)
 	}
 	for _, r := range in.access {
-		key := string(x.appendKey(nil, r.key, in, r.key.secret()))
+		refused := r.refused(x.Call, in)
+		key := string(x.appendKey(nil, r.key, cmp.Or(refused, in), r.key.secret()))
 		m := wire.Meeting{Effect: wire.EffectRefuses, KeyID: wire.KeyID{Key: key, Missing: key == ""}}
-		if r.admits(x.Call, in) {
+		if refused == nil {
 			m.Effect = wire.EffectAdmits
 		}
 		x.meet(&r.rule, in.id, m)
 	}
 	for _, use := range in.limits {
-		x.meet(&use.rule, in.id, x.askLimit(use, in))
+		x.visitLimit(use, in)
 	}
 	for _, use := range in.breakers {
 		x.meet(&use.rule, in.id, wire.Meeting{Effect: wire.EffectCounts})
+	}
+}
+
+// visitLimit meets a limit once for each reading of its key.
+func (x *explainer) visitLimit(use limitUse, in *member) {
+	first := x.askLimit(use, in)
+	others, ok := x.limitReadings(use, in)
+	if !ok {
+		first.Effect = wire.EffectRefuses
+	}
+	x.meet(&use.rule, in.id, first)
+	for i := range others {
+		x.meet(&use.rule, in.id, x.askLimit(use, &others[i]))
 	}
 }
 
@@ -96,7 +117,7 @@ func (x *explainer) askLimit(use limitUse, in *member) (m wire.Meeting) {
 	m.KeyID, m.Effect = wire.KeyID{Key: string(key), Missing: missing}, wire.EffectRefuses
 	cl := claim{limitUse: use, quota: &use.quota}
 	if !x.identify(&cl, in) {
-		if !missing || use.missing != rules.MissingReject {
+		if !missing || use.missing != rules.MissingReject || x.cannotCarry(use.key, in) {
 			m.Effect = wire.EffectOtherKey
 		}
 		return m

@@ -108,8 +108,15 @@ func (r *fakeRequest) Host() string       { return r.host }
 func (r *fakeRequest) Path() string       { return r.path }
 func (r *fakeRequest) Client() netip.Addr { return r.client }
 
-func (r *fakeRequest) Header(name string) (string, bool) { return firstOf(r.header[name]) }
-func (r *fakeRequest) Query(name string) (string, bool)  { return firstOf(r.query[name]) }
+func (r *fakeRequest) QueryValues(name string, to *Values) { to.AddQuery(r.query.Encode(), name) }
+
+func (r *fakeRequest) HeaderValues(name string, to *Values) {
+	for sent, values := range r.header {
+		for _, value := range values {
+			to.AddField(sent, value, name)
+		}
+	}
+}
 
 func (r *fakeRequest) Arg(i int) (string, bool) {
 	if i < 0 {
@@ -119,13 +126,6 @@ func (r *fakeRequest) Arg(i int) (string, bool) {
 		return "", false
 	}
 	return r.args[i], true
-}
-
-func firstOf(values []string) (string, bool) {
-	if len(values) == 0 {
-		return "", false
-	}
-	return values[0], true
 }
 
 func withArgs(args ...string) Entry { return Entry{Resource: "job", Request: &fakeRequest{args: args}} }

@@ -108,7 +108,7 @@ func (s *sketch) takeIn(c *Call, cl *claim) *sketchKey {
 	s.keys = slices.Grow(s.keys, 1)[:len(s.keys)+1]
 	k := &s.keys[len(s.keys)-1]
 	*k = sketchKey{hash: cl.hash, text: k.text[:0]}
-	k.text, k.missing = c.appendLimitKey(k.text, cl.limitRule, c.memberUnder(cl.limitRule), s.secret)
+	k.text, k.missing = c.appendLimitKey(k.text, cl.limitRule, c.readingOf(cl), s.secret)
 	*s.slot(cl.hash) = uint8(len(s.keys))
 	return k
 }

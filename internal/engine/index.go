@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"net/textproto"
 	"regexp"
@@ -17,22 +18,21 @@ type matcher struct {
 	methods  []string
 	hosts    []string
 	wildHost []*regexp.Regexp
-	headers  []namedFilter
-	query    []namedFilter
+	filters  []namedFilter
 	selector selector // one header or parameter that must have a certain value
 	selected string
 }
 
 // selector names a header or a query parameter. The zero value names none.
 type selector struct {
-	name  string
-	query bool
+	name string
+	from source
 }
 
 const noRoute = -1
 
 type namedFilter struct {
-	name string
+	selector
 	filter
 }
 
@@ -68,9 +68,14 @@ func (cs *candidates) add(c candidate) {
 
 // index narrows the matchers down to the few that a request could match: by the
 // literal end of a host, then by the literal parts of a path, then by one exact value.
+// Paths are indexed in lower case.
 type index struct {
 	anyHost node
 	byHost  map[string]*node // "shop.example.com", or "example.com" for *.example.com
+	// spellings has the routes' Ant patterns by their text in lower case.
+	spellings map[string]*spellings
+	// cors says, by a route's place, that the gateway answers its preflights.
+	cors []bool
 }
 
 // node stands for the paths that start with certain segments.
@@ -84,13 +89,33 @@ type node struct {
 	startLengths []int
 }
 
+// spellings are the routes that have one pattern, but for its letter case.
+type spellings struct {
+	first  string
+	differ bool
+	routes []candidate
+}
+
+func (x *index) addRoute(route *rules.Route, r *resource) {
+	x.add(route.Match, r, len(x.cors))
+	x.cors = append(x.cors, !route.CORS.IsZero())
+}
+
+func (x *index) addSpelling(text string, c candidate) {
+	s := child(&x.spellings, fold(text))
+	s.first = cmp.Or(s.first, text)
+	s.differ = s.differ || text != s.first
+	s.routes = append(s.routes, c)
+	c.pattern.spellings = s
+}
+
 func (x *index) add(m rules.Match, r *resource, route int) {
 	compiled := &matcher{resource: r, route: route, methods: m.Methods}
 	for _, name := range slices.Sorted(maps.Keys(m.Query)) {
-		compiled.filter(&compiled.query, selector{name, true}, m.Query[name])
+		compiled.filter(selector{name, fromQuery}, m.Query[name])
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
-		compiled.filter(&compiled.headers, selector{textproto.CanonicalMIMEHeaderKey(name), false}, m.Headers[name])
+		compiled.filter(selector{textproto.CanonicalMIMEHeaderKey(name), fromHeader}, m.Headers[name])
 	}
 	var roots []*node
 	for _, host := range m.Hosts {
@@ -107,15 +132,19 @@ func (x *index) add(m rules.Match, r *resource, route int) {
 	if roots == nil {
 		roots = []*node{&x.anyHost}
 	}
-	for _, p := range patternsOf(m) {
+	for i, p := range patternsOf(m) {
+		if route != noRoute && i < len(m.Paths) {
+			x.addSpelling(m.Paths[i], candidate{compiled, p})
+		}
 		for _, root := range roots {
 			root.add(candidate{compiled, p})
 		}
 	}
 }
 
-func (m *matcher) filter(list *[]namedFilter, on selector, f rules.Filter) {
-	if *list = append(*list, namedFilter{on.name, newFilter(f)}); f.Exact != "" {
+func (m *matcher) filter(on selector, f rules.Filter) {
+	m.filters = append(m.filters, namedFilter{on, newFilter(f)})
+	if f.Exact != "" {
 		m.selector, m.selected = on, f.Exact
 	}
 }
@@ -153,7 +182,7 @@ func child[T any](children *map[string]*T, name string) *T {
 func (n *node) add(c candidate) {
 	if c.pattern.regex != nil {
 		start := ""
-		for path := c.pattern.prefix; strings.HasPrefix(path, "/"); {
+		for path := fold(c.pattern.prefix); strings.HasPrefix(path, "/"); {
 			if start, path = cutSegment(path); path != "" {
 				n = child(&n.literal, start)
 			}
@@ -164,12 +193,12 @@ func (n *node) add(c candidate) {
 	for _, s := range c.pattern.segments {
 		switch {
 		case s.kind == literalSegment:
-			n = child(&n.literal, s.text)
+			n = child(&n.literal, s.folded)
 		case s.kind == manySegments:
 			n.addBelow("", c)
 			return
 		case s.kind == globSegment && s.text != "":
-			n.addBelow(s.text, c)
+			n.addBelow(s.folded, c)
 			return
 		default:
 			if n.any == nil {
@@ -190,111 +219,4 @@ func (n *node) addBelow(start string, c candidate) {
 	if !slices.Contains(n.startLengths, len(start)) {
 		n.startLengths = append(n.startLengths, len(start))
 	}
-}
-
-// search is one request's walk through an index.
-type search struct {
-	call  *Call
-	path  string
-	route candidate // the earliest so far
-}
-
-// find enters the call into every group that path matches, and returns the first route that does.
-func (x *index) find(c *Call, path string) candidate {
-	s := search{call: c, path: path}
-	if path[0] != '/' {
-		return s.route
-	}
-	s.walk(&x.anyHost, path)
-	if x.byHost != nil {
-		for host := c.host(); host != ""; _, host, _ = strings.Cut(host, ".") {
-			s.walk(x.byHost[host], path)
-		}
-	}
-	return s.route
-}
-
-func (s *search) walk(n *node, path string) {
-	for n != nil {
-		if n.below.rest != nil || n.below.selected != nil {
-			s.tryAll(&n.below)
-		}
-		if len(path) <= 1 {
-			s.tryAll(&n.here)
-		}
-		if path == "" {
-			return
-		}
-		segment, rest := cutSegment(path)
-		for _, length := range n.startLengths {
-			if cs := n.byStart[segment[:min(length, len(segment))]]; cs != nil && length <= len(segment) {
-				s.tryAll(cs)
-			}
-		}
-		if n.any != nil {
-			s.walk(n.any, rest)
-		}
-		if n.literal == nil {
-			return
-		}
-		n, path = n.literal[segment], rest
-	}
-}
-
-func (s *search) tryAll(cs *candidates) {
-	s.try(cs.rest)
-	for _, by := range cs.selected {
-		var value string
-		if by.query {
-			value, _ = s.call.request.Query(by.name)
-		} else {
-			value, _ = s.call.request.Header(by.name)
-		}
-		s.try(by.byValue[value])
-	}
-}
-
-func (s *search) try(candidates []candidate) {
-	for _, c := range candidates {
-		if c.route != noRoute && s.route.matcher != nil && s.route.route <= c.route || !c.accepts(s.call) {
-			continue
-		}
-		if !c.pattern.literal {
-			if _, ok := c.pattern.match(s.path, ""); !ok {
-				continue
-			}
-		}
-		if c.route == noRoute {
-			s.call.join(c.resource, c.pattern, s.path)
-		} else {
-			s.route = c
-		}
-	}
-}
-
-// accepts checks all but the path.
-func (m *matcher) accepts(c *Call) bool {
-	if len(m.methods) > 0 {
-		method := c.request.Method()
-		if !slices.ContainsFunc(m.methods, func(m string) bool { return m == method || strings.EqualFold(m, method) }) {
-			return false
-		}
-	}
-	if len(m.hosts)+len(m.wildHost) > 0 {
-		host := c.host()
-		if !slices.Contains(m.hosts, host) && !slices.ContainsFunc(m.wildHost, func(re *regexp.Regexp) bool { return re.MatchString(host) }) {
-			return false
-		}
-	}
-	for i := range m.headers {
-		if value, ok := c.request.Header(m.headers[i].name); !ok || !m.headers[i].passes(value) {
-			return false
-		}
-	}
-	for i := range m.query {
-		if value, ok := c.request.Query(m.query[i].name); !ok || !m.query[i].passes(value) {
-			return false
-		}
-	}
-	return true
 }

@@ -76,6 +76,7 @@ type keyPart struct {
 	source source
 	name   string
 	arg    int
+	place  int // in its key
 }
 
 // key reads a rule's key from a call.
@@ -88,7 +89,7 @@ func newKey(parts []rules.Key) (k key) {
 			name = textproto.CanonicalMIMEHeaderKey(name)
 		}
 		arg, _ := strconv.Atoi(name)
-		k = append(k, keyPart{sources[from], name, arg})
+		k = append(k, keyPart{sources[from], name, arg, len(k)})
 	}
 	return k
 }
@@ -124,15 +125,15 @@ func (k key) value(c *Call, in *member) string {
 	return view(c.keyText)
 }
 
+// value is the part's first reading, unless the member stands for another.
 func (p *keyPart) value(c *Call, in *member) (value string) {
+	if in.reading != nil {
+		return in.reading[p.place]
+	}
 	ok := true
 	switch p.source {
-	case fromHeader:
-		value, ok = c.request.Header(p.name)
-	case fromQuery:
-		value, ok = c.request.Query(p.name)
-	case fromCookie:
-		value, ok = c.request.Cookie(p.name)
+	case fromHeader, fromQuery, fromCookie:
+		return c.firstValue(p.source, p.name)
 	case fromArg:
 		value, ok = c.request.Arg(p.arg)
 	case fromParam:
@@ -167,6 +168,8 @@ type valueSet[V any] struct {
 	exact  map[string]V
 	hashed map[[sha256.Size]byte]V
 	ranges *bart.Table[V]
+	// spelled has the entries that are not written as canonical spells them, by that spelling.
+	spelled map[string]string
 }
 
 func (s *valueSet[V]) add(k key, entry string, v V) {
@@ -199,6 +202,32 @@ func (s *valueSet[V]) add(k key, entry string, v V) {
 		s.exact = map[string]V{}
 	}
 	s.exact[entry] = v
+	if k.hasSpellings() {
+		s.addSpelling(string(k.appendCanonical(nil, entry)), entry)
+	}
+}
+
+func (s *valueSet[V]) addSpelling(canonical, entry string) {
+	earlier, taken := s.spelled[canonical]
+	if canonical == entry || taken && earlier < entry { // whatever the order in which they are added
+		return
+	}
+	if s.spelled == nil {
+		s.spelled = map[string]string{}
+	}
+	s.spelled[canonical] = entry
+}
+
+// findSpelling is find, or else finds the value in another spelling.
+func (s *valueSet[V]) findSpelling(value, canonical string) (v V, ok bool) {
+	v, ok = s.find(value)
+	if !ok && canonical != value {
+		v, ok = s.find(canonical)
+	}
+	if entry, spelled := s.spelled[canonical]; !ok && spelled {
+		return s.exact[entry], true
+	}
+	return v, ok
 }
 
 func (s *valueSet[V]) findAddr(addr netip.Addr) (v V, ok bool) {

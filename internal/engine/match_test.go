@@ -39,14 +39,13 @@ groups: [{name: create, match: {paths: [/api/order/create]}}]`)
 		"/api/order/create/":             "/api/order/create/: create order",
 		"//api//order/create":            "//api//order/create: create order",
 		"/api/%6Frder/create;x=1":        "/api/%6Frder/create;x=1: create order",
-		"/api;v=1/;/order/create":        "/api;v=1/;/order/create: create order",
+		"/api;v=1/;/order/create":        "/api;v=1/;/order/create: create order rest",
 		"/x/../api/./order/create":       "/api/order/create: create order",
 		"/x//%2e%2E/api/order/create/.":  "/api/order/create/: create order",
 		"/../x/..;y/api/order/create":    "/api/order/create: create order",
 		"/api/order/..":                  "/api/: rest",
 		"/api/order%2Fcreate":            "/api/order%2Fcreate: create order rest",
 		"/x/..%2fapi/order/create":       "/x/..%2fapi/order/create: create order rest",
-		"/x;%2F..%2Fapi/order/create":    "/x;%2F..%2Fapi/order/create: create order rest",
 		`/api\order%5Ccreate`:            `/api\order%5Ccreate: create order rest`,
 		"/api/order/create%2F..%2F..%2F": "/api/order/create%2F..%2F..%2F: order rest",
 		"/api/order/%2563reate":          "/api/order/%2563reate: order",
@@ -61,7 +60,7 @@ groups: [{name: create, match: {paths: [/api/order/create]}}]`)
 			t.Errorf("%s gives %s, want %s", raw, got, want)
 		}
 	}
-	for _, raw := range []string{"/a%", "/a%zz", "/a%+1", "/a%00", "/api/order/create#x", "a/b"} {
+	for _, raw := range []string{"/a%", "/a%zz", "/a%+1", "/a%00", "/api/order/create#x", "a/b", "/x;%2F..%2Fapi/order/create", "/a%5Cb%2F..%2Fapi"} {
 		if _, v := r.route(&fakeRequest{path: raw}); v.Refusal == nil || v.Refusal.Status != http.StatusBadRequest {
 			t.Errorf("%s: %+v", raw, v)
 		}
@@ -74,10 +73,10 @@ func FuzzPath(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, raw string) {
 		var p, again paths
-		if !p.read(raw) || raw == "*" {
+		if p.read(raw, false) != nil || raw == "*" {
 			return
 		}
-		if !again.read(p.forward) || again.forward != p.forward || again.plain != p.plain || again.split != p.split {
+		if again.read(p.forward, false) != nil || again.forward != p.forward || again.plain != p.plain || again.split != p.split {
 			t.Fatalf("%q: what is forwarded, %q, reads differently", raw, p.forward)
 		}
 		for _, form := range []string{p.plain, p.split} {
@@ -98,12 +97,15 @@ func FuzzPattern(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text, raw string) {
 		for _, m := range []rules.Match{{Paths: []string{text}}, {Regex: []string{text}}} {
 			r, p := &rig{New(), t, epoch}, new(paths)
-			if r.Apply(&rules.Set{Groups: []*rules.Group{{Meta: rules.Meta{Name: "g", Desc: "g"}, Match: m}}}) != nil || !p.read(raw) || raw == "*" {
+			if r.Apply(&rules.Set{Groups: []*rules.Group{{Meta: rules.Meta{Name: "g", Desc: "g"}, Match: m}}}) != nil || p.read(raw, false) != nil || raw == "*" {
 				continue
 			}
-			_, plain := patternsOf(m)[0].match(p.plain, "")
-			_, split := patternsOf(m)[0].match(p.split, "")
-			if found := r.resourcesOf(&fakeRequest{path: raw}) == "g"; found != (plain || split) {
+			want := slices.ContainsFunc(append(p.others, p.plain), func(reading string) bool {
+				_, asSent := patternsOf(m)[0].match(reading, "", false)
+				_, anyCase := patternsOf(m)[0].match(reading, "", true)
+				return asSent || anyCase
+			})
+			if found := r.resourcesOf(&fakeRequest{path: raw}) == "g"; found != want {
 				t.Fatalf("%+v on %q: the index says %v", m, raw, found)
 			}
 		}

@@ -2,8 +2,9 @@ package engine
 
 import (
 	"bytes"
-	"strconv"
+	"encoding/hex"
 	"strings"
+	"unicode/utf8"
 	"unsafe"
 )
 
@@ -11,38 +12,51 @@ import (
 type paths struct {
 	// forward is the path as it was sent, with dot segments resolved.
 	forward string
-	// plain is decoded, with no empty segments or ;parameters. An encoded slash
-	// stays in its segment, as %2F.
+	// plain, which picks the route, is decoded and has no empty segments or
+	// ;parameters. An encoded slash stays in its segment, as %2F.
 	plain string
 	// split is plain for an upstream that takes %2F or a backslash for a slash.
 	split string
+	// others are all the ways, besides plain, in which an upstream may read the path.
+	others []string
+	// lowercase is sure to be false if any form has a capital letter.
+	lowercase bool
 
 	buffer []byte // holds those that differ from the request's own
 }
 
-// read works out the forms of raw, or reports that it is malformed.
-func (p *paths) read(raw string) bool {
+// read works out the forms of raw, or refuses it. The gateway forwards a path with
+// its dot segments resolved; a service's own router gets it asSent.
+func (p *paths) read(raw string, asSent bool) *Refusal {
 	if raw == "" {
 		raw = "/"
 	}
 	p.forward, p.plain, p.split = raw, raw, raw
-	if raw[0] != '/' {
-		return raw == "*" // of OPTIONS; matches no pattern
+	p.others, p.buffer = p.others[:0], p.buffer[:0]
+	if raw == "*" { // of OPTIONS; matches no pattern
+		return nil
 	}
-	if isPlain(raw) {
-		return true
+	if raw[0] != '/' {
+		return malformedPath
+	}
+	holds := classify(raw)
+	p.lowercase = holds == 0
+	if holds&oddBytes == 0 {
+		return nil
 	}
 	if !wellEncoded(raw) {
-		return false
+		return malformedPath
 	}
-	p.buffer = p.buffer[:0]
 	p.forward = p.build(raw, resolveDots)
 	p.plain = p.build(p.forward, decodeSegments)
 	p.split = p.plain
-	if p.hasHiddenSlash() {
-		p.split = p.build(p.build(p.build(p.forward, exposeSlashes), resolveDots), decodeSegments)
+	if marksIn(p.forward)&hiddenSlashes != 0 {
+		p.split = p.build(p.build(p.expose(p.forward, hiddenSlashes), resolveDots), decodeSegments)
 	}
-	return true
+	if !p.addReadings(p.forward) || asSent && raw != p.forward && !p.addReadings(raw) {
+		return ambiguousPath
+	}
+	return nil
 }
 
 func (p *paths) build(from string, appendForm func([]byte, string) []byte) string {
@@ -56,23 +70,38 @@ func view(b []byte) string {
 	return unsafe.String(unsafe.SliceData(b), len(b))
 }
 
-var needsCare = func() (table [256]bool) {
-	for c := range byte(' ') {
-		table[c] = true
-	}
-	for _, c := range `%;\/#` {
-		table[c] = true
+// What a path can hold that takes more than a look-up.
+const (
+	oddBytes uint8 = 1 << iota
+	capitals       // or any byte beyond ASCII
+	slash
+)
+
+var byteClasses = func() (table [256]uint8) {
+	for c := range table {
+		switch {
+		case c < ' ' || strings.ContainsRune(`%;\#`, rune(c)):
+			table[c] = oddBytes
+		case c >= 'A' && c <= 'Z' || c >= utf8.RuneSelf:
+			table[c] = capitals
+		case c == '/':
+			table[c] = slash
+		}
 	}
 	return table
 }()
 
-func isPlain(path string) bool {
+func classify(path string) (holds uint8) {
 	for i := range len(path) {
-		if c := path[i]; needsCare[c] && (c != '/' || i+1 < len(path) && (path[i+1] == '/' || path[i+1] == '.')) {
-			return false
+		switch class := byteClasses[path[i]]; {
+		case class == 0:
+		case class != slash:
+			holds |= class
+		case i+1 < len(path) && (path[i+1] == '/' || path[i+1] == '.'):
+			holds |= oddBytes
 		}
 	}
-	return true
+	return holds
 }
 
 // wellEncoded refuses what upstreams disagree on: a stray %, a NUL, a fragment.
@@ -90,8 +119,9 @@ func escaped(text string) byte {
 	if len(text) < 3 || text[0] != '%' {
 		return 0
 	}
-	c, _ := strconv.ParseUint(text[1:3], 16, 8)
-	return byte(c)
+	var c [1]byte
+	_, _ = hex.Decode(c[:], []byte(text[1:3])) // leaves zero if those are no digits
+	return c[0]
 }
 
 // dots returns 1 for a segment that means ".", 2 for "..", 0 for an empty one and else -1.
@@ -130,10 +160,18 @@ func resolveDots(to []byte, path string) []byte {
 	return to
 }
 
-func decodeSegments(to []byte, path string) []byte {
+// decodeSegments gives the plain form of a path.
+func decodeSegments(to []byte, path string) []byte { return appendDecoded(to, path, false) }
+
+func decodeWithParameters(to []byte, path string) []byte { return appendDecoded(to, path, true) }
+
+func appendDecoded(to []byte, path string, withParameters bool) []byte {
 	name := ""
-	for segment := range strings.SplitSeq(path[1:], "/") {
-		if name, _, _ = strings.Cut(segment, ";"); name != "" {
+	for name = range strings.SplitSeq(path[1:], "/") {
+		if !withParameters {
+			name, _, _ = strings.Cut(name, ";")
+		}
+		if name != "" {
 			to = append(to, '/')
 		}
 		for i := 0; i < len(name); i++ {
@@ -149,20 +187,6 @@ func decodeSegments(to []byte, path string) []byte {
 	}
 	if name == "" {
 		to = append(to, '/')
-	}
-	return to
-}
-
-func exposeSlashes(to []byte, path string) []byte {
-	for i := 0; i < len(path); i++ {
-		switch c := escaped(path[i:]); {
-		case c == '/' || c == '\\':
-			to, i = append(to, '/'), i+2
-		case path[i] == '\\':
-			to = append(to, '/')
-		default:
-			to = append(to, path[i])
-		}
 	}
 	return to
 }
@@ -183,14 +207,4 @@ func cutSegment(path string) (segment, rest string) {
 		}
 	}
 	return path[1:], ""
-}
-
-// hasHiddenSlash looks at forward, because one can also hide in a ;parameter.
-func (p *paths) hasHiddenSlash() bool {
-	for i := range len(p.forward) {
-		if c := escaped(p.forward[i:]); c == '/' || c == '\\' || p.forward[i] == '\\' {
-			return true
-		}
-	}
-	return false
 }

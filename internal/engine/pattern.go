@@ -5,16 +5,19 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
 // pattern matches a plain path: by Ant segments, or else by one regex.
 type pattern struct {
-	segments []segment
-	literal  bool // but for a last **, so that reaching it in an index is a match
-	regex    *regexp.Regexp
-	prefix   string // that every match of regex starts with
+	segments  []segment
+	literal   bool // but for a last **, so that reaching it in an index is a match
+	regex     *expression
+	prefix    string     // that every match of regex starts with
+	spellings *spellings // of a route's Ant pattern
+	lowercase bool       // has no capital letter, so case makes no difference for a path that has none
 }
 
 type segmentKind uint8
@@ -27,10 +30,11 @@ const (
 )
 
 type segment struct {
-	kind  segmentKind
-	text  string // the literal, the variable's name, or the literal start of a glob
-	glob  *regexp.Regexp
-	names map[string]int // the glob's group for each variable
+	kind   segmentKind
+	text   string // the literal, the variable's name, or the literal start of a glob
+	folded string // text in lower case
+	glob   *expression
+	names  map[string]int // the glob's group for each variable
 }
 
 // wholly compiles a valid regex so that it must match all of a text.
@@ -42,8 +46,18 @@ func wholly(regex string) *regexp.Regexp {
 	return re
 }
 
+// expression is a regex for all of a text. Its form that ignores letter case is compiled when first needed.
+type expression struct {
+	*regexp.Regexp
+	anyCase func() *regexp.Regexp
+}
+
+func newExpression(regex string) *expression {
+	return &expression{wholly(regex), sync.OnceValue(func() *regexp.Regexp { return wholly("(?i)" + regex) })}
+}
+
 func regexPattern(regex string) *pattern {
-	p := &pattern{regex: wholly(regex)}
+	p := &pattern{regex: newExpression(regex), lowercase: foldsTo(regex, regex)}
 	if unanchored, err := regexp.Compile(strings.TrimPrefix(regex, "^")); err == nil {
 		p.prefix, _ = unanchored.LiteralPrefix()
 	}
@@ -52,9 +66,12 @@ func regexPattern(regex string) *pattern {
 
 func antPattern(text string) *pattern {
 	p := &pattern{literal: !strings.ContainsAny(strings.TrimSuffix(text, "/**"), "*?{")}
+	p.lowercase = foldsTo(text, text) && !strings.Contains(text, "%")
 	for part := range strings.SplitSeq(text, "/") {
 		if part != "" {
-			p.segments = append(p.segments, parseSegment(part))
+			s := parseSegment(part)
+			s.folded = fold(s.text)
+			p.segments = append(p.segments, s)
 		}
 	}
 	return p
@@ -111,7 +128,7 @@ func parseGlob(text, start string) segment {
 		}
 		text = text[length:]
 	}
-	s := segment{kind: globSegment, text: start, glob: wholly(regex.String()), names: map[string]int{}}
+	s := segment{kind: globSegment, text: start, glob: newExpression(regex.String()), names: map[string]int{}}
 	for i, name := range names {
 		s.names[name] = s.glob.SubexpIndex(groupName(i))
 	}
@@ -138,16 +155,17 @@ func variableLength(text string) int {
 
 // match reports whether path matches, with or without its trailing slash, and
 // gives the variable called want.
-func (p *pattern) match(path, want string) (value string, ok bool) {
-	if value, ok = p.matchExactly(strings.TrimSuffix(path, "/"), want); ok || !strings.HasSuffix(path, "/") {
+func (p *pattern) match(path, want string, anyCase bool) (value string, ok bool) {
+	value, ok = p.matchExactly(strings.TrimSuffix(path, "/"), want, anyCase)
+	if ok || !strings.HasSuffix(path, "/") {
 		return value, ok
 	}
-	return p.matchExactly(path, want)
+	return p.matchExactly(path, want, anyCase)
 }
 
-func (p *pattern) matchExactly(path, want string) (value string, ok bool) {
+func (p *pattern) matchExactly(path, want string, anyCase bool) (value string, ok bool) {
 	if p.regex != nil {
-		return submatch(p.regex, path, p.regex.SubexpIndex(want))
+		return p.regex.submatch(path, p.regex.SubexpIndex(want), anyCase)
 	}
 	// On a mismatch the latest ** takes one more segment. No earlier one needs to.
 	retry, retryPath := -1, ""
@@ -164,7 +182,7 @@ func (p *pattern) matchExactly(path, want string) (value string, ok bool) {
 		}
 		if i < len(p.segments) && path != "" {
 			text, rest := cutSegment(path)
-			if p.segments[i].match(text, want, &value) {
+			if p.segments[i].match(text, want, &value, anyCase) {
 				i, path = i+1, rest
 				continue
 			}
@@ -178,17 +196,17 @@ func (p *pattern) matchExactly(path, want string) (value string, ok bool) {
 	return value, true
 }
 
-func (s *segment) match(text, want string, value *string) bool {
+func (s *segment) match(text, want string, value *string, anyCase bool) bool {
 	switch s.kind {
 	case literalSegment:
-		return text == s.text
+		return text == s.text || anyCase && foldsTo(text, s.folded)
 	case anySegment:
 		if want != "" && s.text == want {
 			*value = text
 		}
 		return text != "" || s.text == ""
 	default:
-		found, ok := submatch(s.glob, text, s.names[want])
+		found, ok := s.glob.submatch(text, s.names[want], anyCase)
 		if found != "" {
 			*value = found
 		}
@@ -197,7 +215,11 @@ func (s *segment) match(text, want string, value *string) bool {
 }
 
 // submatch matches text, and gives the group with that number if it is above zero.
-func submatch(re *regexp.Regexp, text string, group int) (string, bool) {
+func (e *expression) submatch(text string, group int, anyCase bool) (string, bool) {
+	re := e.Regexp
+	if anyCase {
+		re = e.anyCase()
+	}
 	if group <= 0 {
 		return "", re.MatchString(text)
 	}
@@ -216,14 +238,30 @@ func hostPattern(host string) *regexp.Regexp {
 // filter is a compiled rules.Filter.
 type filter struct {
 	rules.Filter
-	regex *regexp.Regexp
+	regex  *expression
+	folded *filter // in lower case, if it is no regex
 }
 
 func newFilter(f rules.Filter) filter {
 	if f.Regex != "" {
-		return filter{f, wholly(f.Regex)}
+		return filter{Filter: f, regex: newExpression(f.Regex)}
 	}
-	return filter{Filter: f}
+	folded := rules.Filter{Exact: fold(f.Exact), Prefix: fold(f.Prefix), Contains: fold(f.Contains)}
+	return filter{Filter: f, folded: &filter{Filter: folded}}
+}
+
+// passesKey reports whether a value of k passes in any of its spellings.
+func (f *filter) passesKey(k key, value, canonical string) bool {
+	switch {
+	case f.passes(value) || canonical != value && f.passes(canonical):
+		return true
+	case !k.isOnly(fromPath):
+		return false
+	case f.regex != nil:
+		return f.regex.anyCase().MatchString(value)
+	default:
+		return f.folded.passes(canonical)
+	}
 }
 
 func (f *filter) passes(value string) bool {

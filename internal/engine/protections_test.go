@@ -133,7 +133,7 @@ func TestAccess(t *testing.T) {
 		`key: [ip], deny: ["::ffff:192.0.2.0/120"]`:              {[]Entry{from("192.0.3.1"), job}, []Entry{from("192.0.2.1")}},
 		`key: ["arg:0"], deny: [bot, 10.0.0.0/8]`:                {[]Entry{withArgs("Bot"), job}, []Entry{withArgs("bot"), withArgs("10.2.3.4")}},
 		`key: ["arg:0"], allow: ["` + HashValue("s3cret") + `"]`: {[]Entry{withArgs("s3cret")}, []Entry{withArgs(HashValue("s3cret")), job}},
-		`key: [path], allow: [/open]`:                            {[]Entry{path("/open/"), path("/x/../open")}, []Entry{path("/admin%2F..%2Fopen"), path("/%zz"), job}},
+		`key: [path], allow: [/open]`:                            {[]Entry{path("/open/"), path("//%6Fpen")}, []Entry{path("/x/../open"), path("/admin%2F..%2Fopen"), path("/%zz"), job}},
 	} {
 		r := newRig(t, "access: [{name: a, resource: job, "+fields+"}]")
 		for i, entry := range slices.Concat(tc.in, tc.out) {

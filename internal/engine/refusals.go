@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -111,8 +112,7 @@ func (c *Call) requestID() string {
 	if request, ok := c.request.(Identified); ok {
 		return request.RequestID()
 	}
-	id, _ := c.request.Header("X-Request-Id")
-	return id
+	return c.FirstHeader(c.request, "X-Request-Id")
 }
 
 // appendRefusedKey also fills in the resource on which the rule refused.
@@ -122,14 +122,14 @@ func (c *Call) appendRefusedKey(to []byte, refusal *wire.Refusal) []byte {
 		refusal.Resource = in.name
 		for _, r := range in.access {
 			if &r.rule == c.refuser {
-				to = c.appendKey(to, r.key, in, r.key.secret())
+				to = c.appendKey(to, r.key, cmp.Or(r.refused(c, in), in), r.key.secret())
 				refusal.Missing = len(to) == 0
 				return to
 			}
 		}
 		for _, use := range in.limits {
 			if &use.rule == c.refuser && use.role&checks != 0 {
-				to, refusal.Missing = c.appendLimitKey(to, use.limitRule, in, use.key.secret())
+				to, refusal.Missing = c.appendLimitKey(to, use.limitRule, c.refusedReading(use.limitRule, in), use.key.secret())
 				return to
 			}
 		}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
-	"net/url"
 	"slices"
 	"strings"
 )
@@ -16,10 +15,10 @@ type Request interface {
 	Host() string
 	// Path is as it was sent: still encoded, and without the query.
 	Path() string
-	// Header is asked for canonical names. Like Query and Cookie, it gives the first value.
-	Header(name string) (string, bool)
-	Query(name string) (string, bool)
-	Cookie(name string) (string, bool)
+	// HeaderValues gives to all the values of a header. It is asked for canonical names.
+	HeaderValues(name string, to *Values)
+	// QueryValues gives to all the values of a parameter, decoded.
+	QueryValues(name string, to *Values)
 	// Param is a path variable that the caller's own router found.
 	Param(name string) (string, bool)
 	// Arg is an argument of a guarded call. A negative i counts from the end.
@@ -40,14 +39,11 @@ func (NoRequest) Host() string { return "" }
 // Path implements Request.
 func (NoRequest) Path() string { return "" }
 
-// Header implements Request.
-func (NoRequest) Header(string) (string, bool) { return "", false }
+// HeaderValues implements Request.
+func (NoRequest) HeaderValues(string, *Values) {}
 
-// Query implements Request.
-func (NoRequest) Query(string) (string, bool) { return "", false }
-
-// Cookie implements Request.
-func (NoRequest) Cookie(string) (string, bool) { return "", false }
+// QueryValues implements Request.
+func (NoRequest) QueryValues(string, *Values) {}
 
 // Param implements Request.
 func (NoRequest) Param(string) (string, bool) { return "", false }
@@ -74,43 +70,19 @@ func (r *StdRequest) Host() string { return r.R.Host }
 // Path implements Request.
 func (r *StdRequest) Path() string { return r.R.URL.EscapedPath() }
 
-// Header implements Request.
-func (r *StdRequest) Header(name string) (string, bool) {
-	if values := r.R.Header[name]; len(values) > 0 {
-		return values[0], true
+// HeaderValues implements Request.
+func (r *StdRequest) HeaderValues(name string, to *Values) {
+	values := r.R.Header[name]
+	if len(values) == 0 && name == "Host" {
+		to.Add(r.R.Host)
 	}
-	return r.R.Host, name == "Host"
+	for _, value := range values {
+		to.Add(value)
+	}
 }
 
-// Query implements Request.
-func (r *StdRequest) Query(name string) (string, bool) { return QueryValue(r.R.URL.RawQuery, name) }
-
-// QueryValue returns the first value of a parameter in a query as it was sent.
-func QueryValue(query, name string) (string, bool) {
-	// URL.Query would build a map of every parameter for each rule that asks.
-	for pair := range strings.SplitSeq(query, "&") {
-		if key, value, _ := strings.Cut(pair, "="); unescapeQuery(key) == name {
-			return unescapeQuery(value), true
-		}
-	}
-	return "", false
-}
-
-func unescapeQuery(text string) string {
-	if plain, err := url.QueryUnescape(text); err == nil {
-		return plain
-	}
-	return text
-}
-
-// Cookie implements Request.
-func (r *StdRequest) Cookie(name string) (string, bool) {
-	cookie, err := r.R.Cookie(name)
-	if err != nil {
-		return "", false
-	}
-	return cookie.Value, true
-}
+// QueryValues implements Request.
+func (r *StdRequest) QueryValues(name string, to *Values) { to.AddQuery(r.R.URL.RawQuery, name) }
 
 // Param implements Request.
 func (r *StdRequest) Param(name string) (string, bool) {

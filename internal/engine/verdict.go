@@ -3,8 +3,11 @@ package engine
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/rules"
@@ -19,6 +22,8 @@ type Verdict struct {
 	RetryAfter time.Duration
 	// Wait is how long a call that passes must queue first.
 	Wait time.Duration
+	// Preflight says that the gateway is to answer by its route's cors. The call is under no rule, and in no count.
+	Preflight bool
 
 	// Limited says that the rest is set: for the limit that refused, or else for
 	// the one with the least left.
@@ -31,8 +36,21 @@ type Verdict struct {
 // Seconds rounds d up, for Retry-After and X-RateLimit-Reset.
 func Seconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }
 
-// Headers gives set each header that the verdict adds to the answer.
+// Headers gives set each header that the verdict adds to the answer. A refusal's own replace the standard ones.
 func (v *Verdict) Headers(set func(name, value string)) {
+	if r := v.Refusal; r != nil && len(r.headers) > 0 {
+		r.OwnHeaders(set)
+		v.standardHeaders(func(name, value string) {
+			if !slices.ContainsFunc(r.headers, func(own [2]string) bool { return strings.EqualFold(own[0], name) }) {
+				set(name, value)
+			}
+		})
+		return
+	}
+	v.standardHeaders(set)
+}
+
+func (v *Verdict) standardHeaders(set func(name, value string)) {
 	if v.Limited {
 		set("X-RateLimit-Limit", strconv.FormatInt(v.Limit, 10))
 		set("X-RateLimit-Remaining", strconv.FormatInt(v.Remaining, 10))
@@ -50,6 +68,13 @@ func (v *Verdict) Headers(set func(name, value string)) {
 	}
 }
 
+// OwnHeaders gives set each header that the rule's author wrote for the refusal.
+func (r *Refusal) OwnHeaders(set func(name, value string)) {
+	for _, header := range r.headers {
+		set(header[0], header[1])
+	}
+}
+
 // SetHeaders sets the verdict's Headers in h.
 func (v *Verdict) SetHeaders(h http.Header) { v.Headers(h.Set) }
 
@@ -62,9 +87,14 @@ type Refusal struct {
 	Body        []byte
 	ContentType string
 	Redirect    string
+
+	headers [][2]string // the rule's own, by name
 }
 
-var malformedPath = newRefusal("", "", http.StatusBadRequest, "The path is malformed.", rules.Answer{})
+var (
+	malformedPath = newRefusal("", "", http.StatusBadRequest, "The path is malformed.", rules.Answer{})
+	ambiguousPath = newRefusal("", "", http.StatusBadRequest, "The path can be read in too many ways.", rules.Answer{})
+)
 
 func newRefusal(rule string, kind rules.Kind, status int, message string, custom rules.Answer) *Refusal {
 	if custom.Redirect != "" {
@@ -73,6 +103,9 @@ func newRefusal(rule string, kind rules.Kind, status int, message string, custom
 	r := &Refusal{
 		Rule: rule, Kind: kind, Message: message, Status: cmp.Or(custom.Status, status),
 		Body: []byte(custom.Body), ContentType: custom.ContentType, Redirect: custom.Redirect,
+	}
+	for _, name := range slices.Sorted(maps.Keys(custom.Headers)) {
+		r.headers = append(r.headers, [2]string{name, custom.Headers[name]})
 	}
 	switch {
 	case r.Status == http.StatusNoContent || r.Status == http.StatusNotModified:

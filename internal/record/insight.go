@@ -82,17 +82,16 @@ type Probe struct {
 	Chain    string            `json:"chain,omitempty"`
 }
 
-// SetHeaders reads lines of the form "Name: value". Of two with one name the first
-// counts, as in a request, but cookies add up.
+// SetHeaders reads lines of the form "Name: value". A repeated header has a line for each value.
 func (p *Probe) SetHeaders(lines []string) {
 	p.Headers = map[string]string{}
 	for _, line := range lines {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
 		name = strings.ToLower(strings.TrimSpace(name))
-		switch before, repeated := p.Headers[name]; {
-		case repeated && name == "cookie":
-			p.Headers[name] = before + ";" + value
-		case !repeated && name+value != "":
+		if before, repeated := p.Headers[name]; repeated {
+			value = before + "\n" + value
+		}
+		if name+value != "" {
 			p.Headers[name] = value
 		}
 	}

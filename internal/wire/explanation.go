@@ -5,6 +5,7 @@ import "github.com/sluice-gateway/sluice/internal/rules"
 // Explanation is what a request meets in a rule set, had nothing been counted yet.
 type Explanation struct {
 	Malformed bool      `json:"malformed,omitempty"` // its path is refused before any rule
+	Preflight bool      `json:"preflight,omitempty"` // the gateway answers it by the route's cors, under no rule
 	Route     string    `json:"route,omitempty"`
 	Groups    []string  `json:"groups"`
 	Rules     []Meeting `json:"rules"` // access lists first, then limits, breakers and system rules

@@ -1,52 +1,45 @@
 package gateway
 
 import (
-	"net/http"
 	"net/netip"
-	"net/url"
 	"strconv"
 	"strings"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
 )
 
-// facts shows a request to the engine. Query and cookies are read by the
-// engine's own StdRequest, so that a key is the same here as in a service.
+// facts shows a request to the engine.
 type facts struct {
 	engine.NoRequest
 	x      *exchange
-	std    engine.StdRequest
 	values []string
 }
 
-func newFacts(x *exchange) facts {
-	return facts{x: x, std: engine.StdRequest{R: &http.Request{URL: new(url.URL), Header: http.Header{}}}}
-}
+func newFacts(x *exchange) facts { return facts{x: x} }
 
 func (f *facts) Method() string { return f.x.req.method }
 func (f *facts) Host() string   { return f.x.req.host }
 func (f *facts) Path() string   { return f.x.path }
 
-func (f *facts) Header(name string) (string, bool) {
-	switch r := &f.x.req; name {
-	case "Host":
-		return r.host, r.host != ""
-	case "Upgrade":
-		return r.upgrade, r.upgrade != ""
-	case "Content-Length":
-		return strconv.FormatInt(r.length, 10), r.declared
+func (f *facts) HeaderValues(name string, to *engine.Values) {
+	switch r := &f.x.req; {
+	case name == "Host" && r.host != "":
+		to.Add(r.host)
+	case name == "Upgrade" && r.upgrade != "":
+		to.Add(r.upgrade)
+	case name == "Content-Length" && r.declared:
+		to.Add(strconv.FormatInt(r.length, 10))
+	default:
+		for i := range r.fields {
+			if field := &r.fields[i]; len(field.name) == len(name) {
+				to.AddField(field.name, field.value, name)
+			}
+		}
 	}
-	return f.x.req.fields.lookup(name)
 }
 
-func (f *facts) Query(name string) (string, bool) {
-	f.std.R.URL.RawQuery = strings.TrimPrefix(f.x.query, "?")
-	return f.std.Query(name)
-}
-
-func (f *facts) Cookie(name string) (string, bool) {
-	f.std.R.Header["Cookie"] = f.all("Cookie")
-	return f.std.Cookie(name)
+func (f *facts) QueryValues(name string, to *engine.Values) {
+	to.AddQuery(strings.TrimPrefix(f.x.query, "?"), name)
 }
 
 func (f *facts) Client() netip.Addr {

@@ -1,0 +1,187 @@
+package engine
+
+import (
+	"bytes"
+	"math/bits"
+	"slices"
+	"strings"
+)
+
+// Servers disagree on three things in a path: which marks end a segment, whether
+// and when ;parameters are dropped, and how dot segments are resolved. A reading
+// is one choice on each. All are tried, since a chain of servers can mix them.
+
+// maxPathReadings is far above what honest paths have: one with %2F and a ;parameter has four.
+const maxPathReadings = 8
+
+// marks are what some servers take for syntax and others for text.
+type marks uint8
+
+const (
+	encodedSlash marks = 1 << iota
+	backslash
+	encodedBackslash
+	semicolon
+	encodedSemicolon
+
+	hiddenSlashes = encodedSlash | backslash | encodedBackslash
+)
+
+// markAt returns the mark that text starts with, if any, and the length of what it starts with.
+func markAt(text string) (marks, int) {
+	switch text[0] {
+	case '\\':
+		return backslash, 1
+	case ';':
+		return semicolon, 1
+	}
+	switch escaped(text) {
+	case '/':
+		return encodedSlash, 3
+	case '\\':
+		return encodedBackslash, 3
+	case ';':
+		return encodedSemicolon, 3
+	}
+	return 0, 1
+}
+
+func marksIn(path string) (found marks) {
+	for i := range len(path) {
+		if byteClasses[path[i]] == oddBytes {
+			mark, _ := markAt(path[i:])
+			found |= mark
+		}
+	}
+	return found
+}
+
+// HiddenSlashes counts the %2F, %5C and backslashes in a path.
+func HiddenSlashes(path string) (n int) {
+	for i := range len(path) {
+		if byteClasses[path[i]] != oddBytes {
+			continue
+		}
+		if mark, _ := markAt(path[i:]); mark&hiddenSlashes != 0 {
+			n++
+		}
+	}
+	return n
+}
+
+// expose writes the chosen marks as the slash or semicolon that they are taken for.
+func (p *paths) expose(path string, chosen marks) string {
+	start := len(p.buffer)
+	for path != "" {
+		mark, length := markAt(path)
+		switch {
+		case mark&chosen == 0:
+			p.buffer = append(p.buffer, path[:length]...)
+		case mark&hiddenSlashes != 0:
+			p.buffer = append(p.buffer, '/')
+		default:
+			p.buffer = append(p.buffer, ';')
+		}
+		path = path[length:]
+	}
+	return view(p.buffer[start:])
+}
+
+// addReadings adds those of a path to others. It reports false if they are too many.
+func (p *paths) addReadings(path string) bool {
+	found := marksIn(path)
+	climbs := hasDots(p.expose(path, found))
+	if found == 0 && !climbs {
+		return true
+	}
+	// Where a .. leads depends on every segment before it, so each kind of mark would multiply the readings.
+	if climbs && bits.OnesCount8(uint8(found)) > 1 {
+		return false
+	}
+	stripped := path
+	if found&semicolon != 0 {
+		stripped = p.build(path, dropParameters)
+	}
+	for chosen := range found + 1 {
+		if chosen&^found != 0 || chosen&semicolon != 0 {
+			continue
+		}
+		exposed := p.expose(path, chosen)
+		p.addResolutions(exposed, climbs) // as nginx and Go do
+		if found&(semicolon|encodedSemicolon) != 0 {
+			p.addResolutions(p.expose(stripped, chosen), climbs)       // as Tomcat does
+			p.addResolutions(p.build(exposed, dropParameters), climbs) // as Tomcat does behind a proxy that decodes
+		}
+		if len(p.others) >= maxPathReadings {
+			return false
+		}
+	}
+	return true
+}
+
+// addResolutions adds a path as it stands, which is how most routers take it, and with its
+// dot segments resolved: after empty segments are dropped, as nginx does, and before, as RFC 3986 does.
+func (p *paths) addResolutions(path string, climbs bool) {
+	p.addReading(path)
+	if climbs {
+		p.addReading(p.build(p.build(path, dropEmptySegments), removeDotSegments))
+		p.addReading(p.build(path, removeDotSegments))
+	}
+}
+
+func (p *paths) addReading(path string) {
+	start := len(p.buffer)
+	reading := p.build(path, decodeWithParameters)
+	if reading == p.plain || slices.Contains(p.others, reading) {
+		p.buffer = p.buffer[:start]
+		return
+	}
+	p.others = append(p.others, reading)
+}
+
+func hasDots(path string) bool {
+	for segment := range strings.SplitSeq(path[1:], "/") {
+		if dots(segment) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func dropParameters(to []byte, path string) []byte {
+	for segment := range strings.SplitSeq(path[1:], "/") {
+		name, _, _ := strings.Cut(segment, ";")
+		to = append(append(to, '/'), name...)
+	}
+	return to
+}
+
+func dropEmptySegments(to []byte, path string) []byte {
+	for i := range len(path) {
+		if i == 0 || path[i] != '/' || path[i-1] != '/' {
+			to = append(to, path[i])
+		}
+	}
+	return to
+}
+
+// removeDotSegments differs from resolveDots in that it knows no parameters, and an empty segment counts.
+func removeDotSegments(to []byte, path string) []byte {
+	root, n := len(to), 0
+	for segment := range strings.SplitSeq(path[1:], "/") {
+		n = dots(segment)
+		if strings.Contains(segment, ";") {
+			n = 0
+		}
+		switch {
+		case n <= 0:
+			to = append(append(to, '/'), segment...)
+		case n == 2 && len(to) > root:
+			to = to[:bytes.LastIndexByte(to, '/')]
+		}
+	}
+	if n > 0 {
+		to = append(to, '/')
+	}
+	return to
+}

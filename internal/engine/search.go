@@ -1,0 +1,286 @@
+package engine
+
+import (
+	"cmp"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// fit says how a request matches a route or a group.
+type fit uint8
+
+const (
+	// maybe is a match for some upstream, such as one that ignores letter case.
+	maybe fit = 1 << iota
+	// asSent is a match in the request's own spelling, which is what picks a route.
+	asSent
+	// everyValue is a match whichever of a repeated header's or parameter's values is read.
+	everyValue
+
+	surely = maybe | asSent | everyValue
+)
+
+// match is a candidate that a request fits.
+type match struct {
+	candidate
+	fit fit
+}
+
+// search is the walk of one reading of a request through an index.
+type search struct {
+	call   *Call
+	method string
+	path   string
+	// lowercase is true if path is what the index is walked by.
+	lowercase bool
+	// announced are the headers that a preflight asks for, whose values are not yet known.
+	announced string
+	anyMethod bool
+
+	sure candidate // the earliest route so far that surely fits; Call.doubts has those that only may
+}
+
+// findResources enters the call into each group that any reading of the request matches.
+// At a gateway it picks the route, and enters the call into that and into each route of another reading.
+func (c *Call) findResources(atGateway bool) {
+	method := c.request.Method()
+	s := search{call: c, method: method, path: c.paths.plain}
+	route := s.find()
+	// A request with no route reaches no upstream, so it uses up no route's quota.
+	routed := atGateway && route.matcher != nil
+	if routed {
+		c.route, c.chain = route.route, route.resource.name
+		s.joinOtherRoutes(route)
+	}
+	for _, path := range c.paths.others {
+		c.findAlso(method, path, routed)
+	}
+	if len(method) == len(http.MethodHead) && strings.EqualFold(method, http.MethodHead) { // most upstreams run GET's code for it
+		c.findAlso(http.MethodGet, c.paths.plain, routed)
+		for _, path := range c.paths.others {
+			c.findAlso(http.MethodGet, path, routed)
+		}
+	}
+	if routed {
+		c.joinLast(route.member(c.paths.plain))
+	}
+}
+
+func (c *Call) findAlso(method, path string, withRoutes bool) {
+	s := search{call: c, method: method, path: path}
+	route := s.find()
+	if !withRoutes {
+		return
+	}
+	s.joinOtherRoutes(route)
+	if route.matcher != nil {
+		c.join(route.member(path))
+	}
+}
+
+func (m match) member(path string) member {
+	return member{resource: m.resource, pattern: m.pattern, path: path, anyCase: m.fit&asSent == 0}
+}
+
+// find enters the call into every group that fits, and returns the first route that fits as it was sent.
+func (s *search) find() match {
+	c, x := s.call, &s.call.release.index
+	c.doubts = c.doubts[:0]
+	if s.path[0] != '/' {
+		return match{}
+	}
+	folded := s.path
+	if !c.paths.lowercase {
+		folded = c.paths.build(s.path, appendFolded)
+	}
+	s.lowercase = c.paths.lowercase || folded == s.path
+	s.walk(&x.anyHost, folded)
+	if x.byHost != nil {
+		for host := c.host(); host != ""; _, host, _ = strings.Cut(host, ".") {
+			s.walk(x.byHost[host], folded)
+		}
+	}
+	if len(c.doubts) > 0 {
+		c.doubts = slices.DeleteFunc(c.doubts, func(m match) bool { return s.isTooLate(m.candidate) })
+		slices.SortFunc(c.doubts, func(a, b match) int { return cmp.Compare(a.route, b.route) })
+		if i := slices.IndexFunc(c.doubts, func(m match) bool { return m.fit&asSent != 0 }); i >= 0 {
+			return c.doubts[i]
+		}
+	}
+	return match{s.sure, surely}
+}
+
+// joinOtherRoutes enters the call into the routes that it would take with its letter case
+// ignored, or with only one of the values that it repeats.
+func (s *search) joinOtherRoutes(route match) {
+	c := s.call
+	settled := false // for an upstream that ignores letter case
+	for _, m := range c.doubts {
+		if m.fit&asSent != 0 || !settled {
+			c.join(m.member(s.path))
+			s.joinSpellings(m.pattern)
+		}
+		settled = settled || m.fit&everyValue != 0
+	}
+	if s.sure.matcher == nil {
+		return
+	}
+	if s.sure.matcher != route.matcher {
+		c.join(match{s.sure, surely}.member(s.path))
+	}
+	s.joinSpellings(s.sure.pattern)
+}
+
+// joinSpellings enters the call into the routes whose pattern is p in another letter case.
+func (s *search) joinSpellings(p *pattern) {
+	if p.spellings == nil || !p.spellings.differ {
+		return
+	}
+	for _, other := range p.spellings.routes {
+		if s.fitPath(other.pattern) == maybe|everyValue && s.fitRest(other.matcher) != 0 {
+			s.call.join(match{other, maybe}.member(s.path))
+		}
+	}
+}
+
+func (s *search) walk(n *node, path string) {
+	for n != nil {
+		if n.below.rest != nil || n.below.selected != nil {
+			s.tryAll(&n.below)
+		}
+		if len(path) <= 1 {
+			s.tryAll(&n.here)
+		}
+		if path == "" {
+			return
+		}
+		segment, rest := cutSegment(path)
+		for _, length := range n.startLengths {
+			if cs := n.byStart[segment[:min(length, len(segment))]]; cs != nil && length <= len(segment) {
+				s.tryAll(cs)
+			}
+		}
+		if n.any != nil {
+			s.walk(n.any, rest)
+		}
+		if n.literal == nil {
+			return
+		}
+		n, path = n.literal[segment], rest
+	}
+}
+
+func (s *search) tryAll(cs *candidates) {
+	s.try(cs.rest)
+	for i := range cs.selected {
+		s.trySelected(&cs.selected[i])
+	}
+}
+
+func (s *search) trySelected(by *selection) {
+	if s.announces(by.selector) {
+		for _, candidates := range by.byValue {
+			s.try(candidates)
+		}
+		return
+	}
+	v := s.call.valuesOf(by.from, by.name)
+	if !v.several() {
+		s.try(by.byValue[v.first()])
+		return
+	}
+	values := slices.Concat(v.exact, v.alike)
+	slices.Sort(values)
+	for _, value := range slices.Compact(values) {
+		s.try(by.byValue[value])
+	}
+}
+
+func (s *search) isTooLate(c candidate) bool {
+	return c.route != noRoute && s.sure.matcher != nil && s.sure.route <= c.route
+}
+
+func (s *search) try(candidates []candidate) {
+	for _, c := range candidates {
+		if s.isTooLate(c) {
+			continue
+		}
+		f := s.fitRest(c.matcher)
+		if f != 0 {
+			f &= s.fitPath(c.pattern)
+		}
+		switch {
+		case f == 0:
+		case c.route == noRoute:
+			s.call.join(match{c, f}.member(s.path))
+		case f == surely:
+			s.sure = c
+		default:
+			s.call.doubts = append(s.call.doubts, match{c, f})
+		}
+	}
+}
+
+// fitPath is for a pattern that the index leads to.
+func (s *search) fitPath(p *pattern) fit {
+	noCapitals := s.lowercase && p.lowercase
+	if p.literal && noCapitals {
+		return surely
+	}
+	if _, ok := p.match(s.path, "", false); ok {
+		return surely
+	}
+	if noCapitals {
+		return 0
+	}
+	if _, ok := p.match(s.path, "", true); ok {
+		return surely &^ asSent
+	}
+	return 0
+}
+
+// fitRest checks all but the path.
+func (s *search) fitRest(m *matcher) fit {
+	if len(m.methods) > 0 && !s.anyMethod &&
+		!slices.ContainsFunc(m.methods, func(m string) bool { return m == s.method || strings.EqualFold(m, s.method) }) {
+		return 0
+	}
+	if len(m.hosts)+len(m.wildHost) > 0 {
+		host := s.call.host()
+		if !slices.Contains(m.hosts, host) && !slices.ContainsFunc(m.wildHost, func(re *regexp.Regexp) bool { return re.MatchString(host) }) {
+			return 0
+		}
+	}
+	f := surely
+	for i := 0; i < len(m.filters) && f != 0; i++ {
+		if filter := &m.filters[i]; !s.announces(filter.selector) {
+			f &= filter.fit(s.call.valuesOf(filter.from, filter.name))
+		}
+	}
+	return f
+}
+
+func (f *filter) fit(v *Values) fit {
+	exact, alike := f.count(v.exact), f.count(v.alike)
+	switch {
+	case exact+alike == 0:
+		return 0
+	case exact == 0:
+		return maybe
+	case exact+alike < len(v.exact)+len(v.alike):
+		return maybe | asSent
+	}
+	return surely
+}
+
+// count says how many of the values pass.
+func (f *filter) count(values []string) (n int) {
+	for _, value := range values {
+		if f.passes(value) {
+			n++
+		}
+	}
+	return n
+}
