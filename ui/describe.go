@@ -3,6 +3,7 @@ package ui
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -59,6 +60,48 @@ func valueText(ctx context.Context, value any) string {
 	}
 	text, _ := json.Marshal(value)
 	return string(text)
+}
+
+// isCut reports whether valueText leaves out part of a value.
+func isCut(value any) bool {
+	switch value := value.(type) {
+	case []any:
+		return len(value) > shownItems || slices.ContainsFunc(value, isCut)
+	case map[string]any:
+		return len(value) > shownItems || isCut(slices.Collect(maps.Values(value)))
+	}
+	return false
+}
+
+// entriesOf spells out all of a value, an entry to a line.
+func entriesOf(value any) (entries []string) {
+	switch value := value.(type) {
+	case nil:
+	case []any:
+		for _, item := range value {
+			entries = append(entries, strings.Join(entriesOf(item), ", "))
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			for _, entry := range entriesOf(value[key]) {
+				entries = append(entries, key+": "+entry)
+			}
+		}
+	case float64:
+		entries = []string{number(value)}
+	default:
+		entries = []string{fmt.Sprint(value)}
+	}
+	return entries
+}
+
+// lacking returns the entries of other that list lacks.
+func lacking(list, other []string) []string {
+	has := make(map[string]bool, len(list))
+	for _, entry := range list {
+		has[entry] = true
+	}
+	return slices.DeleteFunc(slices.Clone(other), func(entry string) bool { return has[entry] })
 }
 
 // sides are the old and new text of a change. Of two long lists, only what differs shows.

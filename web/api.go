@@ -93,7 +93,8 @@ func writeJSON(w http.ResponseWriter, status int, contentType string, v any) {
 func writeProblem(w http.ResponseWriter, _ *http.Request, _ record.Actor, f failure) {
 	problem := object{"title": http.StatusText(f.status), "status": f.status, "detail": f.problems.Error(), "problems": f.problems}
 	if f.conflict != nil {
-		problem["version"], problem["conflicts"], problem["theirs"] = f.conflict.Live.Version, f.conflict.Rules, f.conflict.Theirs
+		problem["version"], problem["conflicts"], problem["theirs"] = f.conflict.Live, f.conflict.Rules, f.conflict.Theirs
+		problem["by"], problem["outsideFile"] = f.conflict.By, f.conflict.OutsideFile
 	}
 	if f.status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")

@@ -16,15 +16,17 @@ type editBody struct {
 	Reason      string `json:"reason"`
 	DryRun      bool   `json:"dryRun"`
 	Override    bool   `json:"override"`
+	Digest      string `json:"digest"` // of a dry run's outcome
 	record.Terms
 
 	keepTemporary bool
+	apply         control.Apply
 }
 
 func (s *Server) submit(r *http.Request, actor record.Actor, body editBody, change control.Change) (record.Outcome, error) {
 	edit := control.Edit{
 		App: appOf(r), Base: control.Live, Reason: body.Reason, Change: change,
-		Terms: body.Terms, Override: body.Override, KeepTemporary: body.keepTemporary,
+		Terms: body.Terms, Override: body.Override, KeepTemporary: body.keepTemporary, Shown: body.Digest, Apply: body.apply,
 	}
 	if body.BaseVersion != nil {
 		if edit.Base = *body.BaseVersion; edit.Base < 0 {
@@ -51,12 +53,14 @@ func (s *Server) putRules(r *http.Request, actor record.Actor) (any, error) {
 		editBody
 		Rules         json.RawMessage `json:"rules"`
 		KeepTemporary bool            `json:"keepTemporary"`
+		FromFile      bool            `json:"fromFile"`
+		Overwrite     bool            `json:"overwrite"`
 	}](r)
 	if err != nil {
 		return nil, err
 	}
 	// Either default would let a slip replace the rules unseen.
-	if body.BaseVersion == nil {
+	if body.BaseVersion == nil && !body.FromFile {
 		return nil, fault.Field("baseVersion", "give the version that these rules are based on, or 0 for a new app")
 	}
 	if body.Rules == nil || string(body.Rules) == "null" {
@@ -67,6 +71,7 @@ func (s *Server) putRules(r *http.Request, actor record.Actor) (any, error) {
 		return nil, err
 	}
 	body.keepTemporary = body.KeepTemporary
+	body.apply = control.Apply{FromFile: body.FromFile, Overwrite: body.Overwrite}
 	return s.submit(r, actor, body.editBody, control.ReplaceAll(set))
 }
 

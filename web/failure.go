@@ -42,7 +42,11 @@ func explain(err error) (f failure, meant bool) {
 	if conflict, ok := errors.AsType[*control.ConflictError](err); ok {
 		f = failure{status: http.StatusConflict, conflict: conflict}
 		for _, name := range conflict.Rules {
-			f.problems.Add(rules.Problem{Rule: name}.Saying("someone else changed it too; the live version is now %d", conflict.Live.Version))
+			problem := rules.Problem{Rule: name}.Saying("someone else changed it too; the live version is now %d", conflict.Live)
+			if conflict.OutsideFile {
+				problem = problem.Saying("the file would undo a change made outside it since the last apply")
+			}
+			f.problems.Add(problem)
 		}
 		return f, true
 	}

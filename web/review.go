@@ -2,9 +2,7 @@ package web
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
+	"errors"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -44,6 +42,7 @@ func (s *Server) review(r *http.Request, actor record.Actor, e editor) (reply, e
 	}
 	form := params{Values: r.PostForm}
 	edit := control.Edit{App: e.app.Name, Base: form.number("base", 0, e.app.Version), Reason: form.Get("reason")}
+	edit.Seen = form.number("seen", 0, 0)
 	if form.err != nil {
 		return reply{}, form.err
 	}
@@ -58,20 +57,31 @@ func (s *Server) review(r *http.Request, actor record.Actor, e editor) (reply, e
 	if form.Has("preview") {
 		return s.reviewForecast(r, actor, edit, state.Outcome != nil && state.Digest == form.Get("digest"))
 	}
-	if pressed := cmp.Or(form.Get("publish"), form.Get("override"), form.Get("toPlan")); err == nil && pressed != "" {
-		if state.Outdated = pressed != state.Digest; !state.Outdated {
-			var next string
-			if next, err = s.carryOut(r, actor, edit); err == nil {
-				return redirect(cmp.Or(next, e.next)), nil
-			}
+	edit.Shown = cmp.Or(form.Get("publish"), form.Get("override"), form.Get("toPlan"))
+	if err == nil && edit.Reviewed() {
+		var next string
+		next, err = s.carryOut(r, actor, edit)
+		if err == nil {
+			return redirect(cmp.Or(next, e.next)), nil
+		}
+		if errors.Is(err, control.ErrNotAsShown) {
+			state.Outdated = true
+			err = s.preview(r, actor, edit, &state)
 		}
 	}
 	if f, _ := explain(err); f.conflict != nil {
-		// From here on the form is based on their release, which its diff now shows.
-		status, edit.Base = f.status, f.conflict.Live.Version
-		state = blankReview(r.PostForm, edit.Base)
-		state.Theirs, state.TheirBy = f.conflict.Theirs, f.conflict.Live
+		// The form keeps its base, or all else that they changed would look like its own to undo.
+		status, edit.Seen = f.status, f.conflict.Live
+		state.Values.Set("seen", strconv.FormatInt(edit.Seen, 10))
+		state.Theirs, state.Outdated = f.conflict.By, true
 		err = s.preview(r, actor, edit, &state)
+	}
+	twice := false
+	if err == nil {
+		twice, err = s.sentTwice(r, actor, edit, state)
+	}
+	if twice {
+		return redirect(e.next), nil
 	}
 	if err != nil {
 		f, meant := explain(err)
@@ -81,6 +91,14 @@ func (s *Server) review(r *http.Request, actor record.Actor, e editor) (reply, e
 		status, state.Problems = f.status, f.problems
 	}
 	return reply{status: status, body: e.page(state)}, nil
+}
+
+// sentTwice reports whether Publish was pressed on an edit that is published already, as by a double click.
+func (s *Server) sentTwice(r *http.Request, actor record.Actor, edit control.Edit, state ui.Review) (bool, error) {
+	if !edit.Reviewed() || !state.Outdated || len(state.Outcome.Changes) > 0 {
+		return false, nil
+	}
+	return s.Control.AlreadyPublished(r.Context(), actor, edit)
 }
 
 // carryOut publishes an edit, or adds it to a plan. It returns the page of a plan that now holds the edit, if one does.
@@ -102,11 +120,7 @@ func (s *Server) preview(r *http.Request, actor record.Actor, edit control.Edit,
 	if err != nil {
 		return err
 	}
-	sum := sha256.New()
-	if err := json.NewEncoder(sum).Encode(outcome.Changes); err != nil {
-		return err
-	}
-	state.Outcome, state.Digest = &outcome, hex.EncodeToString(sum.Sum(nil))
+	state.Outcome, state.Digest = &outcome, outcome.Digest
 	state.MayOverride = actor.Can(record.Admin, edit.App)
 	plans, err := s.Control.Plans(r.Context(), actor, "", 0)
 	state.Plans = slices.DeleteFunc(plans, func(p record.Plan) bool { return !p.Editable() || !p.Allows(actor, record.Editor) })

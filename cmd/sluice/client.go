@@ -76,7 +76,8 @@ type EditFlags struct {
 	OutputFlag
 	Reason    string        `short:"m" placeholder:"TEXT" help:"Why; it goes into the audit."`
 	DryRun    bool          `help:"Show the changes, and publish nothing."`
-	Wait      time.Duration `placeholder:"DURATION" help:"Fail unless the release is in Nacos and on every reporting instance within this time. Also wait so long for approval, and for a guard's verdict."`
+	Wait      time.Duration `placeholder:"DURATION" help:"Fail unless the release is in Nacos and on every instance within this time. Also wait so long for approval, and for a guard's verdict."`
+	AllowLost bool          `help:"With --wait, go without the instances that have stopped reporting."`
 	TermFlags `group:"Taking it back"`
 	OverrideFlag
 }
@@ -89,7 +90,11 @@ func (f EditFlags) publish(ctx context.Context, api *client.Client, app string, 
 	outcome, err := edit(client.Edit{Reason: f.Reason, DryRun: f.DryRun, Terms: f.terms(), Override: f.Override})
 	printFindings("", outcome.Findings)
 	printFindings("warning: ", outcome.Warnings)
-	if err := show(f.OutputFlag, outcome, client.OutcomeText, err); err != nil || f.Wait <= 0 || f.DryRun {
+	err = show(f.OutputFlag, outcome, client.OutcomeText, err)
+	if err == nil && outcome.NeedsAdmin {
+		return errors.New("only an admin of the app can publish this")
+	}
+	if err != nil || f.Wait <= 0 || f.DryRun {
 		return waitsIf(outcome.Waits(), err)
 	}
 	if outcome.Plan != nil {
@@ -97,7 +102,7 @@ func (f EditFlags) publish(ctx context.Context, api *client.Client, app string, 
 			return err
 		}
 	}
-	delivery, err := api.Await(ctx, app, outcome.Version, f.Wait)
+	delivery, err := api.Await(ctx, app, outcome.Version, f.Wait, f.AllowLost)
 	if err == nil {
 		fmt.Fprintln(os.Stderr, client.DeliveryText(delivery))
 	}
@@ -147,7 +152,7 @@ func (c *diffCommand) changes(ctx context.Context, api *client.Client) ([]rules.
 	if err != nil {
 		return nil, err
 	}
-	outcome, err := api.Apply(ctx, c.App, set, false, client.Edit{DryRun: true, KeepTemporary: true})
+	outcome, err := api.Apply(ctx, c.App, set, false, client.Edit{DryRun: true, KeepTemporary: true, FromFile: true, Overwrite: true})
 	printFindings("warning: ", outcome.Warnings)
 	return outcome.Changes, err
 }
@@ -157,6 +162,7 @@ type applyCommand struct {
 	EditFlags
 	Base               *int64 `xor:"base" placeholder:"N" help:"The version that the file was made from. Others' later changes are kept, and a clash is refused."`
 	Merge              bool   `xor:"base" help:"Add or replace the file's rules by name, and keep all others."`
+	Overwrite          bool   `xor:"base" help:"Also undo what was changed outside the file since the last apply."`
 	OverwriteTemporary bool   `help:"Also put back what temporary changes and plans have set. With --base or --merge, the file's values always hold."`
 	File               string `arg:"" help:"A rule file in YAML or JSON, or a file of --type; - is standard input."`
 
@@ -178,6 +184,7 @@ func (c *applyCommand) Run(ctx context.Context, api *client.Client) error {
 			return client.Outcome{}, err
 		}
 		e.KeepTemporary = !c.OverwriteTemporary && !c.Merge && c.Base == nil
+		e.FromFile, e.Overwrite = !c.Merge, c.Overwrite
 		return api.Apply(ctx, c.App, set, c.Merge, e)
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/client"
 	"github.com/sluice-gateway/sluice/internal/record"
 	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 // TuningCommands judge limits by recorded traffic.
@@ -75,6 +76,9 @@ func (c *checkCommand) lint(ctx context.Context) (set *rules.Set, lint record.Li
 	if c.File != "" {
 		if set, err = parseRuleFile(ctx, c.File); err != nil {
 			return nil, lint, err
+		}
+		if err := wire.CheckSize(set); err != nil {
+			return nil, lint, inFile(c.File, err)
 		}
 	}
 	if c.App == "" {

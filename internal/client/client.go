@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/sluice-gateway/sluice/internal/record"
 )
 
 // Client calls one console with one token.
@@ -27,7 +29,10 @@ type Error struct {
 	Status int    `json:"status"`
 	Detail string `json:"detail"`
 	// Version is the live release, when others have changed the same rules.
-	Version int64 `json:"version"`
+	Version int64               `json:"version"`
+	By      []record.AuditEntry `json:"by"` // who did, and why
+	// OutsideFile means that they did so outside the rule file, since its last apply.
+	OutsideFile bool `json:"outsideFile"`
 }
 
 func (e *Error) Error() string { return e.Detail }

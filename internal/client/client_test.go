@@ -78,7 +78,7 @@ func TestRulesOfANewerConsoleAreNotCutShort(t *testing.T) {
 func TestAwait(t *testing.T) {
 	for _, tc := range []struct{ release, wantErr string }{
 		{`"version": 2, "delivery": {"live": true, "nacos": "off", "applied": 2, "instances": 2}`, ""},
-		{`"version": 2, "delivery": {"live": true, "nacos": "published", "applied": 1, "lost": 1, "instances": 2}`, ""},
+		{`"version": 2, "delivery": {"live": true, "nacos": "published", "applied": 1, "lost": 1, "instances": 2}`, "--allow-lost"},
 		{`"version": 2, "delivery": {"live": true, "nacos": "off", "applied": 1, "instances": 2, "failures": ["gw: disk full"]}`, "1 of 2 instances; gw: disk full"},
 		{`"version": 2, "delivery": {"live": true, "nacos": "failing", "nacosError": "denied"}`, "not in Nacos: denied"},
 		{`"version": 3, "delivery": {"live": true, "nacos": "off"}`, "was replaced"},
@@ -86,7 +86,7 @@ func TestAwait(t *testing.T) {
 		c := clientOf(t, func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = w.Write([]byte(`{"releases": [{` + tc.release + `}]}`))
 		})
-		_, err := c.Await(t.Context(), "shop", 2, time.Nanosecond)
+		_, err := c.Await(t.Context(), "shop", 2, time.Nanosecond, false)
 		if (err == nil) != (tc.wantErr == "") || err != nil && !strings.Contains(err.Error(), tc.wantErr) {
 			t.Errorf("%s: got %v, want %q", tc.release, err, tc.wantErr)
 		}

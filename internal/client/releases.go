@@ -23,6 +23,8 @@ type Edit struct {
 	record.Terms
 	Override      bool `json:"override,omitempty"`
 	KeepTemporary bool `json:"keepTemporary,omitempty"` // for Apply
+	FromFile      bool `json:"fromFile,omitempty"`      // for Apply: the set is the app's whole rule file
+	Overwrite     bool `json:"overwrite,omitempty"`     // with FromFile: undo what was changed outside it
 }
 
 // Outcome is what an edit did or would do.
@@ -50,7 +52,7 @@ func (c *Client) Rules(ctx context.Context, app string, version int64) (record.R
 
 // Apply makes set the app's rules, creating the app if need be. With merge, rules that set lacks are kept.
 func (c *Client) Apply(ctx context.Context, app string, set *rules.Set, merge bool, e Edit) (Outcome, error) {
-	if e.Base == nil || merge {
+	if e.Base == nil && !e.FromFile || merge {
 		live, err := c.liveOrNone(ctx, app)
 		if err != nil {
 			return Outcome{}, err
@@ -113,8 +115,12 @@ func (c *Client) Rollback(ctx context.Context, app string, to int64, rule string
 
 func (c *Client) edit(ctx context.Context, method, path string, body any) (Outcome, error) {
 	outcome, err := call[Outcome](ctx, c, method, path, body)
-	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Version > 0 {
-		err = fmt.Errorf("%w\nnothing was published; `sluice history` shows who made that change, and why", err)
+	refusal, refused := errors.AsType[*Error](err)
+	switch {
+	case refused && refusal.OutsideFile:
+		err = fmt.Errorf("%w\n%snothing was published. Put these changes into the file, or undo them with --overwrite", err, AuditText(refusal.By))
+	case refused && refusal.Version > 0:
+		err = fmt.Errorf("%w\n%snothing was published", err, AuditText(refusal.By))
 	}
 	return outcome, err
 }
@@ -172,8 +178,9 @@ func (c *Client) Status(ctx context.Context, app string) (Status, error) {
 	return status, err
 }
 
-// Await waits until the release is in Nacos, if there is one, and in force on every instance that is reporting.
-func (c *Client) Await(ctx context.Context, app string, version int64, patience time.Duration) (record.Delivery, error) {
+// Await waits until the release is in Nacos, if there is one, and in force on every instance that has not
+// stopped. A lost instance may still be serving the old rules, so it counts too, unless allowLost.
+func (c *Client) Await(ctx context.Context, app string, version int64, patience time.Duration, allowLost bool) (record.Delivery, error) {
 	for deadline := time.Now().Add(patience); ; {
 		releases, err := c.History(ctx, app, "", 1)
 		if err != nil {
@@ -183,11 +190,16 @@ func (c *Client) Await(ctx context.Context, app string, version int64, patience 
 			return record.Delivery{}, fmt.Errorf("version %d was replaced before it was seen in force everywhere", version)
 		}
 		d := releases[0].Delivery
-		if (d.Nacos == record.NacosOff || d.Nacos == record.NacosPublished) && d.Applied+d.Lost == d.Instances {
+		allButLost := (d.Nacos == record.NacosOff || d.Nacos == record.NacosPublished) && d.Applied+d.Lost == d.Instances
+		if allButLost && (d.Lost == 0 || allowLost) {
 			return d, nil
 		}
 		if time.Now().After(deadline) {
-			return d, fmt.Errorf("after %s, version %d is stored but not everywhere: %s", patience, version, DeliveryText(d))
+			err := fmt.Errorf("after %s, version %d is stored but not everywhere: %s", patience, version, DeliveryText(d))
+			if allButLost {
+				err = fmt.Errorf("%w\na lost instance may still serve the old rules; `sluice status` names it, and --allow-lost goes without it", err)
+			}
+			return d, err
 		}
 		time.Sleep(waitPoll)
 	}

@@ -96,13 +96,32 @@ func TestAskingTwiceFilesOneRequest(t *testing.T) {
 	if err != nil || len(plans) != 1 {
 		t.Fatalf("got %+v, %v", plans, err)
 	}
-	revised := c.file(wei, only(limit("a", 101), limit("b", 200)), record.Terms{})
-	if revised.ID != plans[0].ID {
-		t.Errorf("the author's newer request is plan %d, beside %d", revised.ID, plans[0].ID)
+	if second := c.file(wei, control.PutRule("a", limit("a", 101)), record.Terms{}); second.ID == plans[0].ID {
+		t.Error("the author's second request has replaced the first")
 	}
-	c.refused(fault.Conflict, lin, "approve", plans[0])
-	c.ok(c.decide(lin, "approve", revised))
+	c.ok(c.decide(lin, "approve", plans[0]))
+	c.wantLive("a=100 b=20")
+}
+
+func TestALaterRuleFileRevisesTheRequestAndSaysSo(t *testing.T) {
+	c, _ := startShop(t)
+	c.requireApproval()
+	apply := func(change control.Change) record.Outcome {
+		edit := control.Edit{App: "shop", Base: control.Live, Reason: "a test", Change: change, Apply: control.Apply{FromFile: true}}
+		outcome, err := c.Publish(t.Context(), wei, edit)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return outcome
+	}
+	first, revised := apply(only(limit("a", 100), limit("b", 20))), apply(only(limit("a", 101), limit("b", 200)))
+	if revised.Plan.ID != first.Plan.ID || !strings.Contains(revised.Warnings.Error(), "replaces the one that waited as request #") {
+		t.Errorf("the newer request is plan %d, beside %d, and warns %q", revised.Plan.ID, first.Plan.ID, revised.Warnings)
+	}
+	c.refused(fault.Conflict, lin, "approve", *first.Plan)
+	c.ok(c.decide(lin, "approve", *revised.Plan))
 	c.wantLive("a=101 b=200")
+	apply(only(limit("a", 102), limit("b", 200))) // what was approved is no change outside the file
 }
 
 func TestAnEditVoidsTheApproval(t *testing.T) {

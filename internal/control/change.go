@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,6 +18,9 @@ type Change struct {
 	action  record.Action
 	subject string // for the audit
 	apply   func(base *store.Snapshot, release releaseReader) (draft, error)
+	// total means that it speaks of every rule, even of one that its author has not seen, so it is made on the live release.
+	total bool
+	file  *rules.Set // the whole rule set that it was given as, if it was
 
 	binds *sentinel.Target                               // what the app is being bound to, if it is
 	then  func(ctx context.Context, reason string) error // a second step, once the rules are live
@@ -39,7 +43,11 @@ func noSuchRule(name string) error { return fault.New(fault.NotFound, "there is 
 
 // ReplaceAll makes set the app's whole rule set.
 func ReplaceAll(set *rules.Set) Change {
-	return edit(record.Publish, func(*rules.Set) (draft, error) { return draft{set: set}, nil })
+	change := edit(record.Publish, func(base *rules.Set) (draft, error) {
+		return draft{set: set, renames: rules.InferRenames(base, set)}, nil
+	})
+	change.file = set
+	return change
 }
 
 // PutRule puts rule in place of the one named oldName, or adds it if that is "".
@@ -59,41 +67,16 @@ func put(base *rules.Set, oldName string, rule rules.Rule) (draft, error) {
 	return next.followRenames(), nil
 }
 
-// followRenames is renameResource for each route or group of d whose old name is gone.
+// followRenames keeps each route or group that d renames protected, unless another rule has taken its old name.
 func (d draft) followRenames() draft {
+	resources := map[string]string{}
 	for from, to := range d.renames {
 		if rule := d.set.Find(to); rule != nil && record.SeriesOf(rule).Kind == record.ResourceSeries && d.set.Find(from) == nil {
-			d.set = renameResource(d.set, from, to)
+			resources[from] = to
 		}
 	}
+	d.set = d.set.Following(resources)
 	return d
-}
-
-// renameResource keeps a renamed route or group protected by the rules that name it.
-func renameResource(set *rules.Set, from, to string) *rules.Set {
-	all := set.All()
-	for i, rule := range all {
-		switch rule := rule.(type) {
-		case *rules.Limit:
-			all[i] = replaceIn(rule, from, to, func(l *rules.Limit) []*string { return []*string{&l.Resource, &l.Related, &l.Chain} })
-		case *rules.Breaker:
-			all[i] = replaceIn(rule, from, to, func(b *rules.Breaker) []*string { return []*string{&b.Resource} })
-		case *rules.Access:
-			all[i] = replaceIn(rule, from, to, func(a *rules.Access) []*string { return []*string{&a.Resource} })
-		}
-	}
-	return rules.NewSet(set.Settings, all)
-}
-
-// replaceIn returns rule, or a copy in which those of its fields that were from are to.
-func replaceIn[R any](rule *R, from, to string, fields func(*R) []*string) *R {
-	result, changed := rule, *rule
-	for _, field := range fields(&changed) {
-		if *field == from {
-			*field, result = to, &changed
-		}
-	}
-	return result
 }
 
 // DeleteRule removes a rule.
@@ -108,10 +91,12 @@ func DeleteRule(name string) Change {
 
 // ShadowLimits puts every limit that is not off in shadow.
 func ShadowLimits() Change {
-	return edit(record.Publish, func(base *rules.Set) (draft, error) {
+	change := edit(record.Publish, func(base *rules.Set) (draft, error) {
 		set, _, err := base.Amend(rules.ShadowLimits(base))
 		return draft{set: set}, err
 	})
+	change.total = true
+	return change
 }
 
 // MoveRoute puts a route at a position, counted from 1.
@@ -131,7 +116,7 @@ func MoveRoute(name string, position int) Change {
 // RollBack restores the rules of a release or, if name is not "", that one rule as
 // it was then: removed if it did not exist yet, and under the name that it had.
 func RollBack(to int64, name string) Change {
-	return Change{action: record.Rollback, subject: fmt.Sprintf("v%d", to), apply: func(base *store.Snapshot, release releaseReader) (draft, error) {
+	apply := func(base *store.Snapshot, release releaseReader) (draft, error) {
 		if to < 1 {
 			return draft{}, fault.Field("to", "name the release to roll back to: a version from 1 up")
 		}
@@ -139,35 +124,37 @@ func RollBack(to int64, name string) Change {
 		if err != nil {
 			return draft{}, err
 		}
-		renames := base.RenamesTo(target)
 		if name == "" {
-			return draft{set: target.Set, renames: renames}, nil
+			return draft{set: target.Set, renames: base.RenamesTo(target)}, nil
 		}
-		now, then := name, name
-		for current, former := range renames {
-			if name == current || name == former && base.Set.Find(name) == nil {
-				now, then = current, former
-			}
-		}
-		switch old, current := target.Set.Find(then), base.Set.Find(now); {
-		case old == nil && current == nil:
-			return draft{}, noSuchRule(name)
-		case old == nil:
-			return draft{set: base.Set.Without(now)}, nil
-		case current == nil && old.Kind() == rules.KindRoute:
-			return draft{set: reinsertRoute(base.Set, target.Set, then)}, nil
-		default:
-			return put(base.Set, now, old)
-		}
-	}}
+		return restore(base, target, name)
+	}
+	return Change{action: record.Rollback, subject: fmt.Sprintf("v%d", to), apply: apply, total: name == ""}
+}
+
+// restore gives base one rule of target. name is the rule's in base or, if none there has it, in target.
+func restore(base, target *store.Snapshot, name string) (draft, error) {
+	lineage := cmp.Or(base.Lineage[name], target.Lineage[name])
+	now, then := base.NameOf(lineage), target.NameOf(lineage)
+	renames := target.RenamesTo(base)
+	switch old := target.Set.Find(then); {
+	case lineage == 0:
+		return draft{}, noSuchRule(name)
+	case old == nil:
+		return draft{set: base.Set.Without(now)}, nil
+	case now == "" && old.Kind() == rules.KindRoute:
+		return draft{set: reinsertRoute(base.Set, target.Set, then, renames)}, nil
+	default:
+		return put(base.Set, now, rules.Following(old, target.Set.ResourceRenames(renames)))
+	}
 }
 
 // reinsertRoute puts a deleted route back ahead of the routes that followed it, where it can match.
-func reinsertRoute(base, target *rules.Set, name string) *rules.Set {
+func reinsertRoute(base, target *rules.Set, name string, renames map[string]string) *rules.Set {
 	i := slices.IndexFunc(target.Routes, func(r *rules.Route) bool { return r.Name == name })
 	followed := map[string]bool{}
 	for _, route := range target.Routes[i+1:] {
-		followed[route.Name] = true
+		followed[cmp.Or(renames[route.Name], route.Name)] = true
 	}
 	at := slices.IndexFunc(base.Routes, func(r *rules.Route) bool { return followed[r.Name] })
 	if at < 0 {

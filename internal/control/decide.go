@@ -48,8 +48,8 @@ func (s *Service) Decide(ctx context.Context, actor record.Actor, id int64, d re
 		if err != nil {
 			return nil, err
 		}
-		if d.Revision != 0 && d.Revision != p.Revision {
-			return nil, fault.New(fault.Conflict, "%s has edited the plan since you looked; it is now at revision %d", p.Author(), p.Revision)
+		if err := s.requireRevision(ctx, b, p, d.Revision); err != nil {
+			return nil, err
 		}
 		err = verb(ctx, s, call{b, d, actor, p, &p})
 		return p, err
@@ -106,8 +106,8 @@ func nobodyBehind(app string) error {
 	return fault.New(fault.Forbidden, "app %q needs a second person's approval, and the bootstrap token is no person: use a user's API token, or an override", app)
 }
 
-// request files an unnamed plan for approval, and returns the one that now waits. That
-// is an earlier one if it asks the same, or if its author now asks anew for all its fields.
+// request files an unnamed plan for approval, and returns the one that now waits. That is an earlier one if
+// it asks the same, or if both came of an app's rule file and the newer has a say in all of the older's fields.
 func (s *Service) request(ctx context.Context, b *batch, actor record.Actor, p *store.Plan) (*record.Plan, error) {
 	step := &p.Steps[0]
 	if actor.UserID == 0 {
@@ -127,7 +127,7 @@ func (s *Service) request(ctx context.Context, b *batch, actor record.Actor, p *
 		return &waiting[i].Plan, nil
 	}
 	for _, old := range waiting {
-		if old.Name == "" && old.ChangesRules() && old.Author() == actor.Name && covers(step.Changes, old.Steps[0].Changes) {
+		if p.FromFile && old.FromFile && old.Author() == actor.Name && covers(step.Changes, old.Steps[0].Changes) {
 			old.Heading, old.Action, old.Steps, old.Via, old.Fingerprint = p.Heading, p.Action, p.Steps, p.Via, p.Fingerprint
 			old.Revision++
 			p = old
@@ -136,7 +136,7 @@ func (s *Service) request(ctx context.Context, b *batch, actor record.Actor, p *
 	}
 	b.save(p)
 	b.note(actor, record.AskApproval, p, p.Reason)
-	return &p.Plan, nil
+	return &p.Plan, s.refresh(ctx, b, p)
 }
 
 // covers reports whether newer has a say in all that older changes.

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -73,7 +72,14 @@ func (s *Service) plan(ctx context.Context, actor record.Actor, id int64) (*stor
 
 // Plan returns one plan, with what it did to each app or, until it starts, would do now.
 func (s *Service) Plan(ctx context.Context, actor record.Actor, id int64) (record.Plan, error) {
-	stored, err := s.plan(ctx, actor, id)
+	var stored *store.Plan
+	err := s.transact(ctx, func(b *batch) (err error) {
+		stored, err = s.plan(ctx, actor, id)
+		if err != nil {
+			return err
+		}
+		return s.refresh(ctx, b, stored)
+	})
 	if err != nil {
 		return record.Plan{}, err
 	}
@@ -98,7 +104,7 @@ func (s *Service) describe(ctx context.Context, p record.Plan, step *record.Step
 	}
 	if !p.Started.IsZero() {
 		step.Diff, err = s.Diff(ctx, record.System, step.App, step.BaseVersion, step.StartVersion)
-	} else if p.State.Open() {
+	} else if p.State.Open() && !awaitsAPerson(p) {
 		var proposed proposal
 		proposed, err = s.proposeStep(ctx, *step)
 		if step.Diff, step.Problems = proposed.outcome.Changes, problemsOf(err); step.Problems != nil {
@@ -117,36 +123,13 @@ func problemsOf(err error) rules.Problems {
 	return problems
 }
 
-// StepChange is what a plan's step does to its app. It finds rules that were renamed since it was written.
-func StepChange(step record.Step) Change {
-	return Change{apply: func(base *store.Snapshot, release releaseReader) (next draft, err error) {
-		written, err := release(min(step.BaseVersion, base.Version))
-		if err != nil {
-			return next, err
-		}
-		if step.Shadow {
-			next.made = rules.ShadowLimits(base.Set)
-		}
-		renames := written.RenamesTo(base)
-		for _, a := range step.Changes {
-			if _, there := base.Lineage[a.Rule]; !there && a.Add == "" {
-				a.Rule = cmp.Or(renames[a.Rule], a.Rule)
-			}
-			a.Before = cmp.Or(renames[a.Before], a.Before)
-			next.made = append(next.made, a)
-		}
-		next.set, next.renames, err = base.Set.Amend(next.made)
-		return next.followRenames(), err
-	}}
-}
-
 // proposeStep makes a step's changes to its app's live release.
 func (s *Service) proposeStep(ctx context.Context, step record.Step) (proposal, error) {
 	app, err := s.app(ctx, record.System, record.Viewer, step.App)
 	if err != nil {
 		return proposal{}, err
 	}
-	head, next, err := s.merge(ctx, app, Live, StepChange(step))
+	head, next, err := s.merge(ctx, app, Edit{Base: Live, Change: StepChange(step)})
 	if err != nil {
 		return proposal{}, err
 	}
@@ -229,6 +212,9 @@ func (s *Service) AddToPlan(ctx context.Context, actor record.Actor, id int64, e
 	p, err := s.propose(ctx, actor, e)
 	if err != nil {
 		return record.Plan{}, err
+	}
+	if e.Reviewed() && e.Shown != p.outcome.Digest {
+		return record.Plan{}, ErrNotAsShown
 	}
 	intent := record.Intent{App: e.App, Changes: rules.Amendments(p.head.Set, p.set, p.renames)}
 	return s.EditPlan(ctx, actor, id, 0, func(d *record.Draft) { d.Add(intent) })
@@ -341,6 +327,7 @@ func (s *Service) stepsOf(ctx context.Context, actor record.Actor, intents []rec
 		if i := slices.IndexFunc(before, ofApp); i >= 0 {
 			_, err := s.proposeStep(ctx, before[i])
 			step.BaseVersion, fitted = before[i].BaseVersion, err == nil
+			step.Written = writtenAt(app.Version, intent.Changes, before[i])
 		}
 		if _, err := s.proposeStep(ctx, step); err != nil && fitted {
 			return nil, err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -34,17 +33,11 @@ type Edit struct {
 	Override bool
 	// KeepTemporary leaves what temporary changes have set, where the edit has the value from before them.
 	KeepTemporary bool
-}
-
-// ConflictError means that someone changed the same rules since an edit's base.
-type ConflictError struct {
-	Rules  []string
-	Live   record.Release // base the edit on it in order to replace their change
-	Theirs []rules.Change // what they changed in those rules
-}
-
-func (e *ConflictError) Error() string {
-	return fmt.Sprintf("someone else has changed the same rules since your base version: %s; the live version is %d", strings.Join(e.Rules, ", "), e.Live.Version)
+	// Seen is the version of a conflict that its author has been shown, and goes ahead with.
+	Seen int64
+	// Shown is the digest of the outcome that its author reviewed, if they did. No other is published.
+	Shown string
+	Apply
 }
 
 // A proposal is an edit merged into the live release.
@@ -58,7 +51,14 @@ type proposal struct {
 // Preview says what Publish would change now. It needs no reason.
 func (s *Service) Preview(ctx context.Context, actor record.Actor, e Edit) (record.Outcome, error) {
 	p, err := s.propose(ctx, actor, e)
-	return p.outcome, err
+	if err != nil {
+		return record.Outcome{}, err
+	}
+	if refusal := p.checkUpstreams(actor.Can(record.Admin, e.App)); refusal != nil && actor.Can(record.Editor, e.App) {
+		p.outcome.NeedsAdmin = true
+		p.outcome.Warnings = append(problemsOf(refusal), p.outcome.Warnings...)
+	}
+	return p.outcome, wire.CheckSize(p.set)
 }
 
 // Publish merges an edit into the live release, rule by rule, and stores the result
@@ -78,17 +78,26 @@ func (s *Service) Publish(ctx context.Context, actor record.Actor, e Edit) (outc
 		return outcome, err
 	}
 	defer s.takeTurn(e.App)()
-	err = s.transact(ctx, func(b *batch) (err error) {
-		outcome, err = s.publish(ctx, b, actor, e)
-		return err
+	err = s.transact(ctx, func(b *batch) error {
+		p, err := s.propose(ctx, actor, e)
+		if err != nil {
+			return err
+		}
+		if e.Reviewed() && e.Shown != p.outcome.Digest {
+			return ErrNotAsShown
+		}
+		outcome, err = s.publish(ctx, b, actor, e, p)
+		if err != nil {
+			return err
+		}
+		return s.rememberFile(ctx, b, e, p, outcome)
 	})
 	return outcome, err
 }
 
-func (s *Service) publish(ctx context.Context, b *batch, actor record.Actor, e Edit) (record.Outcome, error) {
-	p, err := s.propose(ctx, actor, e)
-	if err != nil || len(p.outcome.Changes) == 0 && (p.head.Version > 0 || p.app.NeedsApproval) {
-		return p.outcome, err
+func (s *Service) publish(ctx context.Context, b *batch, actor record.Actor, e Edit, p proposal) (record.Outcome, error) {
+	if len(p.outcome.Changes) == 0 && (p.head.Version > 0 || p.app.NeedsApproval) {
+		return p.outcome, nil
 	}
 	if err := p.checkUpstreams(actor.Can(record.Admin, e.App)); err != nil {
 		return record.Outcome{}, err
@@ -111,8 +120,11 @@ func (s *Service) publish(ctx context.Context, b *batch, actor record.Actor, e E
 			return record.Outcome{}, err
 		}
 		if waits {
-			p.outcome.Plan, err = s.request(ctx, b, actor, plan)
-			return p.outcome, err
+			if err := wire.CheckSize(p.set); err != nil {
+				return record.Outcome{}, err
+			}
+			plan.FromFile = e.FromFile
+			return s.ask(ctx, b, actor, plan, p.outcome)
 		}
 		if p.app.NeedsApproval {
 			plan.Steps[0].NeedsApproval, plan.Steps[0].ApprovedBy, plan.Steps[0].Overridden = true, actor.Name, true
@@ -124,6 +136,19 @@ func (s *Service) publish(ctx context.Context, b *batch, actor record.Actor, e E
 	}
 	p.outcome.Version, p.outcome.Published = p.head.Version+1, true
 	return p.outcome, s.release(b, p, store.NewRelease{Entry: entry, Approved: cleared})
+}
+
+// ask files an edit's request for approval, and says so if that takes the place of an earlier one.
+func (s *Service) ask(ctx context.Context, b *batch, actor record.Actor, plan *store.Plan, outcome record.Outcome) (record.Outcome, error) {
+	filed, err := s.request(ctx, b, actor, plan)
+	if err != nil {
+		return record.Outcome{}, err
+	}
+	if filed.ID != plan.ID && len(b.Plans) > 0 {
+		outcome.Warnings.Add(rules.Problem{}.Saying("this file replaces the one that waited as request %s", filed.Label()))
+	}
+	outcome.Plan = filed
+	return outcome, nil
 }
 
 // takeTurn spares this console's publishers of one app a race that only one could
@@ -148,13 +173,13 @@ func checkReason(reason string) (string, error) {
 
 func (s *Service) propose(ctx context.Context, actor record.Actor, e Edit) (proposal, error) {
 	app, err := s.App(ctx, actor, e.App)
-	if fault.Is(err, fault.NotFound) && (e.Base == 0 || e.Base == Live && e.Change.action == record.Import) {
+	if fault.Is(err, fault.NotFound) && (e.Base == 0 || e.Base == Live && (e.Change.action == record.Import || e.FromFile)) {
 		app, err = record.App{Name: e.App}, checkAppName(e.App)
 	}
 	if err != nil {
 		return proposal{}, err
 	}
-	head, mine, err := s.merge(ctx, app, e.Base, e.Change)
+	head, mine, err := s.merge(ctx, app, e)
 	if err != nil {
 		return proposal{}, err
 	}
@@ -165,40 +190,22 @@ func (s *Service) propose(ctx context.Context, actor record.Actor, e Edit) (prop
 	var notes rules.Problems
 	if e.KeepTemporary {
 		mine.set, notes = keepTemporary(mine.set, app.Name, temporary)
+		maps.DeleteFunc(mine.renames, func(_, name string) bool { return mine.set.Find(name) == nil })
 	}
 	p, err := s.newProposal(ctx, app, head, mine, e.Change)
+	if err != nil {
+		return proposal{}, err
+	}
 	if e.ExpiresIn == nil {
 		notes = append(notes, overwritten(p.outcome.Changes, app.Name, temporary)...)
 	}
-	p.outcome.Warnings = append(p.outcome.Warnings, notes...)
-	return p, err
-}
-
-// merge makes a change to a base version, and carries it over to the live release.
-func (s *Service) merge(ctx context.Context, app record.App, version int64, change Change) (head *store.Snapshot, mine draft, err error) {
-	if app.Archived {
-		return nil, mine, fault.New(fault.Conflict, "app %q is archived; restore it to change its rules", app.Name)
-	}
-	release := func(version int64) (*store.Snapshot, error) { return s.snapshot(ctx, app, version) }
-	if head, err = release(Live); err != nil {
-		return nil, mine, err
-	}
-	base, err := release(version)
-	if fault.Is(err, fault.NotFound) {
-		return nil, mine, fault.New(fault.Conflict, "the base version %d does not exist; the live version is %d", version, app.Version)
-	}
+	undone, err := s.checkApply(ctx, e, p, temporary)
 	if err != nil {
-		return nil, mine, err
+		return proposal{}, err
 	}
-	mine, err = change.apply(base, release)
-	if err == nil && base.Version != head.Version {
-		var conflict *ConflictError
-		if mine, conflict = rebase(mine, base, head); conflict != nil {
-			conflict.Live, err = s.store.Release(ctx, app.ID, head.Version)
-			err = cmp.Or(err, error(conflict))
-		}
-	}
-	return head, mine, err
+	later, err := s.setAnewLater(ctx, p)
+	p.outcome.Warnings = slices.Concat(undone, p.outcome.Warnings, notes, later)
+	return p, err
 }
 
 func (s *Service) newProposal(ctx context.Context, app record.App, head *store.Snapshot, next draft, c Change) (proposal, error) {
@@ -216,32 +223,11 @@ func (s *Service) newProposal(ctx context.Context, app record.App, head *store.S
 			return proposal{}, err
 		}
 	}
+	changes, warnings := diff(head.Set, next.set, next.renames), newWarnings(lint, head.Set, next.set)
 	return proposal{next, app, head, record.Outcome{
-		Version: head.Version, Changes: diff(head.Set, next.set, next.renames),
-		Warnings: append(notes, newWarnings(lint, head.Set, next.set)...), NeedsApproval: app.NeedsApproval,
+		Version: head.Version, Changes: changes, Digest: digestOf(changes, warnings),
+		Warnings: append(notes, warnings...), NeedsApproval: app.NeedsApproval,
 	}}, nil
-}
-
-func rebase(mine draft, base, head *store.Snapshot) (draft, *ConflictError) {
-	merged, conflicts := rules.Merge(base.Set, mine.set, head.Set)
-	theirRenames := base.RenamesTo(head)
-	for old, name := range mine.renames {
-		// By name alone, both sides deleted such a rule and so agree.
-		if _, stays := head.Lineage[old]; !stays && theirRenames[old] != name && !slices.Contains(conflicts, old) {
-			conflicts = append(conflicts, old)
-		}
-	}
-	if len(conflicts) == 0 {
-		maps.DeleteFunc(mine.renames, func(old, name string) bool { return theirRenames[old] == name })
-		return draft{set: merged, renames: mine.renames}, nil
-	}
-	contested := map[string]bool{}
-	for _, name := range conflicts {
-		contested[name], contested[theirRenames[name]] = true, true
-	}
-	contested[""] = contested[string(rules.KindSettings)]
-	theirs := slices.DeleteFunc(diff(base.Set, head.Set, theirRenames), func(c rules.Change) bool { return !contested[c.Rule] })
-	return draft{}, &ConflictError{Rules: conflicts, Theirs: theirs}
 }
 
 func newWarnings(lint func(*rules.Set) rules.Problems, before, after *rules.Set) rules.Problems {
@@ -277,7 +263,7 @@ type batch struct {
 func (s *Service) transact(ctx context.Context, fill func(*batch) error) error {
 	for {
 		b := batch{now: time.Now()}
-		if err := fill(&b); err != nil || len(b.Releases)+len(b.Plans)+len(b.Entries) == 0 {
+		if err := fill(&b); err != nil || len(b.Releases)+len(b.Plans)+len(b.Entries)+len(b.Files) == 0 {
 			return err
 		}
 		published, err := s.store.Publish(ctx, b.Batch)

@@ -66,7 +66,7 @@ func TestTheSameRuleConflicts(t *testing.T) {
 			shop.publish(base, c.theirs)
 			_, err := shop.try(wei, base, c.mine)
 			conflict, ok := errors.AsType[*control.ConflictError](err)
-			if !ok || !slices.Equal(conflict.Rules, []string{"a"}) || conflict.Live.Actor != "lin" || len(conflict.Theirs) != 1 {
+			if !ok || !slices.Equal(conflict.Rules, []string{"a"}) || len(conflict.By) != 1 || conflict.By[0].Actor != "lin" || len(conflict.Theirs) != 1 {
 				t.Errorf("got %#v, want a conflict on a with lin's one change", err)
 			}
 			shop.wantLive(c.live)

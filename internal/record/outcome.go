@@ -9,6 +9,10 @@ type Outcome struct {
 	Published bool           `json:"published"`
 	Changes   []rules.Change `json:"changes"`
 	Warnings  rules.Problems `json:"warnings,omitempty"` // lint findings that the edit adds
+	// Digest stands for this diff. An edit that gives it back is published only if its diff is still the same.
+	Digest string `json:"digest,omitempty"`
+	// NeedsAdmin means that the editor who previews the edit cannot publish it. A warning says why.
+	NeedsAdmin bool `json:"needsAdmin,omitempty"`
 	// NeedsApproval means that the app takes the edit only from a second person.
 	NeedsApproval bool `json:"needsApproval,omitempty"`
 	// Plan is the request that was filed or, once published, what will end the change.

@@ -149,12 +149,15 @@ type Plan struct {
 	Heading
 	State PlanState `json:"state"`
 	// Action is what its start does: a change of rules, ApprovalOff, or EndPlan or KeepPlan of Target.
-	Action   Action   `json:"action"`
-	Target   int64    `json:"target,omitempty"`
-	Revision int64    `json:"revision"` // counts its edits; an approval names one
-	Authors  []string `json:"authors"`  // all who edited or submitted it, the latest last
-	Via      string   `json:"via,omitempty"`
-	Steps    []Step   `json:"apps"`
+	Action   Action `json:"action"`
+	Target   int64  `json:"target,omitempty"`
+	Revision int64  `json:"revision"` // counts its edits; an approval names one
+	// DiffMovedAt is the last revision that came of an edit to the live rules, which gave the plan another diff.
+	DiffMovedAt int64    `json:"diffMovedAt,omitempty"`
+	Authors     []string `json:"authors"` // all who edited or submitted it, the latest last
+	Via         string   `json:"via,omitempty"`
+	FromFile    bool     `json:"fromFile,omitempty"` // it is a request to apply the app's rule file
+	Steps       []Step   `json:"apps"`
 
 	Created    time.Time `json:"created"`
 	Started    time.Time `json:"started,omitzero"`
@@ -179,10 +182,21 @@ type Step struct {
 	EndVersion   int64        `json:"endVersion,omitempty"`
 	Watched      []string     `json:"watched,omitempty"` // resources that the guard judges, besides the total
 	Left         []rules.Spot `json:"left,omitempty"`    // what its end did not revert
+	// Written has, for each of Changes, the release whose names it uses. If empty, that is BaseVersion for all.
+	Written []int64 `json:"written,omitempty"`
+	Shown   string  `json:"shown,omitempty"` // the digest of its diff at the plan's revision
 
 	// These are filled in when one plan is read: what it did or, until it starts, would do now.
 	Diff     []rules.Change `json:"diff,omitempty"`
 	Problems rules.Problems `json:"problems,omitempty"`
+}
+
+// WrittenAt returns the release whose names one of the step's changes uses.
+func (s Step) WrittenAt(change int) int64 {
+	if change < len(s.Written) {
+		return s.Written[change]
+	}
+	return s.BaseVersion
 }
 
 // Awaits reports whether the step holds its plan up.

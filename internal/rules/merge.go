@@ -52,8 +52,8 @@ func named(name string) func(Rule) bool {
 }
 
 // Merge combines two edits of base, rule by rule. conflicts names the rules
-// that both changed, and differently ("settings" for those); merged has mine
-// of each. A nil set is empty.
+// that both changed, and differently ("settings" for those); where both changed
+// one field, merged has mine. A nil set is empty.
 func Merge(base, mine, theirs *Set) (merged *Set, conflicts []string) {
 	base, mine, theirs = orEmpty(base), orEmpty(mine), orEmpty(theirs)
 	settings := theirs.Settings
@@ -77,6 +77,9 @@ func Merge(base, mine, theirs *Set) (merged *Set, conflicts []string) {
 		winner, clash := their, false
 		if !Equal(my, was) {
 			winner, clash = my, !Equal(their, was) && !Equal(their, my)
+		}
+		if clash {
+			winner = blend(was, my, their)
 		}
 		if clash || m.moved[name] && t.moved[name] && m.routesAhead(name, t) != t.routesAhead(name, m) {
 			conflicts = append(conflicts, name)

@@ -101,6 +101,7 @@ func savePlan(ctx context.Context, tx pgx.Tx, p *Plan) error {
 	light.Steps = slices.Clone(p.Steps)
 	for i, step := range p.Steps {
 		apps, amendments[step.App], light.Steps[i].Changes = append(apps, step.App), step.Changes, nil
+		light.Steps[i].Diff, light.Steps[i].Problems = nil, nil
 	}
 	trails := p.Trails
 	if p.State != record.Running {

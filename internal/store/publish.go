@@ -36,7 +36,8 @@ type Batch struct {
 	Plans     []*Plan
 	Entries   []record.AuditEntry // besides those of the releases
 	Notices   []record.Notice
-	Approval  map[string]bool // whether these apps need approval from now on
+	Approval  map[string]bool        // whether these apps need approval from now on
+	Files     map[string]AppliedFile // by app
 }
 
 // Published is a release that is stored.
@@ -79,6 +80,11 @@ func (s *Store) Publish(ctx context.Context, b Batch) (map[string]Published, err
 		}
 		for _, r := range b.Releases {
 			if published[r.Entry.App], err = publish(ctx, tx, r); err != nil {
+				return err
+			}
+		}
+		for app, file := range b.Files {
+			if err := saveAppliedFile(ctx, tx, app, file); err != nil {
 				return err
 			}
 		}

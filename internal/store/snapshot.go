@@ -21,6 +21,16 @@ type Snapshot struct {
 // NoRelease is the snapshot of an app before its first release.
 var NoRelease = &Snapshot{Set: new(rules.Set)}
 
+// NameOf returns the name of the rule with that lineage, or "" if the release lacks it.
+func (s *Snapshot) NameOf(lineage int64) string {
+	for name, its := range s.Lineage {
+		if its == lineage {
+			return name
+		}
+	}
+	return ""
+}
+
 // RenamesTo gives the new name of each rule that has another name in to.
 func (s *Snapshot) RenamesTo(to *Snapshot) map[string]string {
 	gone := map[int64]string{}

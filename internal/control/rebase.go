@@ -1,0 +1,131 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice-gateway/sluice/internal/fault"
+	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/store"
+)
+
+// ConflictError means that an edit would undo what others did, which its author has not seen.
+type ConflictError struct {
+	Rules  []string
+	Live   int64               // the version to give as Edit.Seen, in order to go ahead
+	Theirs []rules.Change      // what they changed in those rules
+	By     []record.AuditEntry // who did and why, oldest first, each with its part of that
+	// OutsideFile means that they did so since the last apply, and that Edit.Overwrite goes ahead.
+	OutsideFile bool
+}
+
+func (e *ConflictError) Error() string {
+	return fmt.Sprintf("someone else has changed the same rules: %s; the live version is %d", strings.Join(e.Rules, ", "), e.Live)
+}
+
+// merge makes an edit's change to its base, and carries that over to the live release.
+func (s *Service) merge(ctx context.Context, app record.App, e Edit) (*store.Snapshot, draft, error) {
+	if app.Archived {
+		return nil, draft{}, fault.New(fault.Conflict, "app %q is archived; restore it to change its rules", app.Name)
+	}
+	release := func(version int64) (*store.Snapshot, error) { return s.snapshot(ctx, app, version) }
+	head, err := release(Live)
+	if err != nil {
+		return nil, draft{}, err
+	}
+	base, err := release(e.Base)
+	if fault.Is(err, fault.NotFound) {
+		err = fault.New(fault.Conflict, "the base version %d does not exist; the live version is %d", e.Base, app.Version)
+	}
+	if err != nil {
+		return nil, draft{}, err
+	}
+	if base.Version == head.Version {
+		mine, err := e.Change.apply(head, release)
+		return head, mine, err
+	}
+	mine, contested, err := rebase(e.Change, base, head, release)
+	if err == nil && len(contested) > 0 {
+		err = s.requireSeen(ctx, app, e.Seen, base, head, contested)
+	}
+	return head, mine, err
+}
+
+// rebase returns head with the change made, and the rules in which that meets what others did since base.
+func rebase(change Change, base, head *store.Snapshot, release releaseReader) (next draft, contested []string, err error) {
+	theirs := rules.Edited{Set: head.Set, Renames: base.RenamesTo(head)}
+	if change.total {
+		next, err = change.apply(head, release)
+		if err != nil {
+			return next, nil, err
+		}
+		touched := rulesOf(diff(head.Set, next.set, next.renames), next.renames)
+		contested = rulesOf(diff(base.Set, head.Set, theirs.Renames), nil)
+		return next, slices.DeleteFunc(contested, func(name string) bool { return !has(touched, name) }), nil
+	}
+	mine, err := change.apply(base, release)
+	if err != nil {
+		return next, nil, err
+	}
+	merged, contested := rules.Rebase(base.Set, rules.Edited{Set: mine.set, Renames: mine.renames}, theirs)
+	next = draft{set: merged.Set, renames: merged.Renames}
+	for _, a := range mine.made {
+		a.Rule = cmp.Or(theirs.Renames[a.Rule], a.Rule)
+		next.made = append(next.made, a)
+	}
+	return next, contested, nil
+}
+
+// rulesOf lists, sorted, the rules that changes touch. Those that renames has are listed under their old names too.
+func rulesOf(changes []rules.Change, renames map[string]string) []string {
+	var names []string
+	for _, c := range changes {
+		names = append(names, ruleOf(c))
+	}
+	for old := range renames {
+		names = append(names, old)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func ruleOf(c rules.Change) string {
+	if c.Kind == rules.KindSettings {
+		return string(rules.KindSettings)
+	}
+	return c.Rule
+}
+
+func has(sorted []string, name string) bool {
+	_, found := slices.BinarySearch(sorted, name)
+	return found
+}
+
+// requireSeen returns a conflict unless all that others did to the contested rules is in the release seen.
+func (s *Service) requireSeen(ctx context.Context, app record.App, seen int64, base, head *store.Snapshot, contested []string) error {
+	by, err := s.whoChanged(ctx, app, base.Version, head.Version, contested)
+	if err != nil {
+		return err
+	}
+	if seen > base.Version && !slices.ContainsFunc(by, func(e record.AuditEntry) bool { return e.Version > seen }) {
+		return nil
+	}
+	renames := base.RenamesTo(head)
+	named := map[string]bool{}
+	for _, name := range contested {
+		named[name], named[renames[name]] = true, true
+	}
+	theirs := slices.DeleteFunc(diff(base.Set, head.Set, renames), func(c rules.Change) bool { return !named[ruleOf(c)] })
+	return &ConflictError{Rules: contested, Live: head.Version, Theirs: theirs, By: by}
+}
+
+func (s *Service) whoChanged(ctx context.Context, app record.App, after, upTo int64, names []string) ([]record.AuditEntry, error) {
+	if slices.Contains(names, string(rules.KindSettings)) {
+		names = append(slices.Clone(names), "")
+	}
+	return s.store.ChangedBetween(ctx, app.ID, after, upTo, names)
+}

@@ -1,0 +1,118 @@
+package rules
+
+import (
+	"cmp"
+	"maps"
+)
+
+// ReferenceFields are the fields in which a rule names a route or a group.
+var ReferenceFields = []string{"resource", "related", "chain"}
+
+func references(r Rule) []*string {
+	switch r := r.(type) {
+	case *Limit:
+		return []*string{&r.Resource, &r.Related, &r.Chain}
+	case *Breaker:
+		return []*string{&r.Resource}
+	case *Access:
+		return []*string{&r.Resource}
+	}
+	return nil
+}
+
+// ResourceRenames returns those of renames that rename a route or a group of s.
+func (s *Set) ResourceRenames(renames map[string]string) map[string]string {
+	resources := map[string]string{}
+	for _, r := range s.All() {
+		name := r.Head().Name
+		if next, renamed := renames[name]; renamed && (r.Kind() == KindRoute || r.Kind() == KindGroup) {
+			resources[name] = next
+		}
+	}
+	return resources
+}
+
+// Following returns r, or a copy that calls the renamed resources by their new names.
+func Following(r Rule, resources map[string]string) Rule {
+	followed := r
+	for i, name := range references(r) {
+		if next, renamed := resources[*name]; renamed {
+			followed = cloneRule(followed)
+			*references(followed)[i] = next
+		}
+	}
+	return followed
+}
+
+// Following keeps renamed resources protected by the rules that name them.
+func (s *Set) Following(resources map[string]string) *Set {
+	all := s.All()
+	for i, r := range all {
+		all[i] = Following(r, resources)
+	}
+	return NewSet(s.Settings, all)
+}
+
+// renamed returns s with other names, in the rules that have them and in those that refer to them.
+func (s *Set) renamed(names map[string]string) *Set {
+	if len(names) == 0 {
+		return s
+	}
+	all := s.Following(s.ResourceRenames(names)).All()
+	for i, r := range all {
+		if name, ok := names[r.Head().Name]; ok {
+			all[i] = withName(r, name)
+		}
+	}
+	return NewSet(s.Settings, all)
+}
+
+func withName(r Rule, name string) Rule {
+	clone := cloneRule(r)
+	clone.(renamable).rename(name)
+	return clone
+}
+
+// InferRenames finds the rules that differ by name alone, as a file cannot say that it renames one.
+func InferRenames(before, after *Set) map[string]string {
+	renames := sameButForName(before, after)
+	if len(renames) > 0 { // a limit that is renamed along with its route differs in its resource too
+		maps.Copy(renames, sameButForName(before.renamed(renames), after))
+	}
+	return renames
+}
+
+func sameButForName(before, after *Set) map[string]string {
+	renames := map[string]string{}
+	gone := missingFrom(after, before)
+	if len(gone) == 0 {
+		return renames
+	}
+	for content, came := range missingFrom(before, after) {
+		if went := gone[content]; len(went) == 1 && len(came) == 1 {
+			renames[went[0]] = came[0]
+		}
+	}
+	return renames
+}
+
+// missingFrom lists the names of other that s lacks, by all else that their rules say.
+func missingFrom(s, other *Set) map[string][]string {
+	has, missing := indexByName(s.All()), map[string][]string{}
+	for _, r := range other.All() {
+		if _, ok := has[r.Head().Name]; !ok {
+			nameless := withName(r, "")
+			content := string(r.Kind()) + string(rawJSON(inForce(nameless, nameless)))
+			missing[content] = append(missing[content], r.Head().Name)
+		}
+	}
+	return missing
+}
+
+// Edited is a set that was made from another.
+type Edited struct {
+	Set     *Set
+	Renames map[string]string // the other's names to this one's
+}
+
+func (e Edited) nameOf(old string) string { return cmp.Or(e.Renames[old], old) }
