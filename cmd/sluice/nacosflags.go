@@ -9,6 +9,7 @@ type NacosFlags struct {
 	NacosGroup     string `default:"SENTINEL_GROUP" help:"Nacos group that holds the rules."`
 	NacosUsername  string `placeholder:"NAME" help:"User to sign in to Nacos as."`
 	NacosPassword  string `placeholder:"TEXT" help:"That user's password. Prefer the variable, as others can read a command line."`
+	NacosGRPCTLS   string `name:"nacos-grpc-tls" enum:"auto,on,off" default:"auto" help:"TLS on Nacos's gRPC port: on, off, or auto for as --nacos has it."`
 }
 
 // dial returns nil without --nacos. It does not wait for the server.
@@ -18,6 +19,6 @@ func (f NacosFlags) dial() (*nacos.Client, error) {
 	}
 	return nacos.Dial(nacos.Config{
 		Addr: f.Nacos, Namespace: f.NacosNamespace, Group: f.NacosGroup,
-		Username: f.NacosUsername, Password: f.NacosPassword,
+		Username: f.NacosUsername, Password: f.NacosPassword, GRPCTLS: f.NacosGRPCTLS,
 	})
 }

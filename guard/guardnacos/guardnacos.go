@@ -17,6 +17,7 @@ type Config struct {
 	Group     string // that holds the rules; SENTINEL_GROUP if empty
 	Username  string
 	Password  string
+	GRPCTLS   string // "on" or "off", where the gRPC port differs from what Addr says of the HTTP one
 
 	// Register lists the service under its app's name, from when it has rules until
 	// it is drained or closed.
@@ -30,7 +31,10 @@ func Connect(cfg Config) guard.Extension {
 	var client *nacos.Client
 	return guard.Extension{
 		Configure: func(instance *agent.Config) (err error) {
-			client, err = nacos.Dial(nacos.Config{Addr: cfg.Addr, Namespace: cfg.Namespace, Group: cfg.Group, Username: cfg.Username, Password: cfg.Password})
+			client, err = nacos.Dial(nacos.Config{
+				Addr: cfg.Addr, Namespace: cfg.Namespace, Group: cfg.Group,
+				Username: cfg.Username, Password: cfg.Password, GRPCTLS: cfg.GRPCTLS,
+			})
 			instance.Nacos = client
 			return err
 		},

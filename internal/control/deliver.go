@@ -1,12 +1,15 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-gateway/sluice/internal/nacos"
 	"github.com/sluice-gateway/sluice/internal/record"
@@ -15,8 +18,8 @@ import (
 )
 
 const (
-	deliveryTimeout    = 15 * time.Second
-	retryEvery         = time.Second
+	deliveryTimeout = 15 * time.Second
+	retryEvery      = time.Second
 	// Nacos can be wiped or edited after a delivery, so all are checked again.
 	recheckEvery = 15 * time.Second
 	readBackGap  = 100 * time.Millisecond
@@ -85,27 +88,62 @@ func (s *Service) deliverLoop(ctx context.Context) {
 	})
 }
 
-// send publishes an app's envelope and then, if it is bound to Sentinel, its lists.
+// send publishes an app's envelope and, if it is bound to Sentinel, its lists. The lists wait only until
+// the envelope in Nacos has been read, which shows whether Nacos was wiped or the database restored.
 func (s *Service) send(ctx context.Context, app record.App, live store.Sealed) error {
 	ctx, cancel := context.WithTimeout(ctx, deliveryTimeout)
 	defer cancel()
-	_, err := swap(ctx, s.nacos, wire.DataID(app.Name), string(live.Envelope), func(held string) (bool, error) {
-		if found, err := wire.Open([]byte(held), app.Name, s.publicKey()); err == nil {
-			if lost, err := s.adopt(ctx, app, found, "Nacos"); lost || found.Seq > live.Seq {
-				return false, errors.Join(fmt.Errorf("a newer release, %d, is in Nacos and is being recovered", found.Version), err)
-			} else if err != nil {
-				return false, err
-			}
-		}
-		if held == "" {
-			return true, s.store.NoteWiped(ctx, app.ID)
-		}
-		return live.Envelope != nil, nil
-	})
+	envelope, err := s.storable(app, live.Envelope)
 	if err != nil {
 		return err
 	}
-	return s.sendLists(ctx, app)
+	var (
+		lists    errgroup.Group
+		outdated bool
+	)
+	startLists := sync.OnceFunc(func() {
+		lists.Go(func() error { return s.sendLists(ctx, app) })
+	})
+	_, err = swap(ctx, s.nacos, wire.DataID(app.Name), string(envelope), func(held string) (bool, error) {
+		if err := s.vetEnvelope(ctx, app, live, held); err != nil {
+			outdated = true
+			return false, err
+		}
+		startLists()
+		return envelope != nil, nil
+	})
+	if !outdated {
+		startLists()
+	}
+	return cmp.Or(err, lists.Wait())
+}
+
+// storable seals again an envelope from a Sluice that did not escape what Nacos cannot store.
+func (s *Service) storable(app record.App, envelope []byte) ([]byte, error) {
+	if !wire.HasWide(envelope) {
+		return envelope, nil
+	}
+	release, err := wire.Open(envelope, app.Name, s.publicKey())
+	if err != nil {
+		return nil, err
+	}
+	return wire.Seal(release, s.key)
+}
+
+// vetEnvelope fails unless the live release may take the place of what Nacos holds.
+func (s *Service) vetEnvelope(ctx context.Context, app record.App, live store.Sealed, held string) error {
+	if held == "" {
+		return s.store.NoteWiped(ctx, app.ID)
+	}
+	found, err := wire.Open([]byte(held), app.Name, s.publicKey())
+	if err != nil {
+		return nil //nolint:nilerr // it is not ours, so nothing is lost with it
+	}
+	lost, err := s.adopt(ctx, app, found, "Nacos")
+	if lost || found.Seq > live.Seq {
+		return errors.Join(fmt.Errorf("a newer release, %d, is in Nacos and is being recovered", found.Version), err)
+	}
+	return err
 }
 
 // swap returns what Nacos holds once that is want, or something that replace declines.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sluice-gateway/sluice/internal/nacos"
 	"github.com/sluice-gateway/sluice/internal/record"
 	"github.com/sluice-gateway/sluice/internal/rules/sentinel"
@@ -21,7 +23,7 @@ const driftPatience = 500 * time.Millisecond
 var nacosActor = record.Actor{Name: "Nacos"}
 
 // sendLists returns once each of a bound app's data IDs gives the live release back. A
-// list with an outside edit is left alone, and holds up no other.
+// list with an outside edit is left alone. Each goes by itself, so none holds up another.
 func (s *Service) sendLists(ctx context.Context, app record.App) error {
 	b, err := s.bound(ctx, app.ID)
 	if err != nil || b == nil {
@@ -37,11 +39,21 @@ func (s *Service) sendLists(ctx context.Context, app record.App) error {
 		return err
 	}
 	d := listDelivery{s: s, Bound: *b, export: x, client: client, adopted: b.Adopted != "" && b.Adopted == x.digest()}
-	var edited []string
-	for _, typ := range b.Target().Types() {
-		if drifted, err := d.send(ctx, typ); err != nil {
+	types := b.Target().Types()
+	drifted := make([]bool, len(types))
+	var sending errgroup.Group
+	for i, typ := range types {
+		sending.Go(func() (err error) {
+			drifted[i], err = d.send(ctx, typ)
 			return err
-		} else if drifted {
+		})
+	}
+	if err := sending.Wait(); err != nil {
+		return err
+	}
+	var edited []string
+	for i, typ := range types {
+		if drifted[i] {
 			edited = append(edited, b.DataIDs[typ])
 		}
 	}

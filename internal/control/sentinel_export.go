@@ -18,6 +18,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/rules/sentinel"
 	"github.com/sluice-gateway/sluice/internal/store"
 	"github.com/sluice-gateway/sluice/internal/traffic/poller"
+	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 // An export is one release as an app's Java clients get it.
@@ -47,10 +48,19 @@ func (s *Service) export(ctx context.Context, b store.Bound, version int64) (*ex
 		return nil, err
 	}
 	x := &export{snapshot: snapshot, target: b.Target()}
-	x.Exported, x.refused = x.target.Export(snapshot.Set)
+	x.Exported, x.refused = exportLists(x.target, snapshot.Set)
 	x.loaded = sync.OnceValues(func() (sentinel.Loaded, error) { return x.target.Load(x.JSON) })
 	s.exports.Store(key, x)
 	return x, nil
+}
+
+// exportLists gives the lists as any Nacos can store them.
+func exportLists(target sentinel.Target, set *rules.Set) (sentinel.Exported, error) {
+	exported, err := target.Export(set)
+	for typ, list := range exported.JSON {
+		exported.JSON[typ] = wire.EscapeWide(list)
+	}
+	return exported, err
 }
 
 // digest names the content of one list. It is also the ID of an outside edit.
@@ -102,7 +112,7 @@ func (s *Service) fitSentinel(ctx context.Context, app record.App, b *store.Boun
 	if err != nil {
 		return nil, err
 	}
-	exported, err := target.Export(next.set)
+	exported, err := exportLists(*target, next.set)
 	if err != nil {
 		return nil, err
 	}

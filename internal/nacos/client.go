@@ -32,6 +32,8 @@ type Config struct {
 	Group     string // of configuration; DefaultGroup if empty
 	Username  string
 	Password  string
+	// GRPCTLS is "on" or "off". Otherwise, as "auto" or "", the gRPC port has TLS if the address begins with https://.
+	GRPCTLS string
 }
 
 // Client talks to one namespace. It is safe for concurrent use.
@@ -47,6 +49,13 @@ func Dial(cfg Config) (*Client, error) {
 		s, err := parseServer(strings.TrimSpace(addr))
 		if err != nil {
 			return nil, err
+		}
+		switch cfg.GRPCTLS {
+		case "", "auto":
+		case "on", "off":
+			s.grpcTLS = cfg.GRPCTLS == "on"
+		default:
+			return nil, fmt.Errorf("TLS for Nacos's gRPC port is auto, on or off, not %q", cfg.GRPCTLS)
 		}
 		servers = append(servers, s)
 	}
@@ -99,7 +108,7 @@ type server struct {
 	name    string // host and HTTP port, as users know it
 	httpURL string
 	grpc    string
-	tls     bool
+	grpcTLS bool
 }
 
 func parseServer(addr string) (server, error) {
@@ -123,7 +132,7 @@ func parseServer(addr string) (server, error) {
 		name:    name,
 		httpURL: u.Scheme + "://" + name + cmp.Or(strings.TrimRight(u.EscapedPath(), "/"), constant.WEB_CONTEXT),
 		grpc:    net.JoinHostPort(u.Hostname(), strconv.Itoa(port+constant.RpcPortOffset)),
-		tls:     u.Scheme == "https",
+		grpcTLS: u.Scheme == "https",
 	}, nil
 }
 

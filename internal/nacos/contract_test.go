@@ -38,7 +38,7 @@ func contract(t *testing.T, cfg nacos.Config, strict bool) {
 	}
 
 	t.Run("a watch sees creation, change and deletion", func(t *testing.T) {
-		const text = "{\"desc\": \"大促 <&> \\\" 🛒\"}\r\n"
+		const text = "{\"desc\": \"大促 <&> \\\" \\ud83d\\uded2\"}\r\n"
 		expect := watch(t, client, "life.json")
 		expect("")
 		publish(t, "life.json", text, "")

@@ -127,27 +127,31 @@ func (l *link) callOn(ctx context.Context, s *session, request rpc_request.IRequ
 }
 
 // sendSigned signs in again if the token is refused, as it is once the server's key has changed.
-func (l *link) sendSigned(ctx context.Context, s *session, request rpc_request.IRequest, response any) (err error) {
+func (l *link) sendSigned(ctx context.Context, s *session, request rpc_request.IRequest, response any) error {
 	timeout := callTimeout
 	switch request.(type) {
 	case *rpc_request.ConfigPublishRequest, *rpc_request.ConfigRemoveRequest:
 		timeout = writeTimeout
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	token := ""
-	for range 2 {
-		if token, err = l.account.token(ctx, s.server, token); err != nil {
-			return err
-		}
+	sendWith := func(token string) error {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
 		if token != "" {
 			request.PutAllHeaders(map[string]string{constant.KEY_ACCESS_TOKEN: token})
 		}
-		if err = s.send(ctx, request, response); token == "" || !refusedWith(err, codeForbidden) {
-			break
-		}
+		return s.send(ctx, request, response)
 	}
-	return err
+	token := l.account.token(ctx, s.server)
+	err := sendWith(token)
+	if l.account.username == "" || !refusedWith(err, codeForbidden) {
+		return err
+	}
+	token, err = l.account.replace(ctx, s.server, token)
+	if err != nil {
+		// Still a refusal, so the session lives on, and with it what is registered.
+		return &refusal{code: codeForbidden, login: err}
+	}
+	return sendWith(token)
 }
 
 func (l *link) wake(changed key) {

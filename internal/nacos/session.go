@@ -32,9 +32,13 @@ const (
 type refusal struct {
 	code    int
 	message string
+	login   error // why there is no token that the server would take
 }
 
 func (r *refusal) Error() string {
+	if r.login != nil {
+		return "access denied: cannot " + r.login.Error()
+	}
 	if r.code == codeForbidden {
 		return fmt.Sprintf("access denied (%s): check --nacos-username and --nacos-password, and that user's rights in the namespace", r.message)
 	}
@@ -57,9 +61,9 @@ type session struct {
 
 // open starts a session with one server.
 func (l *link) open(ctx context.Context, to server) (*session, error) {
-	transport := insecure.NewCredentials()
-	if to.tls {
-		transport = credentials.NewTLS(nil)
+	transport, secured := insecure.NewCredentials(), "without"
+	if to.grpcTLS {
+		transport, secured = credentials.NewTLS(nil), "with"
 	}
 	// "passthrough" leaves names to the system's resolver, as for the HTTP port.
 	conn, err := grpc.NewClient("passthrough:///"+to.grpc, grpc.WithTransportCredentials(transport),
@@ -73,7 +77,7 @@ func (l *link) open(ctx context.Context, to server) (*session, error) {
 	defer cancel()
 	if err := s.handshake(ctx, l); err != nil {
 		s.end()
-		return nil, fmt.Errorf("cannot connect to %s (the gRPC port, 1000 above the HTTP one): %w", to.grpc, err)
+		return nil, fmt.Errorf("cannot connect to %s (the gRPC port, 1000 above the HTTP one) %s TLS: %w", to.grpc, secured, err)
 	}
 	return s, nil
 }
@@ -129,7 +133,7 @@ func (s *session) send(ctx context.Context, request rpc_request.IRequest, respon
 		return fmt.Errorf("unreadable answer: %w", err)
 	}
 	if result.ResultCode != constant.RESPONSE_CODE_SUCCESS {
-		return &refusal{result.ErrorCode, result.Message}
+		return &refusal{code: result.ErrorCode, message: result.Message}
 	}
 	if response == nil {
 		return nil

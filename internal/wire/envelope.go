@@ -58,7 +58,7 @@ func DataID(app string) string { return app + "-sluice.json" }
 
 // Seal signs r and returns its envelope, which is JSON.
 func Seal(r Release, key ed25519.PrivateKey) ([]byte, error) {
-	release, err := json.Marshal(r)
+	release, err := encode(r)
 	if err != nil {
 		return nil, fmt.Errorf("encode release: %w", err)
 	}
@@ -72,7 +72,7 @@ func Seal(r Release, key ed25519.PrivateKey) ([]byte, error) {
 		if annex.size == 0 {
 			continue
 		}
-		content, err := json.Marshal(annex.content)
+		content, err := encode(annex.content)
 		if err != nil {
 			return nil, fmt.Errorf("encode %s: %w", annex.name, err)
 		}
@@ -80,6 +80,12 @@ func Seal(r Release, key ed25519.PrivateKey) ([]byte, error) {
 		head = fmt.Appendf(head, `%q:%s,%q:%q,`, annex.name, content, annex.name+"Signature", signed)
 	}
 	return slices.Concat(head, []byte(`"release":`), release, []byte("}")), nil
+}
+
+// encode gives JSON that any Nacos can store. It cannot be escaped once it is signed.
+func encode(v any) ([]byte, error) {
+	document, err := json.Marshal(v)
+	return EscapeWide(document), err
 }
 
 // Open returns the release in sealed if key signed it and it is app's.

@@ -3,6 +3,7 @@ package nacostest
 import (
 	"cmp"
 	"crypto/rand"
+	"crypto/tls"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -18,18 +19,44 @@ import (
 
 // Fake serves configuration over Nacos's own protocol, on loopback. Like
 // Alibaba's server it demands a login, refuses a stale compare-and-swap and bad
-// names, and shows a write to readers only after a lag. It has no naming service.
+// names, and shows a write to readers only after a lag. As on MySQL, it stores no
+// character of four bytes. It has no naming service.
 type Fake struct {
 	config nacos.Config
 
-	mu      sync.Mutex
-	down    bool
-	muted   bool
-	lag     time.Duration
-	token   string
-	entries map[entryKey]*entry
-	peers   map[string]*peer // by remote address
+	mu       sync.Mutex
+	down     bool
+	muted    bool
+	lag      time.Duration
+	token    string
+	auth     Auth
+	logins   int
+	sessions int
+	troubles map[string]Trouble // by data ID
+	entries  map[entryKey]*entry
+	peers    map[string]*peer // by remote address
 }
+
+// Auth is how the fake treats logins and tokens.
+type Auth struct {
+	Off      bool          // requests need no token
+	Status   int           // of every login, which then fails; 0 for one that works
+	OnlyV3   bool          // the older login is gone
+	Lifetime time.Duration // that a token is said to have
+}
+
+// Trouble is what becomes of each publish of one data ID.
+type Trouble int
+
+// The troubles.
+const (
+	NoTrouble Trouble = iota
+	Refused
+	Unanswered
+)
+
+// TLS gives each port's settings, or nil for none.
+type TLS struct{ HTTP, GRPC *tls.Config }
 
 type entryKey struct{ Tenant, Group, DataID string }
 
@@ -48,11 +75,23 @@ func (e *entry) stored() string {
 // NewFake starts a fake that ends with the test.
 func NewFake(t testing.TB) *Fake {
 	t.Helper()
+	return NewFakeWithTLS(t, TLS{})
+}
+
+// NewFakeWithTLS is NewFake with TLS on either port. Its Config does not say so.
+func NewFakeWithTLS(t testing.TB, secured TLS) *Fake {
+	t.Helper()
 	httpPort, grpcPort := listenOnPair(t)
+	if secured.HTTP != nil {
+		httpPort = tls.NewListener(httpPort, secured.HTTP)
+	}
+	if secured.GRPC != nil {
+		grpcPort = tls.NewListener(grpcPort, secured.GRPC)
+	}
 	f := &Fake{
 		config: nacos.Config{Addr: httpPort.Addr().String(), Group: nacos.DefaultGroup, Username: "sluice", Password: rand.Text()},
 		lag:    50 * time.Millisecond, token: rand.Text(),
-		entries: map[entryKey]*entry{}, peers: map[string]*peer{},
+		entries: map[entryKey]*entry{}, peers: map[string]*peer{}, troubles: map[string]Trouble{},
 	}
 	login := &http.Server{Handler: http.HandlerFunc(f.login), ReadHeaderTimeout: time.Minute}
 	rpc := grpc.NewServer(grpc.MaxRecvMsgSize(10 << 20))
@@ -111,6 +150,27 @@ func (f *Fake) RevokeTokens() {
 	f.token = rand.Text()
 }
 
+// SetAuth changes how logins and tokens are treated.
+func (f *Fake) SetAuth(auth Auth) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.auth = auth
+}
+
+// SetTrouble spoils later publishes of dataID.
+func (f *Fake) SetTrouble(dataID string, trouble Trouble) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.troubles[dataID] = trouble
+}
+
+// Counts says how many logins have been tried, and how many sessions opened.
+func (f *Fake) Counts() (logins, sessions int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.logins, f.sessions
+}
+
 // Set writes as someone in Nacos's own console would, even during an outage. Content "" deletes.
 func (f *Fake) Set(dataID, content string) {
 	f.mu.Lock()
@@ -152,14 +212,19 @@ func (f *Fake) login(w http.ResponseWriter, r *http.Request) {
 	username, password := r.PostFormValue("username"), r.PostFormValue("password")
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.logins++
+	served := r.URL.Path == "/nacos/v3/auth/user/login" || r.URL.Path == "/nacos/v1/auth/users/login" && !f.auth.OnlyV3
 	switch {
 	case f.down:
 		w.WriteHeader(http.StatusServiceUnavailable)
-	case r.URL.Path != "/nacos/v1/auth/users/login":
+	case f.auth.Status != 0:
+		w.WriteHeader(f.auth.Status)
+	case !served:
 		http.NotFound(w, r)
 	case username != f.config.Username || password != f.config.Password:
 		http.Error(w, "user not found!", http.StatusForbidden)
 	default:
-		_ = json.NewEncoder(w).Encode(map[string]any{"accessToken": f.token, "tokenTtl": 18000})
+		lifetime := cmp.Or(f.auth.Lifetime, 5*time.Hour)
+		_ = json.NewEncoder(w).Encode(map[string]any{"accessToken": f.token, "tokenTtl": int(lifetime.Seconds())})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	api "github.com/nacos-group/nacos-sdk-go/v2/api/grpc"
 	"github.com/nacos-group/nacos-sdk-go/v2/util"
@@ -47,6 +48,7 @@ func (f protocol) RequestBiStream(stream api.BiRequestStream_RequestBiStreamServ
 	p := &peer{listening: map[entryKey]bool{}, pushes: make(chan entryKey, 64), drop: drop}
 	f.mu.Lock()
 	f.peers[remote(ctx)] = p
+	f.sessions++
 	f.mu.Unlock()
 	go func() {
 		for ctx.Err() == nil {
@@ -82,6 +84,10 @@ func (f protocol) Request(ctx context.Context, in *api.Payload) (*api.Payload, e
 		return nil, err
 	}
 	kind := in.GetMetadata().GetType()
+	if kind == "ConfigPublishRequest" && f.trouble(r.DataID) == Unanswered {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	p := f.peers[remote(ctx)]
@@ -93,7 +99,7 @@ func (f protocol) Request(ctx context.Context, in *api.Payload) (*api.Payload, e
 		answer = object{"resultCode": 200}
 	case p == nil:
 		answer = failure(301, "Connection is unregistered.")
-	case in.GetMetadata().GetHeaders()["accessToken"] != f.token:
+	case !f.auth.Off && in.GetMetadata().GetHeaders()["accessToken"] != f.token:
 		answer = failure(403, "token invalid!")
 	case kind == "ConfigBatchListenRequest":
 		answer = f.listen(p, r)
@@ -101,6 +107,12 @@ func (f protocol) Request(ctx context.Context, in *api.Payload) (*api.Payload, e
 		answer = f.access(kind, r)
 	}
 	return encode(strings.TrimSuffix(kind, "Request")+"Response", answer), nil
+}
+
+func (f protocol) trouble(dataID string) Trouble {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.troubles[dataID]
 }
 
 // listen, alone, does not read the namespace "public" as "".
@@ -130,6 +142,12 @@ func (f protocol) access(kind string, r request) object {
 		}
 		return object{"resultCode": 200, "content": e.visible}
 	case "ConfigPublishRequest":
+		if f.troubles[r.DataID] == Refused {
+			return failure(500, "the database failed")
+		}
+		if strings.ContainsFunc(r.Content, func(c rune) bool { return utf8.RuneLen(c) == 4 }) {
+			return failure(500, "Incorrect string value for column 'content' at row 1")
+		}
 		if r.CasMd5 != "" && e.stored() != "" && r.CasMd5 != util.Md5(e.stored()) {
 			return failure(500, "Cas publish fail, server md5 may have changed.")
 		}
