@@ -31,6 +31,8 @@ type fakeJava struct {
 	index   []string          // the seconds at which reading the log can begin
 	replies map[string]string // by command, or by rule type
 	polls   int
+	// unknown, if set, answers the command of a library that the app lacks.
+	unknown http.HandlerFunc
 }
 
 func startFakeJava(t *testing.T, version string) *fakeJava {
@@ -44,6 +46,10 @@ func startFakeJava(t *testing.T, version string) *fakeJava {
 func (j *fakeJava) serve(w http.ResponseWriter, r *http.Request) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if j.unknown != nil && r.URL.Path == "/getParamFlowRules" {
+		j.unknown(w, r)
+		return
+	}
 	switch r.URL.Path {
 	case "/metric":
 		j.polls++
@@ -181,6 +187,32 @@ func TestJavaCountsAreStoredOnceByTwoConsoles(t *testing.T) {
 
 	java.countAtStart(time.Now())
 	expect(s.Console, 5)
+}
+
+// Sentinel's spring-mvc transport leaves an unknown command to the app, which may answer anything.
+func TestAJavaAppWithoutHotParametersGetsCharts(t *testing.T) {
+	t.Parallel()
+	answer := func(status int, body string) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, status) }
+	}
+	for name, unknown := range map[string]http.HandlerFunc{
+		"simple-http":           answer(http.StatusBadRequest, "Unknown command `getParamFlowRules`"),
+		"spring-mvc":            answer(http.StatusNotFound, `{"status": 404, "error": "Not Found"}`),
+		"an app's own handler":  answer(http.StatusOK, `{"code": 500, "msg": "No static resource"}`),
+		"an app's login filter": answer(http.StatusUnauthorized, ""),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, java := startJavaShop(t, nacostest.NewFake(t).Config()), startFakeJava(t, "1.8.9")
+			java.unknown = unknown
+			java.set("/api", `[{"url": "/api"}, {"url": "/getRules"}, {"url": "/metric"}]`)
+			s.bind()
+			java.count(time.Now().Add(-5 * time.Second))
+			s.awaitJava(java, "it runs the release, and is counted", func(i record.Instance) bool {
+				return i.Version == 1 && chartTotal(s.Console, "shop", "").Pass == 3
+			})
+		})
+	}
 }
 
 func TestJavaInstancesShowWhatTheyLoaded(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/wire"
@@ -21,6 +22,9 @@ var (
 	errUnknownCommand = errors.New("its Sentinel lacks the library for this")
 	errUnreachable    = errors.New("the console cannot reach its command port")
 )
+
+// coreCommands are those of ours that every Sentinel has.
+var coreCommands = []string{"api", "getRules", "metric", "clusterNode", "getClusterMode", "setClusterMode"}
 
 // client goes to the very address that it is given: through no proxy, and after no redirect.
 var client = &http.Client{
@@ -52,6 +56,10 @@ func (p port) call(ctx context.Context, command string, query url.Values) ([]byt
 		return nil, fmt.Errorf("the reply to %s broke off, or is over %d bytes", command, maxReply)
 	case resp.StatusCode == http.StatusBadRequest && bytes.HasPrefix(reply, []byte("Unknown command")):
 		return nil, fmt.Errorf("%s: %w", command, errUnknownCommand)
+	case resp.StatusCode == http.StatusNotFound && slices.Contains(coreCommands, command):
+		return nil, fmt.Errorf("%s failed with HTTP 404: this is no command port, or the app serves it below a context path", command)
+	case resp.StatusCode == http.StatusNotFound: // the spring-mvc transport leaves an unknown command to the app
+		return nil, fmt.Errorf("%s: %w", command, errUnknownCommand)
 	case resp.StatusCode != http.StatusOK:
 		return nil, fmt.Errorf("%s failed with HTTP %d", command, resp.StatusCode)
 	}
@@ -68,6 +76,27 @@ func fetch[T any](ctx context.Context, p port, command string) (answer T, err er
 		err = notSentinel(command)
 	}
 	return answer, err
+}
+
+// list returns the rules that a command gives, or nil if the client lacks that command.
+func (p port) list(ctx context.Context, command string, query url.Values) ([]byte, error) {
+	reply, err := p.call(ctx, command, query)
+	switch {
+	case errors.Is(err, errUnknownCommand):
+		return nil, nil
+	case errors.Is(err, errUnreachable), bytes.HasPrefix(reply, []byte("[")):
+		return reply, err
+	case p.lacks(ctx, command): // under spring-mvc, the app's own error handler has answered
+		return nil, nil
+	}
+	return reply, err
+}
+
+// lacks reports whether the client lists its commands, and that one is not among them.
+func (p port) lacks(ctx context.Context, command string) bool {
+	type listed struct{ URL string }
+	all, err := fetch[[]listed](ctx, p, "api")
+	return err == nil && len(all) > 0 && !slices.Contains(all, listed{"/" + command})
 }
 
 // resources lists all that has been entered since the process started.

@@ -55,8 +55,8 @@ func (p *Poller) readRules(ctx context.Context, at port, target sentinel.Target)
 		if command == "" {
 			command, query = "getRules", url.Values{"type": {string(typ)}}
 		}
-		list, err := at.call(ctx, command, query)
-		if err != nil && !errors.Is(err, errUnknownCommand) {
+		list, err := at.list(ctx, command, query)
+		if err != nil {
 			return nil, err
 		}
 		lists[typ] = list
