@@ -6,13 +6,10 @@ import (
 	"crypto/subtle"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"net/netip"
 	"net/url"
-	"regexp"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -97,12 +94,21 @@ func (o *OIDC) Finish(ctx context.Context, callback, secret string, answer url.V
 	if err != nil {
 		return "", err
 	}
-	who, err := o.identify(oidc.ClientContext(ctx, o.http), provider, client, answer.Get("code"), secret)
+	asking := oidc.ClientContext(ctx, o.http)
+	who, tokens, err := o.identify(asking, provider, client, answer.Get("code"), secret)
 	if err != nil {
 		slog.Warn("refused a login through the OpenID provider", "from", from, "error", err)
 		return "", fault.New(fault.Unauthenticated, "the identity provider's answer was not accepted; the console's log has the cause")
 	}
-	user, err := o.user(ctx, who)
+	user, err := o.service.store.IdentifiedUser(ctx, o.config.Issuer, who.Subject)
+	if errors.Is(err, store.ErrNotFound) {
+		who, err = who.completed(asking, provider, tokens)
+		if err != nil {
+			slog.Warn("cannot read a new user's profile from the OpenID provider", "from", from, "error", err)
+			return "", fault.New(fault.Unavailable, "the identity provider did not say who you are; the console's log has the cause")
+		}
+		user, err = o.user(ctx, who)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -114,43 +120,25 @@ func (o *OIDC) Finish(ctx context.Context, callback, secret string, answer url.V
 	return o.service.startSession(ctx, user, from)
 }
 
-// identity is what an ID token says of a person. Only the subject identifies them.
-type identity struct {
-	Subject  string `json:"sub"`
-	Username string `json:"preferred_username"`
-	Name     string `json:"name"`
-	Email    string `json:"email"`
-	Verified any    `json:"email_verified"` // some providers quote it
-}
-
-func (o *OIDC) identify(ctx context.Context, provider *oidc.Provider, client *oauth2.Config, code, secret string) (who identity, err error) {
-	tokens, err := client.Exchange(ctx, code, oauth2.VerifierOption(secret))
+func (o *OIDC) identify(
+	ctx context.Context, provider *oidc.Provider, client *oauth2.Config, code, secret string,
+) (who identity, tokens *oauth2.Token, err error) {
+	tokens, err = client.Exchange(ctx, code, oauth2.VerifierOption(secret))
 	if err != nil {
-		return who, err
+		return who, nil, err
 	}
 	raw, _ := tokens.Extra("id_token").(string)
 	token, err := provider.Verifier(&oidc.Config{ClientID: o.config.ClientID}).Verify(ctx, raw)
 	switch {
 	case err != nil:
-		return who, err
+		return who, nil, err
 	case token.Nonce != derived("nonce", secret):
-		return who, errors.New("the ID token is of another login: its nonce differs")
+		return who, nil, errors.New("the ID token is of another login: its nonce differs")
 	case token.Subject == "":
-		return who, errors.New("the ID token has no subject")
+		return who, nil, errors.New("the ID token has no subject")
 	}
-	return who, token.Claims(&who)
-}
-
-var notInName = regexp.MustCompile(`[^\pL\pN\pM._@+-]+`)
-
-// names are what to call a new user, in order: each serves if those before are taken or invalid.
-func (who identity) names(issuer string) []string {
-	if fmt.Sprint(who.Verified) != "true" {
-		who.Email = ""
-	}
-	name := []rune(strings.Trim(notInName.ReplaceAllString(cmp.Or(who.Email, who.Username, who.Name), "-"), "._@+-"))
-	plain, mark := string(name[:min(len(name), 80)]), derived(issuer, who.Subject)[:8]
-	return []string{plain, plain + "-" + mark, "user-" + mark}
+	err = token.Claims(&who)
+	return who, tokens, err
 }
 
 // user finds who by their subject, or adds them under a name that is free.

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/rsa"
 	"encoding/json"
@@ -27,11 +28,13 @@ type claims = map[string]any
 
 // openIDProvider logs in whoever is set, with no questions, and insists on PKCE.
 type openIDProvider struct {
-	url   string
-	mu    sync.Mutex
-	who   claims
-	key   *rsa.PrivateKey
-	codes map[string]url.Values
+	url        string
+	mu         sync.Mutex
+	who        claims
+	info       claims // what UserInfo adds
+	infoStatus int
+	key        *rsa.PrivateKey
+	codes      map[string]url.Values
 }
 
 func newRSAKey(t *testing.T) *rsa.PrivateKey {
@@ -49,6 +52,8 @@ func startOpenIDProvider(t *testing.T) *openIDProvider {
 	mux.Handle("/", discovery)
 	mux.HandleFunc("/auth", p.authorize)
 	mux.HandleFunc("/token", p.token)
+	mux.HandleFunc("/userinfo", p.userInfo)
+	mux.HandleFunc("/.well-known/openid-configuration", p.describe)
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	p.url = server.URL
@@ -64,6 +69,32 @@ func (p *openIDProvider) become(who claims) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.who = who
+}
+
+func (p *openIDProvider) describe(w http.ResponseWriter, _ *http.Request) {
+	_ = json.NewEncoder(w).Encode(claims{
+		"issuer": p.url, "authorization_endpoint": p.url + "/auth", "token_endpoint": p.url + "/token",
+		"jwks_uri": p.url + "/keys", "userinfo_endpoint": p.url + "/userinfo",
+	})
+}
+
+func (p *openIDProvider) tell(status int, info claims) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.infoStatus, p.info = status, info
+}
+
+func (p *openIDProvider) userInfo(w http.ResponseWriter, r *http.Request) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if r.Header.Get("Authorization") != "Bearer a" {
+		w.WriteHeader(http.StatusUnauthorized)
+		return
+	}
+	all := claims{"sub": p.who["sub"]}
+	maps.Copy(all, p.info)
+	w.WriteHeader(cmp.Or(p.infoStatus, http.StatusOK))
+	_ = json.NewEncoder(w).Encode(all)
 }
 
 func (p *openIDProvider) authorize(w http.ResponseWriter, r *http.Request) {
@@ -142,6 +173,33 @@ func TestSingleSignOnTiesAccountsToTheirSubject(t *testing.T) {
 	c.API("PUT", "/users/wei@shop.example", claims{"role": "none", "disabled": true}, nil)
 	as(claims{"sub": "2"}, "is disabled")
 	wantText(t, c.Call("GET", "/audit?actor=wei@shop.example", nil).Body, `"add-user"`, `"login"`, `"failed-login"`, p.url)
+}
+
+func TestANewUserIsNamedFromUserInfo(t *testing.T) {
+	t.Parallel()
+	p := startOpenIDProvider(t)
+	c := harness.StartConsole(t, p.flags()...)
+	const refused = "did not say who you are"
+	for _, step := range []struct {
+		subject string
+		status  int
+		info    claims
+		want    string
+	}{
+		{"1", http.StatusServiceUnavailable, nil, refused},
+		{"1", http.StatusOK, claims{"sub": "2", "name": "boss"}, refused},
+		{"1", http.StatusOK, claims{"email": "wei@shop.example", "email_verified": "true"}, "<h1>wei@shop.example</h1>"},
+		{"1", http.StatusServiceUnavailable, nil, "<h1>wei@shop.example</h1>"},
+		{"2", http.StatusOK, claims{"email": "boss@shop.example", "preferred_username": "lin"}, "<h1>lin</h1>"},
+		{"3", http.StatusUnauthorized, nil, "<h1>user-"},
+	} {
+		p.become(claims{"sub": step.subject})
+		p.tell(step.status, step.info)
+		if _, page := signOn(t, c, nil); !strings.Contains(page, step.want) {
+			t.Errorf("%+v gave:\n%s", step, page)
+		}
+	}
+	wantText(t, c.Call("GET", "/audit?actor=wei@shop.example", nil).Body, `"add-user"`, `"login"`)
 }
 
 func TestSingleSignOnRefusesWhatItCannotTrust(t *testing.T) {
