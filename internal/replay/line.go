@@ -15,7 +15,7 @@ import (
 
 // Why a line cannot be played.
 var (
-	errFormat  = errors.New("it is neither a combined log line nor one of a Sluice gateway")
+	errFormat  = errors.New("it is neither a combined log line nor one of JSON")
 	errJSON    = errors.New("it is not valid JSON")
 	errClient  = errors.New("its client is not an IP address")
 	errTime    = errors.New("its time is not like 11/Nov/2030:20:00:00 +0800, nor RFC 3339")
@@ -37,7 +37,8 @@ type entry struct {
 
 	size    int // of the line
 	outcome engine.Outcome
-	own     bool // from a Sluice gateway, which logs exact times and latency
+	exact   bool // its time is finer than a second
+	lacks   lacks
 }
 
 func (e *entry) Method() string     { return e.method }
@@ -59,7 +60,7 @@ func (e *entry) Header(name string) (value string, ok bool) {
 	return value, value != ""
 }
 
-// A parser reads lines of either format.
+// A parser reads lines of any format.
 type parser struct {
 	proxies engine.Proxies
 
@@ -69,19 +70,30 @@ type parser struct {
 
 func (p *parser) parse(line string) (e entry, err error) {
 	if e.size = len(line); strings.HasPrefix(line, "{") {
-		err = p.parseOwn(line, &e)
+		err = p.parseJSON(line, &e)
 	} else {
 		err = p.parseCombined(line, &e)
 	}
 	return e, err
 }
 
-func (p *parser) parseOwn(line string, e *entry) (err error) {
-	if !gjson.Valid(line) {
+func (p *parser) parseJSON(line string, e *entry) error {
+	valid := gjson.Valid(line)
+	switch {
+	case !valid && strings.Contains(line, `\x`):
+		return errEscape
+	case !valid:
 		return errJSON
+	case strings.Contains(line, `"ms":`) && strings.Contains(line, `"client":`):
+		return p.parseOwn(line, e)
 	}
+	return p.parseNginx(gjson.Parse(line).Map(), e)
+}
+
+// parseOwn reads a line of a Sluice gateway.
+func (p *parser) parseOwn(line string, e *entry) (err error) {
 	var stamp, client string
-	e.own = true
+	e.exact, e.lacks = true, lacks{query: true, referer: true, agent: true}
 	gjson.Parse(line).ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "time":
@@ -97,9 +109,7 @@ func (p *parser) parseOwn(line string, e *entry) (err error) {
 		case "status":
 			e.outcome = max(e.outcome, outcomeOf(int(value.Int())))
 		case "ms":
-			if ms := value.Float(); ms > 0 {
-				e.latency = int64(min(ms, float64(24*time.Hour/time.Millisecond)) * float64(time.Millisecond))
-			}
+			e.latency = latencyOf(value.Float(), time.Millisecond)
 		case "rule":
 			if value.Str != "" { // it was refused then, so nobody knows how it would have gone
 				e.outcome = engine.Ignored
@@ -140,12 +150,11 @@ func (p *parser) parseCombined(line string, e *entry) (err error) {
 	if err := e.readRequest(request); err != nil {
 		return err
 	}
-	text, rest := field(rest)
-	status, err := strconv.Atoi(text)
-	if err != nil || len(text) != 3 || status < 0 {
-		return errStatus
+	status, rest := field(rest)
+	if err := e.readStatus(status); err != nil {
+		return err
 	}
-	e.outcome = outcomeOf(status)
+	e.lacks.latency = true
 	_, rest = field(rest)
 	e.referer, rest = field(rest)
 	e.agent, rest = field(rest)
@@ -154,6 +163,23 @@ func (p *parser) parseCombined(line string, e *entry) (err error) {
 		e.client = p.proxies.Client(e.client, forwardedFor)
 	}
 	return nil
+}
+
+func (e *entry) readStatus(text string) error {
+	status, err := strconv.Atoi(text)
+	if err != nil || len(text) != 3 || status < 0 {
+		return errStatus
+	}
+	e.outcome = outcomeOf(status)
+	return nil
+}
+
+// latencyOf gives nanoseconds, from none to a day's.
+func latencyOf(amount float64, unit time.Duration) int64 {
+	if amount > 0 {
+		return int64(min(amount*float64(unit), float64(24*time.Hour)))
+	}
+	return 0
 }
 
 func (e *entry) readRequest(request string) error {
@@ -202,6 +228,9 @@ func unescape(text string) (value, rest string) {
 	return string(plain), strings.TrimPrefix(text, `"`)
 }
 
+// lastYear is well before nanoseconds overflow.
+const lastYear = 2200
+
 func (p *parser) time(stamp string) (int64, error) {
 	if stamp != p.stamp || stamp == "" {
 		layout := time.RFC3339
@@ -209,7 +238,7 @@ func (p *parser) time(stamp string) (int64, error) {
 			layout = "2/Jan/2006:15:04:05 -0700"
 		}
 		t, err := time.Parse(layout, stamp)
-		if err != nil || t.Unix() <= 0 || t.Year() > 2200 { // beyond that, nanoseconds overflow
+		if err != nil || t.Unix() <= 0 || t.Year() > lastYear {
 			return 0, errTime
 		}
 		p.stamp, p.stampAt = stamp, t.UnixNano()

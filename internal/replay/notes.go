@@ -9,15 +9,14 @@ import (
 )
 
 // lacks is what some lines of the log did not record.
-type lacks struct{ host, query, headers, latency bool }
+type lacks struct{ host, query, referer, agent, latency bool }
 
 func (l *lacks) see(e *entry) {
 	l.host = l.host || e.host == ""
-	if e.own {
-		l.query, l.headers = true, true
-	} else {
-		l.latency = true
-	}
+	l.query = l.query || e.lacks.query
+	l.referer = l.referer || e.lacks.referer
+	l.agent = l.agent || e.lacks.agent
+	l.latency = l.latency || e.lacks.latency
 }
 
 func (l *lacks) key(key rules.Key) bool {
@@ -29,10 +28,15 @@ func (l *lacks) key(key rules.Key) bool {
 	case rules.FromQuery:
 		return l.query
 	case rules.FromHeader:
-		if name = textproto.CanonicalMIMEHeaderKey(name); name == "Host" {
+		switch textproto.CanonicalMIMEHeaderKey(name) {
+		case "Host":
 			return l.host
+		case "Referer":
+			return l.referer
+		case "User-Agent":
+			return l.agent
 		}
-		return l.headers || name != "User-Agent" && name != "Referer"
+		return true
 	default:
 		return true
 	}

@@ -174,16 +174,31 @@ func TestNotesNameWhatTheLogLacks(t *testing.T) {
 
 var dialects = map[string]entry{
 	`10.0.0.1 - - [11/Nov/2030:20:00:00 +0800] "POST /a?b=1 HTTP/2.0" 503 0 "-" "x \x22y\x22" "192.0.2.1, 10.0.0.2"`: {
-		method: "POST", path: "/a", query: "b=1", agent: `x "y"`, outcome: engine.Failure,
+		method: "POST", path: "/a", query: "b=1", agent: `x "y"`, outcome: engine.Failure, lacks: lacks{latency: true},
 	},
 	`shop.example:443 192.0.2.1 - li lei [11/Nov/2030:12:00:00 +0000] "GET /a b HTTP/1.1" 200 - "r" "x \"y\" \\"`: {
-		method: "GET", host: "shop.example:443", path: "/a b", referer: "r", agent: `x "y" \`,
+		method: "GET", host: "shop.example:443", path: "/a b", referer: "r", agent: `x "y" \`, lacks: lacks{latency: true},
 	},
 	`192.0.2.1 - - [2030-11-11T12:00:00+00:00] "GET http://shop.example/a HTTP/1.0" 499 0`: {
-		method: "GET", host: "shop.example", path: "/a", outcome: engine.Ignored,
+		method: "GET", host: "shop.example", path: "/a", outcome: engine.Ignored, lacks: lacks{latency: true},
 	},
 	`{"time":"2030-11-11T12:00:00Z","client":"192.0.2.1","method":"GET","path":"/\u0061","status":503,"ms":1.5,"rule":"r"}`: {
-		method: "GET", path: "/a", latency: 1_500_000, outcome: engine.Ignored, own: true,
+		method: "GET", path: "/a", latency: 1_500_000, outcome: engine.Ignored, exact: true,
+		lacks: lacks{query: true, referer: true, agent: true},
+	},
+	`{"time_local":"11/Nov/2030:20:00:00 +0800","remote_addr":"10.0.0.1","request":"POST /a?b=1 HTTP/1.1","status":"503",` +
+		`"request_time":"0.250","http_referer":"","http_user_agent":"x \"y\"","http_x_forwarded_for":"192.0.2.1"}`: {
+		method: "POST", path: "/a", query: "b=1", agent: `x "y"`, latency: 250_000_000, outcome: engine.Failure,
+	},
+	`{"msec":1920628800.250,"request_time":0.250,"remote_addr":"192.0.2.1","request_method":"GET","request_uri":"/a?b=1","status":200}`: {
+		method: "GET", path: "/a", query: "b=1", latency: 250_000_000, exact: true, lacks: lacks{referer: true, agent: true},
+	},
+	`{"time":"2030-11-11T12:00:00+00:00","remote_addr":"192.0.2.1","vhost":"shop.example","method":"GET","path":"/a",` +
+		`"request_query":"b=1","status":200,"duration":3,"http_referrer":"-","http_user_agent":"x"}`: {
+		method: "GET", host: "shop.example", path: "/a", query: "b=1", agent: "x", lacks: lacks{latency: true},
+	},
+	`{"@timestamp":"2030-11-11T12:00:00Z","client":"192.0.2.1","method":"GET","uri":"/a","status":"200"}`: {
+		method: "GET", path: "/a", lacks: lacks{query: true, referer: true, agent: true, latency: true},
 	},
 }
 
@@ -193,6 +208,28 @@ func TestDialects(t *testing.T) {
 		want.at, want.client, want.size = noon.UnixNano(), netip.MustParseAddr("192.0.2.1"), len(line)
 		if got, err := p.parse(line); err != nil || got != want {
 			t.Errorf("%s:\n got %+v, %v\nwant %+v", line, got, err, want)
+		}
+	}
+}
+
+func TestJSONThatWouldTakeAGuessIsRefusedWithItsCause(t *testing.T) {
+	const good = `{"remote_addr":"192.0.2.1","time_iso8601":"2030-11-11T12:00:00Z","request":"GET /a HTTP/1.1","status":"200"}`
+	for _, c := range []struct {
+		old, new string
+		why      error
+	}{
+		{"remote_addr", "ip", errNoClient},
+		{"time_iso8601", "at", errNoTime},
+		{"time_iso8601", "msec", errTime},
+		{`"request"`, `"line"`, errNoRequest},
+		{"GET /a HTTP/1.1", "/a", errNoRequest},
+		{"GET /a HTTP/1.1", "", errRequest},
+		{"status", "code", errNoStatus},
+		{"/a", `/\x22`, errEscape},
+	} {
+		_, err := try(t, fourASecond, sortMemory, strings.Replace(good, c.old, c.new, 1))
+		if err == nil || !strings.Contains(err.Error(), c.why.Error()) {
+			t.Errorf("with %s for %s: got %v, want %v", c.new, c.old, err, c.why)
 		}
 	}
 }

@@ -50,7 +50,7 @@ func (s *sorter) release(keep int, play func(*entry)) {
 		exact := false
 		for i := range entries {
 			e := &entries[i]
-			if s.bytes -= e.size + entrySize; !e.own && e.at%second == 0 {
+			if s.bytes -= e.size + entrySize; !e.exact && e.at%second == 0 {
 				e.at += second * int64(i) / int64(len(entries))
 			} else {
 				exact = true
