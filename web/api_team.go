@@ -55,14 +55,11 @@ func (s *Server) addUser(r *http.Request, actor record.Actor) (any, error) {
 }
 
 func (s *Server) updateUser(r *http.Request, actor record.Actor) (any, error) {
-	body, err := decode[struct {
-		record.Rights
-		Disabled bool `json:"disabled"`
-	}](r)
+	body, err := decode[record.UserEdit](r)
 	if err != nil {
 		return nil, err
 	}
-	return object{}, s.Auth.UpdateUser(r.Context(), actor, pathValue(r, "name"), body.Rights, body.Disabled)
+	return object{}, s.Auth.UpdateUser(r.Context(), actor, pathValue(r, "name"), body)
 }
 
 func (s *Server) issuePasswordLink(r *http.Request, actor record.Actor) (any, error) {

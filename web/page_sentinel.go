@@ -40,24 +40,34 @@ func questions(options convert.Options, result convert.Result, err error) (ui.Im
 	return ui.ImportForm{Findings: result.Findings, Asked: append(slices.Sorted(maps.Keys(options.Descs)), result.Undescribed...)}, err
 }
 
+// bindingValues gives a binding, which may be nil, as its form has it.
+func bindingValues(b *record.Binding) url.Values {
+	if b == nil {
+		return url.Values{"gateway": {"false"}}
+	}
+	values := url.Values{"gateway": {strconv.FormatBool(b.Gateway)}, "group": {b.Group}, "tokenServer": {b.TokenServer}}
+	for typ, dataID := range b.DataIDs {
+		values.Set(string(typ), dataID)
+	}
+	return values
+}
+
 func (s *Server) bindForm(r *http.Request, actor record.Actor, app ui.AppPage) (reply, error) {
 	var form ui.ImportForm
-	usual := s.Control.UsualBinding(app.Name)
+	usual, stored := s.Control.UsualBinding(app.Name), bindingValues(app.Binding)
 	page := func(state ui.Review) templ.Component {
 		form.Review = state
 		return ui.Bind(app, form, usual)
 	}
 	if !posted(r) {
-		values := url.Values{}
-		if b := app.Binding; b != nil {
-			values = url.Values{"gateway": {strconv.FormatBool(b.Gateway)}, "group": {b.Group}, "tokenServer": {b.TokenServer}}
-			for typ, dataID := range b.DataIDs {
-				values.Set(string(typ), dataID)
-			}
-		}
-		return show(page(blankReview(values, app.Version))), auth.Require(actor, record.Admin, app.Name)
+		return show(page(blankReview(showing(stored), app.Version))), auth.Require(actor, record.Admin, app.Name)
 	}
 	typed := r.PostForm
+	if again, is := overtaken(typed, stored); is {
+		state := blankReview(again.Values, app.Version)
+		state.Problems = again.Problems
+		return reply{status: http.StatusConflict, body: page(state)}, auth.Require(actor, record.Admin, app.Name)
+	}
 	asked := record.Binding{Gateway: typed.Get("gateway") == "true", Group: typed.Get("group"), TokenServer: typed.Get("tokenServer"), DataIDs: map[sentinel.Type]string{}}
 	for _, typ := range (sentinel.Target{Gateway: asked.Gateway}).Types() {
 		asked.DataIDs[typ] = typed.Get(string(typ))

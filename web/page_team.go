@@ -1,10 +1,10 @@
 package web
 
 import (
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/a-h/templ"
@@ -46,6 +46,32 @@ func rightsOf(form url.Values) record.Rights {
 	return rights
 }
 
+// standingValues gives a standing as its form has it, without the fields that are empty or say "none".
+func standingValues(s record.Standing) url.Values {
+	values := url.Values{"role": {string(s.Role)}}
+	if s.Disabled {
+		values.Set("disabled", "true")
+	}
+	for app, role := range s.Apps {
+		if role != record.NoRole {
+			values.Set(ui.AppRoleField+app, string(role))
+		}
+	}
+	return values
+}
+
+// typedStanding gives a user's form as standingValues would. It keeps the roles
+// that have no field on the page, which are those in apps that do not exist yet.
+func typedStanding(form url.Values) url.Values {
+	all := shownIn(form)
+	maps.Copy(all, form)
+	typed := standingValues(record.Standing{Rights: rightsOf(all), Disabled: form.Has("disabled")})
+	if form.Has(ui.ShownField) {
+		typed.Set(ui.ShownField, form.Get(ui.ShownField))
+	}
+	return typed
+}
+
 // member completes m, whose form is filled in from the store unless it was sent.
 func (s *Server) member(r *http.Request, actor record.Actor, m ui.Member) (templ.Component, error) {
 	user, err := s.Auth.User(r.Context(), actor, m.Name)
@@ -53,10 +79,7 @@ func (s *Server) member(r *http.Request, actor record.Actor, m ui.Member) (templ
 		return nil, err
 	}
 	if m.Name = user.Name; m.Values == nil {
-		m.Values = url.Values{"role": {string(user.Role)}, "disabled": {strconv.FormatBool(user.Disabled)}}
-		for app, role := range user.Apps {
-			m.Set(ui.AppRoleField+app, string(role))
-		}
+		m.Values = showing(standingValues(user.Standing()))
 	}
 	if m.Apps, err = s.Control.VisibleApps(r.Context(), actor); err != nil {
 		return nil, err
@@ -73,8 +96,23 @@ func (s *Server) memberPage(r *http.Request, actor record.Actor) (reply, error) 
 
 func (s *Server) saveMember(r *http.Request, actor record.Actor) (reply, error) {
 	name := pathValue(r, "name")
-	if err := s.Auth.UpdateUser(r.Context(), actor, name, rightsOf(r.PostForm), r.PostForm.Has("disabled")); err != nil {
-		return refill(r, err, func(f ui.Form) (templ.Component, error) { return s.member(r, actor, ui.Member{Form: f, Name: name}) })
+	user, err := s.Auth.User(r.Context(), actor, name)
+	if err != nil {
+		return reply{}, err
+	}
+	page := func(f ui.Form) (templ.Component, error) { return s.member(r, actor, ui.Member{Form: f, Name: name}) }
+	typed := typedStanding(r.PostForm)
+	if again, is := overtaken(typed, standingValues(user.Standing())); is {
+		body, err := page(again)
+		return reply{status: http.StatusConflict, body: body}, err
+	}
+	edit := record.UserEdit{Rights: rightsOf(typed), Base: new(user.Standing())}
+	// Only a form that showed the user as disabled can enable them.
+	if typed.Has("disabled") != shownIn(typed).Has("disabled") {
+		edit.Disabled = new(typed.Has("disabled"))
+	}
+	if err := s.Auth.UpdateUser(r.Context(), actor, name, edit); err != nil {
+		return refill(r, err, page)
 	}
 	return redirect("/team"), nil
 }

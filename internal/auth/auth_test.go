@@ -72,7 +72,7 @@ func TestDisablingEndsEveryWayIn(t *testing.T) {
 	wantFault(t, "a token that makes a token", err, fault.Forbidden)
 	link = must(s.PasswordLink(t.Context(), lin, "wei"))
 
-	if err := s.UpdateUser(t.Context(), lin, "wei", rights, true); err != nil {
+	if err := s.UpdateUser(t.Context(), lin, "wei", record.UserEdit{Rights: rights, Disabled: new(true)}); err != nil {
 		t.Fatal(err)
 	}
 	wantFault(t, "the session", errOf(s.Session(t.Context(), session)), fault.Unauthenticated)
@@ -84,8 +84,8 @@ func TestDisablingEndsEveryWayIn(t *testing.T) {
 func TestTheLastAdminStays(t *testing.T) {
 	t.Parallel()
 	s, lin, _ := withAdmin(t)
-	wantFault(t, "demoting", s.UpdateUser(t.Context(), lin, "lin", record.Rights{Role: record.Editor}, false), fault.Invalid)
-	wantFault(t, "disabling", s.UpdateUser(t.Context(), lin, "lin", lin.Rights, true), fault.Invalid)
+	wantFault(t, "demoting", s.UpdateUser(t.Context(), lin, "lin", record.UserEdit{Rights: record.Rights{Role: record.Editor}}), fault.Invalid)
+	wantFault(t, "disabling", s.UpdateUser(t.Context(), lin, "lin", record.UserEdit{Rights: lin.Rights, Disabled: new(true)}), fault.Invalid)
 }
 
 func TestANewPasswordEndsOtherSessions(t *testing.T) {

@@ -50,14 +50,14 @@ func orTaken(err error, name string) error {
 func newAccount(actor record.Actor, name string, rights record.Rights) (store.Account, record.AuditEntry, error) {
 	user := record.User{Name: name, Rights: rights}
 	e := actor.Did(record.AddUser)
-	e.Subject, e.Changes = name, userChanges(record.User{}, user)
+	e.Subject, e.Changes = name, userChanges(record.Standing{}, user.Standing())
 	if err := checkName(name); err != nil {
 		return store.Account{}, e, err
 	}
 	return store.Account{User: user}, e, checkRights(rights)
 }
 
-func userChanges(old, next record.User) (changes []rules.Change) {
+func userChanges(old, next record.Standing) (changes []rules.Change) {
 	note := func(field string, was, is record.Role) {
 		if was != is {
 			changes = append(changes, rules.Change{Field: field, Old: roleValue(was), New: roleValue(is)})
@@ -120,22 +120,33 @@ func (s *Service) AddUser(ctx context.Context, actor record.Actor, name, passwor
 
 // UpdateUser sets a user's rights and whether they are disabled. Users are never
 // deleted, as the audit names them.
-func (s *Service) UpdateUser(ctx context.Context, actor record.Actor, name string, rights record.Rights, disabled bool) error {
-	old, err := s.User(ctx, actor, name)
+func (s *Service) UpdateUser(ctx context.Context, actor record.Actor, name string, edit record.UserEdit) error {
+	user, err := s.User(ctx, actor, name)
 	if err != nil {
 		return err
 	}
-	if err := checkRights(rights); err != nil {
+	if err := checkRights(edit.Rights); err != nil {
 		return err
 	}
-	next := old
-	next.Rights, next.Disabled = rights, disabled
+	next := record.Standing{Rights: edit.Rights, Disabled: user.Disabled}
+	if edit.Disabled != nil {
+		next.Disabled = *edit.Disabled
+	}
 	e := actor.Did(record.ChangeUser)
-	if e.Subject, e.Changes = old.Name, userChanges(old, next); len(e.Changes) == 0 {
+	e.Subject, e.Changes = user.Name, userChanges(user.Standing(), next)
+	if len(e.Changes) == 0 {
 		return nil
 	}
-	if err = s.store.UpdateUser(ctx, next, e); errors.Is(err, store.ErrLastAdmin) {
-		return fault.Field("role", "%s is the last admin: make someone else an admin first", old.Name)
+	overtaken := fault.New(fault.Conflict, "someone else has just changed user %q: look at them, and try again", user.Name)
+	if edit.Base != nil && len(userChanges(*edit.Base, user.Standing())) > 0 {
+		return overtaken
+	}
+	err = s.store.UpdateUser(ctx, user, next, e)
+	switch {
+	case errors.Is(err, store.ErrStale):
+		return overtaken
+	case errors.Is(err, store.ErrLastAdmin):
+		return fault.Field("role", "%s is the last admin: make someone else an admin first", user.Name)
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -96,8 +97,11 @@ func (c *Client) ChangeUser(ctx context.Context, name string, change func(*recor
 		return fmt.Errorf("there is no user %q", name)
 	}
 	user := &users[i]
+	base := user.Standing()
+	base.Apps = maps.Clone(base.Apps)
 	change(user)
-	return do(ctx, c, http.MethodPut, "/users/"+url.PathEscape(user.Name), object{"role": user.Role, "apps": user.Apps, "disabled": user.Disabled})
+	edit := record.UserEdit{Rights: user.Rights, Disabled: &user.Disabled, Base: &base}
+	return do(ctx, c, http.MethodPut, "/users/"+url.PathEscape(user.Name), edit)
 }
 
 // PasswordLink returns a one-time link at which a user chooses a new password.

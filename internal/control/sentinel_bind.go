@@ -129,6 +129,7 @@ func (s *Service) readBinding(ctx context.Context, actor record.Actor, name stri
 			}
 		}
 	}
+	next.Replaces = current.Binding
 	held = map[sentinel.Type][]byte{}
 	for _, typ := range next.Target().Types() {
 		dataID := next.DataIDs[typ]
@@ -225,8 +226,12 @@ func (s *Service) storeBinding(ctx context.Context, actor record.Actor, b store.
 	if b.TokenServer != "" {
 		entry.Subject += "; " + b.TokenServer
 	}
-	if err = s.store.Bind(ctx, b, entry); errors.Is(err, store.ErrExists) {
+	err = s.store.Bind(ctx, b, entry)
+	switch {
+	case errors.Is(err, store.ErrExists):
 		return fault.New(fault.Conflict, "another app has just been bound to one of these data IDs")
+	case errors.Is(err, store.ErrStale):
+		return fault.New(fault.Conflict, "someone else has just changed the binding: look at it, and try again")
 	}
 	s.outbox.raise()
 	return err

@@ -44,6 +44,23 @@ type User struct {
 	Issuer   string    `json:"issuer,omitempty"` // the OpenID provider that they come from
 }
 
+// Standing is what an admin sets of a user.
+type Standing struct {
+	Rights
+	Disabled bool `json:"disabled"`
+}
+
+// Standing returns the user's.
+func (u User) Standing() Standing { return Standing{u.Rights, u.Disabled} }
+
+// UserEdit replaces a user's rights.
+type UserEdit struct {
+	Rights
+	Disabled *bool `json:"disabled,omitempty"` // nil leaves it as it is
+	// Base, if given, is what the editor saw. The edit is refused if that no longer holds.
+	Base *Standing `json:"base,omitempty"`
+}
+
 // Token is an API token of a user or an instance token of an app. Only its
 // hash is stored.
 type Token struct {

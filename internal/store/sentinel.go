@@ -2,7 +2,9 @@ package store
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -18,6 +20,7 @@ type Bound struct {
 	Instances int    // that share its cluster limits; at least 1
 	Adopted   string // the digest of an export that Nacos holds in its owners' words
 	Lists     map[sentinel.Type]List
+	Replaces  record.Binding // for Bind: the binding that was read, if there was one
 }
 
 // List is what is known of one data ID. Content is named by its digest.
@@ -56,9 +59,20 @@ func (s *Store) AllBound(ctx context.Context) ([]Bound, error) {
 }
 
 // Bind stores the binding of e.App and has its live release delivered again. Of
-// b.Lists, only those with a new data ID count. ErrExists means that another app has one.
+// b.Lists, only those with a new data ID count. ErrExists means that another app has one,
+// and ErrStale that the binding is no longer b.Replaces.
 func (s *Store) Bind(ctx context.Context, b Bound, e record.AuditEntry) error {
 	return s.audited(ctx, e, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `SELECT FROM apps WHERE id = $1 FOR NO KEY UPDATE`, b.App.ID); err != nil {
+			return err
+		}
+		current, err := one(ctx, tx, boundFields, selectBound+` WHERE a.id = $1`, b.App.ID)
+		if err != nil && !errors.Is(err, ErrNotFound) {
+			return err
+		}
+		if !reflect.DeepEqual(current.Binding, b.Replaces) && !reflect.DeepEqual(current.Binding, b.Binding) {
+			return ErrStale
+		}
 		id, err := one(ctx, tx, itself[int64], `
 			INSERT INTO sentinel_bindings SELECT id, $2, $3, $4 FROM apps WHERE name = $1
 			ON CONFLICT (app_id) DO UPDATE SET gateway = $2, token_server = $3, adopted = $4 RETURNING app_id`,

@@ -78,16 +78,19 @@ func lockAdmins(ctx context.Context, tx pgx.Tx) (bool, error) {
 	return hasAdmin(ctx, tx)
 }
 
-// UpdateUser stores u's rights and whether u is disabled, or returns ErrLastAdmin.
-func (s *Store) UpdateUser(ctx context.Context, u record.User, e record.AuditEntry) error {
+// UpdateUser gives u another standing, or returns ErrLastAdmin, or ErrStale if u's own is
+// no longer stored. Disabling a user ends their sessions and their link.
+func (s *Store) UpdateUser(ctx context.Context, u record.User, next record.Standing, e record.AuditEntry) error {
 	return s.audited(ctx, e, func(tx pgx.Tx) error {
 		had, err := lockAdmins(ctx, tx)
 		if err != nil {
 			return err
 		}
-		_, err = tx.Exec(ctx, `
-			WITH signed_out AS (DELETE FROM sessions WHERE user_id = $1 AND $4)
-			UPDATE users SET role = $2, app_roles = coalesce($3::jsonb, '{}'), disabled = $4 WHERE id = $1`, u.ID, u.Role, u.Apps, u.Disabled)
+		err = affecting(ErrStale)(tx.Exec(ctx, `
+			WITH signed_out AS (DELETE FROM sessions WHERE user_id = $1 AND $4), voided AS (DELETE FROM links WHERE user_id = $1 AND $4)
+			UPDATE users SET role = $2, app_roles = coalesce($3::jsonb, '{}'), disabled = $4
+			WHERE id = $1 AND (role, app_roles, disabled) = ($5, coalesce($6::jsonb, '{}'), $7)`,
+			u.ID, next.Role, next.Apps, next.Disabled, u.Role, u.Apps, u.Disabled))
 		if err != nil {
 			return err
 		}
@@ -121,10 +124,12 @@ func (s *Store) AddSetupLink(ctx context.Context, hash []byte, life time.Duratio
 	return err
 }
 
-// AddPasswordLink stores a link that sets a user's password.
+// AddPasswordLink stores a link that sets a user's password, in place of any that they had.
 func (s *Store) AddPasswordLink(ctx context.Context, hash []byte, userID int64, life time.Duration, e record.AuditEntry) error {
 	return s.audited(ctx, e, func(tx pgx.Tx) error {
-		_, err := tx.Exec(ctx, `INSERT INTO links (hash, user_id, expires_at) VALUES ($1, $2, now() + $3)`, hash, userID, life)
+		_, err := tx.Exec(ctx, `
+			INSERT INTO links (hash, user_id, expires_at) VALUES ($1, $2, now() + $3)
+			ON CONFLICT (user_id) DO UPDATE SET hash = excluded.hash, expires_at = excluded.expires_at`, hash, userID, life)
 		return err
 	})
 }
