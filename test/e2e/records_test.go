@@ -97,7 +97,7 @@ func TestAStaleBindingPageUndoesNothing(t *testing.T) {
 	s := startJavaShop(t, nacostest.NewFake(t).Config())
 	s.bind()
 	b := browser.As(t, s.Console, "lin", "admin")
-	b.Open("/apps/shop/sentinel/bind")
+	b.Open("/apps/shop/bind")
 	b.Fill("flow", "shop-flow")
 	b.Press("Review change")
 
