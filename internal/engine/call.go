@@ -309,14 +309,9 @@ func (c *Call) Answered(outcome Outcome, now int64) {
 	c.answered = true
 	latency := max(now-c.began, 0)
 	c.tellBreakers(outcome, latency, now)
-	if outcome == Ignored {
-		return
-	}
-	c.countOutcome(outcome, latency)
-	for _, r := range c.admittedBy {
-		r.shedder.Lock(now)
-		r.shedder.Observe(&r.bounds, latency)
-		r.shedder.Unlock()
+	c.tellSystem(outcome, latency, now)
+	if outcome != Ignored {
+		c.countOutcome(outcome, latency)
 	}
 }
 

@@ -54,10 +54,32 @@ func (c *Call) askSystem(now int64) {
 	}
 	if c.verdict.Refusal == nil {
 		for _, r := range c.admittedBy {
-			r.shedder.Admit(&r.bounds, priority)
+			r.shedder.Admit(&r.bounds, priority, c.queueTime())
 		}
 	}
 	for _, r := range c.release.system {
+		r.shedder.Unlock()
+	}
+}
+
+// queueTime is the Wait that the verdict will have once the claims are settled.
+func (c *Call) queueTime() (wait int64) {
+	for i := range c.claims {
+		if cl := &c.claims[i]; !cl.shadow {
+			wait = max(wait, cl.result.Wait)
+		}
+	}
+	return wait
+}
+
+func (c *Call) tellSystem(outcome Outcome, latency, now int64) {
+	for _, r := range c.admittedBy {
+		r.shedder.Lock(now)
+		if outcome == Ignored {
+			r.shedder.Abandon(&r.bounds, latency, int64(c.verdict.Wait))
+		} else {
+			r.shedder.Observe(&r.bounds, latency, int64(c.verdict.Wait))
+		}
 		r.shedder.Unlock()
 	}
 }

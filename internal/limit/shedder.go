@@ -25,7 +25,6 @@ type Bounds struct {
 const (
 	// An estimate can be wrong, so it never keeps everyone out for longer than this.
 	longestSilence = second / 2
-	latencyTick    = second / 4
 	// headroom is the part of a bound that is kept free for a higher priority.
 	headroom = 0.1
 
@@ -50,16 +49,13 @@ type Shedder struct {
 	lastLoad float64
 	loadFell bool
 
-	slots      float64 // calls at once; +Inf while latency is in bounds
-	tickAt     int64
-	finished   float64
-	latencySum float64
+	places places
 }
 
 // NewShedder returns a Shedder that sheds nothing yet.
 func NewShedder() *Shedder {
 	table := Table{Budget: new(Budget)}
-	return &Shedder{Shard: table.Shard(0), rate: math.Inf(1), slots: math.Inf(1)}
+	return &Shedder{Shard: table.Shard(0), rate: math.Inf(1), places: places{bound: math.Inf(1)}}
 }
 
 // Offer counts a request as demand, and returns zero if it may enter, or else
@@ -67,7 +63,7 @@ func NewShedder() *Shedder {
 func (s *Shedder) Offer(b *Bounds, p Priority) (wait int64) {
 	s.demand[p].add(s.now)
 	above := s.demandAbove(p)
-	if !s.fits(b.Concurrency, p) {
+	if !s.fits(s.inFlight, b.Concurrency, p) {
 		wait = second
 	}
 	if !math.IsInf(b.QPS, 1) {
@@ -75,7 +71,7 @@ func (s *Shedder) Offer(b *Bounds, p Priority) (wait int64) {
 		wait = max(wait, s.Check(totalKey, &total, 1).Wait, s.Check(qpsKey+uint64(p), &own, 1).Wait)
 	}
 	if s.now-s.admitAt < longestSilence {
-		if !s.fits(s.slots, p) {
+		if !s.fits(s.places.taken, s.places.bound, p) || s.places.stalled(b.Latency, s.now) {
 			wait = max(wait, second)
 		}
 		if !math.IsInf(s.rate, 1) {
@@ -89,9 +85,11 @@ func (s *Shedder) Offer(b *Bounds, p Priority) (wait int64) {
 	return wait
 }
 
-// Admit counts an offered request as admitted. It must reach Leave.
-func (s *Shedder) Admit(b *Bounds, p Priority) {
+// Admit counts an offered request as admitted, to begin after a wait in some
+// queue. It must reach Observe or Abandon, and then Leave.
+func (s *Shedder) Admit(b *Bounds, p Priority, wait int64) {
 	s.inFlight++
+	s.places.take(s.now + wait)
 	s.admitted.add(s.now)
 	s.admitAt = s.now
 	if !math.IsInf(b.QPS, 1) {
@@ -119,13 +117,13 @@ func (s *Shedder) demandAbove(p Priority) (perSecond float64) {
 }
 
 // fits reports whether one more call leaves headroom for each higher priority that has traffic.
-func (s *Shedder) fits(bound float64, p Priority) bool {
+func (s *Shedder) fits(taken, bound float64, p Priority) bool {
 	for p++; p < priorities; p++ {
 		if bound >= 2 && s.demand[p].perSecond(s.now) > 0 {
 			bound = min(bound*(1-headroom), bound-1)
 		}
 	}
-	return s.inFlight+1 <= bound
+	return taken+1 <= bound
 }
 
 func qpsQuotas(b *Bounds, demandAbove float64) (total, own Quota) {
@@ -159,25 +157,19 @@ func (s *Shedder) Sample(b *Bounds, cpu, load float64) {
 	s.rate = max(s.steer(s.rate, s.admitted.perSecond(s.now), over), floor)
 }
 
-// Observe notes how long a request took. By Little's law, calls at once are
-// throughput times latency, so cutting them in proportion restores the latency.
-func (s *Shedder) Observe(b *Bounds, latency int64) {
-	if math.IsInf(b.Latency, 1) {
-		s.slots = b.Latency
+// Observe notes how long a request took to be answered, after how long a wait in a queue.
+func (s *Shedder) Observe(b *Bounds, latency, wait int64) {
+	s.places.taken--
+	s.places.observe(b.Latency, latency, wait, s.now, s.Shedding())
+}
+
+// Abandon notes a request that was given up. If it was slow by then, it has shown that much.
+func (s *Shedder) Abandon(b *Bounds, latency, wait int64) {
+	if float64(latency) > b.Latency {
+		s.Observe(b, latency, wait)
 		return
 	}
-	if s.finished == 0 {
-		s.tickAt = s.now
-	}
-	s.finished++
-	s.latencySum += float64(latency)
-	mean := s.latencySum / s.finished
-	// A change shows only once the calls from before it are through.
-	if elapsed := s.now - s.tickAt; elapsed >= latencyTick && float64(elapsed) >= mean {
-		atOnce := max(s.latencySum/float64(elapsed), s.inFlight)
-		s.slots = max(s.steer(s.slots, atOnce, pressure(mean, b.Latency)), 1)
-		s.finished, s.latencySum = 0, 0
-	}
+	s.places.giveBack()
 }
 
 // steer returns the next value of an estimated bound, of which used was in

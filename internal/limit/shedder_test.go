@@ -44,11 +44,11 @@ func (h *host) run(seconds, perSecond int, mix ...Priority) []hostSecond {
 			h.Lock(h.now)
 			for ; len(h.queue) > 0 && h.queue[0].ends <= h.now; h.queue = h.queue[1:] {
 				r.latency = time.Duration(h.queue[0].ends - h.queue[0].began)
-				h.Observe(&h.bounds, int64(r.latency))
+				h.Observe(&h.bounds, int64(r.latency), 0)
 				h.Leave()
 			}
 			if p := mix[i%len(mix)]; h.Offer(&h.bounds, p) == 0 {
-				h.Admit(&h.bounds, p)
+				h.Admit(&h.bounds, p, 0)
 				r.admitted[p]++
 				r.total++
 				start := h.now

@@ -1,0 +1,90 @@
+package limit
+
+import "math"
+
+const (
+	// shortestRound is the least time over which latency is averaged.
+	shortestRound = second / 4
+	// fewestAnswers is how many it takes to cut a round short, or to call a service stalled.
+	fewestAnswers = 10
+	// Instances that share a service each take a spare place, and give up a part of what they have once
+	// it is too slow. That draws their shares together; in proportion alone, they drift until one starves.
+	sparePlace = 1.5
+	keptPart   = 0.9
+)
+
+// places estimates how many calls may await an answer at once, for the mean
+// latency to stay in bounds. By Little's law that is the rate of answers times
+// the bound. The rate holds while a backlog drains, as the latency does not, so
+// the estimate is right at the first step and does not overshoot after it.
+type places struct {
+	bound float64 // +Inf while latency is in bounds
+	taken float64 // a stream gives its place back at its first answer
+	round round
+
+	unanswered int   // calls begun since the last answer
+	silentFrom int64 // when that reached fewestAnswers
+}
+
+// round sums the answers since the bound was last set.
+type round struct {
+	began                  int64
+	answers, latency, wait float64
+}
+
+func (p *places) take(begins int64) {
+	p.taken++
+	p.unanswered++
+	if p.unanswered == fewestAnswers {
+		p.silentFrom = begins
+	}
+}
+
+func (p *places) giveBack() {
+	p.taken--
+	p.unanswered = min(p.unanswered, int(p.taken))
+}
+
+// stalled reports whether many calls in a row are overdue, with no answer to any.
+// A service that hangs gives no latency to measure until its first timeout.
+func (p *places) stalled(maxLatency float64, now int64) bool {
+	return p.unanswered >= fewestAnswers && float64(now-p.silentFrom) > maxLatency
+}
+
+func (p *places) observe(maxLatency float64, latency, wait, now int64, shedding bool) {
+	p.unanswered = 0
+	if math.IsInf(maxLatency, 1) {
+		p.bound = maxLatency
+		return
+	}
+	r := &p.round
+	if r.answers == 0 {
+		r.began = now
+	}
+	r.answers++
+	r.latency += float64(latency)
+	r.wait += float64(wait)
+	elapsed := float64(now - r.began)
+	if elapsed <= 0 {
+		return
+	}
+	rate := (r.answers - 1) / elapsed // the first answer only starts the clock
+	fitting := rate * (maxLatency + r.wait/r.answers)
+	reduced := keptPart*fitting + sparePlace
+	// A mean trails a surge, by which time the queue can outlast every caller's patience.
+	if float64(latency) > maxLatency && r.answers >= fewestAnswers && p.taken > 2*reduced {
+		p.bound = min(p.bound, reduced)
+	}
+	if elapsed < max(float64(shortestRound), maxLatency) {
+		return
+	}
+	switch {
+	case r.latency/r.answers > maxLatency:
+		p.bound = reduced
+	case shedding:
+		p.bound = max(p.bound, fitting+sparePlace)
+	default:
+		p.bound = math.Inf(1)
+	}
+	*r = round{}
+}
