@@ -134,7 +134,8 @@ func TestWhichAnswersOpenABreaker(t *testing.T) {
 	} {
 		serving, sending := guardtest.New(t, guardtest.Breaker("page")), guardtest.New(t, guardtest.Breaker("page"))
 		server := httptest.NewServer(serving.Handler("page", c.handler))
-		client := http.Client{Timeout: time.Minute, Transport: &guard.Transport{Guard: sending, Resource: func(*http.Request) string { return "page" }}}
+		transport := &guard.Transport{Guard: sending, Resource: func(*http.Request) string { return "page" }, MaxRunOn: time.Millisecond}
+		client := http.Client{Timeout: time.Minute, Transport: transport}
 		if strings.Contains(name, "timeout") {
 			client.Timeout = 200 * time.Millisecond
 		}

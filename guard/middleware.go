@@ -80,7 +80,11 @@ func outcomeOfAnswer(status int, header http.Header) Outcome {
 func (r *recorder) answer(status int) {
 	if !r.answered && (status >= http.StatusOK || status == http.StatusSwitchingProtocols) {
 		r.answered = true
-		r.pass.Answered(r.outcome(status))
+		outcome := r.outcome(status)
+		if status < http.StatusBadRequest { // the work was done, whether or not its caller stayed
+			outcome = outcomeOfAnswer(status, r.Header())
+		}
+		r.pass.Answered(outcome)
 	}
 }
 

@@ -21,6 +21,13 @@ type Transport struct {
 	// Resource names a request. If nil, the name is its scheme and host, such as
 	// "http://stock:8080".
 	Resource func(*http.Request) string
+
+	// Under a concurrency limit or a breaker, a request that has been sent runs on
+	// if its context ends. RoundTrip returns at once, but the request keeps its
+	// place until the answer's header, or for MaxRunOn, which is 30 s if zero.
+	MaxRunOn time.Duration
+	// CancelOnHangUp turns that off, for services that stop work on a cancelled request.
+	CancelOnHangUp bool
 }
 
 // RoundTrip implements http.RoundTripper. A request keeps its place under
@@ -41,13 +48,8 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	r = r.Clone(ctx)
 	r.Header.Set(t.Guard.Origin())
-	base := t.Base
-	if base == nil {
-		base = http.DefaultTransport
-	}
-	answer, err := base.RoundTrip(r)
+	answer, cancel, err := t.send(r, pass)
 	if err != nil {
-		pass.Done(outcomeOfSending(ctx))
 		return nil, err
 	}
 	outcome := outcomeOfAnswer(answer.StatusCode, answer.Header)
@@ -57,7 +59,10 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	pass.Answered(outcome)
 	done := sync.OnceFunc(func() { pass.Done(outcome) })
-	unhook := context.AfterFunc(ctx, done)
+	unhook := context.AfterFunc(ctx, func() {
+		cancel(context.Cause(ctx))
+		done()
+	})
 	body := &heldBody{answer.Body, func() { unhook(); done() }}
 	if tunnel, upgraded := answer.Body.(io.Writer); upgraded {
 		answer.Body = heldTunnel{body, tunnel}
@@ -65,6 +70,34 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		answer.Body = body
 	}
 	return answer, nil
+}
+
+// send returns the answer, and what breaks it off once r's context has ended. If there is none, it sees to the pass.
+func (t *Transport) send(r *http.Request, pass *Pass) (*http.Response, context.CancelCauseFunc, error) {
+	ctx, base := r.Context(), t.Base
+	if base == nil {
+		base = http.DefaultTransport
+	}
+	if t.CancelOnHangUp || ctx.Done() == nil || ctx.Err() != nil || pass.call.Stake() == engine.NoStake {
+		answer, err := base.RoundTrip(r)
+		if err != nil {
+			pass.Done(outcomeOfSending(ctx))
+		}
+		return answer, func(error) {}, err
+	}
+	f := startFlight(base, r)
+	if !f.await(ctx) {
+		left := outcomeOfSending(ctx)
+		if left == Failure { // a deadline is the caller's own timeout
+			pass.Answered(Failure)
+		}
+		go f.runOn(pass, left, t.MaxRunOn)
+		return nil, nil, context.Cause(ctx)
+	}
+	if f.err != nil {
+		pass.Done(outcomeOfSending(ctx))
+	}
+	return f.answer, f.cancel, f.err
 }
 
 // outcomeOfSending asks the context and not the error: a cancellation may carry
