@@ -1,22 +1,20 @@
 // Command drill replays the incident that Sluice exists to prevent: a surge to five times
 // what an order service can take. It plays the same requests and the same faults against no
-// protection, a Redis counter and Sluice, and fails if Sluice's goodput is not above 90% of
-// capacity in every stage. docs/drill.md describes the set-up.
+// protection, a Redis counter, system protection alone and Sluice's full rules, and fails if
+// either of the last two misses its goal for goodput in any stage. docs/drill.md describes the set-up.
 package main
 
 import (
 	"flag"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/sluice-gateway/sluice/test/harness"
 )
 
-const (
-	gateways    = 3
-	goodputGoal = 0.9
-)
+const gateways = 3
 
 // A stage is a part of the incident. The surge lasts through them all.
 type stage struct {
@@ -50,24 +48,30 @@ func drill(t harness.T) {
 	orders := plan(capacity[well])
 	printCrowds(orders)
 
-	runs := protections(limitsFor(capacity[well]))
-	if *onlySluice {
-		runs = runs[len(runs)-1:]
-	}
-	var last report
-	for _, p := range runs {
+	var verdicts []string
+	missed := false
+	for _, p := range protections(limitsFor(capacity[well])) {
+		if *onlySluice && p.goal == 0 {
+			continue
+		}
 		fmt.Printf("\n== %s\n", p.name)
-		if !harness.Script(func(t harness.T) { last = report{play(t, p, orders), capacity} }) {
+		var r report
+		if !harness.Script(func(t harness.T) { r = report{play(t, p, orders), capacity} }) {
 			t.Fatalf("cannot play the incident with %s", p.name)
 		}
-		last.print()
+		r.print()
+		if p.goal > 0 {
+			worst, share := r.worstStage()
+			missed = missed || share <= p.goal
+			verdicts = append(verdicts, fmt.Sprintf("%s: the lowest goodput is %.1f%% of capacity (%s); the goal is above %.0f%%.",
+				p.name, 100*share, worst.name, 100*p.goal))
+		}
 	}
-	worst, share := last.worstStage()
-	verdict := fmt.Sprintf("\nSluice's lowest goodput is %.1f%% of capacity (%s); the goal is above %.0f%%.", 100*share, worst.name, 100*goodputGoal)
-	if share <= goodputGoal {
-		t.Fatalf("%s MISSED", verdict)
+	verdict := "\n" + strings.Join(verdicts, "\n")
+	if missed {
+		t.Fatalf("%s\nMISSED", verdict)
 	}
-	fmt.Println(verdict, "Met.")
+	fmt.Println(verdict + "\nMet.")
 }
 
 // play sets up a new shop and takes it through the stages.

@@ -20,16 +20,17 @@ const reasonHeader = "X-RateLimit-Reason"
 type protection struct {
 	name      string
 	rules     string
+	goal      float64 // the goodput to stay above in every stage; zero for what is only there to compare with
 	inService func(t harness.T, redis *harness.Redis, next http.HandlerFunc) http.HandlerFunc
 }
 
-// protections ends with Sluice.
 func protections(l limits) []protection {
 	nothing := func(_ harness.T, _ *harness.Redis, next http.HandlerFunc) http.HandlerFunc { return next }
 	return []protection{
-		{"No protection", "", nothing},
-		{"A Redis counter", "", l.counter},
-		{"Sluice", fmt.Sprintf(sluiceRules, l[0], l[1], l[2], l[3]), nothing},
+		{name: "No protection", rules: timeout, inService: nothing},
+		{name: "A Redis counter", rules: timeout, inService: l.counter},
+		{name: "System protection alone", rules: systemAlone, goal: 0.8, inService: nothing},
+		{name: "Sluice", rules: timeout + fmt.Sprintf(sluiceRules, l[0], l[1], l[2], l[3]), goal: 0.9, inService: nothing},
 	}
 }
 
@@ -45,7 +46,19 @@ func limitsFor(capacity float64) limits {
 
 const route = `
 routes:
-  - {name: orders, desc: The order service, match: {paths: ["/order/{item}"]}, upstreams: ["%s"], timeout: 900ms}
+  - name: orders
+    desc: The order service
+    match: {paths: ["/order/{item}"]}
+    upstreams: ["%s"]
+`
+
+// timeout goes on from route, and is just within a buyer's patience.
+const timeout = "    timeout: 900ms\n"
+
+// systemAlone leaves the route its default timeout, so buyers leave long before it.
+const systemAlone = `
+system:
+  - {name: system, desc: The only rule, maxLatency: 250ms}
 `
 
 const sluiceRules = `
