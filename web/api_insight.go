@@ -40,12 +40,15 @@ func (s *Server) treatKey(r *http.Request, actor record.Actor) (any, error) {
 		Rule      string   `json:"rule"`
 		Threshold *float64 `json:"threshold"`
 		Block     bool     `json:"block"`
+		Unblock   bool     `json:"unblock"`
 	}](r)
 	if err != nil {
 		return nil, err
 	}
 	switch {
-	case body.Block == (body.Threshold != nil):
+	case body.Unblock && !body.Block && body.Threshold == nil:
+		return s.submit(r, actor, body.editBody, control.UnblockKey(body.Rule, body.KeyID))
+	case body.Unblock || body.Block == (body.Threshold != nil):
 		return nil, fault.Field("threshold", "give the key either a threshold or a block")
 	case body.Block:
 		return s.submit(r, actor, body.editBody, control.BlockKey(body.Rule, body.KeyID))

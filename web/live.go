@@ -44,11 +44,15 @@ func parseChartView(r *http.Request) (chartView, error) {
 		Kind: record.SeriesKind(cmp.Or(q.text("by"), string(record.ResourceSeries))), Search: q.text("q"), Name: q.Get("name"),
 		Page: int(q.number("page", 1, 1)) - 1, From: q.time("from", time.Time{}), To: q.time("to", time.Now()), Compare: q.Has("compare"),
 	}}
-	if v.query.From.IsZero() {
-		if v.span = ui.RangeSpan(q.text("range")); v.span == 0 {
-			q.fail("range", "%q is not a range on offer", q.text("range"))
-		}
-	} else if !v.query.From.Before(v.query.To) {
+	span := ui.RangeSpan(q.text("range"))
+	switch {
+	case v.query.From.IsZero() && span == 0:
+		q.fail("range", "%q is not a range on offer", q.text("range"))
+	case v.query.From.IsZero() && q.text("to") == "":
+		v.span = span
+	case v.query.From.IsZero():
+		v.query.From = v.query.To.Add(-span)
+	case !v.query.From.Before(v.query.To):
 		return v, fault.Field("from", "the start of the period must be before its end")
 	}
 	return v, q.err

@@ -54,5 +54,8 @@ func (s *Server) instancesPage(r *http.Request, actor record.Actor, app ui.AppPa
 	}
 	instances, err := s.Control.Instances(r.Context(), actor, app.Name)
 	fleet := ui.Fleet{Instances: instances, Tokens: tokens, ConsoleURL: origin(r), SigningKey: s.Control.PublicKey()}
+	if r.Header.Get("Hx-Request") == "" { // a poll does not show it, and must not take the port from a gateway that is starting
+		fleet.Listen = freeGatewayAddress(instances)
+	}
 	return reply{status: status, body: ui.Instances(app, fleet)}, err
 }

@@ -1,7 +1,10 @@
 package web
 
 import (
+	"maps"
 	"net/http"
+	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -59,6 +62,9 @@ func (s *Server) keysPage(r *http.Request, actor record.Actor, app ui.AppPage) (
 func (s *Server) keyForm(r *http.Request, actor record.Actor, app ui.AppPage) (reply, error) {
 	q := params{Values: r.Form}
 	rule, id := q.Get("rule"), wire.KeyID{Key: q.Get("key"), Missing: q.Has("missing")}
+	if q.Has("unblock") {
+		return s.confirm(r, actor, app, "keys", ui.UnblockKeyTitle(id.Key), control.UnblockKey(rule, id))
+	}
 	if !q.Has("threshold") {
 		return s.confirm(r, actor, app, "keys", ui.BlockKeyTitle(id.Key), control.BlockKey(rule, id))
 	}
@@ -79,10 +85,37 @@ func (s *Server) refusalsPage(r *http.Request, actor record.Actor, app ui.AppPag
 	return show(ui.Refusals(app, found, ui.Form{Values: r.Form})), err
 }
 
+// probeValues fills in the form from its link. One from a refusal gives the rule and key, from which the rest is worked out.
+func (s *Server) probeValues(r *http.Request, actor record.Actor, app string) (url.Values, error) {
+	values := r.Form
+	rule, id := values.Get("refusedBy"), wire.KeyID{Key: values.Get("key"), Missing: values.Get("missing") != ""}
+	if rule == "" {
+		return values, nil
+	}
+	live, err := s.Control.Rules(r.Context(), actor, app, control.Live)
+	if err != nil {
+		return nil, err
+	}
+	probe, unknown := control.Reenact(live.Set, record.Probe{URL: values.Get("url")}, rule, id)
+	var headers []string
+	for _, name := range slices.Sorted(maps.Keys(probe.Headers)) {
+		headers = append(headers, name+": "+probe.Headers[name])
+	}
+	values.Set("url", probe.URL)
+	values.Set("headers", strings.Join(headers, "\n"))
+	values.Set("args", strings.Join(probe.Args, "\n"))
+	values.Set("chain", probe.Chain)
+	for _, part := range unknown {
+		values.Add("unknown", string(part))
+	}
+	return values, nil
+}
+
 // explainForm is sent by POST, as a request's headers may hold secrets. A link can fill it in.
 func (s *Server) explainForm(r *http.Request, actor record.Actor, app ui.AppPage) (reply, error) {
 	if !posted(r) {
-		return show(ui.Explain(app, ui.Form{Values: r.Form}, nil)), nil
+		values, err := s.probeValues(r, actor, app.Name)
+		return show(ui.Explain(app, ui.Form{Values: values}, nil)), err
 	}
 	form := params{Values: r.PostForm}
 	probe := record.Probe{Method: form.Get("method"), URL: form.Get("url"), Client: form.Get("client"), Resource: form.text("resource"), Chain: form.text("chain")}

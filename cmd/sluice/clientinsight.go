@@ -12,7 +12,7 @@ import (
 // InsightCommands find out who is behind some traffic, and why it was refused.
 type InsightCommands struct {
 	TopKeys  topKeysCommand  `cmd:"" help:"Show the busiest keys of a limit, over the last minute by default."`
-	Key      keyCommand      `cmd:"" help:"Give one key of a limit its own threshold, or block it."`
+	Key      keyCommand      `cmd:"" help:"Give one key of a limit its own threshold, block it, or lift its block."`
 	Refusals refusalsCommand `cmd:"" help:"Show recent refusals, each with its rule, release and author."`
 	Explain  explainCommand  `cmd:"" help:"Show the route, groups and rules that a request would meet."`
 }
@@ -36,12 +36,15 @@ type keyCommand struct {
 	Rule      string   `required:"" placeholder:"NAME" help:"A limit that has a key."`
 	Threshold *float64 `xor:"treatment" required:"" placeholder:"N" help:"Give the key this threshold."`
 	Block     bool     `xor:"treatment" required:"" help:"Deny the key on the limit's resource."`
-	Missing   bool     `help:"With --block: the value is a client's address, which top-keys marks with (no key)."`
+	Unblock   bool     `xor:"treatment" required:"" help:"Take the key out of the lists that deny it."`
+	Missing   bool     `help:"With --block or --unblock: the value is a client's address, which top-keys marks with (no key)."`
 	Value     string   `arg:"" help:"The key, as top-keys shows it."`
 }
 
 func (c *keyCommand) Run(ctx context.Context, api *client.Client) error {
-	treatment := client.Treatment{Rule: c.Rule, KeyID: wire.KeyID{Key: c.Value, Missing: c.Missing}, Threshold: c.Threshold, Block: c.Block}
+	treatment := client.Treatment{
+		Rule: c.Rule, KeyID: wire.KeyID{Key: c.Value, Missing: c.Missing}, Threshold: c.Threshold, Block: c.Block, Unblock: c.Unblock,
+	}
 	return c.publish(ctx, api, c.App, func(e client.Edit) (client.Outcome, error) { return api.TreatKey(ctx, c.App, treatment, e) })
 }
 

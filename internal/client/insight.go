@@ -17,12 +17,13 @@ func (c *Client) TopKeys(ctx context.Context, app, rule string, from, to time.Ti
 	return get[record.TopKeys](ctx, c, appPath(app, "/top-keys"), query{"rule": rule, "from": from, "to": to, "limit": int64(limit)})
 }
 
-// Treatment is a threshold or a block for one value of a limit's key.
+// Treatment is a threshold, a block or the end of one for one value of a limit's key.
 type Treatment struct {
 	Rule string `json:"rule"`
 	wire.KeyID
 	Threshold *float64 `json:"threshold,omitempty"`
 	Block     bool     `json:"block,omitempty"`
+	Unblock   bool     `json:"unblock,omitempty"`
 }
 
 // TreatKey publishes a treatment.
@@ -60,7 +61,16 @@ func TopKeysText(top record.TopKeys) string {
 	if top.Estimated {
 		accuracy = fmt.Sprintf("estimated: %d are in no key's count, so a count may be too low", top.Unattributed)
 	}
-	return fmt.Sprintf("%s%d requests from %s to %s; %s\n", rows, top.Requests, cell(top.From), cell(top.To), accuracy)
+	text := fmt.Sprintf("%s%d requests from %s to %s; %s\n", rows, top.Requests, cell(top.From), cell(top.To), accuracy)
+	if len(top.Blocked) > 0 {
+		text += table("BLOCKED BY", top.Blocked, func(b record.Block) []any {
+			return []any{keyText(b.KeyID), strings.TrimSpace(b.List + " " + b.Range)}
+		})
+	}
+	if top.MoreBlocked > 0 {
+		text += fmt.Sprintf("and %d more\n", top.MoreBlocked)
+	}
+	return text
 }
 
 // RefusalsText gives a row to each refusal, and says if they are a sample.

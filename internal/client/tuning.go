@@ -43,8 +43,12 @@ func ForecastText(f record.Forecast) string {
 		if r.Certainty == record.Unknown {
 			fmt.Fprintf(&text, "%s: cannot know\n", line(r.Rule))
 		} else {
-			fmt.Fprintf(&text, "%s: would have refused %d of %d requests (%s%%, %s); at the time it refused %d\n",
-				line(r.Rule), r.Refused, r.Requests, decimal(100*float64(r.Refused)/float64(max(r.Requests, 1))), r.Certainty, r.RefusedThen)
+			floor := ""
+			if r.AtLeast {
+				floor = "at least "
+			}
+			fmt.Fprintf(&text, "%s: would have refused %s%d of %d requests (%s%%, %s); at the time it refused %d\n",
+				line(r.Rule), floor, r.Refused, r.Requests, decimal(100*float64(r.Refused)/float64(max(r.Requests, 1))), r.Certainty, r.RefusedThen)
 		}
 		text.WriteString(notesText(r.Notes))
 		if r.TryInShadow {

@@ -29,17 +29,27 @@ func (s *Service) TopKeys(ctx context.Context, actor record.Actor, name, rule st
 	if err != nil {
 		return record.TopKeys{}, err
 	}
-	if top[0].Requests > 0 {
-		return top[0], nil
-	}
 	live, err := s.snapshot(ctx, app, Live)
-	if err == nil {
-		_, err = keyedLimit(live.Set, rule)
+	if err != nil {
+		return record.TopKeys{}, err
 	}
-	return top[0], err
+	names, err := s.traffic.NamesOf(ctx, app)
+	if err != nil {
+		return record.TopKeys{}, err
+	}
+	found := top[0]
+	found.Rule = names.Now(record.Series{Kind: record.RuleSeries, Name: rule})
+	l, err := keyedLimit(live.Set, found.Rule)
+	if err == nil {
+		found.Blocked, found.MoreBlocked = blocksOf(live.Set, l, found.Keys, min(limit, MaxPage))
+	} else if found.Requests == 0 {
+		return found, err
+	}
+	return found, nil
 }
 
 // HotKeys returns the busiest keys of some of the live limits: those that refused most, and then the busiest.
+// A limit that had no traffic is among them if it has blocked keys.
 func (s *Service) HotKeys(ctx context.Context, actor record.Actor, name string, from, to time.Time, limits, keys int) ([]record.TopKeys, error) {
 	app, err := s.App(ctx, actor, name)
 	if err != nil {
@@ -62,9 +72,18 @@ func (s *Service) HotKeys(ctx context.Context, actor record.Actor, name string, 
 		keyed[l.Name] = len(l.Key) > 0
 	}
 	busiest = slices.DeleteFunc(busiest, func(rule string) bool { return !keyed[rule] })
+	for _, l := range live.Set.Limits {
+		if len(busiest) < limits && len(denying(live.Set, l, l.Key)) > 0 && !slices.Contains(busiest, l.Name) {
+			busiest = append(busiest, l.Name)
+		}
+	}
 	// By name, so that each keeps its place on the page.
 	top, err := s.traffic.TopKeys(ctx, app.ID, slices.Sorted(slices.Values(busiest[:min(len(busiest), limits)])), from, to, keys)
-	return slices.DeleteFunc(top, func(t record.TopKeys) bool { return t.Requests == 0 }), err
+	for i, t := range top {
+		l, _ := live.Set.Find(t.Rule).(*rules.Limit)
+		top[i].Blocked, top[i].MoreBlocked = blocksOf(live.Set, l, t.Keys, keys)
+	}
+	return slices.DeleteFunc(top, func(t record.TopKeys) bool { return t.Requests == 0 && len(t.Blocked) == 0 }), err
 }
 
 func keyedLimit(set *rules.Set, name string) (*rules.Limit, error) {

@@ -21,6 +21,16 @@ type TopKeys struct {
 	Estimated    bool  `json:"estimated"`
 	Unattributed int64 `json:"unattributed"`
 	Requests     int64 `json:"requests"` // of all keys, listed or not
+	// Blocked is what the live release denies on the limit's resource, less MoreBlocked keys that are not in Keys.
+	Blocked     []Block `json:"blocked,omitempty"`
+	MoreBlocked int     `json:"moreBlocked,omitempty"`
+}
+
+// Block is a value of a limit's key that an access list denies.
+type Block struct {
+	wire.KeyID
+	List  string `json:"list"`
+	Range string `json:"range,omitempty"` // the entry, if it denies the key as one of many addresses
 }
 
 // RefusalFilter selects recent refusals.

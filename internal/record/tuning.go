@@ -29,7 +29,9 @@ type RuleForecast struct {
 	Rule      string    `json:"rule"`
 	Certainty Certainty `json:"certainty"`
 	Demand
-	Notes rules.Problems `json:"notes,omitempty"`
+	// AtLeast means that Refused is only a floor, as the record hides bursts or keys.
+	AtLeast bool           `json:"atLeast,omitempty"`
+	Notes   rules.Problems `json:"notes,omitempty"`
 	// TryInShadow means that shadow mode would settle what the record cannot.
 	TryInShadow bool `json:"tryInShadow"`
 	// PerSecond is what the rule allows all instances together, if one number can say that.

@@ -116,6 +116,16 @@ func (r *ruleForecast) cannotKnow(format string, args ...any) {
 	r.remark(format, args...)
 }
 
+// floor marks figures that come from sums, within which the limit may have refused any number more.
+// A floor of none says nothing.
+func (r *ruleForecast) floor() {
+	if r.Refused > 0 {
+		r.AtLeast = true
+		return
+	}
+	r.cannotKnow("Its %d requests are kept only as sums, which do not show the bursts that it would have refused.", r.Requests)
+}
+
 func (f *forecaster) rule(r *ruleForecast) error {
 	old, next := f.before[r.Rule], f.after[r.Rule]
 	written, isLimit := next.(*rules.Limit)
@@ -201,6 +211,7 @@ func (f *forecaster) fromCounts(r *ruleForecast, series record.Series, l *rules.
 		m = newMeter(*l, l.Threshold, l.Counts(f.Instances))
 	}
 	chart, latency, others := newChart(f.Period, 1), 0.0, int64(0)
+	hidden := false
 	err := f.Scan(series, func(p record.Point) {
 		// What a rule that stays has refused would use none of this one's quota.
 		d := record.Demand{Requests: p.Pass + p.Block, RefusedThen: p.BlockedBy[oldName]}
@@ -220,6 +231,7 @@ func (f *forecaster) fromCounts(r *ruleForecast, series record.Series, l *rules.
 		} else if m != nil {
 			refused = m.refuse(at, 1, float64(d.Peak), latency) + m.refuse(at+1, f.Step-1, float64(d.Requests-d.Peak), latency)
 		}
+		hidden = hidden || m != nil && m.hidesBursts(f.Step, float64(d.Requests))
 		chart.add(p.Time.Unix(), d, refused)
 	})
 	if err != nil || len(chart.points) == 0 {
@@ -244,6 +256,9 @@ func (f *forecaster) fromCounts(r *ruleForecast, series record.Series, l *rules.
 	if r.Refused < r.RefusedThen {
 		r.remark("Other rules may refuse some of what this one would let through, and refused callers who retried count again.")
 	}
+	if f.Step > 1 && l.Algorithm != rules.Concurrency && (r.Refused > 0 || float64(r.Peak) > m.rate && hidden) {
+		r.floor()
+	}
 	return nil
 }
 
@@ -256,6 +271,7 @@ func (f *forecaster) fromKeys(r *ruleForecast, old, l rules.Limit) error {
 	}
 	coarsest := slices.MaxFunc(stretches, func(a, b record.KeyStretch) int { return cmp.Compare(a.Step, b.Step) }).Step
 	meters, chart := map[wire.KeyID]*meter{}, newChart(f.Period, coarsest)
+	hidden := false
 	for _, s := range stretches {
 		d, refused := record.Demand{Requests: s.Others}, 0.0
 		for _, k := range s.Top {
@@ -264,6 +280,7 @@ func (f *forecaster) fromKeys(r *ruleForecast, old, l rules.Limit) error {
 				meters[k.KeyID] = newMeter(l, threshold, l.Counts(f.Instances))
 			}
 			excess := meters[k.KeyID].refuse(s.Start, s.Step, float64(k.Pass+k.Block), 0)
+			hidden = hidden || meters[k.KeyID].hidesBursts(s.Step, float64(k.Pass+k.Block))
 			if threshold <= thresholdOf(old, k.KeyID) && noLooser(old, l) { // it refuses at least the same bursts
 				excess = max(excess, float64(k.Block+k.Shadow))
 			}
@@ -274,6 +291,9 @@ func (f *forecaster) fromKeys(r *ruleForecast, old, l rules.Limit) error {
 	}
 	chart.into(r)
 	r.estimate("Only the busiest keys are recorded, and older ones only as sums, so it would refuse at least this many.")
+	if hidden || r.Refused > 0 {
+		r.floor()
+	}
 	return nil
 }
 

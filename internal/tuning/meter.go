@@ -83,3 +83,6 @@ func (m *meter) refuse(at, span int64, demand, latency float64) float64 {
 	}
 	return max(demand-room, 0)
 }
+
+// hidesBursts reports whether demand, known only as the sum of span seconds, is more than it could have taken at once.
+func (m *meter) hidesBursts(span int64, demand float64) bool { return span > 1 && demand > m.capacity }

@@ -11,12 +11,15 @@ import { drawMarks, palette, seconds } from "./marks.js";
  * @property {string} colour a custom property
  * @property {(point: Point | undefined, span: number) => number | null} of span is the seconds counted
  * @property {boolean} [always] drawn even if it is all zero
+ * @property {boolean} [peak] a period is told by its highest value, and not by its sum
  * @property {boolean} [filled]
  * @property {boolean} [dashed]
  * @property {boolean} [lastWeek]
  */
 
 const week = 7 * 24 * 3600;
+// A time label is centred on its tick, so half of "23:59:59" lies beyond the last one.
+const labelOverhang = 28;
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const exact = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 
@@ -28,9 +31,9 @@ const exact = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 function measuresOf(words, latency) {
   if (latency) {
     return [
-      { label: "p50", colour: "--pass", of: (p) => p?.p50Ms ?? null, always: true },
-      { label: "p99", colour: "--errors", of: (p) => p?.p99Ms ?? null, always: true },
-      { label: `${words.lastWeek} p99`, colour: "--muted", of: (p) => p?.p99Ms ?? null, dashed: true, lastWeek: true },
+      { label: "p50", colour: "--pass", of: (p) => p?.p50Ms ?? null, always: true, peak: true },
+      { label: "p99", colour: "--errors", of: (p) => p?.p99Ms ?? null, always: true, peak: true },
+      { label: `${words.lastWeek} p99`, colour: "--muted", of: (p) => p?.p99Ms ?? null, peak: true, dashed: true, lastWeek: true },
     ];
   }
   /** @type {(field: "pass" | "block" | "shadow" | "errors") => Measure["of"]} */
@@ -40,7 +43,7 @@ function measuresOf(words, latency) {
     { label: words.block, colour: "--block", of: rate("block"), always: true, filled: true },
     { label: words.shadow, colour: "--shadow", of: rate("shadow"), dashed: true },
     { label: words.errors, colour: "--errors", of: rate("errors") },
-    { label: words.peak, colour: "--pass", of: (p, span) => (span > 1 ? (p?.peakPass ?? 0) : null), dashed: true },
+    { label: words.peak, colour: "--pass", of: (p, span) => (span > 1 ? (p?.peakPass ?? 0) : null), peak: true, dashed: true },
     { label: words.lastWeek, colour: "--muted", of: rate("pass"), dashed: true, lastWeek: true },
   ];
 }
@@ -100,7 +103,8 @@ export class Chart {
       this.measures.forEach((m, i) => (plot.series[i + 1].show = m.always || columns[i].some(Boolean)));
       plot.setData([times, ...columns]);
     });
-    this.#figures.replaceChildren(...this.#figuresAt(plot, times.length - 1));
+    const figures = frame.live && !this.options.still ? this.#figuresAt(plot, times.length - 1) : this.#totals(plot, times.map(spanAt));
+    this.#figures.replaceChildren(...figures);
   }
 
   #size() {
@@ -117,9 +121,30 @@ export class Chart {
    * @param {number} index
    */
   #figuresAt(plot, index) {
+    return this.#figuresOf(plot, (_measure, values) => values[index]);
+  }
+
+  /**
+   * @param {Plot} plot
+   * @param {number[]} spans the seconds that each rate is of
+   */
+  #totals(plot, spans) {
+    const figures = this.#figuresOf(plot, (m, values) => {
+      const known = values.filter((value) => value != null);
+      if (m.peak) return known.length > 0 ? Math.max(...known) : null;
+      return Math.round(known.reduce((sum, rate, i) => sum + rate * spans[i], 0));
+    });
+    return [element("span", "", this.options.latency ? this.options.words.highest : this.options.words.inAll), ...figures];
+  }
+
+  /**
+   * @param {Plot} plot
+   * @param {(measure: Measure, values: (number | null | undefined)[]) => number | null | undefined} pick
+   */
+  #figuresOf(plot, pick) {
     return this.measures.flatMap((m, i) => {
       if (!plot.series[i + 1].show) return [];
-      const value = plot.data[i + 1][index];
+      const value = pick(m, Array.from(plot.data[i + 1]));
       const figure = element("span", "figure", `${m.label} `, element("b", "", value == null ? "–" : this.#text(value)));
       figure.style.setProperty("--swatch", `var(${m.colour})`);
       return [figure];
@@ -132,7 +157,7 @@ export class Chart {
     return new uPlot(
       {
         ...this.#size(),
-        padding: [18, 12, 0, 0],
+        padding: [18, labelOverhang, 0, 0],
         legend: { show: false },
         cursor: { y: false, points: { show: false }, drag: { setScale: false, x: !this.options.still }, sync: { key: "traffic" } },
         scales: {

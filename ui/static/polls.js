@@ -20,12 +20,27 @@ for (const outcome of ["htmx:beforeOnLoad", "htmx:sendError", "htmx:timeout"]) {
   });
 }
 
-// Replacing what someone is tabbing through or selecting would lose their place.
-onPoll("htmx:beforeSwap", (detail) => {
+/**
+ * Replacing what someone is tabbing through or selecting would lose their place.
+ * @param {Element} part
+ */
+function inUse(part) {
   const selection = getSelection();
-  if (detail.elt.querySelector(":focus-visible") || (selection && !selection.isCollapsed && detail.elt.contains(selection.anchorNode))) {
-    detail.shouldSwap = false;
-  }
+  return part.querySelector(":focus-visible") !== null || (selection?.isCollapsed === false && part.contains(selection.anchorNode));
+}
+
+// A part that is held back says so, as it would otherwise pass for live.
+onPoll("htmx:beforeSwap", (detail) => {
+  const held = inUse(detail.elt);
+  if (held) detail.shouldSwap = false;
+  detail.elt.toggleAttribute("data-paused", held);
+  document.getElementById("paused")?.toggleAttribute("hidden", !document.querySelector("[data-paused]"));
+});
+
+document.addEventListener("click", ({ target }) => {
+  if (!(target instanceof Element) || !target.matches("#paused button")) return;
+  getSelection()?.removeAllRanges();
+  if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
 });
 
 // A table that was scrolled sideways stays where it was.

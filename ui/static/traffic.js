@@ -70,7 +70,7 @@ function drawPager(pages) {
 
 /** @param {boolean} lost */
 function showFeed(lost) {
-  const [tone, text] = lost ? ["bad", words.lost] : query.has("from") ? ["", words.fixed] : ["good", words.live];
+  const [tone, text] = lost ? ["bad", words.lost] : query.get("from") || query.get("to") ? ["", words.fixed] : ["good", words.live];
   const badge = byId("feed");
   if (badge.textContent !== text) Object.assign(badge, { className: `badge ${tone}`, textContent: text });
   root.classList.toggle("stale", lost);
