@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -34,13 +33,5 @@ limits: [{name: shut, desc: d, resource: all, threshold: 0}]`)
 	gateway.Restart()
 	gateway.Statuses(12, "/")
 	console.Restart()
-	console.WaitUntil("every refusal is charted, once", func() bool {
-		var chart struct{ Points []struct{ Block int } }
-		console.API(http.MethodGet, "/apps/shop/traffic", nil, &chart)
-		refused := 0
-		for _, point := range chart.Points {
-			refused += point.Block
-		}
-		return refused == 42
-	})
+	console.WaitUntil("every refusal is charted, once", func() bool { return chartTotal(console, "shop", "").Block == 42 })
 }

@@ -28,7 +28,8 @@ func Handler(agents ...*agent.Agent) http.Handler {
 		prometheus.WrapRegistererWith(labels, registry).MustRegister(NewMetrics(a))
 	}
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	// With the most series that there can be, each scrape by itself would take tens of megabytes.
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{CoalesceGather: true}))
 	mux.Handle("GET /healthz", probe(func() error { return nil }))
 	mux.Handle("GET /readyz", probe(func() (err error) {
 		for _, a := range agents {

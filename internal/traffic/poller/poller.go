@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/sluice-gateway/sluice/internal/record"
 	"github.com/sluice-gateway/sluice/internal/store"
 	"github.com/sluice-gateway/sluice/internal/traffic"
@@ -42,6 +44,7 @@ type Poller struct {
 	traffic  *traffic.Service
 	release  Releases
 	networks Networks
+	replies  *semaphore.Weighted // bytes of the replyBudget
 
 	polls    sync.WaitGroup
 	watches  map[string]*watch // by address; Run's own
@@ -50,7 +53,7 @@ type Poller struct {
 
 // New returns a Poller that feeds t.
 func New(s *store.Store, t *traffic.Service, r Releases, n Networks) *Poller {
-	return &Poller{store: s, traffic: t, release: r, networks: n, watches: map[string]*watch{}}
+	return &Poller{store: s, traffic: t, release: r, networks: n, replies: semaphore.NewWeighted(replyBudget), watches: map[string]*watch{}}
 }
 
 // A watch is what this console remembers of a machine. It only saves work.
@@ -125,8 +128,12 @@ func (p *Poller) poll(ctx context.Context, b store.Bound, m store.Machine, w *wa
 	if m.ClockAhead.Abs() >= minClockSkew {
 		batch.ClockSkew = int64(m.ClockAhead.Round(time.Second).Seconds())
 	}
-	status, reports, err := p.ask(ctx, b, m, w)
+	room := &share{budget: p.replies}
+	defer room.giveBack()
+	status, reports, err := p.ask(room.in(ctx), b, m, w)
 	switch {
+	case room.short: // the instance is there, and its counts wait in its log
+		status, w.checked = m.Status, time.Time{}
 	case err == nil:
 		batch.Reports = reports
 		batch.Degraded = slices.ContainsFunc(status.Rules, func(r wire.RuleState) bool { return r.State == wire.StateDegraded })

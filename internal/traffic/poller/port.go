@@ -50,7 +50,7 @@ func (p port) call(ctx context.Context, command string, query url.Values) ([]byt
 		return nil, fmt.Errorf("%w: no HTTP answer in time", errUnreachable)
 	}
 	defer resp.Body.Close()
-	reply, err := io.ReadAll(io.LimitReader(resp.Body, maxReply+1))
+	reply, err := io.ReadAll(charged(ctx, io.LimitReader(resp.Body, maxReply+1)))
 	switch {
 	case err != nil || len(reply) > maxReply:
 		return nil, fmt.Errorf("the reply to %s broke off, or is over %d bytes", command, maxReply)
