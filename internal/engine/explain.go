@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 
 	"github.com/sluice-gateway/sluice/internal/limit"
@@ -31,7 +32,10 @@ func (e *Engine) Explain(entry Entry, now int64) wire.Explanation {
 		x.Explanation.Route = c.chain
 	}
 	if v.Preflight {
-		x.Preflight = true
+		x.Preflight, x.Status = true, http.StatusNoContent
+		if v.Refusal != nil {
+			x.Status = v.Refusal.Status
+		}
 		return x.Explanation
 	}
 	for i := range c.members {

@@ -74,8 +74,8 @@ type index struct {
 	byHost  map[string]*node // "shop.example.com", or "example.com" for *.example.com
 	// spellings has the routes' Ant patterns by their text in lower case.
 	spellings map[string]*spellings
-	// cors says, by a route's place, that the gateway answers its preflights.
-	cors []bool
+	// cors has an entry for each route, which is nil if its preflights go to the upstream.
+	cors []*CORS
 }
 
 // node stands for the paths that start with certain segments.
@@ -98,7 +98,7 @@ type spellings struct {
 
 func (x *index) addRoute(route *rules.Route, r *resource) {
 	x.add(route.Match, r, len(x.cors))
-	x.cors = append(x.cors, !route.CORS.IsZero())
+	x.cors = append(x.cors, NewCORS(route.CORS))
 }
 
 func (x *index) addSpelling(text string, c candidate) {

@@ -22,7 +22,7 @@ type Verdict struct {
 	RetryAfter time.Duration
 	// Wait is how long a call that passes must queue first.
 	Wait time.Duration
-	// Preflight says that the gateway is to answer by its route's cors. The call is under no rule, and in no count.
+	// Preflight says that the gateway is to answer by its route's cors, which may refuse. The call is under no rule, and in no count.
 	Preflight bool
 
 	// Limited says that the rest is set: for the limit that refused, or else for
@@ -31,6 +31,27 @@ type Verdict struct {
 	Limit     int64
 	Remaining int64
 	Reset     time.Duration
+}
+
+// The headers that tell a caller of a verdict.
+const (
+	LimitHeader     = "X-RateLimit-Limit"
+	RemainingHeader = "X-RateLimit-Remaining"
+	ResetHeader     = "X-RateLimit-Reset"
+	ReasonHeader    = "X-RateLimit-Reason"
+)
+
+// IsTighter reports whether the verdict leaves less than another limiter's headers say, or as little for longer.
+func (v *Verdict) IsTighter(remaining, reset string) bool {
+	if remaining == "" {
+		return true
+	}
+	left, err := strconv.ParseFloat(remaining, 64)
+	if err != nil || float64(v.Remaining) != left {
+		return err != nil || float64(v.Remaining) < left
+	}
+	seconds, _ := strconv.ParseFloat(reset, 64) // zero if it is not told
+	return float64(Seconds(v.Reset)) >= seconds
 }
 
 // Seconds rounds d up, for Retry-After and X-RateLimit-Reset.
@@ -52,15 +73,15 @@ func (v *Verdict) Headers(set func(name, value string)) {
 
 func (v *Verdict) standardHeaders(set func(name, value string)) {
 	if v.Limited {
-		set("X-RateLimit-Limit", strconv.FormatInt(v.Limit, 10))
-		set("X-RateLimit-Remaining", strconv.FormatInt(v.Remaining, 10))
-		set("X-RateLimit-Reset", strconv.FormatInt(Seconds(v.Reset), 10))
+		set(LimitHeader, strconv.FormatInt(v.Limit, 10))
+		set(RemainingHeader, strconv.FormatInt(v.Remaining, 10))
+		set(ResetHeader, strconv.FormatInt(Seconds(v.Reset), 10))
 	}
 	if v.RetryAfter > 0 {
 		set("Retry-After", strconv.FormatInt(Seconds(v.RetryAfter), 10))
 	}
 	if r := v.Refusal; r != nil {
-		for _, header := range [][2]string{{"X-RateLimit-Reason", r.Rule}, {"Location", r.Redirect}, {"Content-Type", r.ContentType}} {
+		for _, header := range [][2]string{{ReasonHeader, r.Rule}, {"Location", r.Redirect}, {"Content-Type", r.ContentType}} {
 			if header[1] != "" {
 				set(header[0], header[1])
 			}
@@ -75,8 +96,12 @@ func (r *Refusal) OwnHeaders(set func(name, value string)) {
 	}
 }
 
-// SetHeaders sets the verdict's Headers in h.
-func (v *Verdict) SetHeaders(h http.Header) { v.Headers(h.Set) }
+// SetHeaders sets the verdict's Headers in h. A pass leaves the tighter figures of an outer layer.
+func (v *Verdict) SetHeaders(h http.Header) {
+	if v.Refusal != nil || v.Limited && v.IsTighter(h.Get(RemainingHeader), h.Get(ResetHeader)) {
+		v.Headers(h.Set)
+	}
+}
 
 // Refusal is a rule's ready-made answer. It is shared, so do not change it.
 type Refusal struct {

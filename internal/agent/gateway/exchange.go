@@ -67,7 +67,8 @@ type progress struct {
 	peer        *peer
 	began       int64
 	id          string
-	path, query string // as they came; the query with its question mark
+	path, query string          // as they came; the query with its question mark
+	verdict     *engine.Verdict // set along with route
 	route       *route
 	endpoint    *endpoint
 	link        link
@@ -118,12 +119,16 @@ func (x *exchange) run(g *Gateway, from *peer) (whole bool) {
 		return x.fail(errNoRules)
 	}
 	verdict := g.opts.Engine.Route(&x.call, &x.facts, x.began)
+	x.verdict = verdict
 	if i := x.call.Route(); i >= 0 {
 		x.route = x.call.Attachment().([]*route)[i]
 	}
 	verdict.Headers(func(name, value string) { x.added = append(x.added, field{name, value}) })
 	if verdict.Refusal != nil {
 		return x.refuse(verdict.Refusal)
+	}
+	if verdict.Preflight {
+		return x.answerPreflight()
 	}
 	if problem := x.forward(verdict.Wait); problem != nil {
 		return x.giveUp(problem)
@@ -181,10 +186,7 @@ func (x *exchange) passAnswer() bool {
 			return x.giveUp(problem)
 		}
 	}
-	for _, f := range x.added {
-		res.fields = res.fields.without(f.name)
-	}
-	res.fields = x.route.response.apply(append(res.fields, x.added...))
+	res.fields = x.editAnswer(x.withAdded(res))
 	if res.body == nil {
 		x.judged.finish()
 	} else if res.body = &x.judged; x.isStream() {

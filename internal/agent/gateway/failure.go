@@ -103,14 +103,14 @@ func (x *exchange) refuse(r *engine.Refusal) bool {
 }
 
 func (x *exchange) answerLocally(status int, content []byte, grpcStatus, message string) bool {
+	res := &x.res
+	fs := x.editAnswer(append(append(res.fields[:0], x.added...), field{"Date", httpDate(x.began)}))
 	if x.req.isGRPC() { // its clients read the status from a header, and no body
 		status, content = http.StatusOK, nil
-		x.added = append(x.added.without("Content-Type"),
+		fs = append(fs.without("Content-Type"),
 			field{"Content-Type", "application/grpc"}, field{"Grpc-Status", grpcStatus}, field{"Grpc-Message", url.PathEscape(message)})
 	}
-	res := &x.res
-	*res = response{status: status, length: int64(len(content)), fields: append(res.fields[:0], x.added...)}
-	res.fields = append(res.fields, field{"Date", httpDate(x.began)})
+	*res = response{status: status, length: int64(len(content)), fields: fs}
 	if res.length > 0 && x.req.allowsBody(status) {
 		x.memory.rest = content
 		res.body = &x.memory

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -36,7 +35,7 @@ func (x *exchange) forward(wait time.Duration) *failure {
 	if x.route == nil {
 		return errNoRoute
 	}
-	path, ok := x.route.upstreamPath(x.call.Path())
+	path, prefix, ok := x.route.upstreamPath(x.call.Path())
 	if !ok {
 		return errBadTarget
 	}
@@ -46,7 +45,7 @@ func (x *exchange) forward(wait time.Duration) *failure {
 	if err := x.prepareBody(); err != nil {
 		return bodyFailure(err)
 	}
-	x.prepareFields()
+	x.prepareFields(prefix)
 	var spent time.Duration
 	for try := 1; ; try++ {
 		x.endpoint = x.pick()
@@ -182,50 +181,6 @@ func (x *exchange) callerFault(err error) *failure {
 		return x.upload.problem
 	}
 	return nil
-}
-
-// prepareFields makes the upstream's header. What the request says of its own
-// origin is kept only if a trusted proxy said it.
-func (x *exchange) prepareFields() {
-	var (
-		out         = x.outbound[:0]
-		start       = len(x.text)
-		proto, host bool
-	)
-	for _, f := range x.req.fields {
-		switch {
-		case f.is(requestIDField), !x.peer.trusted && f.is(x.g.opts.Engine.OriginHeader()):
-		case !f.claimsOrigin():
-			out = append(out, f)
-		case !x.peer.trusted:
-		case f.is("X-Forwarded-For"):
-			x.text = append(append(x.text, f.value...), ", "...)
-		default:
-			proto, host = proto || f.is("X-Forwarded-Proto"), host || f.is("X-Forwarded-Host")
-			out = append(out, f)
-		}
-	}
-	x.text = append(x.text, x.peer.text...)
-	out = append(out, field{"X-Forwarded-For", view(x.text[start:])}, field{requestIDField, x.id})
-	if !proto {
-		out = append(out, field{"X-Forwarded-Proto", x.peer.scheme})
-	}
-	if !host && x.req.host != "" {
-		out = append(out, field{"X-Forwarded-Host", x.req.host})
-	}
-	if x.req.acceptsTrailers {
-		out = append(out, field{"TE", "trailers"})
-	}
-	x.outbound = x.route.request.apply(out)
-}
-
-// claimsOrigin takes underscores for dashes, as CGI, PHP and WSGI do.
-func (f field) claimsOrigin() bool {
-	const prefix = "X-Forwarded-"
-	if len(f.name) > 1 && f.name[0]|0x20 == 'x' && strings.IndexByte(f.name, '_') > 0 {
-		f.name = strings.ReplaceAll(f.name, "_", "-")
-	}
-	return len(f.name) > len(prefix) && (field{name: f.name[:len(prefix)]}).is(prefix) || f.is("Forwarded") || f.is("X-Real-Ip")
 }
 
 func (x *exchange) upstreamHost() string {

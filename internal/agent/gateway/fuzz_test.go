@@ -28,7 +28,7 @@ func FuzzForwardedHeader(f *testing.F) {
 			return
 		}
 		x.route, x.endpoint = new(route), &endpoint{serverName: &serverName{host: "upstream"}}
-		x.prepareFields()
+		x.prepareFields("")
 		head := x.h1.appendHead(nil, "/")
 		rest := bufio.NewReader(bytes.NewReader(head))
 		got, err := http.ReadRequest(rest)

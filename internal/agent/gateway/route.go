@@ -9,17 +9,19 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
 // route is what the gateway does with the requests that the engine matches to a rules.Route.
 type route struct {
 	rules.Route
-	upstreams         balancer
-	services          []*service
-	rewrite           *regexp.Regexp
-	host              string // set by requestHeaders
-	request, response edits
+	upstreams               balancer
+	services                []*service
+	rewrite                 *regexp.Regexp
+	host, proto, publicHost string // Host, X-Forwarded-Proto and X-Forwarded-Host, if set by requestHeaders
+	request, response       edits
+	cors                    *cors // nil if that is left to the upstream
 
 	connectTimeout, timeout, idleTimeout time.Duration
 }
@@ -40,8 +42,15 @@ func compileRoute(rule rules.Route, find func(address string) (upstream, error))
 		Route: rule, request: compileEdits(rule.RequestHeaders), response: compileEdits(rule.ResponseHeaders),
 		connectTimeout: time.Duration(rule.ConnectTimeout), timeout: time.Duration(rule.Timeout), idleTimeout: time.Duration(rule.IdleTimeout),
 	}
+	r.cors = compileCORS(rule.CORS)
 	r.PrefixPath = strings.TrimSuffix(r.PrefixPath, "/")
 	r.host, r.request.add = r.request.add.get("Host"), r.request.add.without("Host")
+	r.proto, r.publicHost = r.request.add.get("X-Forwarded-Proto"), r.request.add.get("X-Forwarded-Host")
+	for _, name := range []string{"X-Forwarded-Port", "X-Forwarded-Prefix"} { // an upstream would join the route's to the gateway's
+		if r.request.add.get(name) != "" {
+			r.request.remove = append(r.request.remove, name)
+		}
+	}
 	for _, address := range rule.Upstreams {
 		u, err := find(address)
 		if err != nil {
@@ -71,24 +80,51 @@ func (r *route) awaitServices() {
 	}
 }
 
-// upstreamPath strips, rewrites and prefixes a path. It fails if the result could
-// be read as climbing, as /files../x or /files/..%2Fx would once /files is gone:
-// the rules were matched to where the whole path leads, not this one.
-func (r *route) upstreamPath(path string) (string, bool) {
+// upstreamPath strips, rewrites and prefixes a path, and gives the prefix that was cut
+// from it. The rules were matched to the whole path, so it fails if the result could be
+// read as leading elsewhere: by climbing, as /files../x would once /files is gone, or
+// because only some of its hidden slashes are left for the upstream to see.
+func (r *route) upstreamPath(whole string) (path, prefix string, ok bool) {
 	if r.StripPrefix == 0 && r.rewrite == nil && r.PrefixPath == "" {
-		return path, true
+		return whole, "", true
 	}
+	path = whole
 	for left := r.StripPrefix; left > 0 && path != ""; {
 		segment, _, _ := strings.Cut(path[1:], "/")
-		if path = path[1+len(segment):]; segment != "" && segment[0] != ';' { // as matching counts them
+		path = path[1+len(segment):]
+		if segment != "" && segment[0] != ';' { // as matching counts them
 			left--
 		}
 	}
-	if path = rooted(path); r.rewrite != nil {
+	prefix = whole[:len(whole)-len(path)]
+	path = rooted(path)
+	if r.rewrite != nil {
 		path = rooted(r.rewrite.ReplaceAllString(path, r.Rewrite.To))
+		if cut, onlyCuts := strings.CutSuffix(whole, path); onlyCuts {
+			prefix = cut
+		}
 	}
-	return r.PrefixPath + path, !climbs(path)
+	hidden := engine.HiddenSlashes(path)
+	ok = !climbs(path) && (hidden == 0 || hidden >= engine.HiddenSlashes(whole))
+	return r.PrefixPath + path, safePrefix(prefix), ok
 }
+
+// safePrefix leaves a redirect that starts with the prefix no way to another host, as //host or /\host would be.
+func safePrefix(prefix string) string {
+	if !strings.ContainsAny(prefix, `\,;`) && !strings.Contains(prefix, "//") {
+		return strings.TrimSuffix(prefix, "/")
+	}
+	var safe strings.Builder
+	for segment := range strings.SplitSeq(prefix, "/") {
+		if name, _, _ := strings.Cut(segment, ";"); name != "" {
+			safe.WriteString("/" + prefixEscapes.Replace(name))
+		}
+	}
+	return safe.String()
+}
+
+// To Spring, a comma starts another proxy's prefix.
+var prefixEscapes = strings.NewReplacer(`\`, "%5C", ",", "%2C")
 
 func rooted(path string) string {
 	switch {
