@@ -661,7 +661,7 @@ func RuleFile(app AppPage, r Review) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = textArea(r.Form, "file", 32, templ.Attributes{"class": "code", "wrap": "off", "readonly": !app.editable(ctx)}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = fileEditor(r.Form, "file", !app.editable(ctx)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

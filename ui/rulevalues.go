@@ -111,7 +111,7 @@ func (f Field) value(values url.Values) (any, error) {
 	}
 	switch f.widget {
 	case commas:
-		return split(trimmed, separators), nil
+		return CommaList(trimmed), nil
 	case lines:
 		return f.entries(values, split(trimmed, "\n"))
 	case prose, verbatim:
@@ -123,6 +123,9 @@ func (f Field) value(values url.Values) (any, error) {
 
 // separators are what people put between the entries of a list, on English and Chinese keyboards.
 const separators = ",;，；、"
+
+// CommaList reads a list that was typed on one line.
+func CommaList(text string) []string { return split(text, separators) }
 
 // split cuts text at any of those characters, and drops blank parts.
 func split(text, characters string) (items []string) {
@@ -177,7 +180,7 @@ func (f Field) looksLikeSeveral(values url.Values, text string) bool {
 		text = bracketed.ReplaceAllString(text, "")
 	}
 	// The value of a key with several parts has a comma between each two.
-	keyParts := len(split(values.Get("key"), separators))
+	keyParts := len(CommaList(values.Get("key")))
 	if keyParts > 1 {
 		text = strings.Replace(text, ",", "", keyParts-1)
 	}

@@ -1074,7 +1074,7 @@ func Bind(app AppPage, f ImportForm, usual record.Binding) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = reviewPanel(f.Review, AppLink(app.Name, "settings"), shown...).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = reviewPanel(f.review(), AppLink(app.Name, "settings"), shown...).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -1195,7 +1195,7 @@ func Adopt(app AppPage, f ImportForm) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = reviewPanel(f.Review, AppLink(app.Name, "sentinel"), "desc").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = reviewPanel(f.review(), AppLink(app.Name, "sentinel"), "desc").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -80,6 +80,11 @@ func importOptions(values url.Values) convert.Options {
 	options := convert.Options{
 		Desc: form.text("desc"), Key: rules.Key(form.text("key")), App: form.text("fromApp"),
 		Descs: map[string]string{}, Literally: map[string]bool{},
+		Spring: convert.Spring{
+			Profiles:    ui.CommaList(form.Get("profiles")),
+			LBSchemes:   ui.CommaList(form.Get("lbSchemes")),
+			DropFilters: ui.CommaList(form.Get("dropFilters")),
+		},
 	}
 	for field := range values {
 		if name, ok := strings.CutPrefix(field, ui.DescField); ok && form.text(field) != "" {

@@ -119,9 +119,11 @@ func (b *Browser) Open(path string) {
 func (b *Browser) Fill(name, value string) {
 	b.t.Helper()
 	selector := fmt.Sprintf("main [name=%q]:not([type=hidden])", name)
-	b.Run(chromedp.WaitVisible(chromedp.CSS(selector)), chromedp.Evaluate[chromedp.Void](fmt.Sprintf(`{
-		const field = document.querySelector(%q);
-		field.value = %q;
+	b.WaitUntil(fmt.Sprintf(`document.querySelector(%q)?.checkVisibility()`, selector+":not([data-notes]), "+selector+" + .file-editor"))
+	b.Run(chromedp.Evaluate[chromedp.Void](fmt.Sprintf(`{
+		const field = document.querySelector(%q), value = %q;
+		if (field.dataset.notes) ace.edit(field.nextElementSibling).setValue(value);
+		else field.value = value;
 		for (const name of ["input", "change"]) field.dispatchEvent(new Event(name, {bubbles: true}));
 	}`, selector, value)))
 }

@@ -167,6 +167,14 @@ export function redraw(button) {
   }
 }
 
+// A style sheet in the body would be away for a moment with each page that is drawn, while scripts take measures.
+onPage(() => {
+  const kept = all(document.head, "link", HTMLLinkElement).map((link) => link.href);
+  for (const link of all(document.body, "link", HTMLLinkElement)) {
+    if (!kept.includes(link.href)) document.head.append(link.cloneNode());
+  }
+});
+
 document.addEventListener("input", (event) => {
   const form = event.target instanceof Element && event.target.closest("form");
   if (form && posts(form)) typedIn.add(form);

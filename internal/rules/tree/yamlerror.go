@@ -33,7 +33,7 @@ var unclosed = []string{"did not find expected ',' or ']'", "did not find expect
 func yamlError(data []byte, err error) error {
 	fault, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
-		return errorAt(0, "not valid YAML: %s", err.Error())
+		return err
 	}
 	return errorAt(faultyLine(data, fault), "not valid YAML: %s"+yamlHints[fault.Message], fault.Message)
 }
