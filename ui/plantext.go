@@ -30,7 +30,9 @@ func planTitle(ctx context.Context, p record.Plan) string {
 		return t(ctx, "End #%d early", p.Target)
 	case p.Action == record.KeepPlan:
 		return t(ctx, "Keep #%d for good", p.Target)
-	case p.ExpiresIn != nil:
+	case p.Action == record.ExtendPlan:
+		return t(ctx, "Extend #%d", p.Target)
+	case p.ExpiresIn != nil || !p.End.IsZero():
 		return t(ctx, "Temporary change")
 	case p.Guard != nil:
 		return t(ctx, "Guarded change")
@@ -54,6 +56,8 @@ func planState(ctx context.Context, s record.PlanState) (tone, text string) {
 		return "", t(ctx, "ended")
 	case record.RolledBack:
 		return "bad", t(ctx, "rolled back by its guard")
+	case record.Breached:
+		return "bad", t(ctx, "past its guard's bounds, and not rolled back")
 	case record.Cancelled:
 		return "", t(ctx, "cancelled")
 	case record.Rejected:
@@ -87,6 +91,12 @@ func planDeed(ctx context.Context, e record.AuditEntry) string {
 		return t(ctx, "rolled back %s", e.Subject)
 	case record.KeepPlan:
 		return t(ctx, "kept %s for good", e.Subject)
+	case record.ExtendPlan:
+		return t(ctx, "extended %s", e.Subject)
+	case record.HoldPlan:
+		return t(ctx, "held %s for a decision", e.Subject)
+	case record.GuardBreach:
+		return t(ctx, "could not roll back %s", e.Subject)
 	case record.PassGuard:
 		return t(ctx, "stopped guarding %s", e.Subject)
 	case record.FailPlan:
@@ -114,14 +124,6 @@ func guardText(ctx context.Context, g record.Guard) string {
 	return t(ctx, "Rolls back within %s at: %s", g.Within, strings.Join(bounds, ", "))
 }
 
-func breachText(ctx context.Context, b record.Breach) string {
-	where := strings.TrimSuffix(b.App+" / "+b.Resource, " / ")
-	if b.Errors {
-		return t(ctx, "%d of %d requests to %s failed, which is over %s%%.", b.Bad, b.Requests, where, percentOf(b.Bound))
-	}
-	return t(ctx, "%d of %d requests to %s were refused, which is over %s%%.", b.Bad, b.Requests, where, percentOf(b.Bound))
-}
-
 // timeUntil is rough, as the exact time stands beside it.
 func timeUntil(at time.Time) string {
 	const day = 24 * time.Hour
@@ -139,6 +141,8 @@ func timeUntil(at time.Time) string {
 func planNews(ctx context.Context, p record.Plan) (tone, text string) {
 	tone, text = planState(ctx, p.State)
 	switch {
+	case len(p.Awaited) > 0:
+		return "warn", t(ctx, "its guard waits for late counts")
 	case p.State == record.Running && !p.GuardUntil.IsZero():
 		return "info", t(ctx, "under guard for %s", timeUntil(p.GuardUntil))
 	case p.State == record.Running:
@@ -178,7 +182,7 @@ func amendmentText(ctx context.Context, a rules.Amendment) string {
 
 // headingValues fills the form of a plan's heading.
 func headingValues(h record.Heading) url.Values {
-	values := url.Values{"name": {h.Name}, "reason": {h.Reason}}
+	values := url.Values{"name": {h.Name}, "reason": {strings.Join(strings.Fields(h.Reason), " ")}}
 	for name, at := range map[string]time.Time{"start": h.Start, "end": h.End} {
 		if !at.IsZero() {
 			values.Set(name, at.UTC().Format(time.RFC3339Nano))
@@ -199,6 +203,14 @@ func headingValues(h record.Heading) url.Values {
 }
 
 var termFields = []string{"expiresIn", "guard.within", "guard.maxRefused", "guard.maxErrors"}
+
+var headingFieldNames = append([]string{"name", "reason", "start", "end"}, termFields...)
+
+// ShowsHeading reports whether a form came back as it was filled from h. It shows less than a heading can hold.
+func ShowsHeading(sent url.Values, h record.Heading) bool {
+	shown := headingValues(h)
+	return !slices.ContainsFunc(headingFieldNames, func(name string) bool { return sent.Get(name) != shown.Get(name) })
+}
 
 func (f Form) hasTerms() bool {
 	return slices.ContainsFunc(termFields, func(name string) bool { return f.Get(name) != "" })

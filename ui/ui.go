@@ -47,6 +47,14 @@ func word(ctx context.Context, text string) string { return viewer(ctx).Language
 // retold is word for a message that was stored in English, with its arguments filled in.
 func retold(ctx context.Context, text string) string { return viewer(ctx).Language.Retell(text) }
 
+// reasonText is a reason as a person typed it or, if Sluice gave it, in the viewer's language.
+func reasonText(ctx context.Context, typed string, remark record.Remark) string {
+	if len(remark) > 0 && viewer(ctx).Language == locale.Chinese {
+		return remark.Chinese()
+	}
+	return typed
+}
+
 // plural is t with the message for one or for many. Both take n.
 func plural(ctx context.Context, n int, one, many string) string {
 	if n == 1 {

@@ -2,6 +2,7 @@ package web
 
 import (
 	"net/http"
+	"net/url"
 	"strconv"
 	"time"
 
@@ -48,21 +49,36 @@ func (s *Server) getPlan(r *http.Request, actor record.Actor) (any, error) {
 func (s *Server) savePlan(r *http.Request, actor record.Actor) (any, error) {
 	body, err := decode[struct {
 		record.Draft
-		Submit bool `json:"submit"`
+		Start  string `json:"start"`
+		End    string `json:"end"`
+		Submit bool   `json:"submit"`
 	}](r)
 	if err != nil {
 		return nil, err
+	}
+	times := params{Values: url.Values{"start": {body.Start}, "end": {body.End}}}
+	body.Draft.Start, body.Draft.End = times.time("start", time.Time{}), times.time("end", time.Time{})
+	if times.err != nil {
+		return nil, times.err
 	}
 	return s.Control.SavePlan(r.Context(), actor, body.Draft, body.Submit)
 }
 
 func (s *Server) decide(verb control.Verb) call {
 	return func(r *http.Request, actor record.Actor) (any, error) {
-		decision, err := decode[record.Decision](r)
+		body, err := decode[struct {
+			record.Decision
+			Until string `json:"until"`
+		}](r)
 		if err != nil {
 			return nil, err
 		}
-		return s.Control.Decide(r.Context(), actor, planOf(r), decision, verb)
+		times := params{Values: url.Values{"until": {body.Until}}}
+		body.Decision.Until = times.time("until", time.Time{})
+		if times.err != nil {
+			return nil, times.err
+		}
+		return s.Control.Decide(r.Context(), actor, planOf(r), body.Decision, verb)
 	}
 }
 

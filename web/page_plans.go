@@ -1,8 +1,6 @@
 package web
 
 import (
-	"cmp"
-	"encoding/json"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -13,7 +11,6 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/sluice-gateway/sluice/internal/control"
-	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/record"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/ui"
@@ -85,59 +82,6 @@ func (s *Server) planView(r *http.Request, actor record.Actor, f ui.Form) (_ tem
 func (s *Server) planPage(r *http.Request, actor record.Actor) (reply, error) {
 	page, err := s.planView(r, actor, ui.Form{})
 	return show(page), err
-}
-
-func (s *Server) changePlan(r *http.Request, actor record.Actor) (reply, error) {
-	form := params{Values: r.PostForm}
-	revision := form.number("revision", 1, 0)
-	var plan record.Plan
-	edit, err := draftEdit(&form)
-	op, override := strings.CutSuffix(form.Get("op"), ui.Overriding)
-	switch verb := control.Verbs[op]; {
-	case err != nil:
-	case verb != nil:
-		plan, err = s.Control.Decide(r.Context(), actor, planOf(r), record.Decision{Revision: revision, Reason: form.Get("comment"), Override: override}, verb)
-	case edit != nil:
-		plan, err = s.Control.EditPlan(r.Context(), actor, planOf(r), revision, edit)
-	default:
-		err = fault.New(fault.Malformed, "the form does not say what to do")
-	}
-	if err != nil {
-		return refill(r, err, func(f ui.Form) (templ.Component, error) { return s.planView(r, actor, f) })
-	}
-	return redirect(ui.PlanLink(plan.ID)), nil
-}
-
-// draftEdit reads what a plan's page asks of its draft, if anything.
-func draftEdit(form *params) (func(*record.Draft), error) {
-	intent := record.Intent{App: form.Get("app")}
-	switch form.Get("op") {
-	case "edit":
-		heading, err := headingOf(form.Values)
-		return func(d *record.Draft) {
-			if heading.Guard != nil && d.Guard != nil { // the form has no such field
-				heading.Guard.MinRequests = d.Guard.MinRequests
-			}
-			d.Heading = heading
-		}, cmp.Or(err, form.err)
-	case "remove":
-		index := int(form.number("index", -1, -1))
-		return func(d *record.Draft) { d.Remove(intent.App, index) }, form.err
-	case "shadow":
-		intent.Shadow = true
-	case "set":
-		if form.text("rule") == "" || form.text("value") == "" {
-			return nil, fault.New(fault.Invalid, "name a rule, and give its new value")
-		}
-		value, err := json.Marshal(form.text("value"))
-		if err != nil {
-			return nil, err
-		}
-		intent.Changes = []rules.Amendment{{Rule: form.text("rule"), Set: map[string]json.RawMessage{cmp.Or(form.text("field"), "threshold"): value}}}
-	default:
-		return nil, form.err
-	}
-	return func(d *record.Draft) { d.Add(intent) }, form.err
 }
 
 func headingOf(values url.Values) (record.Heading, error) {

@@ -43,8 +43,8 @@ func (p *params) time(name string, absent time.Time) time.Time {
 		return absent
 	}
 	// The + of a zone offset arrives as a space unless it was escaped.
-	t, err := time.Parse(time.RFC3339, strings.ReplaceAll(text, " ", "+"))
-	if err != nil {
+	t, ok := record.ParseZonedTime(strings.ReplaceAll(text, " ", "+"))
+	if !ok {
 		p.fail(name, "%q is not an RFC 3339 time such as 2030-11-11T12:00:00Z", text)
 	}
 	return t

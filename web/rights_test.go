@@ -202,6 +202,7 @@ var rights = map[string]right{
 	"POST /api/v1/plans/{id}/reject":  {least: anyUser, toInstance: true},
 	"POST /api/v1/plans/{id}/cancel":  {least: anyUser, toInstance: true},
 	"POST /api/v1/plans/{id}/end":     {least: anyUser, toInstance: true},
+	"POST /api/v1/plans/{id}/extend":  {least: anyUser, toInstance: true},
 	"POST /api/v1/plans/{id}/keep":    {least: anyUser, toInstance: true},
 	"POST /api/v1/plans/{id}/copy":    {least: anyUser, toInstance: true},
 	"POST /api/v1/apps/{app}/shadow":  {least: appEditor, body: `{"reason": "x"}`},

@@ -29,7 +29,7 @@ func waitsIf(waits bool, err error) error {
 
 // OverrideFlag is for an admin in an emergency.
 type OverrideFlag struct {
-	Override bool `help:"As an admin, go without the approval that the app needs. It sends an alert."`
+	Override bool `help:"As an admin, go without the approval that the app needs. The channels of the app's alerts, if it has any, are told."`
 }
 
 // TermFlags say when a change takes itself back.
@@ -96,6 +96,7 @@ type plansCommands struct {
 	Reject  decideCommand    `cmd:"" help:"Refuse a change that waits for approval."`
 	Cancel  decideCommand    `cmd:"" help:"Call off a plan that has not started."`
 	End     decideCommand    `cmd:"" help:"Take a plan's changes back now."`
+	Extend  extendCommand    `cmd:"" help:"Put off the end of a temporary change."`
 	Keep    decideCommand    `cmd:"" help:"Keep a plan's changes for good."`
 	Copy    decideCommand    `cmd:"" help:"Make a new draft with a plan's changes."`
 }
@@ -161,6 +162,25 @@ type decideCommand struct {
 }
 
 func (c *decideCommand) Run(ctx context.Context, api *client.Client, k *kong.Context) error {
-	plan, err := api.Decide(ctx, c.ID, k.Selected().Name, record.Decision{Revision: c.Revision, Reason: c.Reason, Override: c.Override})
+	return c.decide(ctx, api, k.Selected().Name, record.Decision{})
+}
+
+func (c *decideCommand) decide(ctx context.Context, api *client.Client, verb string, d record.Decision) error {
+	d.Revision, d.Reason, d.Override = c.Revision, c.Reason, c.Override
+	plan, err := api.Decide(ctx, c.ID, verb, d)
 	return waitsIf(plan.Waits(), show(c.OutputFlag, plan, client.PlanText, err))
+}
+
+type extendCommand struct {
+	Decision decideCommand   `embed:""`
+	By       *rules.Duration `required:"" xor:"end" placeholder:"30m" help:"How much later it ends."`
+	Until    string          `required:"" xor:"end" placeholder:"TIME" help:"When it ends, with the zone: 2030-11-12T04:00+08:00."`
+}
+
+func (c *extendCommand) Run(ctx context.Context, api *client.Client) error {
+	until, ok := record.ParseZonedTime(c.Until)
+	if !ok && c.By == nil {
+		return fmt.Errorf("--until: write a time with its zone, such as 2030-11-12T04:00+08:00, not %q", c.Until)
+	}
+	return c.Decision.decide(ctx, api, "extend", record.Decision{By: c.By, Until: until})
 }

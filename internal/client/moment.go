@@ -4,15 +4,20 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/record"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
 // Moment is a time as typed on a command line.
 type Moment struct{ Time time.Time }
 
-// UnmarshalText reads RFC 3339, a local date with or without a time, or how long ago, such as 15m or 7d.
+// UnmarshalText reads a time with its zone, a local date with or without a time, or how long ago, such as 15m or 7d.
 func (m *Moment) UnmarshalText(text []byte) error {
-	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", time.DateOnly} {
+	if t, ok := record.ParseZonedTime(string(text)); ok {
+		m.Time = t
+		return nil
+	}
+	for _, layout := range []string{time.DateTime, "2006-01-02 15:04", time.DateOnly} {
 		if t, err := time.ParseInLocation(layout, string(text), time.Local); err == nil {
 			m.Time = t
 			return nil

@@ -193,12 +193,10 @@ func flag(b *bool) reader {
 
 // instant insists on a zone: the machine that reads the file is seldom where the sale is.
 func instant(t *time.Time) reader {
-	return func(n *tree.Node) (err error) {
-		typed := strings.Replace(strings.ToUpper(strings.TrimSpace(n.Text)), " ", "T", 1)
-		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00"} {
-			if *t, err = time.Parse(layout, strings.ReplaceAll(typed, " ", "")); err == nil {
-				return nil
-			}
+	return func(n *tree.Node) error {
+		if at, ok := record.ParseZonedTime(n.Text); ok {
+			*t = at
+			return nil
 		}
 		return fmt.Errorf("write a time with its zone, such as 2030-11-11T00:00:00+08:00, not %s", n)
 	}

@@ -75,7 +75,7 @@ func timeCell(t time.Time) string {
 
 func endText(p record.Plan) string {
 	switch {
-	case p.State == record.Ended || p.State == record.RolledBack:
+	case p.State.TakenBack():
 		return cell(p.Closed)
 	case !p.State.Open() || !p.ChangesRules():
 		return ""
@@ -100,7 +100,12 @@ func StandingText(p record.Plan) string {
 		add("start ", timeCell(p.Start))
 	}
 	add("guarded until ", timeCell(p.GuardUntil))
+	add("waits for the counts of ", strings.Join(p.Awaited, ", "))
+	add("new end ", timeCell(p.Until))
 	add("end ", endText(p))
+	if p.Waits() && p.HeldFor != "" {
+		add("", record.Say(record.SubmitterIsGone, p.HeldFor).English())
+	}
 	add("", p.Note)
 	return line(strings.Join(parts, "; "))
 }

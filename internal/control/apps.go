@@ -130,6 +130,9 @@ func (s *Service) SetArchived(ctx context.Context, actor record.Actor, name stri
 	e := actor.Did(record.RestoreApp)
 	if archived {
 		e.Action = record.ArchiveApp
+		if err := s.checkNoPlanAhead(ctx, name); err != nil {
+			return err
+		}
 	}
 	var err error
 	if e.Reason, err = checkReason(reason); err != nil {

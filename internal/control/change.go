@@ -31,12 +31,17 @@ type releaseReader func(version int64) (*store.Snapshot, error)
 type draft struct {
 	set     *rules.Set
 	renames map[string]string // old name to new
-	made    []rules.Amendment // by a plan
+	made    []rules.Amendment // what was asked for, if that is known: it may include values that were there already
 }
 
 // edit is a Change that needs only the base's rules.
 func edit(action record.Action, apply func(base *rules.Set) (draft, error)) Change {
 	return Change{action: action, apply: func(base *store.Snapshot, _ releaseReader) (draft, error) { return apply(base.Set) }}
+}
+
+func amended(base *rules.Set, made ...rules.Amendment) (draft, error) {
+	set, _, err := base.Amend(made)
+	return draft{set: set, made: made}, err
 }
 
 func noSuchRule(name string) error { return fault.New(fault.NotFound, "there is no rule %q", name) }
@@ -92,8 +97,7 @@ func DeleteRule(name string) Change {
 // ShadowLimits puts every limit that is not off in shadow.
 func ShadowLimits() Change {
 	change := edit(record.Publish, func(base *rules.Set) (draft, error) {
-		set, _, err := base.Amend(rules.ShadowLimits(base))
-		return draft{set: set}, err
+		return amended(base, rules.ShadowLimits(base)...)
 	})
 	change.total = true
 	return change

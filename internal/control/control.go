@@ -60,6 +60,7 @@ func (s *Service) Run(ctx context.Context) {
 	wg.Go(func() { repeat(ctx, "look for new releases", 2*time.Second, released, s.refreshFeed) })
 	wg.Go(func() { repeat(ctx, "delete what has expired", time.Hour, nil, s.store.Prune) })
 	wg.Go(func() { s.planLoop(ctx) })
+	wg.Go(func() { repeat(ctx, "check who submitted plans", holdTick, nil, s.holdOrphans) })
 	if s.nacos != nil {
 		wg.Go(func() { s.deliverLoop(ctx) })
 	}

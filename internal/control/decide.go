@@ -23,7 +23,7 @@ type Verb func(context.Context, *Service, call) error
 // Verbs are what people can do to a plan, by name.
 var Verbs = map[string]Verb{
 	"submit": submit, "approve": approve, "reject": reject, "cancel": cancel, "copy": copyPlan,
-	"end": cutShort(record.EndPlan), "keep": cutShort(record.KeepPlan),
+	"end": askFor(record.EndPlan), "keep": askFor(record.KeepPlan), "extend": askFor(record.ExtendPlan),
 }
 
 // A call is one try at a Verb.
@@ -62,7 +62,7 @@ func cannot(p *store.Plan) error {
 	case !p.State.Open():
 		return fault.New(fault.Conflict, "plan %d is over", p.ID)
 	case p.State == record.Running:
-		return fault.New(fault.Conflict, "plan %d is in force; you can end it or keep it", p.ID)
+		return fault.New(fault.Conflict, "plan %d is in force; you can end it, extend it or keep it", p.ID)
 	case p.State == record.Drafted:
 		return fault.New(fault.Conflict, "plan %d is a draft; submit it first", p.ID)
 	case p.State == record.Waiting:
@@ -86,6 +86,7 @@ func (s *Service) submit(ctx context.Context, b *batch, actor record.Actor, p *s
 		return fault.Field("apps", "the plan changes nothing yet")
 	}
 	sign(p, actor)
+	p.HeldFor = ""
 	for i := range p.Steps {
 		step := &p.Steps[i]
 		proposed, err := s.proposeStep(ctx, *step)
@@ -113,7 +114,11 @@ func (s *Service) request(ctx context.Context, b *batch, actor record.Actor, p *
 	if actor.UserID == 0 {
 		return nil, nobodyBehind(step.App)
 	}
-	asked, err := json.Marshal([]any{p.Action == record.KeepPlan, p.Target, p.Terms, p.Draft().Apps})
+	parts := []any{p.Action == record.KeepPlan, p.Target, p.Terms, p.Draft().Apps}
+	if p.Action == record.ExtendPlan {
+		parts = append(parts, p.Until.UTC())
+	}
+	asked, err := json.Marshal(parts)
 	if err != nil {
 		return nil, err
 	}
@@ -228,7 +233,7 @@ func reject(_ context.Context, _ *Service, c call) error {
 	if _, err := checkReason(c.Reason); err != nil {
 		return err
 	}
-	c.close(c.plan, record.Rejected, c.actor, c.Reason)
+	c.close(c.plan, record.Rejected, c.actor, typed(c.Reason))
 	c.note(c.actor, record.RejectPlan, c.plan, c.Reason)
 	return nil
 }
@@ -240,7 +245,7 @@ func cancel(_ context.Context, _ *Service, c call) error {
 	if !c.plan.State.Unstarted() {
 		return cannot(c.plan)
 	}
-	c.close(c.plan, record.Cancelled, c.actor, c.Reason)
+	c.close(c.plan, record.Cancelled, c.actor, typed(c.Reason))
 	c.note(c.actor, record.CancelPlan, c.plan, c.Reason)
 	return nil
 }
@@ -270,9 +275,9 @@ func copyPlan(ctx context.Context, s *Service, c call) (err error) {
 	return s.redraft(ctx, c.batch, c.actor, again, d)
 }
 
-// cutShort ends a running plan now, or keeps its changes for good. Either is another
+// askFor ends a running plan now, extends it, or keeps its changes for good. Each is another
 // outcome than the one that was approved, and so needs a second person too.
-func cutShort(action record.Action) Verb {
+func askFor(action record.Action) Verb {
 	return func(ctx context.Context, s *Service, c call) error {
 		p := c.plan
 		_, err := checkReason(c.Reason)
@@ -282,10 +287,16 @@ func cutShort(action record.Action) Verb {
 		if p.State != record.Running {
 			return cannot(p)
 		}
+		asked := record.Plan{Heading: record.Heading{Reason: c.Reason}, Action: action}
+		if action == record.ExtendPlan {
+			if asked.Until, err = newEnd(p, c.Decision, c.now); err != nil {
+				return err
+			}
+		}
 		var gated []record.Step
 		for _, step := range p.Steps {
 			app, err := s.store.App(ctx, step.App)
-			if err == nil && action == record.KeepPlan {
+			if err == nil && action != record.EndPlan {
 				err = s.checkKeptUpstreams(ctx, c.actor, step)
 			}
 			if err == nil && app.NeedsApproval && c.Override {
@@ -298,13 +309,14 @@ func cutShort(action record.Action) Verb {
 			}
 		}
 		if len(gated) == 0 {
-			return s.finish(ctx, c.batch, c.actor, action, p, c.Reason)
+			return s.intervene(ctx, c.batch, c.actor, asked, p)
 		}
-		ask, err := s.newPlan(ctx, c.actor, action, record.Heading{Reason: c.Reason, End: p.Ends}, gated...)
+		ask, err := s.newPlan(ctx, c.actor, action, asked.Heading, gated...)
 		if err != nil {
 			return err
 		}
-		ask.Target = p.ID
+		ask.Target, ask.Until = p.ID, asked.Until
+		c.save(p) // so that an end that comes just now sees the request, and closes it
 		filed, err := s.request(ctx, c.batch, c.actor, ask)
 		if err == nil {
 			*c.result = &store.Plan{Plan: *filed}
@@ -353,22 +365,4 @@ func (b *batch) setApproval(actor record.Actor, app string, needed bool, reason 
 	}
 	b.Approval = map[string]bool{app: needed}
 	b.noteIn(app, actor, action, "", reason)
-}
-
-// holdScheduled has an app's scheduled plans wait for approval from now, and not only
-// from their start, when nobody may be there to give it.
-func (s *Service) holdScheduled(ctx context.Context, b *batch, app string) error {
-	for _, state := range []record.PlanState{record.Scheduled, record.Waiting} {
-		plans, err := s.store.PlansIn(ctx, app, state)
-		if err != nil {
-			return err
-		}
-		for _, p := range plans {
-			if step := &p.Steps[slices.IndexFunc(p.Steps, func(step record.Step) bool { return step.App == app })]; !step.NeedsApproval {
-				step.NeedsApproval, p.State = true, record.Waiting
-				b.save(p)
-			}
-		}
-	}
-	return nil
 }

@@ -139,7 +139,7 @@ func (s *Service) vetEnvelope(ctx context.Context, app record.App, live store.Se
 	if err != nil {
 		return nil //nolint:nilerr // it is not ours, so nothing is lost with it
 	}
-	lost, err := s.adopt(ctx, app, found, "Nacos")
+	lost, err := s.adopt(ctx, app, found, heldBy(record.HeldByNacos))
 	if lost || found.Seq > live.Seq {
 		return errors.Join(fmt.Errorf("a newer release, %d, is in Nacos and is being recovered", found.Version), err)
 	}

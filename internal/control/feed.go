@@ -92,7 +92,7 @@ func (s *Service) giveBack(ctx context.Context, app record.App) error {
 	if _, lost, err := s.store.Lost(ctx, app.ID, held.Seq); !lost {
 		return err
 	}
-	return s.adoptSealed(ctx, app, held.Envelope, "A console")
+	return s.adoptSealed(ctx, app, held.Envelope, heldBy(record.HeldByConsole))
 }
 
 func (s *Service) catchUp(ctx context.Context, appID, seq int64) error {

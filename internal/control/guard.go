@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/fault"
@@ -24,6 +25,10 @@ const (
 	reportLag = 2 * time.Second
 	// After an outage, instances need this long to come back with what they counted meanwhile.
 	reconnectLag = time.Minute
+	// Sentinel writes a second's counts to its log a second or two later, and only then can they be fetched.
+	javaLag = 5 * time.Second
+	// An instance that is silent for this long leaves the list of instances, and a guard gives up on it too.
+	countsPatience = 15 * time.Minute
 )
 
 func checkGuard(g record.Guard) error {
@@ -69,99 +74,195 @@ func resourcesOf(t *rules.Trail) (names []string) {
 
 // A verdict is zero while a guard must go on watching.
 type verdict struct {
-	breach *record.Breach
-	passed string // why the change may stay
+	breach  *record.Breach
+	passed  record.Remark // why the change may stay
+	awaited []string      // instances whose counts are late
+}
+
+// watch acts on the verdict of a plan's guard, if there is one yet.
+func (s *Service) watch(ctx context.Context, due record.Plan, now, listeningSince time.Time) error {
+	v, err := s.judge(ctx, due, now, listeningSince)
+	if err != nil || v.breach == nil && v.passed == nil && slices.Equal(v.awaited, due.Awaited) {
+		return err
+	}
+	return s.ifUnmoved(ctx, due, func(b *batch, p *store.Plan) error {
+		switch {
+		case v.breach != nil:
+			p.Breach = v.breach
+			return s.takeBack(ctx, b, record.System, p, remarked(breachRemark(*v.breach)))
+		case v.passed != nil:
+			return s.passGuard(ctx, b, p, v.passed)
+		}
+		p.Awaited = v.awaited
+		b.save(p)
+		return nil
+	})
+}
+
+// A sighting is what a guard has seen of a plan's apps.
+type sighting struct {
+	breach   *record.Breach
+	requests int64
+	reported bool     // each app has counts of the last guarded second
+	silent   []string // watched resources with no request
+	// These are instances.
+	listed, late, behind []string
 }
 
 // judge goes over all that was counted since the plan started, so counts that come late are judged too.
 func (s *Service) judge(ctx context.Context, p record.Plan, now, listeningSince time.Time) (verdict, error) {
+	seen := sighting{reported: true}
+	over := !now.Before(p.GuardUntil.Add(reportLag))
+	for _, step := range p.Steps {
+		app, err := s.store.App(ctx, step.App)
+		if err == nil && over { // before the counts, or some could arrive between the two and never be judged
+			err = s.seeInstances(ctx, p, step, app, &seen)
+		}
+		if err == nil {
+			err = s.seeCounts(ctx, p, step, app, &seen)
+		}
+		if err != nil || seen.breach != nil {
+			return verdict{breach: seen.breach}, err
+		}
+	}
+	// One that has dropped off the list of instances has not caught up.
+	gone := slices.DeleteFunc(slices.Clone(p.Awaited), func(id string) bool { return slices.Contains(seen.listed, id) })
+	missing := slices.Concat(seen.late, gone)
+	slices.Sort(missing)
+	justBack := now.Before(listeningSince.Add(reconnectLag))
+	if !over || !seen.reported && justBack || len(missing) > 0 && (justBack || now.Before(p.GuardUntil.Add(countsPatience))) {
+		return verdict{awaited: missing}, nil
+	}
+	return verdict{passed: seen.conclusion(*p.Guard, missing)}, nil
+}
+
+// conclusion says "within bounds" only if the guard had all that it needs to know so.
+func (seen sighting) conclusion(g record.Guard, missing []string) (r record.Remark) {
+	if len(missing) > 0 {
+		r = r.And(record.CountsNeverCame, aFewOf(missing))
+	}
+	if len(seen.behind) > 0 {
+		r = r.And(record.NeverApplied, aFewOf(seen.behind))
+	}
+	if seen.requests < cmp.Or(g.MinRequests, guardRequests) {
+		return r.And(record.TooFewRequests)
+	}
+	if len(seen.silent) > 0 {
+		r = r.And(record.SawNoRequests, aFewOf(seen.silent))
+	}
+	if len(r) > 0 {
+		return r.And(record.OthersInBounds)
+	}
+	return record.Say(record.WithinBounds)
+}
+
+func aFewOf(names []string) string {
+	const few = 5
+	if len(names) > few {
+		return fmt.Sprintf("%s (+%d)", strings.Join(names[:few], ", "), len(names)-few)
+	}
+	return strings.Join(names, ", ")
+}
+
+func (s *Service) seeInstances(ctx context.Context, p record.Plan, step record.Step, app record.App, seen *sighting) error {
+	instances, err := s.store.Instances(ctx, app.ID)
+	// One that was lost before the change is most likely dead, and is waited for only if there is no other.
+	lostBefore := func(i record.Instance) bool {
+		return i.Presence == record.Lost && i.LastSeen.Before(p.Started.Add(-reportLag))
+	}
+	othersRun := slices.ContainsFunc(instances, func(i record.Instance) bool { return i.Presence != record.Stopped && !lostBefore(i) })
+	for _, i := range instances {
+		seen.listed = append(seen.listed, i.ID)
+		switch {
+		case i.Presence == record.Stopped || othersRun && lostBefore(i): // one that stops hands in its counts first
+		case !caughtUp(i, p.GuardUntil):
+			seen.late = append(seen.late, i.ID)
+		case i.Version < step.StartVersion:
+			seen.behind = append(seen.behind, i.ID)
+		}
+	}
+	return err
+}
+
+// caughtUp reports whether an instance has had the time to hand in all that it counted until then. It sends no
+// counts for a quiet second, but it speaks each second, and begins a connection with what it has held back.
+func caughtUp(i record.Instance, until time.Time) bool {
+	lag := reportLag
+	if i.Kind == record.SentinelKind {
+		lag = javaLag
+	}
+	return !i.LastSeen.Before(until.Add(lag)) && !i.LastSeen.Before(i.Connected.Add(lag))
+}
+
+func (s *Service) seeCounts(ctx context.Context, p record.Plan, step record.Step, app record.App, seen *sighting) error {
 	from := p.Started.Truncate(time.Second).Add(time.Second) // the first second that is all the plan's
 	period, err := s.traffic.Period(from, p.GuardUntil.Add(time.Second), 1, traffic.MaxPoints)
 	if err != nil {
-		return verdict{}, err
+		return err
 	}
-	requests, reported := int64(0), true
-	for _, step := range p.Steps {
-		app, err := s.store.App(ctx, step.App)
-		if err != nil {
-			return verdict{}, err
-		}
-		series := []record.Series{{Kind: record.TotalSeries}}
-		for _, name := range step.Watched {
-			series = append(series, record.Series{Kind: record.ResourceSeries, Name: name})
-		}
-		lines, err := s.traffic.Read(ctx, app.ID, period, series)
-		if err != nil {
-			return verdict{}, err
-		}
-		var latest time.Time
-		for i, points := range lines {
-			if breach := firstBreach(*p.Guard, from, points); breach != nil {
-				breach.App, breach.Resource = app.Name, series[i].Name
-				return verdict{breach: breach}, nil
-			}
-			for _, point := range points {
-				if requests += point.Pass + point.Block; point.Time.After(latest) {
-					latest = point.Time
-				}
-			}
-		}
-		reported = reported && !latest.Before(p.GuardUntil.Truncate(time.Second))
+	series := []record.Series{{Kind: record.TotalSeries}}
+	for _, name := range step.Watched {
+		series = append(series, record.Series{Kind: record.ResourceSeries, Name: name})
 	}
-	switch {
-	case now.Before(p.GuardUntil.Add(reportLag)) || !reported && now.Before(listeningSince.Add(reconnectLag)):
-		return verdict{}, nil
-	case requests < cmp.Or(p.Guard.MinRequests, guardRequests):
-		return verdict{passed: "The guard saw too few requests to judge."}, nil
+	lines, err := s.traffic.Read(ctx, app.ID, period, series)
+	if err != nil {
+		return err
 	}
-	return verdict{passed: "Traffic stayed within the guard's bounds."}, nil
-}
-
-func firstBreach(g record.Guard, from time.Time, points []record.Point) *record.Breach {
-	least := cmp.Or(g.MinRequests, guardRequests)
-	if breach := firstExcess(g.MaxRefused, least, from, points, func(p record.Point) (int64, int64) { return p.Block, p.Pass + p.Block }); breach != nil {
-		return breach
-	}
-	breach := firstExcess(g.MaxErrors, least, from, points, func(p record.Point) (int64, int64) { return p.Errors, p.Pass })
-	if breach != nil {
-		breach.Errors = true
-	}
-	return breach
-}
-
-// firstExcess slides over points the shortest window that is long enough and has least requests.
-func firstExcess(bound *float64, least int64, from time.Time, points []record.Point, count func(record.Point) (bad, all int64)) *record.Breach {
-	var bad, all int64
-	for first, last := 0, 0; bound != nil && last < len(points); last++ {
-		b, a := count(points[last])
-		bad, all = bad+b, all+a
-		start := points[last].Time.Add(time.Second - guardStretch)
-		for ; points[first].Time.Before(start); first++ {
-			if b, a = count(points[first]); all-a < least {
-				break
-			}
-			bad, all = bad-b, all-a
+	var (
+		most     int64 // the total has the requests of the other lines too, unless those are outbound calls
+		reported bool
+	)
+	for i, points := range lines {
+		if !step.Reroutes {
+			points = routedOnly(points)
 		}
-		if !start.Before(from) && all >= least && float64(bad) > *bound*float64(all) {
-			return &record.Breach{Bad: bad, Requests: all, Bound: *bound, Time: points[last].Time}
+		seen.breach = firstBreach(*p.Guard, from, points)
+		if seen.breach != nil {
+			seen.breach.App, seen.breach.Resource = app.Name, series[i].Name
+			return nil
 		}
+		var requests int64
+		for _, point := range points {
+			requests += point.Pass + point.Block
+			reported = reported || !point.Time.Before(p.GuardUntil.Truncate(time.Second))
+		}
+		if requests == 0 && series[i].Name != "" {
+			seen.silent = append(seen.silent, series[i].Name)
+		}
+		most = max(most, requests)
 	}
+	seen.requests += most
+	seen.reported = seen.reported && reported
 	return nil
 }
 
-func breachText(b record.Breach) string {
-	format := "%d of %d requests to %s were refused, which is over the guard's %s."
-	if b.Errors {
-		format = "%d of %d requests to %s failed, which is over the guard's %s."
+// tellOfBreach words a plan's end by what its guard could really take back, alerts, and returns the audit's action.
+func (b *batch) tellOfBreach(p *store.Plan, undoings []undoing) record.Action {
+	tookBack := func(u undoing) bool { return len(u.outcome.Changes) > 0 }
+	if !slices.ContainsFunc(undoings, tookBack) {
+		b.close(p, record.Breached, record.System, remarked(p.Remark.And(record.NothingTakenBack)))
+		b.alertOf(p.Breach.App, p, "A guard could not roll back %[1]s, by %[2]s: ", "发布保护无法回滚 %[2]s 的变更 %[1]s：", p.Remark)
+		return record.GuardBreach
 	}
-	return fmt.Sprintf(format, b.Bad, b.Requests, cmp.Or(b.Resource, b.App), fmt.Sprintf("%.4g%%", 100*b.Bound))
+	why := p.Remark
+	for i, step := range p.Steps {
+		if len(step.Left) > 0 || step.App == p.Breach.App && !tookBack(undoings[i]) {
+			why = p.Remark.And(record.PartTakenBack)
+		}
+	}
+	b.close(p, record.RolledBack, record.System, remarked(why))
+	b.alertOf(p.Breach.App, p, "A guard rolled back %[1]s, by %[2]s: ", "发布保护已回滚 %[2]s 的变更 %[1]s：", why)
+	return record.GuardRollback
 }
 
-func (b *batch) passGuard(p *store.Plan, why string) {
-	b.note(record.System, record.PassGuard, p, why)
-	if p.Ends.IsZero() {
-		b.close(p, record.Done, record.System, why)
+func (s *Service) passGuard(ctx context.Context, b *batch, p *store.Plan, why record.Remark) error {
+	for _, step := range p.Steps {
+		b.remarkIn(step.App, record.PassGuard, p, why)
 	}
-	p.GuardUntil = time.Time{}
+	if p.Ends.IsZero() {
+		return s.keep(ctx, b, record.System, p, remarked(why))
+	}
+	p.GuardUntil, p.Awaited = time.Time{}, nil
 	b.save(p)
+	return nil
 }

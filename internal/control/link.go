@@ -145,7 +145,7 @@ func (l *Link) clockSkew(clockMillis int64) int64 {
 }
 
 func (l *Link) recover(ctx context.Context, envelope []byte) error {
-	err := l.s.adoptSealed(ctx, l.app, envelope, "Instance "+l.instance)
+	err := l.s.adoptSealed(ctx, l.app, envelope, heldBy(record.HeldByInstance, l.instance))
 	if store.Unreachable(err) || store.Unwritable(err) {
 		return err // the instance offers it again on its next link
 	}

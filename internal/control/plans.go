@@ -105,13 +105,24 @@ func (s *Service) describe(ctx context.Context, p record.Plan, step *record.Step
 	if !p.Started.IsZero() {
 		step.Diff, err = s.Diff(ctx, record.System, step.App, step.BaseVersion, step.StartVersion)
 	} else if p.State.Open() && !awaitsAPerson(p) {
-		var proposed proposal
-		proposed, err = s.proposeStep(ctx, *step)
-		if step.Diff, step.Problems = proposed.outcome.Changes, problemsOf(err); step.Problems != nil {
+		_, err = s.foresee(ctx, p.Heading, step)
+		if step.Problems != nil {
 			return nil //nolint:nilerr // the plan shows why it no longer fits
 		}
 	}
 	return err
+}
+
+// foresee fills in what a step would do now, or why it cannot.
+func (s *Service) foresee(ctx context.Context, h record.Heading, step *record.Step) (proposal, error) {
+	proposed, err := s.proposeStep(ctx, *step)
+	step.Diff, step.Problems = nil, problemsOf(err)
+	if err != nil {
+		return proposed, err
+	}
+	temporary, err := s.temporaryPlans(ctx, proposed.app, proposed.head)
+	step.Diff = slices.Concat(proposed.outcome.Changes, prolonged(proposed, h, temporary))
+	return proposed, err
 }
 
 // problemsOf returns what err says if it is meant for users, and else nil.
@@ -173,6 +184,9 @@ func (s *Service) SavePlan(ctx context.Context, actor record.Actor, d record.Dra
 			p, err = s.createPlan(ctx, b, actor, d)
 		case err != nil:
 		case p.State.Open() || !p.Started.IsZero() && !d.Start.IsZero() && sameDraft(p.Draft(), d):
+			if submit {
+				withdraw(p, d)
+			}
 			err = s.redraft(ctx, b, actor, p, d)
 		default:
 			p, err = s.createPlan(ctx, b, actor, d)
@@ -207,6 +221,26 @@ func (s *Service) EditPlan(ctx context.Context, actor record.Actor, id, revision
 	})
 }
 
+// SubmitEdited is EditPlan, and then sends the plan on its way, even if that starts it now.
+func (s *Service) SubmitEdited(ctx context.Context, actor record.Actor, id, revision int64, edit func(*record.Draft)) (record.Plan, error) {
+	return s.Decide(ctx, actor, id, record.Decision{Revision: revision}, func(ctx context.Context, s *Service, c call) error {
+		d := c.plan.Draft()
+		edit(&d)
+		withdraw(c.plan, d)
+		if err := s.redraft(ctx, c.batch, actor, c.plan, d); err != nil {
+			return err
+		}
+		return submit(ctx, s, c)
+	})
+}
+
+// withdraw makes a draft of a plan that is about to be submitted anew as d.
+func withdraw(p *store.Plan, d record.Draft) {
+	if p.Editable() && !sameDraft(p.Draft(), d) {
+		p.State = record.Drafted
+	}
+}
+
 // AddToPlan puts an edit into a plan's draft, in place of publishing it.
 func (s *Service) AddToPlan(ctx context.Context, actor record.Actor, id int64, e Edit) (record.Plan, error) {
 	p, err := s.propose(ctx, actor, e)
@@ -216,7 +250,7 @@ func (s *Service) AddToPlan(ctx context.Context, actor record.Actor, id int64, e
 	if e.Reviewed() && e.Shown != p.outcome.Digest {
 		return record.Plan{}, ErrNotAsShown
 	}
-	intent := record.Intent{App: e.App, Changes: rules.Amendments(p.head.Set, p.set, p.renames)}
+	intent := record.Intent{App: e.App, Changes: p.amendments()}
 	return s.EditPlan(ctx, actor, id, 0, func(d *record.Draft) { d.Add(intent) })
 }
 
@@ -244,7 +278,7 @@ func sameDraft(a, b record.Draft) bool {
 }
 
 // redraft gives p another draft, which voids its approvals. A plan that was submitted
-// stays so, unless that would start it at once.
+// stays so, and an edit that would start it at once is refused.
 func (s *Service) redraft(ctx context.Context, b *batch, actor record.Actor, p *store.Plan, d record.Draft) (err error) {
 	if err := requireEditor(actor, p.Plan); err != nil || p.Revision > 0 && sameDraft(p.Draft(), d) {
 		return err
@@ -259,16 +293,23 @@ func (s *Service) redraft(ctx context.Context, b *batch, actor record.Actor, p *
 	if p.Steps, err = s.stepsOf(ctx, actor, d.Apps, before); err != nil {
 		return err
 	}
+	movedBack := !d.Start.IsZero() && !d.Start.Equal(p.Start) && !d.Start.After(b.now)
 	p.Heading = d.Heading
 	p.Revision++
 	sign(p, actor)
 	b.save(p)
 	b.note(actor, record.SavePlan, p, p.Reason, before...)
-	if p.State == record.Drafted || !p.Start.After(b.now) || len(p.Steps) == 0 {
+	if p.State == record.Drafted || len(p.Steps) == 0 {
 		p.State = record.Drafted
 		return nil
 	}
-	return s.submit(ctx, b, actor, p)
+	if movedBack {
+		return fault.Field("start", "this time has passed, so nothing was saved; give a later start")
+	}
+	if err := s.submit(ctx, b, actor, p); err != nil || p.State.Unstarted() {
+		return err
+	}
+	return fault.Field("start", "the plan would start at once, so nothing was saved; give it a start that lies ahead, or start it now")
 }
 
 func (s *Service) checkHeading(ctx context.Context, id int64, h record.Heading) (_ record.Heading, err error) {

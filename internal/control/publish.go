@@ -114,7 +114,7 @@ func (s *Service) publish(ctx context.Context, b *batch, actor record.Actor, e E
 	waits := p.app.NeedsApproval && !cleared
 	if waits || e.Terms != (record.Terms{}) {
 		step := record.Step{Intent: record.Intent{App: e.App}, BaseVersion: p.head.Version, ByAdmin: actor.Can(record.Admin, e.App)}
-		step.Changes = rules.Amendments(p.head.Set, p.set, p.renames)
+		step.Changes = p.amendments()
 		plan, err := s.newPlan(ctx, actor, e.Change.action, record.Heading{Reason: e.Reason, Terms: e.Terms}, step)
 		if err != nil {
 			return record.Outcome{}, err
@@ -133,9 +133,11 @@ func (s *Service) publish(ctx context.Context, b *batch, actor record.Actor, e E
 		b.begin(plan)
 		track(plan, &plan.Steps[0], p, p.head.Version+1)
 		p.outcome.Plan = &plan.Plan
+	} else if _, err := s.outlast(ctx, b, p); err != nil {
+		return record.Outcome{}, err
 	}
 	p.outcome.Version, p.outcome.Published = p.head.Version+1, true
-	return p.outcome, s.release(b, p, store.NewRelease{Entry: entry, Approved: cleared})
+	return p.outcome, s.release(ctx, b, p, store.NewRelease{Entry: entry, Approved: cleared})
 }
 
 // ask files an edit's request for approval, and says so if that takes the place of an earlier one.
@@ -183,7 +185,7 @@ func (s *Service) propose(ctx context.Context, actor record.Actor, e Edit) (prop
 	if err != nil {
 		return proposal{}, err
 	}
-	temporary, err := s.temporaryPlans(ctx, app.Name)
+	temporary, err := s.temporaryPlans(ctx, app, head)
 	if err != nil {
 		return proposal{}, err
 	}
@@ -195,6 +197,10 @@ func (s *Service) propose(ctx context.Context, actor record.Actor, e Edit) (prop
 	p, err := s.newProposal(ctx, app, head, mine, e.Change)
 	if err != nil {
 		return proposal{}, err
+	}
+	if longer := prolonged(p, record.Heading{Terms: e.Terms}, temporary); len(longer) > 0 {
+		p.outcome.Changes = append(p.outcome.Changes, longer...)
+		p.outcome.Digest = digestOf(p.outcome.Changes, p.outcome.Warnings)
 	}
 	if e.ExpiresIn == nil {
 		notes = append(notes, overwritten(p.outcome.Changes, app.Name, temporary)...)
@@ -284,12 +290,17 @@ func (s *Service) transact(ctx context.Context, fill func(*batch) error) error {
 
 // release signs p and adds it to b. r gives the audit entry and the rights that it
 // has, and may give a Version to reach and a Seq to take.
-func (s *Service) release(b *batch, p proposal, r store.NewRelease) (err error) {
+func (s *Service) release(ctx context.Context, b *batch, p proposal, r store.NewRelease) (err error) {
 	r.Version, r.Seq = max(r.Version, p.head.Version+1), cmp.Or(r.Seq, max(p.head.Seq+1, b.now.UnixMilli()))
 	if r.Identities == nil {
 		r.Identities = p.head.Identities.Next(p.head.Set, p.set, p.renames, r.Version)
 	}
-	r.Envelope, err = wire.Seal(wire.Release{App: r.Entry.App, Version: r.Version, Seq: r.Seq, Rules: p.set, Identities: r.Identities}, s.key)
+	signed := wire.Release{App: r.Entry.App, Version: r.Version, Seq: r.Seq, Rules: p.set, Identities: r.Identities}
+	signed.Ends, err = s.endsAfter(ctx, b, p)
+	if err != nil {
+		return err
+	}
+	r.Envelope, err = wire.Seal(signed, s.key)
 	if err != nil {
 		return err
 	}

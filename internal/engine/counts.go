@@ -104,13 +104,14 @@ func (c *Call) touch(of *counter) *tally {
 
 func (c *Call) countDecision() {
 	s := &c.engine.stripes[c.stripe]
+	refusedBy := c.refusedBy()
 	s.mu.Lock()
 	for i := range c.members {
 		t := c.tally(c.members[i].counter)
 		if len(c.objectors) > 0 {
 			t.Shadow++
 		}
-		if c.refuser == nil {
+		if refusedBy == "" {
 			t.Pass++
 			continue
 		}
@@ -118,7 +119,7 @@ func (c *Call) countDecision() {
 			t.BlockedBy = map[string]int64{}
 		}
 		t.Block++
-		t.BlockedBy[c.refuser.name]++
+		t.BlockedBy[refusedBy]++
 	}
 	for _, r := range c.objectors {
 		c.tally(r.counter).Shadow++
@@ -199,4 +200,16 @@ func addCounts(to *wire.CountsByName, name string, counts wire.Counts) {
 	sum := (*to)[name]
 	sum.Add(counts)
 	(*to)[name] = sum
+}
+
+// refusedBy names what stops the call, or gives "". A gateway, which attaches its
+// upstreams to the rules, has nowhere to send a request that matches no route.
+func (c *Call) refusedBy() string {
+	switch {
+	case c.refuser != nil:
+		return c.refuser.name
+	case c.route == noRoute && c.release.attachment != nil:
+		return wire.NoRoute
+	}
+	return ""
 }

@@ -33,6 +33,7 @@ type Release struct {
 	Actor    string    `json:"actor"`
 	Action   Action    `json:"action"`
 	Reason   string    `json:"reason"`
+	Remark   Remark    `json:"remark,omitempty"` // Reason, if that is Sluice's own
 	Rules    int       `json:"ruleCount"`
 	Delivery Delivery  `json:"delivery"`
 }

@@ -43,6 +43,7 @@ type AuditEntry struct {
 	Version int64          `json:"version,omitempty"`
 	Subject string         `json:"subject,omitempty"` // a user, a token, a login's address or a rollback's target
 	Reason  string         `json:"reason"`
+	Remark  Remark         `json:"remark,omitempty"` // Reason, if that is Sluice's own
 	Changes []rules.Change `json:"changes"`
 	// MoreChanges counts those past AuditFilter.MaxChanges.
 	MoreChanges int `json:"moreChanges,omitempty"`

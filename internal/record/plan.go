@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -11,18 +12,21 @@ import (
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
-// Actions on plans. The first three add a release to each app that they change.
+// Actions on plans. The first six add a release to each app of a plan that runs.
 const (
 	StartPlan     Action = "start-plan"
 	EndPlan       Action = "end-plan"
 	GuardRollback Action = "guard-rollback"
+	GuardBreach   Action = "guard-breach" // a bound was passed, and there was nothing to take back
+	KeepPlan      Action = "keep-plan"
+	ExtendPlan    Action = "extend-plan"
+	HoldPlan      Action = "hold-plan"
 	SavePlan      Action = "save-plan"
 	SubmitPlan    Action = "submit-plan"
 	AskApproval   Action = "ask-approval"
 	ApprovePlan   Action = "approve"
 	RejectPlan    Action = "reject"
 	CancelPlan    Action = "cancel-plan"
-	KeepPlan      Action = "keep-plan"
 	PassGuard     Action = "pass-guard"
 	FailPlan      Action = "fail-plan"
 	Override      Action = "override"
@@ -53,6 +57,7 @@ type Breach struct {
 	Resource string    `json:"resource,omitempty"` // "" for all traffic
 	Errors   bool      `json:"errors"`             // else refusals
 	Bad      int64     `json:"bad"`
+	Unrouted int64     `json:"unrouted,omitempty"` // of Bad, those that matched no route
 	Requests int64     `json:"requests"`
 	Bound    float64   `json:"bound"`
 	Time     time.Time `json:"time"`
@@ -72,6 +77,14 @@ type Heading struct {
 	Start  time.Time `json:"start,omitzero"` // zero: as soon as it is submitted and approved
 	End    time.Time `json:"end,omitzero"`
 	Terms
+}
+
+// EndIfStarted says when a plan ends if it starts now, or gives zero. One that is late still ends on time.
+func (h Heading) EndIfStarted(now time.Time) time.Time {
+	if h.ExpiresIn == nil {
+		return h.End
+	}
+	return cmp.Or(h.Start, now).Add(time.Duration(*h.ExpiresIn))
 }
 
 // Draft is a plan as its author writes it.
@@ -130,14 +143,18 @@ const (
 	Done       PlanState = "done" // its changes stay
 	Ended      PlanState = "ended"
 	RolledBack PlanState = "rolled-back"
+	Breached   PlanState = "breached" // its guard found nothing left to take back
 	Cancelled  PlanState = "cancelled"
 	Rejected   PlanState = "rejected"
-	Missed     PlanState = "missed" // its end came before it could start
+	Missed     PlanState = "missed" // its end came before it could start, or the plan that it was about is over
 	Failed     PlanState = "failed"
 )
 
 // Unstarted reports whether the plan may yet start.
 func (s PlanState) Unstarted() bool { return s == Drafted || s == Waiting || s == Scheduled }
+
+// TakenBack reports whether the plan was in force, and no longer is.
+func (s PlanState) TakenBack() bool { return s == Ended || s == RolledBack || s == Breached }
 
 // Open reports whether more will happen to the plan.
 func (s PlanState) Open() bool { return s.Unstarted() || s == Running }
@@ -148,7 +165,7 @@ type Plan struct {
 	ID int64 `json:"id"`
 	Heading
 	State PlanState `json:"state"`
-	// Action is what its start does: a change of rules, ApprovalOff, or EndPlan or KeepPlan of Target.
+	// Action is what its start does: a change of rules, ApprovalOff, or EndPlan, KeepPlan or ExtendPlan of Target.
 	Action   Action `json:"action"`
 	Target   int64  `json:"target,omitempty"`
 	Revision int64  `json:"revision"` // counts its edits; an approval names one
@@ -165,8 +182,15 @@ type Plan struct {
 	GuardUntil time.Time `json:"guardUntil,omitzero"` // while the guard watches
 	Closed     time.Time `json:"closed,omitzero"`
 	ClosedBy   string    `json:"closedBy,omitempty"`
-	Note       string    `json:"note,omitempty"` // why it closed
+	Note       string    `json:"note,omitempty"`   // why it closed
+	Remark     Remark    `json:"remark,omitempty"` // Note, if that is Sluice's own
 	Breach     *Breach   `json:"breach,omitempty"`
+	// Awaited are the instances whose counts the guard still needs for its verdict, though its time is over.
+	Awaited []string `json:"awaited,omitempty"`
+	// Until is the new end that a request to extend Target asks for.
+	Until time.Time `json:"until,omitzero"`
+	// HeldFor is its submitter, if it has had to wait for approval because they were disabled or lost their rights.
+	HeldFor string `json:"heldFor,omitempty"`
 }
 
 // Step is how a plan stands in one app.
@@ -180,8 +204,9 @@ type Step struct {
 	BaseVersion  int64        `json:"baseVersion"`
 	StartVersion int64        `json:"startVersion,omitempty"`
 	EndVersion   int64        `json:"endVersion,omitempty"`
-	Watched      []string     `json:"watched,omitempty"` // resources that the guard judges, besides the total
-	Left         []rules.Spot `json:"left,omitempty"`    // what its end did not revert
+	Watched      []string     `json:"watched,omitempty"`  // resources that the guard judges, besides the total
+	Reroutes     bool         `json:"reroutes,omitempty"` // it changes routes, so the guard blames it for requests that match none
+	Left         []rules.Spot `json:"left,omitempty"`     // what its end did not revert
 	// Written has, for each of Changes, the release whose names it uses. If empty, that is BaseVersion for all.
 	Written []int64 `json:"written,omitempty"`
 	Shown   string  `json:"shown,omitempty"` // the digest of its diff at the plan's revision
@@ -236,6 +261,9 @@ type Decision struct {
 	Revision int64  `json:"revision"` // the one that they saw; an approval needs it
 	Reason   string `json:"reason"`
 	Override bool   `json:"override"` // an admin goes without a second person
+	// One of these says how far to extend a plan.
+	By    *rules.Duration `json:"by,omitempty"`
+	Until time.Time       `json:"until,omitzero"`
 }
 
 // BootstrapName is who the audit says used the bootstrap token.

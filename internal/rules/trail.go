@@ -12,7 +12,7 @@ import (
 type Trail struct {
 	Settings [2]Settings `json:"settings"` // before and after
 	Marks    []*Mark     `json:"marks"`
-	Version  int64       `json:"version,omitempty"` // of the release whose names Follow gave it last
+	Version  int64       `json:"version,omitempty"` // of the release whose names it has, if that is not the one that the change made
 }
 
 // A Mark is what a change did to one rule.
@@ -126,12 +126,24 @@ func (s *Set) followers(route int) (names []string) {
 
 func sameField(r, other Rule, path string) bool { return Equal(withFields(r, other, path), r) }
 
-// Follow tells the trail of rules that were renamed on the way to a release.
-func (t *Trail) Follow(renames map[string]string, version int64) {
-	t.Version = version
+// Follow tells the trail that rules of a set have been renamed.
+func (t *Trail) Follow(of *Set, renames map[string]string) {
+	if len(renames) == 0 {
+		return
+	}
+	resources := of.ResourceRenames(renames)
 	for _, m := range t.Marks {
+		if slices.Contains(m.Fields, "name") { // its own rename is overtaken, so what followed that stays too
+			delete(resources, m.Name)
+		}
+	}
+	for _, m := range t.Marks {
+		m.Before.Rule, m.After.Rule = Following(m.Before.Rule, resources), Following(m.After.Rule, resources)
 		if m.After.Rule != nil {
 			m.Name = cmp.Or(renames[m.Name], m.Name)
+		}
+		if m.Before.Rule == nil && m.After.Rule != nil { // a rule that it added is the same under a new name
+			m.After.Rule = withName(m.After.Rule, m.Name)
 		}
 		for side := 0; m.Followers != nil && side < len(m.Followers); side++ {
 			for i, name := range m.Followers[side] {

@@ -39,8 +39,8 @@ func writeAudit(ctx context.Context, tx pgx.Tx, e record.AuditEntry, lineageOf f
 	}
 	id, err := one(ctx, tx, itself[int64], `
 		WITH entry AS (
-			INSERT INTO audit (actor, via, action, app_id, version, subject, reason, changes)
-			VALUES ($1, $2, $3, (SELECT id FROM apps WHERE name = $4), nullif($5::bigint, 0), $6, $7, cardinality($8::bigint[]))
+			INSERT INTO audit (actor, via, action, app_id, version, subject, reason, changes, remark)
+			VALUES ($1, $2, $3, (SELECT id FROM apps WHERE name = $4), nullif($5::bigint, 0), $6, $7, cardinality($8::bigint[]), $10)
 			RETURNING id
 		), changes AS (
 			INSERT INTO audit_changes (audit_id, position, lineage, change)
@@ -48,7 +48,7 @@ func writeAudit(ctx context.Context, tx pgx.Tx, e record.AuditEntry, lineageOf f
 			FROM entry, unnest($8::bigint[], $9::text[]) WITH ORDINALITY AS c (lineage, change, position)
 		)
 		SELECT id FROM entry`,
-		e.Actor, e.Via, e.Action, e.App, e.Version, e.Subject, e.Reason, lineages, changes)
+		e.Actor, e.Via, e.Action, e.App, e.Version, e.Subject, e.Reason, lineages, changes, e.Remark)
 	if err != nil {
 		return 0, fmt.Errorf("write the audit entry: %w", err)
 	}
@@ -86,9 +86,9 @@ func (s *Store) Audit(ctx context.Context, f record.AuditFilter, scope AuditScop
 		order, older = `e.time DESC, e.id DESC`, `(time, id) < ((SELECT time FROM audit WHERE id = @before), @before)`
 	}
 	entries, err := collect(ctx, s.pool, func(e *record.AuditEntry) []any {
-		return []any{&e.ID, &e.Time, &e.Actor, &e.Via, &e.Action, &e.App, &e.Version, &e.Subject, &e.Reason, &e.MoreChanges, &e.Changes}
+		return []any{&e.ID, &e.Time, &e.Actor, &e.Via, &e.Action, &e.App, &e.Version, &e.Subject, &e.Reason, &e.Remark, &e.MoreChanges, &e.Changes}
 	}, `
-		SELECT e.id, e.time, e.actor, e.via, e.action, coalesce(a.name, ''), coalesce(e.version, 0), e.subject, e.reason,
+		SELECT e.id, e.time, e.actor, e.via, e.action, coalesce(a.name, ''), coalesce(e.version, 0), e.subject, e.reason, e.remark,
 			CASE WHEN @lineages::bigint[] IS NULL THEN e.changes
 				ELSE (SELECT count(*) FROM audit_changes WHERE audit_id = e.id AND lineage = ANY (@lineages)) END,
 			(SELECT coalesce(json_agg(change), '[]') FROM (

@@ -82,6 +82,8 @@ func (s *Store) DuePlans(ctx context.Context, now time.Time) ([]record.Plan, err
 
 func (p *Plan) due() time.Time {
 	switch {
+	case p.State == record.Waiting && p.ExpiresIn != nil && !p.Start.IsZero():
+		return p.EndIfStarted(p.Start)
 	case p.State == record.Waiting:
 		return p.End
 	case p.State == record.Scheduled:

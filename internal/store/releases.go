@@ -10,13 +10,14 @@ import (
 )
 
 const (
-	releaseColumns = `r.version, e.time, e.actor, e.action, e.reason, r.rule_count, r.version = a.version, o.state, o.error`
+	releaseColumns = `r.version, e.time, e.actor, e.action, e.reason, e.remark, r.rule_count, r.version = a.version, o.state, o.error`
 	releaseTables  = `releases r JOIN apps a ON a.id = r.app_id JOIN audit e ON e.id = r.audit_id
 		JOIN outbox o ON (o.app_id, o.version) = (r.app_id, r.version)`
 )
 
 func releaseFields(r *record.Release) []any {
-	return []any{&r.Version, &r.Time, &r.Actor, &r.Action, &r.Reason, &r.Rules, &r.Delivery.Live, &r.Delivery.Nacos, &r.Delivery.NacosError}
+	d := &r.Delivery
+	return []any{&r.Version, &r.Time, &r.Actor, &r.Action, &r.Reason, &r.Remark, &r.Rules, &d.Live, &d.Nacos, &d.NacosError}
 }
 
 // Release returns one release.

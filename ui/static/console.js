@@ -5,11 +5,20 @@ import { onPage, redraw } from "./forms.js";
 import "./polls.js";
 import "./rows.js";
 
+/**
+ * Names the viewer's zone by its offset on that date, as UTC+8.
+ * @param {Date} date
+ */
+function zoneAt(date) {
+  const parts = new Intl.DateTimeFormat("en", { timeZoneName: "shortOffset" }).formatToParts(date);
+  return parts.find((part) => part.type === "timeZoneName")?.value.replace("GMT", "UTC");
+}
+
 /** @param {ParentNode} root */
 function localiseTimes(root) {
   for (const time of all(root, "time", HTMLTimeElement)) {
     const date = new Date(time.dateTime);
-    time.textContent = localTime(date);
+    time.textContent = localTime(date) + (time.closest("[data-zoned]") ? ` ${zoneAt(date)}` : "");
     time.title = date.toString();
   }
 }
