@@ -255,7 +255,7 @@ func RuleForm(app AppPage, e RuleEditor) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if app.editable(ctx) {
+			if app.editable(ctx) || len(e.Problems) > 0 {
 				templ_7745c5c3_Err = reviewPanel(e.Review, AppLink(app.Name, "rules"), e.paths()...).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -675,7 +675,7 @@ func RuleFile(app AppPage, r Review) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if app.editable(ctx) {
+			if app.editable(ctx) || len(r.Problems) > 0 {
 				templ_7745c5c3_Err = reviewPanel(r, AppLink(app.Name, "rules")).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

@@ -86,7 +86,16 @@ function draw(page, url, refused, sent) {
   const review = reviewForm();
   if (review && unpublished) typedIn.add(review);
   dispatchEvent(new Event("pagechange"));
-  document.querySelector("main .notice.bad[role=alert], #secret")?.scrollIntoView({ block: "nearest" });
+  showOutcome();
+}
+
+/** Brings into view what the answer has to say, unless that is a mistake in a field, which has the focus. */
+function showOutcome() {
+  if (document.querySelector("[aria-invalid], .file-editor.ace_focus")) return;
+  const notice = [...document.querySelectorAll("#review [role=alert], #findings, main .notice.bad[role=alert], #secret")].at(-1);
+  if (!notice) return;
+  notice.closest("#review")?.querySelector(":scope > .actions")?.scrollIntoView({ block: "nearest" });
+  notice.scrollIntoView({ block: "nearest" });
 }
 
 /** @param {string} address */

@@ -9,19 +9,6 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-const indentHint = " (check this line's indentation)"
-
-// yamlHints translate the library's words for the slips that rule files invite.
-var yamlHints = map[string]string{
-	"did not find expected alphabetic or numeric character": ` (put * and text that starts with it in quotes: "*")`,
-	"did not find expected ',' or ']'":                      ` (close the [...], and put text with braces in it in quotes: "/order/{id}")`,
-	"found character that cannot start any token":           " (indent with spaces, not tabs)",
-	"did not find expected key":                             indentHint,
-	"did not find expected '-' indicator":                   indentHint,
-	"mapping values are not allowed in this context": ` (check the indentation and the plain space after each colon, ` +
-		`and put text that holds ": " in quotes)`,
-}
-
 // unfinished are the faults that show only later, so that they belong to the line where their construct began.
 var unfinished = []string{
 	"could not find expected ':'", "found unexpected end of stream", "found unexpected document indicator",
@@ -35,7 +22,23 @@ func yamlError(data []byte, err error) error {
 	if !ok {
 		return err
 	}
-	return errorAt(faultyLine(data, fault), "not valid YAML: %s"+yamlHints[fault.Message], fault.Message)
+	line, cause := faultyLine(data, fault), fault.Message
+	// The hints translate the library's words for the slips that rule files invite.
+	switch cause {
+	case "did not find expected alphabetic or numeric character":
+		return errorAt(line, `not valid YAML: %s (put * and text that starts with it in quotes: "*")`, cause)
+	case "did not find expected ',' or ']'":
+		return errorAt(line, `not valid YAML: %s (close the [...], and put text with braces in quotes: "/order/{id}")`, cause)
+	case "found character that cannot start any token":
+		return errorAt(line, "not valid YAML: %s (indent with spaces, not tabs)", cause)
+	case "did not find expected key", "did not find expected '-' indicator":
+		return errorAt(line, "not valid YAML: %s (check this line's indentation)", cause)
+	case "mapping values are not allowed in this context":
+		return errorAt(line, "not valid YAML: %s (check the indentation and the plain space after each colon, "+
+			`and put text that holds ": " in quotes)`, cause)
+	default:
+		return errorAt(line, "not valid YAML: %s", cause)
+	}
 }
 
 // faultyLine gives the line to mend, which may come before the one where the parser gave up.
