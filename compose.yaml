@@ -57,9 +57,12 @@ services:
   valkey:
     image: valkey/valkey:9
     restart: unless-stopped
-    command: [valkey-server, --save, ""] # leases are not worth keeping
+    # An evicted key would be a spent quota set free. A full server turns only new keys away.
+    command: [valkey-server, --maxmemory, 512mb, --maxmemory-policy, noeviction, --appendonly, "yes", --save, ""]
+    volumes: ["valkey:/data"]
 
 volumes:
   gateway:
   nacos:
   postgres:
+  valkey:

@@ -38,8 +38,9 @@ type Config struct {
 	Trust string
 	// RuleFile is watched and enforced in place of the console's releases.
 	RuleFile string
-	// DataDir keeps the last release and the instance's name. Instances may share
-	// one. The default is in the user's cache folder.
+	// DataDir keeps the last release, what limits have counted, and the instance's name.
+	// Instances may share one. The default is in the user's cache folder, but a service
+	// with a RuleFile and neither Console nor Address has none.
 	DataDir string
 	// Address is the host:port that the service listens on, for the console to show.
 	Address string
@@ -121,6 +122,6 @@ func (g *Guard) Ready() error { return g.agent.Ready() }
 // withdrawn, while the rules stay in force for the requests that still arrive.
 func (g *Guard) Drain() { g.agent.Drain() }
 
-// Close sends the last counts to the console, waiting a few seconds at most.
-// Call it after the last request has ended.
+// Close saves what limits have counted, and sends the last counts to the console,
+// waiting a few seconds at most. Call it after the last request has ended.
 func (g *Guard) Close() { g.agent.Close() }

@@ -104,17 +104,26 @@ func launch(cfg Config) (*Agent, error) {
 		a.current.key = key
 	}
 	jobs := []func(context.Context){a.keepCounting, a.keepUnsent, a.keepSampling}
+	var noFolder error
+	if cfg.needsFolder() {
+		noFolder = a.claim()
+	}
+	if a.folder != nil {
+		a.restoreSpent()
+		jobs = append(jobs, a.keepSpent(a.folder))
+	}
 	if cfg.RuleFile != "" {
 		loaded, _ := os.Stat(cfg.RuleFile) // if it is missing, loadFile says so
 		if err := a.loadFile(); err != nil {
+			a.leaveFolder()
 			return nil, err
 		}
 		jobs = append(jobs, func(ctx context.Context) { a.watchFile(ctx, loaded) })
 	} else {
 		jobs = append(jobs, a.keepSaved, a.keepEnding)
 	}
-	if cfg.RuleFile == "" || cfg.Console != "" {
-		a.settle()
+	if cfg.needsFolder() {
+		a.settle(noFolder)
 	}
 	working := a.run(jobs)
 	if cfg.Nacos != nil && cfg.RuleFile == "" {
@@ -149,10 +158,15 @@ func (c *Config) check() error {
 	return nil
 }
 
+// needsFolder is false for a program that names only a rule file, such as a test: nothing makes its next run the same instance.
+func (c *Config) needsFolder() bool {
+	return c.RuleFile == "" || c.Console != "" || c.DataDir != "" || c.Address != ""
+}
+
 // settle takes up the folder of an earlier run. Without a usable one the
 // instance still serves, under a name that lasts for this run.
-func (a *Agent) settle() {
-	suffix, err := randomSuffix(), a.claim()
+func (a *Agent) settle(noFolder error) {
+	suffix, err := randomSuffix(), noFolder
 	if err == nil {
 		suffix, err = a.folder.suffix(a.cfg.Address)
 		if a.cfg.RuleFile == "" {
@@ -169,12 +183,18 @@ func (a *Agent) settle() {
 func (a *Agent) claim() (err error) {
 	dir := a.cfg.DataDir
 	if dir == "" {
-		if dir, err = defaultDataDir(a.cfg.Console, a.cfg.Trust); err != nil {
+		if dir, err = defaultDataDir(a.cfg.Console, a.cfg.Trust, a.cfg.RuleFile); err != nil {
 			return err
 		}
 	}
 	a.folder, err = claimFolder(dir, a.cfg.App, a.cfg.Address)
 	return err
+}
+
+func (a *Agent) leaveFolder() {
+	if a.folder != nil {
+		_ = a.folder.lock.Unlock() // the end of the process does as well
+	}
 }
 
 // run starts the jobs and the uplink. They stop in that order, so that the
@@ -201,9 +221,7 @@ func (a *Agent) run(jobs []func(context.Context)) context.Context {
 		patience.Stop()
 		cutLink()
 		a.shelveCounts()
-		if a.folder != nil {
-			_ = a.folder.lock.Unlock() // the end of the process does as well
-		}
+		a.leaveFolder()
 	}
 	return jobsCtx
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -24,11 +25,12 @@ const (
 	lockFile     = "lock"
 	identityFile = "identity.json"
 	keyFile      = "signing-key.pub"
+	spentFile    = "spent.gob.gz"
 	snapshotFile = "snapshot.json"
 	unsentFile   = "unsent-counts.json"
 )
 
-// folder is where one instance keeps its identity, key and snapshot. The lock
+// folder is where one instance keeps its identity, key, snapshot and counts. The lock
 // ends with the process, however that ends, and the next run takes over.
 type folder struct {
 	stem string // the path without its number
@@ -43,13 +45,19 @@ type identity struct {
 
 // defaultDataDir is apart for each control plane, so that an instance of
 // production never starts on the rules that staging left on the same host.
-func defaultDataDir(console, trust string) (string, error) {
+// With no control plane, it is apart for each rule file.
+func defaultDataDir(console, trust, ruleFile string) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", fmt.Errorf("no data folder is given, and there is no default: %w", err)
 	}
 	if console != "" {
 		trust = ""
+	} else if ruleFile != "" {
+		trust, err = filepath.Abs(ruleFile)
+		if err != nil {
+			return "", err
+		}
 	}
 	plane := sha256.Sum256([]byte(console + trust))
 	return filepath.Join(cache, "sluice", "data", fmt.Sprintf("%x", plane[:6])), nil
@@ -134,12 +142,20 @@ func (f *folder) read(name string) ([]byte, error) {
 
 // write replaces a file so that a crash leaves the old content or the new.
 func (f *folder) write(name string, content []byte) error {
+	return f.writeWith(name, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
+}
+
+// writeWith is write for content that is too large to hold.
+func (f *folder) writeWith(name string, fill func(io.Writer) error) error {
 	path := filepath.Join(f.path, name)
 	draft, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = draft.Write(content)
+	err = fill(draft)
 	if err = errors.Join(err, draft.Sync(), draft.Close()); err == nil {
 		err = os.Rename(draft.Name(), path)
 	}

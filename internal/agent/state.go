@@ -16,6 +16,7 @@ import (
 // Besides each source of rules, these can have a problem.
 const (
 	problemDisk    = "disk"
+	problemSpent   = "spent"
 	problemBacklog = "backlog"
 	problemUnsent  = "unsent counts"
 	problemUplink  = "uplink"

@@ -77,7 +77,12 @@ func simulate(t *testing.T, redis *harness.Redis, instances int, limits string, 
 }
 
 func (f *fleet) apply(limits string) {
-	set, err := rules.Parse([]byte("limits: [{name: l, desc: d, resource: job, scope: cluster, " + limits + "}]"))
+	f.applyFields("name: l, scope: cluster, " + limits)
+}
+
+// applyFields is apply for a limit of any name and scope.
+func (f *fleet) applyFields(fields string) {
+	set, err := rules.Parse([]byte("limits: [{desc: d, resource: job, " + fields + "}]"))
 	if err != nil {
 		f.t.Fatal(err)
 	}

@@ -29,6 +29,7 @@ local function nextSpendings()
 end
 local missed = nextSpendings()
 local own = nextSpendings()
+local seen = nextSpendings()
 
 local function isYoungerThanOwn()
   if not stored or knownBorn ~= 0 then return knownBorn ~= count[1] end
@@ -36,7 +37,9 @@ local function isYoungerThanOwn()
   local newest = own[#own].at
   return newest + (now - newest) / 500 < count[1]
 end
-if #own > 0 and not (reporters and reporters[reporter]) and isYoungerThanOwn() then
+if #seen > 0 and knownBorn ~= count[1] then
+  own, atLeast = seen, true
+elseif #own > 0 and not (reporters and reporters[reporter]) and isYoungerThanOwn() then
   reporters = reporters or {}
   reporters[reporter], missed = true, own
 end

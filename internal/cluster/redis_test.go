@@ -56,8 +56,7 @@ func portOf(addr string) string {
 
 func TestPasswordAndUser(t *testing.T) {
 	t.Parallel()
-	redis := harness.StartRedis(t, "--requirepass", "p@ss/word", "--user", "sluice", "on", ">own", "~sluice:*",
-		"+eval", "+evalsha", "+time", "+get", "+set", "+zadd", "+zremrangebyscore", "+zcard", "+zscore", "+pexpire", "+ping", "+select", "+cluster|slots", "+cluster|shards")
+	redis := harness.StartRedis(t, documentedUser(t, "--requirepass", "p@ss/word")...)
 	waitForOneTotal(t, attach(t, "redis://:p%40ss%2Fword@"+redis.Addr+"/2"), attach(t, "redis://sluice:own@"+redis.Addr+"/2"))
 	if keys := redis.Do("-a", "p@ss/word", "-n", "2", "keys", "*"); !strings.Contains(keys, "sluice:shop:a+%7Bb%7D:s:") || strings.Contains(keys, "secret") {
 		t.Errorf("keys: %s", keys)
@@ -83,28 +82,34 @@ func TestTLS(t *testing.T) {
 
 func TestSentinelFailover(t *testing.T) {
 	t.Parallel()
-	master := harness.StartRedis(t, "--repl-diskless-sync-delay", "0")
-	replica := harness.StartRedis(t, "--replicaof", "127.0.0.1", master.Port)
-	replica.WaitUntil("it has synced", func() bool { return strings.Contains(replica.Do("info", "replication"), "master_link_status:up") })
+	master, _ := startPair(t)
 	addr := harness.FreeAddr(t)
 	config := fmt.Sprintf("bind 127.0.0.1\nport %s\nrequirepass watch\nsentinel monitor shop 127.0.0.1 %s 1\nsentinel down-after-milliseconds shop 1000\nsentinel failover-timeout shop 3000\n", portOf(addr), master.Port)
 	harness.Start(t, nil, "redis-server", harness.WriteFile(t, "sentinel.conf", config), "--sentinel").WaitForLog("+slave")
-	rawURL := "redis://" + addr + "?master_set=shop&sentinel_password=watch"
+	rawURL := "redis://sluice:own@" + addr + "?master_set=shop&sentinel_password=watch"
 	a, b := attach(t, rawURL), attach(t, rawURL)
 	waitForOneTotal(t, a, b)
 	master.Kill()
 	waitForOneTotal(t, a, b)
 }
 
-func TestRedisCluster(t *testing.T) {
-	t.Parallel()
-	var nodes []*harness.Redis
+func startCluster(t *testing.T) (nodes []*harness.Redis) {
+	t.Helper()
 	for i, slots := range [][2]string{{"0", "5000"}, {"5001", "11000"}, {"11001", "16383"}} {
 		bus := portOf(harness.FreeAddr(t))
-		nodes = append(nodes, harness.StartRedis(t, "--cluster-enabled", "yes", "--cluster-port", bus))
+		nodes = append(nodes, harness.StartRedis(t, documentedUser(t, "--cluster-enabled", "yes", "--cluster-port", bus)...))
 		nodes[i].Do("cluster", "addslotsrange", slots[0], slots[1])
 		nodes[0].Do("cluster", "meet", "127.0.0.1", nodes[i].Port, bus)
 	}
+	for _, node := range nodes {
+		node.WaitUntil("the cluster has formed", func() bool { return strings.Contains(node.Do("cluster", "info"), "cluster_state:ok") })
+	}
+	return nodes
+}
+
+func TestRedisCluster(t *testing.T) {
+	t.Parallel()
+	nodes := startCluster(t)
 	waitForOneTotal(t, attach(t, nodes[0].URL), attach(t, nodes[1].URL+"?addr="+nodes[2].Addr))
 	total := 0
 	for _, node := range nodes {

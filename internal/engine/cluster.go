@@ -160,7 +160,7 @@ func (c *Call) ledgerKey(cl *claim) string {
 	var text []byte
 	switch value := c.keyValue(cl.key, cl.in); {
 	case value != "":
-		kind, text = 'v', []byte(value)
+		kind, text = 'v', []byte(c.canonical(cl.key, value))
 		if cl.key.isOnly(fromIP) && cl.exceptions != nil {
 			if e, ok := cl.exceptions.findAddr(c.keyClient()); ok && e.host {
 				kind = 'h'

@@ -28,6 +28,9 @@ type savedCounts struct {
 // countsPerPart bounds the memory that saving and restoring take.
 const countsPerPart = 4096
 
+// Peers is the last known number of instances, which Save writes too.
+func (e *Engine) Peers() int { return int(e.peerCount(Now())) }
+
 // Save writes the last known number of instances, and the counts that will still matter after a while.
 // It holds no key's text. wall is the system clock at now.
 func (e *Engine) Save(w io.Writer, after time.Duration, wall time.Time, now int64) error {

@@ -63,6 +63,8 @@ func (e *Engine) limitState(r *limitRule, now int64) (state, detail string) {
 		return "", ""
 	case e.peerCount(r.quota.Horizon(now)) == 1:
 		return wire.StateSplit, "There is no Redis. This is the only instance, so it enforces the whole limit exactly."
+	case e.peerCount(now) == 1:
+		return wire.StateSplit, "There is no Redis. This is now the only instance, but what the others spent still counts."
 	default:
 		return wire.StateSplit, "There is no Redis, so the instances split the limit evenly."
 	}

@@ -41,6 +41,7 @@ type Lease struct {
 	grantedAt int64
 	left      float64
 	resetAt   int64
+	drained   float64 // permits that a bucket was short of rest
 
 	// Until quietUntil the ledger is known to have less than shortOf.
 	quietUntil, retryAt int64
@@ -231,6 +232,9 @@ func (l *Lease) Settle(now int64) Ask {
 		Algorithm: q.Algorithm, Capacity: q.capacity, Gap: q.gap, Span: q.reach(), Least: 1, Period: q.period(),
 		Memory: 2 * max(second, q.span), Born: l.born, Corrections: l.corrections, At: now, Missed: l.missed,
 	}
+	if q.isBucket() && q.Long() && now < l.resetAt {
+		ask.Seen = []Spending{{l.grantedAt, l.drained}}
+	}
 	l.earlier = (l.earlier + l.demand) * float64(ask.Period) / float64(ask.Period+max(now-l.askedAt, 1))
 	l.corrections, l.missed, l.demand, l.askedAt, l.spare = nil, nil, 0, now, 0
 	return ask
@@ -297,6 +301,7 @@ func (l *Lease) Accept(ask *Ask, g *Grant, whole bool, now int64) (forgot bool) 
 		}
 	}
 	l.born, l.clockLead, l.grantedAt, l.left, l.resetAt = g.Born, g.At-l.askedAt, now, g.Left, now+g.Reset
+	l.drained = float64(g.Reset) * l.quota.rate
 	l.quietUntil, l.retryAt, l.shortOf = now+g.Again, now+g.Retry, g.Left+1
 	if g.Retry > 0 && ask.Ample > 0 && ask.Spare > 0 && ask.Algorithm != FixedWindow {
 		// Permits now come back one by one. Let some gather, for a time that

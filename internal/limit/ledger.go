@@ -35,6 +35,8 @@ type Ask struct {
 	Own      []Spending
 	Reporter uint32
 	AtLeast  bool
+	// Seen is how far all instances had drained a bucket at the last Grant. A new count rises to it, in place of Own.
+	Seen []Spending
 }
 
 // Correction changes the permits that the ledger holds under a Run's stamp, or another.

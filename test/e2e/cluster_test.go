@@ -331,8 +331,8 @@ func TestClusterLimitWithoutRedisIsSplit(t *testing.T) {
 			return len(in.Rules) > 0 && strings.Contains(in.Rules[0].Detail, "only instance")
 		})
 	})
-	if got := f.inTurn(30, "/first"); got != 8 {
-		t.Errorf("%d more passed on the last gateway, want 8", got)
+	if got := f.inTurn(30, "/first"); got != 0 {
+		t.Errorf("%d more passed on the last gateway, after the hour's total was spent", got)
 	}
 }
 

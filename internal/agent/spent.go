@@ -1,0 +1,92 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/wire"
+)
+
+const (
+	// saveSpentEvery is how much of what limits have counted a crash can lose.
+	saveSpentEvery = 5 * time.Second
+	// restBetweenSaves keeps saving to a fiftieth of the time, however many keys there are.
+	restBetweenSaves = 50
+)
+
+// restoreSpent gives the engine what an earlier run's limits had counted. It comes before any rules.
+func (a *Agent) restoreSpent() {
+	path := a.folder.newestSpent(a.cfg.Address)
+	file, err := os.Open(path)
+	if err == nil {
+		err = errors.Join(a.cfg.Engine.Restore(file, time.Now(), engine.Now()), file.Close())
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		a.log.Warn("cannot take up what the last run's limits had counted, so they start afresh", "file", path, "error", err)
+	}
+	if a.cfg.Console == "" {
+		a.cfg.Engine.SetPeers(1) // or an earlier run's console would have the last word for good
+	}
+}
+
+// newestSpent looks in the other folders of the same address too, for when a new process starts before the old one has ended.
+func (f *folder) newestSpent(address string) string {
+	newest, savedAt := filepath.Join(f.path, spentFile), time.Time{}
+	for _, other := range existingFolders(f.stem) {
+		if other.path != f.path && (address == "" || other.identity().Address != address) {
+			continue
+		}
+		path := filepath.Join(other.path, spentFile)
+		info, err := os.Stat(path)
+		if err == nil && info.ModTime().After(savedAt) {
+			newest, savedAt = path, info.ModTime()
+		}
+	}
+	return newest
+}
+
+// keepSpent returns the job that saves the limits' counts in f: while they change, and when the instance stops.
+func (a *Agent) keepSpent(f *folder) func(context.Context) {
+	var busy atomic.Bool
+	a.Observe(func(report wire.Report) {
+		if !quiet(report) {
+			busy.Store(true)
+		}
+	})
+	return func(ctx context.Context) {
+		savedPeers := 1
+		for pause := time.Second; sleep(ctx, pause); {
+			peers := a.cfg.Engine.Peers()
+			pause = time.Second
+			if !busy.Swap(false) && peers == savedPeers {
+				continue
+			}
+			began := time.Now()
+			// No process is back from a crash in time for a count that ends within the second.
+			if a.saveSpent(f, time.Second) {
+				savedPeers = peers
+			} else {
+				busy.Store(true)
+			}
+			pause = max(saveSpentEvery, restBetweenSaves*time.Since(began))
+		}
+		a.saveSpent(f, 0)
+	}
+}
+
+func (a *Agent) saveSpent(f *folder, after time.Duration) (saved bool) {
+	err := f.writeWith(spentFile, func(w io.Writer) error { return a.cfg.Engine.Save(w, after, time.Now(), engine.Now()) })
+	if err != nil {
+		err = fmt.Errorf("a restart would lose what limits have counted: %w", err)
+	}
+	a.setProblem(problemSpent, err)
+	return err == nil
+}
