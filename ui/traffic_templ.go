@@ -41,7 +41,7 @@ func chartWords(ctx context.Context) string {
 		"total": t(ctx, "All traffic"), "pass": t(ctx, "Pass"), "block": t(ctx, "Block"), "shadow": t(ctx, "Shadow"), "errors": t(ctx, "Errors"),
 		"peak": t(ctx, "Peak second"), "lastWeek": t(ctx, "Last week"), "limit": t(ctx, "limit now"), "degraded": t(ctx, "degraded"),
 		"live": t(ctx, "Live"), "lost": t(ctx, "Feed lost"), "fixed": t(ctx, "Fixed period"), "page": word(ctx, "Page %d of %d"),
-		"inAll": t(ctx, "In all"), "highest": t(ctx, "Highest"),
+		"loggedOut": t(ctx, "Logged out"), "inAll": t(ctx, "In all"), "highest": t(ctx, "Highest"),
 		"1": t(ctx, "requests a second"), "60": t(ctx, "requests a second, averaged by minute"), "3600": t(ctx, "requests a second, averaged by hour"),
 		"300": t(ctx, "requests a second, averaged over %d minutes", 5), "7200": t(ctx, "requests a second, averaged over %d hours", 2),
 		"21600": t(ctx, "requests a second, averaged over %d hours", 6), "86400": t(ctx, "requests a second, averaged over %d hours", 24),

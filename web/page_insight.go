@@ -92,20 +92,20 @@ func (s *Server) probeValues(r *http.Request, actor record.Actor, app string) (u
 	if rule == "" {
 		return values, nil
 	}
-	live, err := s.Control.Rules(r.Context(), actor, app, control.Live)
+	probe, err := s.Control.Reenact(r.Context(), actor, app, record.Probe{URL: values.Get("url")}, rule, id)
 	if err != nil {
 		return nil, err
 	}
-	probe, unknown := control.Reenact(live.Set, record.Probe{URL: values.Get("url")}, rule, id)
 	var headers []string
 	for _, name := range slices.Sorted(maps.Keys(probe.Headers)) {
 		headers = append(headers, name+": "+probe.Headers[name])
 	}
+	values.Set("refusedBy", probe.Rule)
 	values.Set("url", probe.URL)
 	values.Set("headers", strings.Join(headers, "\n"))
 	values.Set("args", strings.Join(probe.Args, "\n"))
 	values.Set("chain", probe.Chain)
-	for _, part := range unknown {
+	for _, part := range probe.Unknown {
 		values.Add("unknown", string(part))
 	}
 	return values, nil

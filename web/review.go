@@ -122,6 +122,12 @@ func (s *Server) preview(r *http.Request, actor record.Actor, edit control.Edit,
 	}
 	state.Outcome, state.Digest = &outcome, outcome.Digest
 	state.MayOverride = actor.Can(record.Admin, edit.App)
+	if state.MayOverride && outcome.NeedsApproval {
+		state.Told, err = s.Alerts.NoticeChannels(r.Context(), actor, edit.App)
+		if err != nil {
+			return err
+		}
+	}
 	plans, err := s.Control.Plans(r.Context(), actor, "", 0)
 	state.Plans = slices.DeleteFunc(plans, func(p record.Plan) bool { return !p.Editable() || !p.Allows(actor, record.Editor) })
 	return err

@@ -2,6 +2,7 @@ package control
 
 import (
 	"cmp"
+	"context"
 	"net/url"
 	"regexp"
 	"strconv"
@@ -21,9 +22,35 @@ var (
 	keyEscape = regexp.MustCompile(`\\(.)`)
 )
 
-// Reenact puts back into p what a refusal recorded only as the key of its rule. A key that
-// left the instance as a hash cannot be put back; its parts are then returned.
-func Reenact(set *rules.Set, p record.Probe, rule string, id wire.KeyID) (_ record.Probe, unknown []rules.Key) {
+// A Reenactment is a refused request, as far as it can be put together again.
+type Reenactment struct {
+	record.Probe
+	Rule    string      // that refused it, under the name that it has now
+	Unknown []rules.Key // the parts of its key that left the instance only as a hash
+}
+
+// Reenact puts back into p what a refusal recorded only as the key of its rule.
+func (s *Service) Reenact(ctx context.Context, actor record.Actor, name string, p record.Probe, rule string, id wire.KeyID) (
+	Reenactment, error,
+) {
+	app, err := s.App(ctx, actor, name)
+	if err != nil {
+		return Reenactment{}, err
+	}
+	live, err := s.snapshot(ctx, app, Live)
+	if err != nil {
+		return Reenactment{}, err
+	}
+	names, err := s.traffic.NamesOf(ctx, app)
+	if err != nil {
+		return Reenactment{}, err
+	}
+	again := Reenactment{Rule: names.Now(record.Series{Kind: record.RuleSeries, Name: rule})}
+	again.Probe, again.Unknown = withKey(live.Set, p, again.Rule, id)
+	return again, nil
+}
+
+func withKey(set *rules.Set, p record.Probe, rule string, id wire.KeyID) (_ record.Probe, unknown []rules.Key) {
 	originHeader := cmp.Or(set.Settings.OriginHeader, rules.DefaultOriginHeader)
 	p.Headers = map[string]string{}
 	var key []rules.Key

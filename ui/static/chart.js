@@ -103,7 +103,7 @@ export class Chart {
       this.measures.forEach((m, i) => (plot.series[i + 1].show = m.always || columns[i].some(Boolean)));
       plot.setData([times, ...columns]);
     });
-    const figures = frame.live && !this.options.still ? this.#figuresAt(plot, times.length - 1) : this.#totals(plot, times.map(spanAt));
+    const figures = frame.live ? this.#figuresAt(plot, times.length - 1) : this.#totals(plot, step);
     this.#figures.replaceChildren(...figures);
   }
 
@@ -126,13 +126,13 @@ export class Chart {
 
   /**
    * @param {Plot} plot
-   * @param {number[]} spans the seconds that each rate is of
+   * @param {number} step the seconds that each rate is of
    */
-  #totals(plot, spans) {
+  #totals(plot, step) {
     const figures = this.#figuresOf(plot, (m, values) => {
       const known = values.filter((value) => value != null);
       if (m.peak) return known.length > 0 ? Math.max(...known) : null;
-      return Math.round(known.reduce((sum, rate, i) => sum + rate * spans[i], 0));
+      return Math.round(known.reduce((sum, rate) => sum + rate * step, 0));
     });
     return [element("span", "", this.options.latency ? this.options.words.highest : this.options.words.inAll), ...figures];
   }

@@ -70,7 +70,8 @@ function drawPager(pages) {
 
 /** @param {boolean} lost */
 function showFeed(lost) {
-  const [tone, text] = lost ? ["bad", words.lost] : query.get("from") || query.get("to") ? ["", words.fixed] : ["good", words.live];
+  const cause = byId("logged-out").hidden ? words.lost : words.loggedOut;
+  const [tone, text] = lost ? ["bad", cause] : query.get("from") || query.get("to") ? ["", words.fixed] : ["good", words.live];
   const badge = byId("feed");
   if (badge.textContent !== text) Object.assign(badge, { className: `badge ${tone}`, textContent: text });
   root.classList.toggle("stale", lost);
