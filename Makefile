@@ -28,7 +28,7 @@ lint:
 
 # Tests under test/ drive a separate binary, which neither the race detector nor the test cache sees.
 test: lint
-	@$(INSTALL) postgresql pgbouncer redis rnacos chromium
+	@$(INSTALL) postgresql pgbouncer redis rnacos chromium nginx
 	go test -race $$(go list ./... | grep -v /sluice/test/)
 	go test -count=1 -timeout=20m ./test/...
 
@@ -43,10 +43,10 @@ test-nacos:
 	@$(INSTALL) postgresql
 	go test -count=1 -v -run '^Test(Contract|Naming|Delivery)' ./internal/nacos/... ./internal/control ./test/e2e
 
-# Real Java Sentinel apps, from Maven Central. Some only: make interop INTEROP='-run Gateway/older'
+# Real Java Sentinel apps and Tomcat, from Maven Central. Some only: make interop INTEROP='-run Gateway/older'
 interop:
-	@$(INSTALL) postgresql redis rnacos maven
-	go test -count=1 -timeout=30m -tags interop ./test/interop $(INTEROP)
+	@$(INSTALL) postgresql redis rnacos maven nginx
+	go test -count=1 -timeout=30m -tags interop ./test/interop ./test/paths $(INTEROP)
 
 # Some scenarios only: make bench BENCH='-rounds 3 NAME...'
 bench:

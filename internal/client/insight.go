@@ -97,6 +97,8 @@ func ExplanationText(x record.Explanation) string {
 	switch {
 	case x.Malformed:
 		outcome = fmt.Sprintf("refused with %d: the path is malformed", x.Status)
+	case x.Preflight:
+		outcome = fmt.Sprintf("a preflight, which the gateway answers with %d by the route's cors", x.Status)
 	case x.RefusedBy != "":
 		outcome = fmt.Sprintf("refused with %d by %s", x.Status, line(x.RefusedBy))
 	case x.Unrouted:

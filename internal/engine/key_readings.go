@@ -32,7 +32,7 @@ func (c *Call) otherReadings(k key, in *member) ([]member, bool) {
 	readings := []keyReading{{}}
 	for i := range k {
 		values := k[i].values(c, in)
-		if len(readings)*len(values) > maxKeyReadings {
+		if len(readings)*len(values) > maxKeyReadings || k[i].source == fromPath && c.paths.tooMany {
 			return nil, false
 		}
 		var longer []keyReading

@@ -19,6 +19,10 @@ type paths struct {
 	split string
 	// others are all the ways, besides plain, in which an upstream may read the path.
 	others []string
+	// climbs says that the readings disagree on a dot segment, so they may lead far apart.
+	climbs bool
+	// tooMany says that others is not the whole list.
+	tooMany bool
 	// lowercase is sure to be false if any form has a capital letter.
 	lowercase bool
 
@@ -32,7 +36,7 @@ func (p *paths) read(raw string, asSent bool) *Refusal {
 		raw = "/"
 	}
 	p.forward, p.plain, p.split = raw, raw, raw
-	p.others, p.buffer = p.others[:0], p.buffer[:0]
+	p.others, p.buffer, p.climbs, p.tooMany = p.others[:0], p.buffer[:0], false, false
 	if raw == "*" { // of OPTIONS; matches no pattern
 		return nil
 	}
@@ -53,7 +57,9 @@ func (p *paths) read(raw string, asSent bool) *Refusal {
 	if marksIn(p.forward)&hiddenSlashes != 0 {
 		p.split = p.build(p.build(p.expose(p.forward, hiddenSlashes), resolveDots), decodeSegments)
 	}
-	if !p.addReadings(p.forward) || asSent && raw != p.forward && !p.addReadings(raw) {
+	p.tooMany = !p.addReadings(p.forward) || asSent && raw != p.forward && !p.addReadings(raw)
+	if p.tooMany {
+		p.others = append(p.others, p.split) // so that a key on the path is seen to have more readings
 		return ambiguousPath
 	}
 	return nil

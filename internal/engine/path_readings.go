@@ -94,6 +94,7 @@ func (p *paths) addReadings(path string) bool {
 	if found == 0 && !climbs {
 		return true
 	}
+	p.climbs = p.climbs || climbs
 	// Where a .. leads depends on every segment before it, so each kind of mark would multiply the readings.
 	if climbs && bits.OnesCount8(uint8(found)) > 1 {
 		return false

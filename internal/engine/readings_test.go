@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-gateway/sluice/internal/limit"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
@@ -113,6 +114,25 @@ func TestAServiceReadsDotSegmentsBothWays(t *testing.T) {
 	for _, path := range []string{"/admin/../x", "/admin/%2e%2e/x", "/x/../admin/y", "/x//../admin", "/Admin/x"} {
 		if v := r.enter(Entry{Resource: "job", Inbound: true, HTTP: true, Request: send("GET " + path)}); refuser(v) != "l" {
 			t.Errorf("%s: %+v", path, v)
+		}
+	}
+}
+
+func TestAPathKeyWithTooManyReadingsIsOnNoAllowList(t *testing.T) {
+	r := newRig(t, "access: [{name: a, resource: job, key: path, allow: /open}]")
+	for _, path := range []string{"/admin;%2F..%2Fopen", "/open;%2F..%2Fopen"} {
+		if v := r.enter(Entry{Resource: "job", Request: send("GET " + path)}); refuser(v) != "a" {
+			t.Errorf("%s: %+v", path, v)
+		}
+	}
+	r.wantBurst(0, job)
+}
+
+func TestADoubtfulPathEarnsNoHighPriority(t *testing.T) {
+	r := newRig(t, "groups: [{name: pay, match: {paths: /pay/**}, priority: high}, {name: find, match: {paths: /find}, priority: low}]")
+	for path, want := range map[string]limit.Priority{"/pay/1;x": limit.High, "/pay/..%2Ffind": limit.Low, "/Pay": limit.Normal, "/Find": limit.Low} {
+		if c, _ := r.route(send("GET " + path)); c.priority() != want {
+			t.Errorf("%s has priority %v, want %v", path, c.priority(), want)
 		}
 	}
 }

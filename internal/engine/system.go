@@ -88,7 +88,10 @@ func (c *Call) tellSystem(outcome Outcome, latency, now int64) {
 func (c *Call) priority() limit.Priority {
 	priority := limit.Normal
 	for i := range c.members {
-		if in := &c.members[i]; in.isGroup && in.priority != limit.Normal && priority != limit.High {
+		in := &c.members[i]
+		// A path such as /checkout/..%2Fsearch must not buy a place at the front.
+		unearned := in.priority == limit.High && (in.anyCase || c.paths.climbs)
+		if in.isGroup && in.priority != limit.Normal && priority != limit.High && !unearned {
 			priority = in.priority
 		}
 	}

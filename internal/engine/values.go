@@ -142,10 +142,3 @@ func (c *Call) FirstHeader(of Request, name string) string {
 	of.HeaderValues(name, &c.values)
 	return c.values.first()
 }
-
-// QueryValue returns the first value of a parameter in a query as it was sent.
-func QueryValue(query, name string) (string, bool) {
-	var v Values
-	v.AddQuery(query, name)
-	return v.first(), len(v.exact) > 0
-}

@@ -46,20 +46,6 @@ func (e *entry) Host() string       { return e.host }
 func (e *entry) Path() string       { return e.path }
 func (e *entry) Client() netip.Addr { return e.client }
 
-func (e *entry) Query(name string) (string, bool) { return engine.QueryValue(e.query, name) }
-
-func (e *entry) Header(name string) (value string, ok bool) {
-	switch name {
-	case "Host":
-		value = e.host
-	case "Referer":
-		value = e.referer
-	case "User-Agent":
-		value = e.agent
-	}
-	return value, value != ""
-}
-
 // A parser reads lines of any format.
 type parser struct {
 	proxies engine.Proxies

@@ -10,14 +10,18 @@ func (e *entry) QueryValues(name string, to *engine.Values) { to.AddQuery(e.quer
 
 // HeaderValues takes each OPTIONS for a preflight, as nearly all are: no log holds the headers that would tell.
 func (e *entry) HeaderValues(name string, to *engine.Values) {
-	value, _ := e.Header(name)
-	if e.method == http.MethodOptions {
-		switch name {
-		case "Origin":
-			value = "null"
-		case engine.PreflightMethod:
-			value = engine.UnknownMethod
-		}
+	var value string
+	switch {
+	case name == "Host":
+		value = e.host
+	case name == "Referer":
+		value = e.referer
+	case name == "User-Agent":
+		value = e.agent
+	case name == "Origin" && e.method == http.MethodOptions:
+		value = "null"
+	case name == engine.PreflightMethod && e.method == http.MethodOptions:
+		value = engine.UnknownMethod
 	}
 	if value != "" {
 		to.Add(value)

@@ -45,9 +45,9 @@ type visit struct {
 	user string
 }
 
-func (visit) Method() string                 { return "GET" }
-func (visit) Path() string                   { return "/buy" }
-func (v visit) Header(string) (string, bool) { return v.user, true }
+func (visit) Method() string                             { return "GET" }
+func (visit) Path() string                               { return "/buy" }
+func (v visit) HeaderValues(_ string, to *engine.Values) { to.Add(v.user) }
 
 // sale is four minutes of traffic by the second: waves of 20 to 180 a second, with spikes
 // and a lull. Three users send a third of it.
