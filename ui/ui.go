@@ -44,9 +44,6 @@ func t(ctx context.Context, format string, args ...any) string {
 // word is t for text that is no format.
 func word(ctx context.Context, text string) string { return viewer(ctx).Language.Translate(text) }
 
-// retold is word for a message that was stored in English, with its arguments filled in.
-func retold(ctx context.Context, text string) string { return viewer(ctx).Language.Retell(text) }
-
 // reasonText is a reason as a person typed it or, if Sluice gave it, in the viewer's language.
 func reasonText(ctx context.Context, typed string, remark record.Remark) string {
 	if len(remark) > 0 && viewer(ctx).Language == locale.Chinese {

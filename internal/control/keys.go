@@ -2,7 +2,8 @@ package control
 
 import (
 	"context"
-	"maps"
+	"encoding/json"
+	"fmt"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -112,17 +113,17 @@ func SetKeyThreshold(rule, key string, threshold float64) Change {
 		if err != nil {
 			return draft{}, err
 		}
-		next := *l
-		next.Exceptions = map[string]float64{}
-		maps.Copy(next.Exceptions, l.Exceptions)
 		entry := listedForm(l, key)
 		for written := range l.Exceptions { // a value that is written out wins over its hash
 			if engine.HashValue(written) == entry {
 				entry = written
 			}
 		}
-		next.Exceptions[entry] = threshold
-		return draft{set: base.With(rule, &next)}, nil
+		values, err := inJSON(map[string]any{"exceptions." + entry: threshold})
+		if err != nil {
+			return draft{}, fault.Field("threshold", "%q is not a number", fmt.Sprint(threshold))
+		}
+		return amended(base, rules.Amendment{Rule: rule, Set: values})
 	})
 }
 
@@ -141,21 +142,36 @@ func BlockKey(rule string, id wire.KeyID) Change {
 		}
 		stem := strings.ToValidUTF8(rule[:min(len(rule), rules.MaxNameLength-20)], "") + suffix
 		for n := 1; ; n++ {
-			if list.Name = stem; n > 1 {
+			list.Name = stem
+			if n > 1 {
 				list.Name += "-" + strconv.Itoa(n)
 			}
 			taken := base.Find(list.Name)
-			if a, ok := taken.(*rules.Access); ok && deniesAlike(a, &list) {
-				list = *a
-			} else if taken != nil {
-				continue
+			if a, ok := taken.(*rules.Access); taken == nil || ok && deniesAlike(a, &list) {
+				break
 			}
-			if !slices.Contains(list.Deny, value) {
-				list.Deny = append(slices.Clip(list.Deny), value)
-			}
-			return draft{set: base.With(list.Name, &list)}, nil
 		}
+		// Given by its one entry, the list joins one that another block has added by the time that this is approved.
+		values, err := inJSON(map[string]any{
+			"desc": list.Desc, "resource": list.Resource, "regex": list.Regex, "key": list.Key, rules.DenyPath(value): true,
+		})
+		if err != nil {
+			return draft{}, err
+		}
+		return amended(base, rules.Amendment{Rule: list.Name, Add: rules.KindAccess, Set: values})
 	})
+}
+
+func inJSON(fields map[string]any) (map[string]json.RawMessage, error) {
+	values := make(map[string]json.RawMessage, len(fields))
+	for field, value := range fields {
+		encoded, err := json.Marshal(value)
+		if err != nil {
+			return nil, err
+		}
+		values[field] = encoded
+	}
+	return values, nil
 }
 
 func deniesAlike(a, b *rules.Access) bool {

@@ -105,6 +105,9 @@ func messages(files []*ast.File) map[string]bool {
 	return found
 }
 
+// verb matches a verb of a format, with its argument's number and its letter.
+var verb = regexp.MustCompile(`%(?:%|[.\d]*(?:\[(\d)\])?([a-z]))`)
+
 var letter = regexp.MustCompile(`[A-Za-z]`)
 
 // verbs gives the verb of each argument of a format.
@@ -163,20 +166,5 @@ func TestMatch(t *testing.T) {
 		if got := Match(c.chosen, c.accepted); got != c.want {
 			t.Errorf("Match(%q, %q) = %s, want %s", c.chosen, c.accepted, got, c.want)
 		}
-	}
-}
-
-func TestStoredMessagesAreRetold(t *testing.T) {
-	for english := range load("zh/stored.json") {
-		text := verb.ReplaceAllString(english, "7%d")
-		if got := Chinese.Retell(text); got == text || strings.Contains(got, "%!") || strings.Count(got, "7%d") != len(verbs(english)) {
-			t.Errorf("%q became %q", text, got)
-		}
-		if got := English.Retell(text); got != text {
-			t.Errorf("in English, %q became %q", text, got)
-		}
-	}
-	if got := Chinese.Retell("disk on fire"); got != "disk on fire" {
-		t.Errorf("another system's words became %q", got)
 	}
 }
