@@ -64,6 +64,10 @@ func (p *places) observe(maxLatency float64, latency, wait, now int64, shedding 
 	r.answers++
 	r.latency += float64(latency)
 	r.wait += float64(wait)
+	// With latency this low, twice the calls would still fit. So the places double with each round trip.
+	if shedding && r.latency/r.answers < maxLatency/2 && p.bound < 2*(p.taken+1) {
+		p.bound++
+	}
 	elapsed := float64(now - r.began)
 	if elapsed <= 0 {
 		return

@@ -169,3 +169,21 @@ func TestOpenStreamsTakeNoPlaceUnderALatencyBound(t *testing.T) {
 		t.Errorf("%.0f a second are served, of 200", got.served)
 	}
 }
+
+func TestPlacesComeBackWithinASecondOfARecovery(t *testing.T) {
+	s := newShop(3, 12, 1)
+	s.work = func() int64 { return 900 * milli }
+	s.run(30, 800)
+	for i := range s.freeAt {
+		s.freeAt[i] = s.now
+	}
+	s.work = func() int64 { return 40 * milli }
+	for len(s.calls) > 0 {
+		s.now = max(s.now, s.calls[0].ends)
+		s.end(s.calls[0], &shopSecond{byGateway: make([]int, len(s.gateways))})
+		s.calls = s.calls[1:]
+	}
+	if got := s.run(1, 800); got.served < 0.85*300 {
+		t.Errorf("%.0f are served in the first second, of 300", got.served)
+	}
+}
