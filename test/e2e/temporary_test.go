@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/nacos/nacostest"
 	"github.com/sluice-gateway/sluice/internal/record"
 	"github.com/sluice-gateway/sluice/test/browser"
 	"github.com/sluice-gateway/sluice/test/harness"
@@ -24,14 +25,10 @@ func (c terminal) awaitPlan(id int, state record.PlanState) record.Plan {
 
 func TestGatewaysEndAShadowWhileNoConsoleRuns(t *testing.T) {
 	t.Parallel()
-	nacos := harness.StartNacos(t)
-	c := terminal{t, harness.StartConsole(t, "--nacos", nacos.Addr)}
-	c.Publish("shop", saleRules(harness.StartUpstream(t, nil).URL, 0))
-	linked := c.StartGateway("shop")
-	c.WaitApplied("shop", 1, 1)
-	var key struct{ Key string }
-	c.API("GET", "/signing-key", nil, &key)
-	byNacos := harness.StartGateway(t, "--app=shop", "--nacos", nacos.Addr, "--trust", key.Key)
+	cfg := nacosFor(t, "loadtest")
+	c := terminal{t, harness.StartConsole(t, nacostest.Flags(cfg)...)}
+	c.Publish("loadtest", saleRules(harness.StartUpstream(t, nil).URL, 0))
+	linked, byNacos := c.StartGateway("loadtest"), c.nacosOnlyGateway("loadtest", cfg)
 	all := func(status int) {
 		t.Helper()
 		for _, g := range []*harness.Gateway{linked, byNacos} {
@@ -39,7 +36,7 @@ func TestGatewaysEndAShadowWhileNoConsoleRuns(t *testing.T) {
 		}
 	}
 	all(http.StatusTooManyRequests)
-	c.ok("shadow", "--app=shop", "-m", "load test", "--expires-in=8s")
+	c.ok("shadow", "--app=loadtest", "-m", "load test", "--expires-in=15s")
 	all(http.StatusOK)
 	c.Kill()
 	all(http.StatusTooManyRequests)
@@ -51,10 +48,10 @@ func TestGatewaysEndAShadowWhileNoConsoleRuns(t *testing.T) {
 	}
 	c.Restart()
 	c.awaitPlan(1, record.Ended)
-	c.WaitApplied("shop", 3, 1)
+	c.WaitApplied("loadtest", 3, 1)
 
 	b := browser.As(t, c.Console, "lin", "viewer")
-	b.Open("/apps/shop/history")
+	b.Open("/apps/loadtest/history")
 	b.WaitFor("Its time is up: load test")
 	b.Press("中文")
 	b.WaitFor("时间已到：load test")
