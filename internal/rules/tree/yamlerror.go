@@ -9,6 +9,8 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
+const strayColon = "mapping values are not allowed in this context"
+
 // unfinished are the faults that show only later, so that they belong to the line where their construct began.
 var unfinished = []string{
 	"could not find expected ':'", "found unexpected end of stream", "found unexpected document indicator",
@@ -33,7 +35,7 @@ func yamlError(data []byte, err error) error {
 		return errorAt(line, "not valid YAML: %s (indent with spaces, not tabs)", cause)
 	case "did not find expected key", "did not find expected '-' indicator":
 		return errorAt(line, "not valid YAML: %s (check this line's indentation)", cause)
-	case "mapping values are not allowed in this context":
+	case strayColon:
 		return errorAt(line, "not valid YAML: %s (check the indentation and the plain space after each colon, "+
 			`and put text that holds ": " in quotes)`, cause)
 	default:
@@ -54,6 +56,8 @@ func faultyLine(data []byte, fault *yaml.LoadError) int {
 	case slices.Contains(unclosed, fault.Message) && indent(lines[stopped-1]) <= keyColumn(lines[began-1]):
 		// What follows an open bracket is indented further, unless the bracket was never closed.
 		return began
+	case fault.Message == strayColon && stopped > 1 && lacksItsColon(lines[stopped-2], lines[stopped-1]):
+		return stopped - 1
 	}
 	return loneOddLine(lines[:stopped])
 }
@@ -79,6 +83,13 @@ func loneOddLine(lines [][]byte) int {
 		}
 	}
 	return odd[0]
+}
+
+// lacksItsColon reports whether line stands where the first field of next's object belongs, but reads as text.
+func lacksItsColon(line, next []byte) bool {
+	text := bytes.TrimSpace(line)
+	isField := bytes.Contains(text, []byte(": ")) || bytes.HasSuffix(text, []byte(":"))
+	return len(text) > 0 && text[0] != '#' && !isField && keyColumn(line) == indent(next)
 }
 
 func indent(line []byte) int { return len(line) - len(bytes.TrimLeft(line, " ")) }
