@@ -179,3 +179,17 @@ func TestFormsAreCarriedOutOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestFormsSendTheTimeThatTheyShowAfterBack(t *testing.T) {
+	t.Parallel()
+	console := harness.StartConsole(t)
+	b := browser.As(t, console, "lin", "admin")
+	b.Open("/audit")
+	wantText(t, b.Text("#f-from + .help"), "Asia/Shanghai")
+	// As a browser fills a form in again: the visible field alone, with no event.
+	b.Run(runScript(`document.getElementById("f-from").value = "2030-11-11T20:00"`))
+	b.Press("Filter")
+	if got := browser.Eval[string](b, `new URLSearchParams(location.search).get("from")`); got != "2030-11-11T12:00:00.000Z" {
+		t.Errorf("the form sent %q", got)
+	}
+}

@@ -1,7 +1,7 @@
 // The preview of a change: draws its charts as they arrive, and sends a chosen period in UTC.
 
 import { Chart } from "./chart.js";
-import { all, localTime } from "./dom.js";
+import { all, element, localTime } from "./dom.js";
 import { seconds } from "./marks.js";
 
 /** @import { Frame, Line } from "./types.js" */
@@ -49,6 +49,8 @@ function drawArrivals() {
   }
   for (const panel of all(document, ".forecast [data-words]", HTMLElement)) {
     for (const holder of all(panel, "[data-forecast]:empty", HTMLElement)) draw(holder, JSON.parse(panel.dataset.words ?? ""));
+    const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+    panel.querySelector("[data-bound] + [data-period]")?.before(element("span", "muted", zone));
     for (const input of all(panel, "[data-bound]", HTMLInputElement)) {
       if (input.dataset.time) input.value ||= localTime(new Date(input.dataset.time)).slice(0, 16).replace(" ", "T");
     }
