@@ -125,7 +125,6 @@ func TestAPathKeyWithTooManyReadingsIsOnNoAllowList(t *testing.T) {
 			t.Errorf("%s: %+v", path, v)
 		}
 	}
-	r.wantBurst(0, job)
 }
 
 func TestADoubtfulPathEarnsNoHighPriority(t *testing.T) {

@@ -80,12 +80,17 @@ func Forecast(e Edit, h History) (record.Forecast, error) {
 func (f *forecaster) matters(c rules.Change, renames map[string]string) bool {
 	field, _, _ := strings.Cut(c.Field, ".")
 	if c.Kind == rules.KindRoute || c.Kind == rules.KindGroup {
-		return field == "match"
+		return field == "match" || field == "cors" && answersPreflights(f.before[c.Rule]) != answersPreflights(f.after[c.Rule])
 	}
 	if old, isName := c.Old.(string); isName && renames[old] != "" && c.New == any(renames[old]) {
 		return false // it only follows a renamed resource
 	}
 	return !slices.Contains(inert, field) && (acts(f.before[c.Rule]) || acts(f.after[c.Rule]))
+}
+
+func answersPreflights(rule rules.Rule) bool {
+	route, isRoute := rule.(*rules.Route)
+	return isRoute && !route.CORS.IsZero()
 }
 
 func acts(rule rules.Rule) bool {
@@ -130,6 +135,9 @@ func (f *forecaster) rule(r *ruleForecast) error {
 	old, next := f.before[r.Rule], f.after[r.Rule]
 	written, isLimit := next.(*rules.Limit)
 	switch {
+	case answersPreflights(old) != answersPreflights(next):
+		r.cannotKnow("With cors, no rule counts a preflight, and preflights are not recorded apart. Try it on an access log with sluice replay.")
+		return nil
 	case next != nil && rules.ModeOf(next) == "":
 		r.cannotKnow("It would match other requests, and single requests are not recorded. Try it on an access log with sluice replay.")
 		return nil

@@ -258,6 +258,7 @@ func TestAForecastSaysWhatItCannotKnow(t *testing.T) {
 		"warm-up":          {after: edited("150", "150, algorithm: token-bucket, warmUp: 10s"), want: "total estimated shadow: Warm-up"},
 		"a removal":        {after: shopRoute, want: "total recorded: It would no longer refuse anything"},
 		"a description":    {after: edited("desc: d", "desc: e")},
+		"cors":             {after: edited("upstreams:", "cors: {origins: '*'}, upstreams:"), want: "shop unknown: With cors"},
 		"a renamed route":  {after: edited("shop", "store"), renames: map[string]string{"shop": "store"}},
 	} {
 		var got string
