@@ -35,7 +35,10 @@ func listKey(l *rules.Limit, missing bool) []rules.Key {
 
 // isEntryFor reports whether an entry of a list is a value or its hash, either of which key may be too.
 func isEntryFor(entry, key string) bool {
-	return entry == key || strings.EqualFold(entry, engine.HashValue(key)) || strings.HasPrefix(key, "sha256:") && engine.HashValue(entry) == key
+	if entry == key || strings.EqualFold(entry, engine.HashValue(key)) {
+		return true
+	}
+	return strings.HasPrefix(key, "sha256:") && engine.HashValue(entry) == key
 }
 
 func inRange(entry, key string) bool {
@@ -100,7 +103,8 @@ func UnblockKey(rule string, id wire.KeyID) Change {
 			next := *list
 			next.Deny = slices.DeleteFunc(slices.Clone(list.Deny), func(entry string) bool { return isEntryFor(entry, id.Key) })
 			if at := slices.IndexFunc(next.Deny, func(entry string) bool { return inRange(entry, id.Key) }); at >= 0 {
-				return draft{}, fault.New(fault.Invalid, "%s is within the range %s, which %q denies: edit that rule", id.Key, next.Deny[at], list.Name)
+				return draft{}, fault.New(fault.Invalid, "%s is within the range %s, which %q denies: edit that rule",
+					id.Key, next.Deny[at], list.Name)
 			}
 			if len(next.Deny)+len(next.Allow) == 0 {
 				set = set.Without(list.Name)

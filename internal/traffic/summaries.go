@@ -131,7 +131,9 @@ func (s *Service) sumUp(ctx context.Context, apps []record.App, now time.Time, w
 	return sums, err
 }
 
-func addSummaries(ctx context.Context, tx store.Traffic, appIDs []int64, from, to int64, outcomes bool, sums map[int64]cells[string]) error {
+func addSummaries(
+	ctx context.Context, tx store.Traffic, appIDs []int64, from, to int64, outcomes bool, sums map[int64]cells[string],
+) error {
 	chunks, err := tx.SummaryChunks(ctx, appIDs, totalKey, summedPrefixes, from, to, outcomes)
 	if err != nil {
 		return err

@@ -83,7 +83,8 @@ func TestBrowserSeesErrorsSlownessAndADeadGateway(t *testing.T) {
 		g.Statuses(3, "/")
 		return oncall.heard("FIRING · shop · Errors", "FIRING · shop · Slow · all", "error-ratio #1")
 	})
-	wantText(t, oncall.text(), "Failed in the last 5s: 100%", "Latest change: v2 by", "Roll back to v1: http://sluice.example/apps/shop/rollback?to=1")
+	wantText(t, oncall.text(), "Failed in the last 5s: 100%", "Latest change: v2 by",
+		"Roll back to v1: http://sluice.example/apps/shop/rollback?to=1")
 	c.prints("calls in 30s", "overview")
 	b.WaitFor("calls failed in the last 30 seconds")
 	b.WaitFor("Latest change before it: v2")

@@ -105,7 +105,8 @@ func TestBrowserShowsThePastOfARenamedLimit(t *testing.T) {
 	b.Click(".period summary")
 	shanghai := time.FixedZone("", 8*3600)
 	for id, at := range map[string]time.Time{"f-from": from, "f-to": time.Now().Add(time.Minute)} {
-		b.Run(chromedp.Evaluate[chromedp.Void](fmt.Sprintf(`void (document.getElementById(%q).value = %q)`, id, at.In(shanghai).Format("2006-01-02T15:04"))))
+		typed := at.In(shanghai).Format("2006-01-02T15:04")
+		b.Run(chromedp.Evaluate[chromedp.Void](fmt.Sprintf(`void (document.getElementById(%q).value = %q)`, id, typed)))
 	}
 	b.Press("Show")
 	b.WaitFor("per-buyer In all Pass 3 Block 7")
