@@ -139,7 +139,9 @@ func loginFailure(status int) error {
 		return fmt.Errorf("refused with HTTP %d: check --nacos-username and --nacos-password", status)
 	case status == http.StatusNotFound, status == http.StatusGone, status == http.StatusNotImplemented:
 		return fmt.Errorf("HTTP %d: %w", status, errNoLogin)
-	case status >= http.StatusInternalServerError:
+	case status == http.StatusInternalServerError:
+		return errors.New("the server failed with HTTP 500, as it also does for a user that it does not know: its log has the cause")
+	case status > http.StatusInternalServerError:
 		return fmt.Errorf("the server, or a proxy before it, failed with HTTP %d: its log has the cause", status)
 	}
 	return fmt.Errorf("HTTP %d, and no token: check that --nacos names Nacos's own HTTP port, with https:// if that has TLS", status)
