@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/sluice-gateway/sluice/internal/record"
@@ -15,6 +16,24 @@ type Apply struct {
 	FromFile bool
 	// Overwrite goes ahead instead, with a warning.
 	Overwrite bool
+}
+
+// with returns a file's draft as kept, which has the temporary changes too. The rules that those
+// add call resources as live does, and must follow the ones that the file renames.
+func (d draft) with(kept, live *rules.Set) draft {
+	inFile := map[string]bool{}
+	for _, rule := range d.set.All() {
+		inFile[rule.Head().Name] = true
+	}
+	maps.DeleteFunc(d.renames, func(_, name string) bool { return kept.Find(name) == nil })
+	resources, all := live.ResourceRenames(d.renames), kept.All()
+	for i, rule := range all {
+		if !inFile[rule.Head().Name] {
+			all[i] = rules.Following(rule, resources)
+		}
+	}
+	d.set = rules.NewSet(kept.Settings, all)
+	return d
 }
 
 // checkApply returns a conflict, or with Overwrite warnings, if a file undoes changes that were made outside files.
@@ -33,9 +52,7 @@ func (s *Service) checkApply(ctx context.Context, e Edit, p proposal, temporary 
 	if last.Set == nil {
 		last.Set = settled.Set
 	}
-	// What is live and was not in the last file is others' work. The new file undoes the part that it lacks.
-	withTheirs, _ := rules.Merge(last.Set, p.head.Set, p.set)
-	undone := diff(p.set, withTheirs, nil)
+	undone := lackedBy(p.set, last.Set, p.head.Set, settled.RenamesTo(p.head))
 	if len(undone) == 0 {
 		return nil, nil
 	}
@@ -59,6 +76,19 @@ func (s *Service) checkApply(ctx context.Context, e Edit, p proposal, temporary 
 			"the file overwrites what %s changed outside it in version %d: %q", entry.Actor, entry.Version, entry.Reason))
 	}
 	return notes, nil
+}
+
+// lackedBy returns what live has that the last file did not, and that the new file lacks too.
+// renames are those made since the last file.
+func lackedBy(file, last, live *rules.Set, renames map[string]string) []rules.Change {
+	// A rename that the file has not taken up stays a removal and an addition, so that it counts as lacking.
+	maps.DeleteFunc(renames, func(old, name string) bool {
+		return last.Find(old) == nil || last.Find(name) != nil || file.Find(old) != nil || file.Find(name) == nil
+	})
+	inFile := rules.InferRenames(last, file)
+	maps.Copy(inFile, renames)
+	withTheirs, _ := rules.Rebase(last, rules.Edited{Set: live, Renames: renames}, rules.Edited{Set: file, Renames: inFile})
+	return diff(file, withTheirs.Set, nil)
 }
 
 // nobodysWork tells the releases that only take back an earlier change, or that Sluice made for itself.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -191,8 +190,9 @@ func (s *Service) propose(ctx context.Context, actor record.Actor, e Edit) (prop
 	}
 	var notes rules.Problems
 	if e.KeepTemporary {
-		mine.set, notes = keepTemporary(mine.set, app.Name, temporary)
-		maps.DeleteFunc(mine.renames, func(_, name string) bool { return mine.set.Find(name) == nil })
+		var kept *rules.Set
+		kept, notes = keepTemporary(mine.set, app.Name, temporary)
+		mine = mine.with(kept, head.Set)
 	}
 	p, err := s.newProposal(ctx, app, head, mine, e.Change)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -44,19 +45,59 @@ func (s *Service) merge(ctx context.Context, app record.App, e Edit) (*store.Sna
 	if err != nil {
 		return nil, draft{}, err
 	}
-	if base.Version == head.Version {
-		mine, err := e.Change.apply(head, release)
-		return head, mine, err
-	}
 	mine, contested, err := rebase(e.Change, base, head, release)
 	if err == nil && len(contested) > 0 {
 		err = s.requireSeen(ctx, app, e.Seen, base, head, contested)
 	}
+	if err != nil {
+		return nil, draft{}, err
+	}
+	mine.renames, err = s.withNamesTakenBack(ctx, app, head, mine)
 	return head, mine, err
+}
+
+// withNamesTakenBack adds to a draft's renames the rules that it drops and adds again under an earlier name,
+// as does a file from before a rename. They keep their history, so their review must call them renamed.
+func (s *Service) withNamesTakenBack(ctx context.Context, app record.App, head *store.Snapshot, d draft) (map[string]string, error) {
+	gone, renamedTo := map[int64]rules.Rule{}, map[string]bool{}
+	for _, rule := range head.Set.All() {
+		gone[head.Lineage[rule.Head().Name]] = rule
+	}
+	for old, name := range d.renames {
+		delete(gone, head.Lineage[old])
+		renamedTo[name] = true
+	}
+	added := map[string]rules.Kind{}
+	for _, rule := range d.set.All() {
+		name := rule.Head().Name
+		if lineage, stays := head.Lineage[name]; stays {
+			delete(gone, lineage)
+		} else if !renamedTo[name] {
+			added[name] = rule.Kind()
+		}
+	}
+	if len(gone) == 0 || len(added) == 0 {
+		return d.renames, nil
+	}
+	names := slices.Sorted(maps.Keys(added))
+	lineages, err := s.store.LastLineages(ctx, app.ID, names)
+	renames := map[string]string{}
+	maps.Copy(renames, d.renames)
+	for _, name := range names {
+		if old := gone[lineages[name]]; old != nil && old.Kind() == added[name] {
+			renames[old.Head().Name] = name
+			delete(gone, lineages[name])
+		}
+	}
+	return renames, err
 }
 
 // rebase returns head with the change made, and the rules in which that meets what others did since base.
 func rebase(change Change, base, head *store.Snapshot, release releaseReader) (next draft, contested []string, err error) {
+	if base.Version == head.Version {
+		next, err = change.apply(head, release)
+		return next, nil, err
+	}
 	theirs := rules.Edited{Set: head.Set, Renames: base.RenamesTo(head)}
 	if change.total {
 		next, err = change.apply(head, release)
@@ -73,9 +114,25 @@ func rebase(change Change, base, head *store.Snapshot, release releaseReader) (n
 	}
 	merged, contested := rules.Rebase(base.Set, rules.Edited{Set: mine.set, Renames: mine.renames}, theirs)
 	next = draft{set: merged.Set, renames: merged.Renames}
+	if len(mine.made) == 0 {
+		return next, contested, nil
+	}
+
+	// What was asked for holds even where base had it already, so that the merge saw no change.
+	resources := base.Set.ResourceRenames(theirs.Renames)
 	for _, a := range mine.made {
 		a.Rule = cmp.Or(theirs.Renames[a.Rule], a.Rule)
+		a.Set = withResources(a.Set, func(name string) string { return cmp.Or(resources[name], name) })
 		next.made = append(next.made, a)
+	}
+	next.set, _, err = merged.Set.Amend(next.made)
+	if err != nil {
+		return next, nil, err
+	}
+	for _, name := range rulesOf(diff(merged.Set, next.set, nil), nil) {
+		if !slices.Contains(contested, name) {
+			contested = append(contested, name)
+		}
 	}
 	return next, contested, nil
 }

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/sluice-gateway/sluice/internal/record"
 )
 
@@ -17,4 +19,20 @@ func (s *Store) ChangedBetween(ctx context.Context, appID, after, upTo int64, na
 		WHERE r.app_id = $1 AND r.version > $2 AND r.version <= $3 AND (c.lineage IS NULL AND '' = ANY ($4)
 			OR c.lineage IN (SELECT lineage FROM revisions WHERE app_id = $1 AND name = ANY ($4) AND (end_version IS NULL OR end_version > $2)))
 		GROUP BY e.id ORDER BY e.version`, appID, after, upTo, names)
+}
+
+// LastLineages returns, by name, the lineage of the rule that last had each of the names that any has had.
+func (s *Store) LastLineages(ctx context.Context, appID int64, names []string) (map[string]int64, error) {
+	var (
+		name    string
+		lineage int64
+	)
+	lineages := map[string]int64{}
+	rows, _ := s.pool.Query(ctx, `
+		SELECT DISTINCT ON (name) name, lineage FROM revisions WHERE app_id = $1 AND name = ANY ($2) ORDER BY name, first_version DESC`, appID, names)
+	_, err := pgx.ForEachRow(rows, []any{&name, &lineage}, func() error {
+		lineages[name] = lineage
+		return nil
+	})
+	return lineages, err
 }

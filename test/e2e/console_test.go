@@ -133,8 +133,8 @@ func TestBrowserKeepsWhatWasTyped(t *testing.T) {
 
 	b.Press("orders")
 	b.Fill("upstreams", "http://127.0.0.1:9002")
-	b.Publish("move the service")
-	wantText(t, b.Text("#about-upstreams"), "only an admin")
+	b.Press("Review change")
+	wantText(t, b.Text("#review"), "only an admin", "Takes an admin")
 }
 
 func TestBrowserImportsAnUpload(t *testing.T) {
