@@ -88,12 +88,31 @@ func (s *Shard) clone() *Shard {
 
 // cells yields the archive first, as its counts are the older.
 func (s *Shard) cells(yield func(cell) bool) {
-	for i := 0; s.archive != nil && i < len(s.archive.places); i++ {
-		if !yield(s.archive.cell(&s.archive.places[i], s.now)) {
+	if a := s.archive; a != nil {
+		for i := range scattered(len(a.places)) {
+			if !yield(a.cell(&a.places[i], s.now)) {
+				return
+			}
+		}
+	}
+	for i := range scattered(len(s.slots)) {
+		if !yield(s.slots[i]) {
 			return
 		}
 	}
-	slices.Values(s.slots)(yield)
+}
+
+// scattered yields each index below n once. Keys lie in the order of their hashes, and
+// restored in that order they would pile up at one end of a table that is still growing.
+func scattered(n int) iter.Seq[int] {
+	const prime = 2654435761 // above any n, so it has no factor in common with it
+	return func(yield func(int) bool) {
+		for i := range uint64(n) {
+			if !yield(int(i * prime % uint64(n))) {
+				return
+			}
+		}
+	}
 }
 
 func (s *Shard) logOf(c *cell) (log []Spending) {

@@ -17,6 +17,14 @@ func passes(table *Table, key int, q *Quota, n int, now int64) (passed int) {
 	return passed
 }
 
+func restored(table *Table, now int64) *Table {
+	next := newTable()
+	for count := range table.Counts(now) {
+		next.Restore(&count, 0, now)
+	}
+	return next
+}
+
 func TestAFloodCostsNoNewcomerAndFreesNoLimitedKey(t *testing.T) {
 	const budget, limited, flood = 1 << 20, 500, 150_000
 	for _, algorithm := range rateAlgorithms {
@@ -49,7 +57,7 @@ func TestAFloodCostsNoNewcomerAndFreesNoLimitedKey(t *testing.T) {
 	}
 }
 
-func TestAMillionAndAHalfKeysAreAllCounted(t *testing.T) {
+func TestAMillionAndAHalfKeysAreAllCountedAndRestored(t *testing.T) {
 	const keys = 1_500_000
 	q, table := Spec{Threshold: 1, Window: 24 * time.Hour}.Quota(), newTable()
 	for round, want := range []int{keys, 0} {
@@ -59,6 +67,9 @@ func TestAMillionAndAHalfKeysAreAllCounted(t *testing.T) {
 		}
 		if passed != want {
 			t.Errorf("round %d: %d passed, want %d", round, passed, want)
+		}
+		if round == 0 {
+			table = restored(table, epoch)
 		}
 	}
 }
@@ -75,12 +86,9 @@ func TestAKeyComesBackFromTheArchiveWithItsCount(t *testing.T) {
 			t.Errorf("round %d: %d passed, want %d; crowded: %v", round, passed, want, table.Crowded(epoch))
 		}
 	}
-	restored := &Table{Budget: NewBudget(1 << 30)}
-	for count := range table.Counts(epoch) {
-		restored.Restore(&count, 0, epoch+5*second)
-	}
+	table = restored(table, epoch+5*second)
 	for k := range keys {
-		if passes(restored, k, &q, 1, epoch+5*second) != 0 {
+		if passes(table, k, &q, 1, epoch+5*second) != 0 {
 			t.Fatalf("key %d was not restored", k)
 		}
 	}
