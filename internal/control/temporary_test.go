@@ -1,6 +1,7 @@
 package control_test
 
 import (
+	"crypto/ed25519"
 	"fmt"
 	"slices"
 	"strings"
@@ -197,4 +198,36 @@ func TestExtendingAndKeepingReachInstancesAndNeedApproval(t *testing.T) {
 		t.Errorf("a kept change has the ends %v", ends)
 	}
 	c.await(moot, record.Missed)
+}
+
+func TestATemporaryChangeThatABackupLacksGetsItsPlanBack(t *testing.T) {
+	c, database := startShop(t)
+	db := openStore(t, database)
+	seed, err := db.SigningSeed(t.Context(), make([]byte, ed25519.SeedSize))
+	if err != nil {
+		t.Fatal(err)
+	}
+	lost := c.signed(db)
+	lost.Version, lost.Seq = 3, lost.Seq+2
+	lost.Rules = rules.NewSet(rules.Settings{}, []rules.Rule{limit("a", 300), limit("b", 20)})
+	for i, threshold := range []int{200, 10} {
+		at := time.Now().Add(time.Duration(i+1) * time.Hour)
+		lost.Ends = append(lost.Ends, wire.End{At: at, Plan: int64(70 + i), Changes: setting("shop", "a", threshold).Changes})
+	}
+	sealed, err := wire.Seal(lost, ed25519.NewKeyFromSeed(seed))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := c.attach("survivor", wire.Status{}).Handle(t.Context(), wire.Up{Envelope: sealed}); err != nil {
+		t.Fatal(err)
+	}
+	c.wantLive("a=300 b=20")
+	ends := c.signed(db).Ends
+	if len(ends) != 2 || !ends[0].At.Equal(lost.Ends[0].At) {
+		t.Fatalf("the recovered release has the ends %v", ends)
+	}
+	for i, want := range []string{"a=200 b=20", "a=10 b=20"} {
+		c.ok(c.decide(wei, "end", record.Plan{ID: ends[i].Plan}))
+		c.wantLive(want)
+	}
 }
