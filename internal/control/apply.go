@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -18,22 +19,56 @@ type Apply struct {
 	Overwrite bool
 }
 
-// with returns a file's draft as kept, which has the temporary changes too. The rules that those
-// add call resources as live does, and must follow the ones that the file renames.
+// with returns a file's draft as kept, which has the temporary changes too. It leaves out those that someone
+// has removed since. The rules that they add call resources as live does, and follow those that the file renames.
 func (d draft) with(kept, live *rules.Set) draft {
-	inFile := map[string]bool{}
-	for _, rule := range d.set.All() {
-		inFile[rule.Head().Name] = true
-	}
 	maps.DeleteFunc(d.renames, func(_, name string) bool { return kept.Find(name) == nil })
-	resources, all := live.ResourceRenames(d.renames), kept.All()
-	for i, rule := range all {
-		if !inFile[rule.Head().Name] {
-			all[i] = rules.Following(rule, resources)
+	inFile, inLive := byName(d.set, nil), byName(live, d.renames)
+	resources := live.ResourceRenames(d.renames)
+	var all []rules.Rule
+	for _, rule := range kept.All() {
+		written, now := inFile[rule.Head().Name], inLive[rule.Head().Name]
+		switch {
+		case now == nil:
+			rule = written
+		case written == nil:
+			rule = rules.Following(rule, resources)
+		}
+		if list, ok := rule.(*rules.Access); ok && rule != written {
+			rule = denyingOnly(list, written, now)
+		}
+		if rule != nil {
+			all = append(all, rule)
 		}
 	}
 	d.set = rules.NewSet(kept.Settings, all)
 	return d
+}
+
+func byName(set *rules.Set, renames map[string]string) map[string]rules.Rule {
+	found := map[string]rules.Rule{}
+	for _, rule := range set.All() {
+		found[cmp.Or(renames[rule.Head().Name], rule.Head().Name)] = rule
+	}
+	return found
+}
+
+// denyingOnly returns list without the entries that none of others denies, or nil if that leaves it empty.
+func denyingOnly(list *rules.Access, others ...rules.Rule) rules.Rule {
+	denied := map[string]bool{}
+	for _, other := range others {
+		if other, ok := other.(*rules.Access); ok {
+			for _, entry := range other.Deny {
+				denied[entry] = true
+			}
+		}
+	}
+	next := *list
+	next.Deny = slices.DeleteFunc(slices.Clone(list.Deny), func(entry string) bool { return !denied[entry] })
+	if len(next.Allow)+len(next.Deny) == 0 {
+		return nil
+	}
+	return &next
 }
 
 // checkApply returns a conflict, or with Overwrite warnings, if a file undoes changes that were made outside files.

@@ -47,6 +47,9 @@ func (w *world) work(n int) {
 		change = live.to(f.after)
 	}
 	maps.Copy(change, f.asked)
+	if slices.ContainsFunc(slices.Collect(maps.Keys(change)), func(at spot) bool { return at.field == "name" }) {
+		f.Terms = record.Terms{} // the model has no rule that exists only for a time
+	}
 	toPlan := f.ExpiresIn == nil && f.asked == nil && len(f.shown.Changes) > 0 && w.random.IntN(8) == 0
 	outcome, done, err := w.press(person(n), f, toPlan)
 	w.must(err)

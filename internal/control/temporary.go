@@ -196,7 +196,10 @@ func (p proposal) amendments() []rules.Amendment {
 	if p.made != nil {
 		return p.made
 	}
-	return rules.Amendments(p.head.Set, p.set, p.renames)
+	// The rules that follow a renamed route will do so at the start, whichever they are by then.
+	resources := p.head.Set.ResourceRenames(p.renames)
+	maps.DeleteFunc(resources, func(old, _ string) bool { return p.set.Find(old) != nil })
+	return rules.Amendments(p.head.Set.Following(resources), p.set, p.renames)
 }
 
 // prolonged lists what p asks for that temporary changes have already set, but would take back before p's end.
