@@ -26,7 +26,8 @@ type paths struct {
 	// lowercase is sure to be false if any form has a capital letter.
 	lowercase bool
 
-	buffer []byte // holds those that differ from the request's own
+	buffer    []byte // holds those that differ from the request's own
+	otherText []byte // holds others
 }
 
 // read works out the forms of raw, or refuses it. The gateway forwards a path with
@@ -51,6 +52,7 @@ func (p *paths) read(raw string, asSent bool) *Refusal {
 	if !wellEncoded(raw) {
 		return malformedPath
 	}
+	p.otherText = p.otherText[:0]
 	p.forward = p.build(raw, resolveDots)
 	p.plain = p.build(p.forward, decodeSegments)
 	p.split = p.plain
@@ -168,8 +170,6 @@ func resolveDots(to []byte, path string) []byte {
 
 // decodeSegments gives the plain form of a path.
 func decodeSegments(to []byte, path string) []byte { return appendDecoded(to, path, false) }
-
-func decodeWithParameters(to []byte, path string) []byte { return appendDecoded(to, path, true) }
 
 func appendDecoded(to []byte, path string, withParameters bool) []byte {
 	name := ""

@@ -14,6 +14,9 @@ import (
 // maxPathReadings is far above what honest paths have: one with %2F and a ;parameter has four.
 const maxPathReadings = 8
 
+// maxMarkKinds bounds the work of trying each mix of marks.
+const maxMarkKinds = 3
+
 // marks are what some servers take for syntax and others for text.
 type marks uint8
 
@@ -96,28 +99,35 @@ func (p *paths) addReadings(path string) bool {
 	}
 	p.climbs = p.climbs || climbs
 	// Where a .. leads depends on every segment before it, so each kind of mark would multiply the readings.
-	if climbs && bits.OnesCount8(uint8(found)) > 1 {
+	kinds := bits.OnesCount8(uint8(found))
+	if kinds > maxMarkKinds || climbs && kinds > 1 {
 		return false
 	}
-	stripped := path
-	if found&semicolon != 0 {
-		stripped = p.build(path, dropParameters)
-	}
-	for chosen := range found + 1 {
-		if chosen&^found != 0 || chosen&semicolon != 0 {
-			continue
-		}
-		exposed := p.expose(path, chosen)
-		p.addResolutions(exposed, climbs) // as nginx and Go do
+	// A proxy may decode some marks, and the server behind it drop the parameters before it decodes the rest.
+	for early := range (found &^ semicolon).subsets {
+		start := len(p.buffer)
+		exposed := p.expose(path, early)
+		p.addResolutions(exposed, climbs)
 		if found&(semicolon|encodedSemicolon) != 0 {
-			p.addResolutions(p.expose(stripped, chosen), climbs)       // as Tomcat does
-			p.addResolutions(p.build(exposed, dropParameters), climbs) // as Tomcat does behind a proxy that decodes
+			stripped := p.build(exposed, dropParameters)
+			for late := range (found &^ semicolon &^ early).subsets {
+				p.addResolutions(p.build(p.expose(stripped, late), dropParameters), climbs)
+			}
 		}
+		p.buffer = p.buffer[:start]
 		if len(p.others) >= maxPathReadings {
 			return false
 		}
 	}
 	return true
+}
+
+func (m marks) subsets(yield func(marks) bool) {
+	for subset := range m + 1 {
+		if subset&^m == 0 && !yield(subset) {
+			return
+		}
+	}
 }
 
 // addResolutions adds a path as it stands, which is how most routers take it, and with its
@@ -131,10 +141,11 @@ func (p *paths) addResolutions(path string, climbs bool) {
 }
 
 func (p *paths) addReading(path string) {
-	start := len(p.buffer)
-	reading := p.build(path, decodeWithParameters)
+	start := len(p.otherText)
+	p.otherText = appendDecoded(p.otherText, path, true)
+	reading := view(p.otherText[start:])
 	if reading == p.plain || slices.Contains(p.others, reading) {
-		p.buffer = p.buffer[:start]
+		p.otherText = p.otherText[:start]
 		return
 	}
 	p.others = append(p.others, reading)

@@ -92,6 +92,7 @@ func TestARequestKeepsItsRouteAndIsUnderThoseOfItsOtherReadings(t *testing.T) {
 		"GET /h|X-Beta: no|x-beta: yes":   "beta: beta rest",
 		"GET /h|X_Beta: yes":              "rest: beta rest",
 		"GET /order%3Bx/1":                "rest: order rest",
+		`GET /%3Bx\y%2Forder`:             "rest: order rest",
 		"GET /order/1;jsessionid=7":       "order: order",
 		"GET /order%2F..%2Fcreateorder/x": "rest: order rest",
 	} {

@@ -18,7 +18,9 @@ const (
 )
 
 // ownExposed are what a page needs to make sense of a refusal.
-var ownExposed = []string{"Retry-After", engine.LimitHeader, engine.RemainingHeader, engine.ResetHeader, engine.ReasonHeader, requestIDField}
+var ownExposed = []string{
+	"Retry-After", engine.LimitHeader, engine.RemainingHeader, engine.ResetHeader, engine.ReasonHeader, requestIDField,
+}
 
 // cors writes the answers that a route's rules.CORS calls for.
 type cors struct {
