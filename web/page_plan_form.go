@@ -44,7 +44,8 @@ func (s *Server) pressOnPlan(r *http.Request, actor record.Actor, plan record.Pl
 	// A form from before another's edit differs from the plan, and is refused for its revision.
 	retyped := form.Has("name") && !ui.ShowsHeading(form.Values, plan.Heading)
 	if op == "approve" && decision.Revision == plan.Revision && (retyped || form.text("rule")+form.text("value") != "") {
-		return plan, fault.New(fault.Invalid, "what you have typed is not part of this plan; save it, or reload the page and approve the plan as it is")
+		return plan, fault.New(fault.Invalid,
+			"what you have typed is not part of this plan; save it, or reload the page and approve the plan as it is")
 	}
 	if verb != nil && op != "submit" {
 		return s.Control.Decide(r.Context(), actor, plan.ID, decision, verb)

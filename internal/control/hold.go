@@ -107,6 +107,7 @@ func (s *Service) checkNoPlanAhead(ctx context.Context, app string) error {
 	if err != nil || len(labels) == 0 {
 		return err
 	}
-	return fault.New(fault.Conflict, "these plans could no longer start: %s. Call them off, or take the app out of them, before you archive it",
+	return fault.New(fault.Conflict,
+		"these plans could no longer start: %s. Call them off, or take the app out of them, before you archive it",
 		strings.Join(labels, ", "))
 }

@@ -99,7 +99,8 @@ func TrailOf(before, after *Set, renames map[string]string, made []Amendment) *T
 				m.Fields = append(m.Fields, c.Field)
 			}
 			for _, path := range named[old.Head().Name] {
-				if slot, _, _ := locate(reflect.ValueOf(r).Elem(), path); slot.IsValid() && !slices.Contains(m.Fields, path) && sameField(r, old, path) {
+				slot, _, _ := locate(reflect.ValueOf(r).Elem(), path)
+				if slot.IsValid() && !slices.Contains(m.Fields, path) && sameField(r, old, path) {
 					m.Fields = append(m.Fields, path)
 				}
 			}

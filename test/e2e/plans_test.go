@@ -184,7 +184,7 @@ func TestBrowserSeesAGuardUndoARuinousThreshold(t *testing.T) {
 	c.ok("apply", "--app=shop", "--merge", "-m", "meanwhile", harness.WriteFile(t, "r.yaml", `limits: [{name: other, desc: d, resource: "*", threshold: 9999}]`))
 	b.WaitFor("Guarded change · rolled back by its guard")
 	b.Open("/plans/1")
-	wantText(t, b.Text("main"), "were refused, which is over 20%")
+	wantText(t, b.Text("main"), "were refused, which is over the guard's 20%")
 
 	c.WaitApplied("shop", 4, 1)
 	// The shoppers are the clock, as they stand still when the machine does.

@@ -79,7 +79,8 @@ func TestBrowserBlocksAKeyForGoodThatWasBlockedForATime(t *testing.T) {
 	if got := c.plan(2).Ends.Sub(ends); got != 90*time.Minute {
 		t.Errorf("the block ends %v later, want 1h30m", got)
 	}
-	c.ok("plans", "extend", "2", "--until", ends.Add(3*time.Hour).In(time.FixedZone("", 8*3600)).Format("2006-01-02T15:04-0700"), "-m", "again")
+	until := ends.Add(3 * time.Hour).In(time.FixedZone("", 8*3600)).Format("2006-01-02T15:04-0700")
+	c.ok("plans", "extend", "2", "--until", until, "-m", "again")
 	c.ok("plans", "end", "1", "-m", "over")
 	c.ok("plans", "end", "2", "-m", "over")
 	if live := c.ok("get", "--app=shop"); !strings.Contains(live, "10.0.0.1") || strings.Contains(live, "10.0.0.2") {
