@@ -72,7 +72,7 @@ func (s *Server) review(r *http.Request, actor record.Actor, e editor) (reply, e
 	if f, _ := explain(err); f.conflict != nil {
 		// The form keeps its base, or all else that they changed would look like its own to undo.
 		status, edit.Seen = f.status, f.conflict.Live
-		state.Values.Set("seen", strconv.FormatInt(edit.Seen, 10))
+		state.Set("seen", strconv.FormatInt(edit.Seen, 10))
 		state.Theirs, state.Outdated = f.conflict.By, true
 		err = s.preview(r, actor, edit, &state)
 	}

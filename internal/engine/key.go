@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"hash/maphash"
 	"math/bits"
 	"math/rand/v2"
 	"net/netip"
@@ -17,20 +16,14 @@ import (
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
-// Keys are told apart by a 64-bit hash. It is seeded afresh in each process, so
-// a client cannot work out a value that shares another's count.
-var (
-	seed         = maphash.MakeSeed()
-	saltA, saltB = rand.Uint64(), rand.Uint64()
-)
+// The salts are drawn afresh in each process, so a client cannot work out an address that hashes as another does.
+var saltA, saltB = rand.Uint64(), rand.Uint64()
 
 func mix(a, b uint64) uint64 {
 	hi, lo := bits.Mul64(a^saltA, b^saltB)
 	hi, lo = bits.Mul64(hi^saltB, lo^saltA)
 	return hi ^ lo
 }
-
-func hashText(text string) uint64 { return maphash.String(seed, text) }
 
 // ipv6Site is the prefix length by which IPv6 clients are counted: a host can pick the rest.
 const ipv6Site = 64

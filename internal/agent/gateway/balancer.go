@@ -201,7 +201,7 @@ func (g *Gateway) newUpstream(address string) (upstream, error) {
 	case u.Scheme == "lb":
 		return g.watchService(u.Host), nil
 	}
-	if _, err := netip.ParseAddr(u.Hostname()); err != nil {
+	if addr, _ := netip.ParseAddr(u.Hostname()); !addr.IsValid() {
 		return g.watchName(u), nil
 	}
 	named := g.newServerName(u)
