@@ -100,8 +100,8 @@ func (x *explainer) visit(in *member) {
 // visitLimit meets a limit once for each reading of its key.
 func (x *explainer) visitLimit(use limitUse, in *member) {
 	first := x.askLimit(use, in)
-	others, ok := x.limitReadings(use, in)
-	if !ok {
+	others, problem := x.limitReadings(use, in)
+	if problem != "" {
 		first.Effect = wire.EffectRefuses
 	}
 	x.meet(&use.rule, in.id, first)

@@ -14,6 +14,12 @@ import (
 // maxKeyReadings leaves room for a batch of IDs, and bounds the counts that one request can touch.
 const maxKeyReadings = 100
 
+// Why a limit cannot judge a request.
+const (
+	tooManyValues = "The request gives too many values for one header, parameter or cookie."
+	twoSpellings  = "The request gives different values for two headers whose names differ only by _ and -."
+)
+
 // keyReading has a value for each part of a key.
 type keyReading [rules.MaxKeyParts]string
 
@@ -100,9 +106,9 @@ func (c *Call) gatherOtherClaims(now int64) {
 	for i := range c.members {
 		in := &c.members[i]
 		for j, use := range in.limits {
-			others, ok := c.limitReadings(use, in)
-			if !ok && c.note(&use.rule, false, 0) {
-				c.verdict.Refusal = tooManyValues(use.name)
+			others, problem := c.limitReadings(use, in)
+			if problem != "" && c.note(&use.rule, false, 0) {
+				c.verdict.Refusal = newRefusal(use.name, rules.KindLimit, http.StatusBadRequest, problem, rules.Answer{})
 			}
 			if len(others) == 0 {
 				continue
@@ -117,18 +123,38 @@ func (c *Call) gatherOtherClaims(now int64) {
 	}
 }
 
-// limitReadings is otherReadings for a limit. One that depends on who calls cannot judge a request that names two callers.
-func (c *Call) limitReadings(use limitUse, in *member) ([]member, bool) {
+// limitReadings is otherReadings for a limit, or else says why the limit cannot judge the request.
+func (c *Call) limitReadings(use limitUse, in *member) (others []member, problem string) {
 	if use.role&checks == 0 || use.chain != "" && use.chain != c.chain {
-		return nil, true
+		return nil, ""
 	}
 	if use.origin != "" && len((&keyPart{source: fromOrigin}).values(c, in)) > 1 {
-		return nil, false
+		return nil, tooManyValues
 	}
 	if !c.applies(use.limitRule, in) {
-		return nil, true
+		return nil, ""
 	}
-	return c.otherReadings(use.key, in)
+	if slices.ContainsFunc(use.key, c.isContradicted) {
+		return nil, twoSpellings
+	}
+	others, ok := c.otherReadings(use.key, in)
+	if !ok {
+		return nil, tooManyValues
+	}
+	return others, ""
+}
+
+// isContradicted reports whether a header is there, and has a further value under a name with _ for -.
+// A proxy that vouches for the one lets the other through, so to count both would let a caller spend anybody's quota.
+func (c *Call) isContradicted(p keyPart) bool {
+	name := p.name
+	if p.source == fromOrigin && c.read&originGiven == 0 {
+		name = c.release.originHeader
+	} else if p.source != fromHeader {
+		return false
+	}
+	v := c.valuesOf(fromHeader, name)
+	return len(v.exact) > 0 && slices.ContainsFunc(v.alike, func(value string) bool { return value != v.first() })
 }
 
 func (c *Call) gatherOtherClaim(in *member, now int64) {
@@ -144,11 +170,6 @@ func (c *Call) gatherOtherClaim(in *member, now int64) {
 		return
 	}
 	c.otherClaims = append(c.otherClaims, otherClaim{added.limitRule, added.hash, in})
-}
-
-func tooManyValues(rule string) *Refusal {
-	const message = "The request gives too many values for one header, parameter or cookie."
-	return newRefusal(rule, rules.KindLimit, http.StatusBadRequest, message, rules.Answer{})
 }
 
 // readingOf is the member from which the claim's key is read.

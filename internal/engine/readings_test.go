@@ -147,7 +147,7 @@ func TestEachReadingOfAKeyIsCounted(t *testing.T) {
 			"200 GET /?u=x&u=x", "429 GET /?u=r1&u=x", "429 GET /?u=x&u=r2", "429 GET /?u=r3&%75=%78&u=r4", "429 GET /?u=r5&U=x",
 			"200 GET /?u=r1&u=r2", "429 GET /?u=r2",
 		},
-		"'header:X-User'": {"200 GET /|X-User: x", "429 GET /|X-User: r1|X-User: x", "429 GET /|X-User: r2|X_User: x", "200 GET /|X-User: r1"},
+		"'header:X-User'": {"200 GET /|X-User: x", "429 GET /|X-User: r1|X-User: x", "429 GET /|X_User: x", "200 GET /|X-User: r1"},
 		"'cookie:s'": {
 			"200 GET /|Cookie: s=x", "429 GET /|Cookie: s=r1; s=x", "429 GET /|Cookie: s=r2|Cookie: s=x", `429 GET /|Cookie: s="x"`,
 			"429 GET /|Cookie: s=%78", "429 GET /|Cookie: s=r3; a=1, s=x", "429 GET /|Cookie: s=r4;S=x", "200 GET /|Cookie: s=X",
@@ -161,6 +161,16 @@ func TestEachReadingOfAKeyIsCounted(t *testing.T) {
 			keyedRig(t, "limits", "threshold: 1, window: 1h, key: ["+key+"]").wantStatuses(steps...)
 		})
 	}
+}
+
+// A proxy in front sets X-User for whoever has signed in, and passes X_User on as it came.
+func TestAnotherSpellingOfAHeaderSpendsNobodyElsesQuota(t *testing.T) {
+	keyedRig(t, "limits", "threshold: 1, window: 1h, key: 'header:X-User'").wantStatuses(
+		"400 GET /|X-User: eve|X_User: ann", "200 GET /|X-User: ann", "200 GET /|X-User: eve|X_User: eve",
+	)
+	keyedRig(t, "limits", "threshold: 1, window: 1h, key: origin").wantStatuses(
+		"400 GET /|X-Sluice-Origin: eve|X_Sluice_Origin: pay", "200 GET /|X-Sluice-Origin: pay",
+	)
 }
 
 func TestExceptionsAndFiltersHoldForEverySpelling(t *testing.T) {
