@@ -65,9 +65,9 @@ type Gateway struct {
 	loaded    atomic.Bool
 	runningOn atomic.Int64 // calls whose callers have left
 
-	// serving ends when the drain begins. No call runs on past that, as there is no next one to keep out.
-	serving     context.Context
-	stopServing context.CancelFunc
+	// serving ends when the drain begins, and patient when the drain's time is up.
+	serving, patient          context.Context
+	stopServing, losePatience context.CancelFunc
 
 	mu        sync.Mutex
 	upstreams directory
@@ -87,6 +87,7 @@ func New(opts Options) (*Gateway, error) {
 	opts.Log = cmp.Or(opts.Log, slog.Default())
 	g := &Gateway{opts: opts, accessLog: newAccessLog(opts.AccessLog, opts.Log)}
 	g.serving, g.stopServing = context.WithCancel(context.Background())
+	g.patient, g.losePatience = context.WithCancel(context.Background())
 	g.files = newUpstreamFiles(max(opts.connectionsAllowed, opts.MaxConnections), g.closeIdle)
 	var err error
 	if g.serverTLS, err = ServerTLS(opts.CertFile, opts.KeyFile, opts.Log); err != nil {

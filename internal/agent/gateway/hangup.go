@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
@@ -25,7 +26,16 @@ func (x *exchange) callerLeft() (runsOn bool) {
 			x.caller.outlived()
 		}
 	}
-	return x.runningOn && x.g.serving.Err() == nil
+	return x.runningOn && x.runsOnWhile().Err() == nil
+}
+
+// runsOnWhile ends when a call is to run on no longer. The drain waits for one that holds a place,
+// as the next process starts with every place free. A breaker has nothing left to learn by then.
+func (x *exchange) runsOnWhile() context.Context {
+	if x.call.Stake() == engine.HoldsPlace {
+		return x.g.patient
+	}
+	return x.g.serving
 }
 
 func (x *exchange) mayRunOn() bool {

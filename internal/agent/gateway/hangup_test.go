@@ -101,10 +101,28 @@ func TestOtherCallsEndWithTheirCallers(t *testing.T) {
 		await(t, "a gRPC call to end", service.cancelled)
 		eventually(t, "the place is free", func() bool { return g.get("/").StatusCode == http.StatusOK })
 
+		g.apply(route + opensAtOneError)
 		service.abandon(t, p.client, g.request("GET", "/slow", nil), 0)
 		g.awaitRunningOn(1)
 		go g.stop()
-		await(t, "the drain to end a call that ran on", service.cancelled)
+		await(t, "the drain to end a call that ran on for a breaker", service.cancelled)
+	})
+}
+
+// The next process starts with every place free, so this one must not end while the upstream is still at work.
+func TestTheDrainWaitsForACallThatHoldsAPlace(t *testing.T) {
+	const drainTimeout = 1500 * time.Millisecond // longer than a hang-up takes to be seen
+	inEachPairing(t, func(t *testing.T, p pairing) {
+		service := newSlowService(t)
+		g := start(t, Options{DrainTimeout: drainTimeout}, routeTo(p.backend(service.serve), "timeout: 1h")+oneAtATime)
+		service.abandon(t, p.client, g.request("GET", "/slow", nil), 0)
+		g.awaitRunningOn(1)
+		began := time.Now()
+		go g.stop()
+		await(t, "the drain's timeout to end the call", service.cancelled)
+		if took := time.Since(began); took < drainTimeout {
+			t.Errorf("it was cancelled after %v", took)
+		}
 	})
 }
 

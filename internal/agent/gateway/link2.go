@@ -65,7 +65,6 @@ func dialH2(ctx context.Context, _, _ string) (net.Conn, error) {
 // may outlive the exchange, so they get copies of its text, and its body through a pipe.
 type link2 struct {
 	x       *exchange
-	serving context.Context
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	answer  *http.Response
@@ -89,7 +88,7 @@ func (l *link2) roundTrip(path string, _ bool) error {
 	x := l.x
 	gone, stop := x.caller.context()
 	ctx, cancel := context.WithCancelCause(context.WithValue(context.Background(), dialKey{}, dialOrder{x.endpoint, x.route.connectTimeout}))
-	l.serving, l.ctx, l.cancel = x.g.serving, ctx, cancel
+	l.ctx, l.cancel = ctx, cancel
 	l.written, l.markWritten = context.WithCancel(context.Background())
 	unwatch := context.AfterFunc(gone, l.callerLeft)
 	l.unwatch = func() { unwatch(); stop() }
@@ -115,20 +114,22 @@ func (l *link2) roundTrip(path string, _ bool) error {
 
 // callerLeft cancels the call, unless it is to run on.
 func (l *link2) callerLeft() {
-	runsOn := false
+	var runsOn context.Context
 	l.locked(func() {
 		switch {
 		case l.answered:
 		case l.sent.Load():
-			runsOn = l.x.callerLeft()
+			if l.x.callerLeft() {
+				runsOn = l.x.runsOnWhile()
+			}
 		default:
 			l.x.blameEndpoint()
 		}
 	})
-	if runsOn {
+	if runsOn != nil {
 		select {
 		case <-l.ctx.Done():
-		case <-l.serving.Done():
+		case <-runsOn.Done():
 		}
 	}
 	l.cancel(errCallerGone)

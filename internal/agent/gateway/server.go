@@ -123,6 +123,7 @@ func (s *server) drain() {
 	s.stopServing()
 	ctx, cancel := context.WithTimeout(context.Background(), s.opts.DrainTimeout)
 	defer cancel()
+	context.AfterFunc(ctx, s.losePatience)
 	s.eachConn(func(c *conn) { c.sock.nudge() })
 	_ = s.h2Server.Shutdown(ctx) // its only error is the timeout
 	drained, markDrained := context.WithCancel(context.Background())
