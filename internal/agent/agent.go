@@ -70,6 +70,9 @@ type Agent struct {
 	folder   *folder // after Start, only keepSaved uses these two
 	savedKey ed25519.PublicKey
 
+	spentIn     *folder    // nil if there was none at the start
+	savingSpent sync.Mutex // orders the writers of its file
+
 	backlog   backlog
 	unsent    *unsentLog // nil without a console or a folder
 	connected atomic.Bool
@@ -110,7 +113,8 @@ func launch(cfg Config) (*Agent, error) {
 	}
 	if a.folder != nil {
 		a.restoreSpent()
-		jobs = append(jobs, a.keepSpent(a.folder))
+		a.spentIn = a.folder
+		jobs = append(jobs, a.keepSpent())
 	}
 	if cfg.RuleFile != "" {
 		loaded, _ := os.Stat(cfg.RuleFile) // if it is missing, loadFile says so
@@ -212,7 +216,7 @@ func (a *Agent) run(jobs []func(context.Context)) context.Context {
 		linked.Go(func() { a.keepUplink(linkCtx, leaving) })
 	}
 	a.stop = func() {
-		a.Drain()
+		a.withdraw()
 		stopJobs()
 		working.Wait()
 		close(leaving)
@@ -236,8 +240,17 @@ func (a *Agent) ID() string { return a.hello.ID }
 func (a *Agent) Connected() bool { return a.connected.Load() }
 
 // Drain makes the instance not ready and withdraws any registration, while its
-// rules and counts carry on.
+// rules and counts carry on. It also saves what is spent: once the port has
+// closed, the next process can start, and will not wait for this one to end.
 func (a *Agent) Drain() {
+	wasServing := a.serving.Err() == nil // after Close, the folder may be another's
+	a.withdraw()
+	if wasServing && a.spentIn != nil {
+		a.saveSpent(0)
+	}
+}
+
+func (a *Agent) withdraw() {
 	a.drain()
 	a.registered.Wait()
 }

@@ -53,8 +53,8 @@ func (f *folder) newestSpent(address string) string {
 	return newest
 }
 
-// keepSpent returns the job that saves the limits' counts in f: while they change, and when the instance stops.
-func (a *Agent) keepSpent(f *folder) func(context.Context) {
+// keepSpent returns the job that saves the limits' counts: while they change, and when the instance stops.
+func (a *Agent) keepSpent() func(context.Context) {
 	var busy atomic.Bool
 	a.Observe(func(report wire.Report) {
 		if !quiet(report) {
@@ -71,19 +71,21 @@ func (a *Agent) keepSpent(f *folder) func(context.Context) {
 			}
 			began := time.Now()
 			// No process is back from a crash in time for a count that ends within the second.
-			if a.saveSpent(f, time.Second) {
+			if a.saveSpent(time.Second) {
 				savedPeers = peers
 			} else {
 				busy.Store(true)
 			}
 			pause = max(saveSpentEvery, restBetweenSaves*time.Since(began))
 		}
-		a.saveSpent(f, 0)
+		a.saveSpent(0)
 	}
 }
 
-func (a *Agent) saveSpent(f *folder, after time.Duration) (saved bool) {
-	err := f.writeWith(spentFile, func(w io.Writer) error { return a.cfg.Engine.Save(w, after, time.Now(), engine.Now()) })
+func (a *Agent) saveSpent(after time.Duration) (saved bool) {
+	a.savingSpent.Lock()
+	defer a.savingSpent.Unlock()
+	err := a.spentIn.writeWith(spentFile, func(w io.Writer) error { return a.cfg.Engine.Save(w, after, time.Now(), engine.Now()) })
 	if err != nil {
 		err = fmt.Errorf("a restart would lose what limits have counted: %w", err)
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"maps"
 
@@ -37,26 +38,48 @@ func (e *Engine) followRenames(set *rules.Set, states map[string]*limitState) {
 	if len(gone) == 0 || len(added) == 0 {
 		return
 	}
-	byShape := map[string]string{}
+	byShape := map[shape]string{}
 	for identity, state := range gone {
-		if state.source != nil {
-			byShape[shapeOf(*state.source)] = identity
-		}
+		byShape[state.source.shape()] = identity
 	}
 	for _, l := range added {
-		shape := shapeOf(l.WithDefaults())
-		if was, ok := byShape[shape]; ok {
+		is := shapeOf(l.WithDefaults())
+		if was, ok := byShape[is]; ok {
 			states[e.identities.Of(l.Name)] = states[was]
 			delete(states, was)
-			delete(byShape, shape)
+			delete(byShape, is)
 		}
 	}
 }
 
-func shapeOf(l rules.Limit) string {
+// shape is all of a limit but its name. It is a hash, as it is saved and exceptions hold keys.
+type shape [sha256.Size]byte
+
+func shapeOf(l rules.Limit) shape {
 	l.Name = ""
-	shape, _ := json.Marshal(l) // a valid limit is plain data
-	return string(shape)
+	text, _ := json.Marshal(l) // a valid limit is plain data
+	return sha256.Sum256(text)
+}
+
+// limitSource is the limit that a state counts for, or else what an earlier run saved of it.
+type limitSource struct {
+	limit         *rules.Limit
+	savedShape    shape
+	savedLikeness likeness
+}
+
+func (s *limitSource) shape() shape {
+	if s.limit == nil {
+		return s.savedShape
+	}
+	return shapeOf(*s.limit)
+}
+
+func (s *limitSource) likeness() likeness {
+	if s.limit == nil {
+		return s.savedLikeness
+	}
+	return likenessOf(s.limit)
 }
 
 // follow brings the limit's counts in line with its terms, if those have changed. The rule must be in force.

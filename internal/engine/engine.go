@@ -18,6 +18,9 @@ import (
 // keyMemory is what the keys of all limits together may take, in bytes.
 const keyMemory = 256 << 20
 
+// tidiedAtOnce is how many limits one tidy visits, so that its cost does not grow with their number.
+const tidiedAtOnce = 64
+
 var (
 	started     = time.Now()
 	startedUnix = started.UnixNano()
@@ -38,6 +41,9 @@ type Engine struct {
 	tidied     int        // the limit whose keys were tidied last
 	budget     *limit.Budget
 	identities rules.Identities // of the next set to be applied
+
+	retired       []retiree // oldest first, and under mu too
+	tidiedRetiree int
 
 	stripes    [stripes]stripe
 	nextStripe atomic.Uint32
@@ -76,13 +82,14 @@ func (e *Engine) ApplyWith(set *rules.Set, attachment any) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	old := e.current.Load()
+	e.recallRetired(set, old.limitStates)
 	e.followRenames(set, old.limitStates)
 	next := e.compile(set, old)
 	next.attachment = attachment
 	e.current.Store(next)
 	for identity, state := range old.limitStates {
 		if next.limitStates[identity] != state {
-			state.table.Close()
+			e.retire(identity, state)
 		}
 	}
 	for _, r := range next.limits {
@@ -116,18 +123,22 @@ func (e *Engine) Sample(cpu, load float64) {
 	}
 }
 
-// tidy frees the idle keys of the next few limits, so that its cost does not grow with their number.
+// tidy frees the idle keys of the next few limits.
 func (e *Engine) tidy(now int64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	rel := e.current.Load()
 	states := rel.toTidy
-	for range min(len(states), 64) {
+	for range min(len(states), tidiedAtOnce) {
 		e.tidied = (e.tidied + 1) % len(states)
-		state := states[e.tidied]
-		state.table.Tidy(now)
-		if state.leases != nil {
-			state.tidyLeases(maxIdleLeases/max(len(rel.alone), 1), now)
-		}
+		states[e.tidied].tidy(maxIdleLeases/max(len(rel.alone), 1), now)
+	}
+	e.tidyRetired(now)
+}
+
+func (s *limitState) tidy(idleLeases int, now int64) {
+	s.table.Tidy(now)
+	if s.leases != nil {
+		s.tidyLeases(idleLeases, now)
 	}
 }

@@ -18,7 +18,7 @@ type limitState struct {
 	leases   *leases
 
 	// As of the last release, and for Apply alone.
-	source *rules.Limit
+	source limitSource
 	terms  terms
 }
 
@@ -77,7 +77,7 @@ func (c *compiler) addLimit(l rules.Limit) {
 	if inFlight := l.Algorithm == rules.Concurrency; state == nil || state.inFlight != inFlight {
 		state = c.newLimitState(newHasher(), inFlight)
 	}
-	state.source = new(l)
+	state.source = limitSource{limit: new(l)}
 	c.limitStates[identity], c.toTidy = state, append(c.toTidy, state)
 	if l.Mode == rules.Off {
 		return

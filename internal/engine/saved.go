@@ -2,11 +2,12 @@ package engine
 
 import (
 	"bufio"
+	"cmp"
 	"compress/gzip"
 	"encoding/gob"
 	"errors"
 	"io"
-	"maps"
+	"slices"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/limit"
@@ -19,10 +20,26 @@ type savedHead struct {
 	ByConsole, ByLedger []headcount
 }
 
+// savedCounts is a part of one limit's counts.
 type savedCounts struct {
+	Limit  savedLimit
+	Counts []limit.Count
+}
+
+type savedLimit struct {
 	Identity string
+	Retired  bool
 	Hasher   hasher
-	Counts   []limit.Count
+	Shape    shape
+	Likeness likeness
+}
+
+// toSave is a limit's state, with a copy of what Apply may change meanwhile.
+type toSave struct {
+	state    *limitState
+	identity string
+	retired  bool
+	source   limitSource
 }
 
 // countsPerPart bounds the memory that saving and restoring take.
@@ -34,10 +51,6 @@ func (e *Engine) Peers() int { return int(e.peerCount(Now())) }
 // Save writes the last known number of instances, and the counts that will still matter after a while.
 // It holds no key's text. wall is the system clock at now.
 func (e *Engine) Save(w io.Writer, after time.Duration, wall time.Time, now int64) error {
-	e.mu.Lock()
-	states := maps.Clone(e.current.Load().limitStates)
-	e.mu.Unlock()
-
 	checked, _ := gzip.NewWriterLevel(w, gzip.NoCompression) // the level is valid
 	out := gob.NewEncoder(checked)
 	head := savedHead{At: now, Wall: wall.UnixNano(), ByConsole: e.byConsole.headcounts()}
@@ -47,20 +60,32 @@ func (e *Engine) Save(w io.Writer, after time.Duration, wall time.Time, now int6
 	if err := out.Encode(head); err != nil {
 		return err
 	}
-	for identity, state := range states {
-		if err := state.save(out, identity, now+int64(after)); err != nil {
+	for _, s := range e.statesToSave() {
+		if err := s.save(out, now+int64(after)); err != nil {
 			return err
 		}
 	}
 	return checked.Close()
 }
 
-func (s *limitState) save(out *gob.Encoder, identity string, then int64) error {
-	if s.inFlight { // calls end with their process
+func (e *Engine) statesToSave() (all []toSave) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for identity, state := range e.current.Load().limitStates {
+		all = append(all, toSave{state, identity, false, state.source})
+	}
+	for _, r := range e.retired {
+		all = append(all, toSave{r.limitState, r.identity, true, r.source})
+	}
+	return all
+}
+
+func (s *toSave) save(out *gob.Encoder, then int64) error {
+	if s.state.inFlight || s.state.table.Empty() { // calls end with their process
 		return nil
 	}
-	part := savedCounts{Identity: identity, Hasher: s.hasher}
-	for count := range s.table.Counts(then) {
+	part := savedCounts{Limit: savedLimit{s.identity, s.retired, s.state.hasher, s.source.shape(), s.source.likeness()}}
+	for count := range s.state.table.Counts(then) {
 		if len(part.Counts) == countsPerPart {
 			if err := out.Encode(part); err != nil {
 				return err
@@ -92,14 +117,21 @@ func (e *Engine) Restore(r io.Reader, wall time.Time, now int64) error {
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	states := map[string]*limitState{}
+	states := map[savedLimit]*limitState{}
 	if err := e.restoreCounts(in, states, shift, now); err != nil {
 		for _, state := range states {
 			state.table.Close()
 		}
 		return err
 	}
-	maps.Copy(e.current.Load().limitStates, states)
+	for saved, state := range states {
+		if saved.Retired {
+			e.retire(saved.Identity, state)
+		} else {
+			e.current.Load().limitStates[saved.Identity] = state
+		}
+	}
+	slices.SortFunc(e.retired, func(a, b retiree) int { return cmp.Compare(a.lockRank, b.lockRank) }) // as they were saved
 	e.byConsole.restore(head.ByConsole, head.At, shift)
 	if l := e.link.Load(); l != nil {
 		l.restorePeers(head.ByLedger, head.At, shift)
@@ -107,7 +139,7 @@ func (e *Engine) Restore(r io.Reader, wall time.Time, now int64) error {
 	return nil
 }
 
-func (e *Engine) restoreCounts(in *gob.Decoder, states map[string]*limitState, shift, now int64) error {
+func (e *Engine) restoreCounts(in *gob.Decoder, states map[savedLimit]*limitState, shift, now int64) error {
 	for {
 		var part savedCounts
 		err := in.Decode(&part)
@@ -117,12 +149,15 @@ func (e *Engine) restoreCounts(in *gob.Decoder, states map[string]*limitState, s
 		if err != nil {
 			return err
 		}
-		if states[part.Identity] == nil {
-			states[part.Identity] = e.newLimitState(part.Hasher, false)
+		state := states[part.Limit]
+		if state == nil {
+			state = e.newLimitState(part.Limit.Hasher, false)
+			state.source = limitSource{savedShape: part.Limit.Shape, savedLikeness: part.Limit.Likeness}
+			states[part.Limit] = state
 		}
 		// Idle ones too: the release that the instance starts on may have a longer window.
 		for i := range part.Counts {
-			states[part.Identity].table.Restore(&part.Counts[i], shift, now)
+			state.table.Restore(&part.Counts[i], shift, now)
 		}
 	}
 }

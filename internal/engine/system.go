@@ -23,11 +23,12 @@ func (c *compiler) addSystem(s *rules.System) {
 	if s.Mode == rules.Off {
 		return
 	}
-	state := c.old.systemStates[s.Name]
+	identity := c.identities.Of(s.Name)
+	state := c.old.systemStates[identity]
 	if state == nil {
 		state = &systemState{c.newLockRank(), limit.NewShedder()}
 	}
-	c.systemStates[s.Name] = state
+	c.systemStates[identity] = state
 	refusal := newRefusal(s.Name, rules.KindSystem, http.StatusServiceUnavailable, "The service is overloaded. Try again later.", rules.Answer{})
 	c.system = append(c.system, &systemRule{c.newRule(s.Mode, refusal), state, limit.Bounds{
 		CPU: bound(s.MaxCPU), Load: bound(s.MaxLoad), QPS: bound(s.MaxQPS),

@@ -36,6 +36,9 @@ func NewBudget(bytes int64) *Budget {
 	return b
 }
 
+// Left is how many bytes are free, or below zero if the budget is overdrawn.
+func (b *Budget) Left() int64 { return b.left.Load() }
+
 // resize accounts for an array that changes size, unless there is no room for it.
 func (b *Budget) resize(from, to int) bool {
 	if b.overdraw(from, to) < 0 && to > max(from, unbudgeted) {
@@ -126,6 +129,13 @@ func (t *Table) Each(now int64, visit func(index int, s *Shard)) {
 func (t *Table) Crowded(now int64) (crowded bool) {
 	t.Each(now, func(_ int, s *Shard) { crowded = crowded || s.now < s.crowdedUntil || s.archive != nil })
 	return crowded
+}
+
+// Empty reports whether the table holds no key, not even an idle one.
+func (t *Table) Empty() bool {
+	empty := true
+	t.Each(0, func(_ int, s *Shard) { empty = empty && s.filled == 0 && s.archive == nil })
+	return empty
 }
 
 // Tidy gives back the memory of idle keys, if that was not done a short while ago.
