@@ -202,6 +202,30 @@ func TestARestartWhileTheLedgerIsAwayKeepsToItsShare(t *testing.T) {
 	})
 }
 
+func TestWhatPassesInAnOutageIsReportedAfterARestart(t *testing.T) {
+	for _, algorithm := range counting {
+		fields := "threshold: 12, window: 24h, key: ['arg:0'], algorithm: " + algorithm
+		var saved bytes.Buffer
+		withLedger(t, fields, func(l *linked) {
+			l.set(0, errDown)
+			l.want(20, 4, 0, "ann")
+			if err := l.Save(&saved, 0, time.Now(), Now()); err != nil {
+				t.Fatal(err)
+			}
+		})
+		synctest.Test(t, func(t *testing.T) {
+			l := &linked{Engine: New(), stubLedger: &stubLedger{used: map[string]float64{}}, t: t}
+			defer l.UseLedger(l.stubLedger)()
+			if err := errors.Join(l.Restore(&saved, time.Now(), Now()), l.Apply(parse(t, oneLimit("scope: cluster, "+fields)))); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(time.Second)
+			l.want(20, 8, 0, "ann")
+			time.Sleep(time.Second) // for calls under way
+		})
+	}
+}
+
 func TestLeasesAreBounded(t *testing.T) {
 	withLedger(t, "threshold: 1, window: 1h, key: ['arg:0']", func(l *linked) {
 		l.set(0, errDown)

@@ -50,8 +50,14 @@ type lease struct {
 	settler    *time.Timer
 }
 
-func (r *limitRule) newLease(link *link, hash uint64, key string) *lease {
-	byKey := &r.cluster.byShard[limit.ShardIndex(hash)]
+func (s *limitState) makeLeases() {
+	if s.leases == nil {
+		s.leases = &leases{reporter: uint32(s.hasher.text("reporter"))}
+	}
+}
+
+func (s *limitState) newLease(link *link, hash uint64, key string) *lease {
+	byKey := &s.leases.byShard[limit.ShardIndex(hash)]
 	if len(*byKey) >= maxLeases {
 		crowded := func(*lease) bool { return len(*byKey) > maxLeases*3/4 }
 		dropLeases(*byKey, func(l *lease) bool { return crowded(l) && l.Share() == 0 && !l.Owes() })
@@ -60,7 +66,7 @@ func (r *limitRule) newLease(link *link, hash uint64, key string) *lease {
 	if *byKey == nil {
 		*byKey = map[uint64]*lease{}
 	}
-	l := &lease{link: link, of: r.cluster.leases, shard: r.table.Shard(hash), hash: hash, key: key}
+	l := &lease{link: link, of: s.leases, shard: s.table.Shard(hash), hash: hash, key: key}
 	(*byKey)[hash] = l
 	return l
 }

@@ -121,9 +121,7 @@ func (c *compiler) addLimit(l rules.Limit) {
 }
 
 func (c *compiler) makeCluster(r *limitRule, l *rules.Limit) {
-	if r.leases == nil {
-		r.leases = &leases{reporter: uint32(r.hasher.text("reporter"))}
-	}
+	r.makeLeases()
 	r.cluster = &clusterRule{r.leases, l.Outage, 1}
 	if l.OutageThreshold > 0 {
 		r.cluster.fraction = l.OutageThreshold / l.Threshold

@@ -24,6 +24,7 @@ type savedHead struct {
 type savedCounts struct {
 	Limit  savedLimit
 	Counts []limit.Count
+	Debts  []debt // in the last part
 }
 
 type savedLimit struct {
@@ -40,6 +41,7 @@ type toSave struct {
 	identity string
 	retired  bool
 	source   limitSource
+	leases   *leases
 }
 
 // countsPerPart bounds the memory that saving and restoring take.
@@ -72,10 +74,10 @@ func (e *Engine) statesToSave() (all []toSave) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for identity, state := range e.current.Load().limitStates {
-		all = append(all, toSave{state, identity, false, state.source})
+		all = append(all, toSave{state, identity, false, state.source, state.leases})
 	}
 	for _, r := range e.retired {
-		all = append(all, toSave{r.limitState, r.identity, true, r.source})
+		all = append(all, toSave{r.limitState, r.identity, true, r.source, r.leases})
 	}
 	return all
 }
@@ -97,6 +99,7 @@ func (s *toSave) save(out *gob.Encoder, then int64) error {
 	if len(part.Counts) == 0 {
 		return nil
 	}
+	part.Debts = s.state.debts(s.leases)
 	return out.Encode(part)
 }
 
@@ -158,6 +161,11 @@ func (e *Engine) restoreCounts(in *gob.Decoder, states map[savedLimit]*limitStat
 		// Idle ones too: the release that the instance starts on may have a longer window.
 		for i := range part.Counts {
 			state.table.Restore(&part.Counts[i], shift, now)
+		}
+		if link := e.link.Load(); link != nil {
+			for i := range part.Debts {
+				state.restoreDebt(link, &part.Debts[i], shift, now)
+			}
 		}
 	}
 }

@@ -331,6 +331,9 @@ func (l *Lease) Miss(n float64, now int64) {
 // Owes reports whether the ledger has yet to hear of some permits.
 func (l *Lease) Owes() bool { return len(l.missed) > 0 }
 
+// Missed is a copy of what the ledger has yet to hear of, oldest first.
+func (l *Lease) Missed() []Spending { return slices.Clone(l.missed) }
+
 // Unanswered keeps what a failed Ask was to report. If it did arrive, that counts twice, which errs towards refusing.
 func (l *Lease) Unanswered(ask *Ask) { l.missed = coarsen(slices.Concat(ask.Missed, l.missed)) }
 
