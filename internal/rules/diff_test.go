@@ -116,3 +116,11 @@ func TestEditsLeaveTheSetAlone(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestOverlayPushesNoRouteBehindOneThatItLacks(t *testing.T) {
+	for top, want := range map[string]string{"a x b2": "a x b2 z", "x y a b": "x y a b z", "b x a y": "b x a z y", "x": "a b z x"} {
+		if got := wordsOf(routes("a b z").Overlay(routes(top))); got != want {
+			t.Errorf("%q over a b z: got %q, want %q", top, got, want)
+		}
+	}
+}

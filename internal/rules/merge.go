@@ -33,18 +33,31 @@ func (s *Set) Overlay(top *Set) *Set {
 			all[at] = laid[i]
 		}
 	}
-	// The routes of top keep their order among themselves: the first to match wins.
-	merged, inTop, next := NewSet(s.Settings, all), map[*Route]bool{}, 0
-	for _, r := range top.Routes {
-		inTop[r] = true
-	}
-	for i, r := range merged.Routes {
-		if inTop[r] {
-			merged.Routes[i] = top.Routes[next]
-			next++
-		}
-	}
+	merged := NewSet(s.Settings, all)
+	merged.Routes = overlayRoutes(s.Routes, top.Routes)
 	return merged
+}
+
+// overlayRoutes keeps the order of top's routes among themselves, as the first to match wins.
+// A new one goes just ahead of the next that base has, so it pushes none behind base's other routes.
+func overlayRoutes(base, top []*Route) (merged []*Route) {
+	inBase, inTop := map[string]bool{}, map[string]bool{}
+	for _, r := range base {
+		inBase[r.Name] = true
+	}
+	for _, r := range top {
+		inTop[r.Name] = true
+	}
+	for _, r := range base {
+		if !inTop[r.Name] {
+			merged = append(merged, r)
+			continue
+		}
+		n := 1 + slices.IndexFunc(top, func(next *Route) bool { return inBase[next.Name] })
+		merged = append(merged, top[:n]...)
+		top = top[n:]
+	}
+	return append(merged, top...)
 }
 
 func named(name string) func(Rule) bool {
