@@ -123,6 +123,9 @@ func (im *Import) KindOf(name string) rules.Kind {
 	return im.taken[name]
 }
 
+// Spare keeps the import from replacing the existing rule of that name. One that asks for the name gets a number.
+func (im *Import) Spare(name string) { im.taken[name] = im.KindOf(name) }
+
 // Note records a finding about the file as a whole.
 func (im *Import) Note(line int, field, format string, args ...any) {
 	im.findings = append(im.findings, Finding{Problem: rules.Problem{Line: line, Field: field}.Saying(format, args...), Source: im.Source})

@@ -1,9 +1,11 @@
 package spring
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/sluice-gateway/sluice/internal/rules/convert"
 	"github.com/sluice-gateway/sluice/internal/rules/tree"
 )
 
@@ -12,6 +14,8 @@ type call struct {
 	name string
 	line int
 	args []argument // in the order of the file
+	// isDefault is true of a filter that every route has.
+	isDefault bool
 }
 
 // An argument has a folded, dotted name, or none if its position says what it is.
@@ -90,4 +94,17 @@ func (c call) has(test func(value string) bool) bool {
 
 func (c call) sameArguments(other call) bool {
 	return len(c.args) == len(other.args) && !slices.ContainsFunc(c.args, func(arg argument) bool { return !slices.Contains(other.args, arg) })
+}
+
+// noteFilter files a finding about c under the rule d, or once for the whole file if c is a default filter.
+func (im *importer) noteFilter(d *convert.Draft, c call, field, format string, args ...any) {
+	if !c.isDefault {
+		d.Note(field, format, args...)
+		return
+	}
+	finding := fmt.Sprint(c.line, field, format, args)
+	if !im.said[finding] {
+		im.said[finding] = true
+		im.Note(c.line, strings.TrimSuffix("default-filters."+field, ".filters"), format, args...)
+	}
 }

@@ -73,8 +73,12 @@ func (im *importer) cors(s *setting) rules.CORS {
 // originPattern splits a list at its commas, but for those between ports, as in http://a:[80,81].
 var originPattern = regexp.MustCompile(`([^,\s]+?)(?::\[([\d,*\s]+)\])?/?(?:[,\s]|$)`)
 
+// endsInAnything matches a pattern such as http://192.168.*, whose last * also takes a port in Spring.
+var endsInAnything = regexp.MustCompile(`://[^:]*\*$`)
+
 func (im *importer) origins(s *setting) (origins []string) {
-	for _, item := range slices.Concat(s.get("allowed-origins").each(), s.get("allowed-origin-patterns").each()) {
+	literals := s.get("allowed-origins").each()
+	for i, item := range slices.Concat(literals, s.get("allowed-origin-patterns").each()) {
 		text := im.text(item)
 		if unfilled(text) {
 			im.Note(item.line, "cors", "%s has a placeholder with no value in this file, and is not carried over", tree.Quote(text))
@@ -82,7 +86,15 @@ func (im *importer) origins(s *setting) (origins []string) {
 		}
 		for _, parts := range originPattern.FindAllStringSubmatch(strings.ToLower(text), -1) {
 			origin, ports := parts[1], splitCommas(parts[2])
-			if strings.HasPrefix(origin, "*") && origin != "*" && !strings.Contains(origin, "://") {
+			isPattern := origin != "*" && strings.Contains(origin, "*")
+			if isPattern && i < len(literals) {
+				im.Note(item.line, "cors", "%s is not carried over: Spring reads a * in an origin only under allowedOriginPatterns", tree.Quote(origin))
+				continue
+			}
+			if endsInAnything.MatchString(origin) && len(ports) == 0 {
+				ports = []string{"*"}
+			}
+			if isPattern && strings.HasPrefix(origin, "*") && !strings.Contains(origin, "://") {
 				origin = "*://" + origin
 			}
 			if origin != "*" && origin != "null" && strings.Count(origin, "/") != len("//") {
@@ -104,6 +116,7 @@ func (im *importer) origins(s *setting) (origins []string) {
 func (r *route) applyCORS(own *setting, global []corsPolicy) {
 	if !own.blank() {
 		r.rule.CORS = r.im.cors(own)
+		r.noteOwnCORS(own)
 		return
 	}
 	paths := r.rule.Match.Paths
@@ -117,6 +130,18 @@ func (r *route) applyCORS(own *setting, global []corsPolicy) {
 		}
 		if slices.ContainsFunc(paths, func(path string) bool { return mayOverlap(policy.path, path) }) {
 			r.Note("cors", "globalcors for %s holds for only a part of this route, and is not carried over; give that part a route of its own", tree.Quote(policy.path))
+		}
+	}
+}
+
+// noteOwnCORS names what the file means to allow, and the import allows, although Spring does not.
+func (r *route) noteOwnCORS(own *setting) {
+	if paths := r.rule.Match.Paths; len(paths) > 1 {
+		r.Note("cors", "holds for all the route's paths; Spring applies it to %s alone", tree.Quote(paths[0]))
+	}
+	for _, field := range own.fields() {
+		if strings.ContainsAny(field.key, "-_") {
+			r.Note("cors", "%s is carried over, although in a route's metadata Spring reads only names in camel case", tree.Quote(field.key))
 		}
 	}
 }

@@ -27,7 +27,7 @@ var beanKeys = []struct {
 // requestRateLimiter converts Spring's token bucket, which lives in Redis and so is a cluster limit.
 func (im *importer) requestRateLimiter(route string, c call) {
 	d := im.Draft(c.line)
-	l := &rules.Limit{Meta: rules.Meta{Name: route + "-rate-limiter"}, Resource: route, Algorithm: rules.TokenBucket, Scope: rules.Cluster}
+	l := &rules.Limit{Meta: rules.Meta{Name: route + limiterSuffix}, Resource: route, Algorithm: rules.TokenBucket, Scope: rules.Cluster}
 	arg := func(name, fallback string) float64 {
 		return number(d, name, cmp.Or(c.named("redisratelimiter."+tree.Fold(name)), fallback))
 	}
@@ -50,26 +50,27 @@ func (im *importer) requestRateLimiter(route string, c call) {
 		}
 	}
 	if l.Key = []rules.Key{cmp.Or(im.Key, key)}; im.Key == "" {
-		d.Note("key", "is %s, a guess from the key-resolver %s, which is Java code; check it, or set it with --key", key, tree.Quote(bean))
+		im.noteFilter(d, c, "key", "is %s, a guess from the key-resolver %s, which is Java code; check it, or set it with --key", key, tree.Quote(bean))
 	}
-	missing(d, l, cmp.Or(c.named("denyemptykey"), im.text(im.gateway("filter.request-rate-limiter.deny-empty-key"))))
-	d.Note("scope", "is cluster, as Spring counts in Redis; start the gateways with --redis")
+	im.missing(d, l, c)
+	im.noteFilter(d, c, "scope", "is cluster, as Spring counts in Redis; start the gateways with --redis")
 	for _, name := range []string{"status-code", "empty-key-status", "rate-limiter"} {
 		if c.named(tree.Fold(name)) != "" {
-			d.Note(name, "is not carried over")
+			im.noteFilter(d, c, name, "is not carried over")
 		}
 	}
 	d.Finish(l, &l.Meta)
 }
 
 // missing keeps what Spring does with a request for which its KeyResolver finds nothing.
-func missing(d *convert.Draft, l *rules.Limit, denyEmptyKey string) {
+func (im *importer) missing(d *convert.Draft, l *rules.Limit, c call) {
+	denyEmptyKey := cmp.Or(c.named("denyemptykey"), im.text(im.gateway("filter.request-rate-limiter.deny-empty-key")))
 	switch source, _ := l.Key[0].Split(); {
 	case says(denyEmptyKey, false):
 		l.Missing = rules.MissingSkip
 	case source != rules.FromIP && source != rules.FromPath: // every request has those
 		l.Missing = rules.MissingReject
-		d.Note("missing", "is reject, as Spring refuses a request with no key unless deny-empty-key is false; so a wrong key refuses everyone")
+		im.noteFilter(d, c, "missing", "is reject, as Spring refuses a request with no key unless deny-empty-key is false; so a wrong key refuses everyone")
 	}
 }
 

@@ -68,6 +68,9 @@ func (im *importer) noteDifferences(routes []*route) {
 		im.Note(0, "timeout", "Spring waits for an answer for ever unless response-timeout is set; Sluice answers 504 after %s, so raise the timeout of slower routes",
 			rules.Route{}.WithDefaults().Timeout)
 	}
+	if slices.ContainsFunc(routes, func(r *route) bool { return !r.rule.CORS.IsZero() }) {
+		im.Note(0, "cors", "Spring answers 403 to any request whose origin or method is not listed; Sluice refuses its preflight, but forwards one that needs none, such as a form's POST; to refuse those too, list the origins in an access rule, on a group of the requests that have Origin")
+	}
 	limited := 0
 	for _, r := range routes {
 		limited += min(len(r.limiters), 1)

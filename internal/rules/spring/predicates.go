@@ -25,7 +25,7 @@ func (r *route) predicates(predicates []*setting) {
 // predicates of one kind must both hold, which a match cannot say.
 func (r *route) predicate(c call) bool {
 	m := &r.rule.Match
-	if c.has(placeholder.MatchString) || c.has(mavenPlaceholder.MatchString) {
+	if c.has(unfilled) {
 		return false
 	}
 	switch tree.Fold(c.name) {
@@ -40,6 +40,9 @@ func (r *route) predicate(c call) bool {
 	case "query":
 		return addFilter(&m.Query, c, "param")
 	case "weight":
+		if r.weightGroup != "" {
+			return false
+		}
 		r.weightGroup, r.weight = c.arg(0, "weight.group", "group"), r.integer("predicates", c.arg(1, "weight.weight", "weight"))
 		return r.weightGroup != ""
 	}

@@ -25,15 +25,17 @@ type route struct {
 	pathStep    int // how far through strip, rewrite and prefix the filters are
 	limiters    []call
 	off         bool
-	prefixed    bool     // it has had a PrefixPath
-	ownScheme   string   // of its uri, if only the gateway's Java code knows it
-	unknown     []string // filters, any of which may check who calls
+	prefixed    bool   // it has had a PrefixPath
+	ownScheme   string // of its uri, if only the gateway's Java code knows it
+	unknown     []call // filters, any of which may check who calls
 }
 
 func (im *importer) routes(definitions []*setting) {
 	var defaults []call
 	for _, s := range im.gateway("default-filters").each() {
-		defaults = append(defaults, im.call(s))
+		c := im.call(s)
+		c.isDefault = true
+		defaults = append(defaults, c)
 	}
 	cors := im.globalCORS()
 	if len(definitions)*(1+len(defaults)+len(cors)) > 10*rules.MaxRules {
@@ -59,6 +61,7 @@ func (im *importer) finish(routes []*route) {
 	var kept, ofOwnSchemes []*route
 	for _, r := range routes {
 		r.explainUnknown()
+		r.noteSurvivor()
 		if r.ownScheme != "" && !r.off && !r.Failed() {
 			ofOwnSchemes = append(ofOwnSchemes, r)
 			continue
@@ -88,28 +91,40 @@ func (im *importer) route(s *setting, defaults []call, cors []corsPolicy) *route
 			r.Note("", "%s is no field of a route; it has no effect and is not kept", tree.Quote(member.key))
 		}
 	}
-	host := r.upstream(im.text(s.get("uri")))
+	filters := im.filters(s, defaults)
+	uri := im.text(s.get("uri"))
+	if isGatewaysOwn(uri) && slices.ContainsFunc(filters, im.refuses) {
+		uri = nowhere
+	}
+	host := r.upstream(uri)
 	r.rule.Name, r.rule.Desc = cmp.Or(im.text(s.get("id")), host), im.text(s.get("desc"))
 	if order := im.text(s.get("order")); order != "" {
 		r.order = int64(r.integer("order", order))
 	}
 	r.predicates(s.get("predicates").each())
-
-	// Spring numbers default filters and a route's own alike from 1, and runs them by that number.
-	own := s.get("filters").each()
-	for i := range max(len(defaults), len(own)) {
-		if i < len(defaults) {
-			r.filter(defaults[i])
-		}
-		if i < len(own) {
-			r.filter(im.call(own[i]))
-		}
+	for _, c := range filters {
+		r.filter(c)
 	}
+	r.forwardedPrefix()
 	r.metadata(s.get("metadata"), cors)
 	if faults := r.Faults(&r.rule); len(faults) > 0 && !r.Failed() {
 		r.LeaveOut(faults[0].Field, faults[0].Format, faults[0].Args...)
 	}
 	return r
+}
+
+// filters returns a route's in the order in which they run. Spring numbers default filters and a route's own alike from 1.
+func (im *importer) filters(route *setting, defaults []call) (filters []call) {
+	own := route.get("filters").each()
+	for i := range max(len(defaults), len(own)) {
+		if i < len(defaults) {
+			filters = append(filters, defaults[i])
+		}
+		if i < len(own) {
+			filters = append(filters, im.call(own[i]))
+		}
+	}
+	return filters
 }
 
 func (r *route) integer(field, text string) int {
@@ -121,6 +136,11 @@ func (r *route) integer(field, text string) int {
 }
 
 var schemes = map[string]string{"http": "http", "https": "https", "ws": "http", "wss": "https", "lb": "lb"}
+
+// isGatewaysOwn reports whether Spring answers for that uri itself, by a filter or by a controller.
+func isGatewaysOwn(uri string) bool {
+	return strings.HasPrefix(uri, "no:") || strings.HasPrefix(uri, "forward:")
+}
 
 // upstream sets the route's upstream, and returns its host.
 func (r *route) upstream(uri string) string {
@@ -136,18 +156,29 @@ func (r *route) upstream(uri string) string {
 	}
 	u, err := url.Parse("//" + rest)
 	hasHost := err == nil && u.Host != ""
-	if hasHost && scheme == "" && outer != "no" { // no://op is Spring's word for a route that its filters answer
+	if hasHost && scheme == "" && !isGatewaysOwn(uri) {
 		r.ownScheme = outer
 	}
 	if !hasHost || scheme == "" || inner != "" && schemes[inner] != "http" {
-		r.LeaveOut("uri", "is not an http, https, ws, wss or lb address with a host")
+		r.LeaveOut("uri", "is not an http, https, ws, wss or lb address with a host; the route's requests now go to later routes")
 		return ""
 	}
 	if u.Path != "" && u.Path != "/" || u.RawQuery != "" || u.User != nil {
 		r.Note("uri", "has more than a host and port; Spring ignores the rest, and so does the import")
 	}
+	if scheme == "lb" { // the registry says the port
+		u.Host = u.Hostname()
+	}
 	r.rule.Upstreams = []string{scheme + "://" + u.Host}
 	return u.Hostname()
+}
+
+// forwardedPrefix keeps X-Forwarded-Prefix from upstreams that Spring keeps it from, as it changes the URLs that they make.
+func (r *route) forwardedPrefix() {
+	cuts := r.rule.StripPrefix > 0 || r.rule.Rewrite.Regex != ""
+	if says(r.im.text(r.im.gateway("x-forwarded.prefix-enabled")), false) && cuts {
+		r.rule.RequestHeaders.Remove = append(r.rule.RequestHeaders.Remove, "X-Forwarded-Prefix")
+	}
 }
 
 func (r *route) metadata(metadata *setting, cors []corsPolicy) {

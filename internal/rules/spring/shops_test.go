@@ -178,7 +178,7 @@ routes:
   desc: d
   match: {paths: "/{shop}/cart/**"}
   upstreams: http://a
-  rewrite: {regex: '^/(?<shop>[^/]+)/cart(?:/.*)?/?$', to: '/${shop}${0}'}
+  rewrite: {regex: '^(?:/;[^/]*|/)+(?<shop>[^/;]+)[^/]*.*$', to: '/${shop}${0}'}
 `, "only the first PrefixPath")
 }
 

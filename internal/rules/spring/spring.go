@@ -22,7 +22,7 @@ var prefixes = []string{
 func Import(data []byte, opts convert.Options) (convert.Result, error) {
 	im := &importer{
 		Import: convert.New(opts), root: &setting{},
-		carried: map[*setting]bool{}, resolved: map[string]string{}, groups: map[string]string{},
+		carried: map[*setting]bool{}, resolved: map[string]string{}, groups: map[string]string{}, said: map[string]bool{},
 	}
 	docs, err := read(data)
 	if err == nil {
@@ -37,6 +37,7 @@ func Import(data []byte, opts convert.Options) (convert.Result, error) {
 		im.failEmpty()
 	}
 	im.findSecurity()
+	im.spareRenamed()
 	im.routes(definitions)
 	for _, section := range sections {
 		im.rateLimits(section, scope{})
@@ -52,6 +53,7 @@ type importer struct {
 	carried  map[*setting]bool // the gateway's properties that the import has read
 	resolved map[string]string // placeholders
 	groups   map[string]string // a rate-limit path to its group
+	said     map[string]bool   // findings about default filters
 	security string            // the framework that checks who calls every route, if any
 }
 
@@ -82,9 +84,14 @@ func (im *importer) gateway(name string) *setting {
 // placeholder matches the innermost of nested placeholders.
 var placeholder = regexp.MustCompile(`\$\{([^{}:]+)(:[^{}]*)?\}`)
 
-// unfilled reports whether text still has a placeholder, Spring's or Maven's.
+// unfilled reports whether text still has a placeholder, Spring's or Maven's, or an expression.
 func unfilled(text string) bool {
-	return strings.Contains(text, "${") || mavenPlaceholder.MatchString(text)
+	return strings.Contains(text, "${") || computed(text)
+}
+
+// computed reports whether Maven or Java code makes a part of text.
+func computed(text string) bool {
+	return strings.Contains(text, "#{") || mavenPlaceholder.MatchString(text)
 }
 
 // text returns a value with its placeholders filled in from the file or their

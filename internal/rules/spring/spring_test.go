@@ -91,7 +91,7 @@ routes:
     match: {paths: "/s/{id}"}
     upstreams: [http://old, http://new]
     weights: {"http://old": 8, "http://new": 2}
-    rewrite: {regex: '^/s/(?<id>[^/]+)/?$', to: '/item/${id}'}
+    rewrite: {regex: '^(?:/;[^/]*|/)+[^/]+(?:/;[^/]*|/)+(?<id>[^/;]+)[^/]*.*$', to: '/item/${id}'}
     responseHeaders: {add: {X-Via: gw}}
     timeout: 5s
   - {name: rest, desc: d, match: {paths: /**}, upstreams: "lb://rest", preserveHost: true, responseHeaders: {remove: x-via}, timeout: 5s}
@@ -108,6 +108,8 @@ func TestARouteIsNeverMadeWider(t *testing.T) {
 		"predicates: ['Path=/a,false']", "predicate: [Path=/a]", "predicates: [Path=/a], enabled: false",
 		"predicates: [Path=/a], filters: [PrefixPath=/b, StripPrefix=1]", "predicates: ['Path=/@base@/**']",
 		"predicates: [Path=/a, 'Host={x}.example'], filters: ['PrefixPath=/{x}']", "predicates: [Path=/a], filters: [PrefixPath=/@base@]",
+		"predicates: [Path=/a, 'Weight=w,1', 'Weight=v,1']", "predicates: ['Path=#{@paths.cart}']",
+		"predicates: [Path=/a], filters: ['RewritePath=${BASE}/(.*), /$1']", "predicates: [Path=/a], filters: ['RewritePath=/(.*), /${s3.bucket}/$1']",
 		"predicates: [Path=/a, 'Weight=w,1']}, {id: y, uri: 'http://y', predicates: [Path=/b, 'Weight=w,1']",
 	} {
 		checkImport(t, "spring.cloud.gateway.routes: [{id: x, uri: 'http://x', "+fields+"}, {id: ok, uri: 'http://ok', predicates: [Path=/ok]}]",
