@@ -132,17 +132,19 @@ func (r round) keep(key string, state store.IncidentState) store.IncidentState {
 }
 
 func (r round) run(findings []finding) {
-	held := map[string]bool{}
+	held, noCalls := map[string]bool{}, map[string]bool{}
 	for _, found := range findings {
 		key := keyOf(found.Incident)
-		if !held[key] && (!found.tooFew || r.Incidents[key].Firing) {
+		if found.noCalls {
+			noCalls[key] = true
+		} else if !held[key] && (!found.tooFew || r.Incidents[key].Firing) {
 			held[key] = true
 			r.holds(key, found)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(r.Incidents)) {
 		if !held[key] {
-			r.ceased(key, r.Incidents[key])
+			r.ceased(key, r.Incidents[key], noCalls[key])
 		}
 	}
 }
@@ -184,7 +186,7 @@ func (r round) watched(i record.Incident) bool {
 	return a.Watches(i.App) && a.Condition == i.Condition && sameSubject && !r.apps[i.App].Archived
 }
 
-func (r round) ceased(key string, state store.IncidentState) {
+func (r round) ceased(key string, state store.IncidentState, noCalls bool) {
 	switch {
 	case !state.Firing:
 		r.Forget(key)
@@ -203,6 +205,8 @@ func (r round) ceased(key string, state store.IncidentState) {
 	case r.now.Sub(state.CalmSince) < calmFor:
 	case !state.LastHeard.IsZero() && r.now.Sub(state.LastHeard) >= lostListed:
 		r.end(key, state, record.Withdrawn, record.LostForGood)
+	case noCalls:
+		r.end(key, state, record.Withdrawn, record.NoCalls)
 	case r.unserved[state.App]:
 		r.end(key, state, record.Resolved, record.NobodyReports)
 	default:

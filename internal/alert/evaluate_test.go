@@ -3,6 +3,7 @@ package alert
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -137,6 +138,16 @@ func TestRefusalsAreCountedOverTheirWindow(t *testing.T) {
 		"FIRING · shop · f · bank | Refused in the last 4m10s: 250 (threshold 0)",
 		"FIRING · shop · g · order | Refused in the last 4m10s: 50% (threshold 40%) | cap",
 		"FIRING · shop · n · order | Failed in the last 4m10s: 100% (threshold 90%)")
+
+	// Once traffic has stopped, so have refusals, but nothing shows that the service is well again.
+	r.now = r.now.Add(time.Duration(window) + time.Minute)
+	ends := strings.Join(r.pass(reconnectGrace+calmFor+2*aRound), "\n")
+	const unknown = " | No calls are being made, so nothing shows that it has recovered"
+	for _, want := range []string{"RESOLVED · shop · c | Cleared", "WITHDRAWN · shop · j" + unknown, "WITHDRAWN · shop · l" + unknown} {
+		if !strings.Contains(ends, want) {
+			t.Errorf("no %q in\n%s", want, ends)
+		}
+	}
 }
 
 func TestANoticeReachesTheChannelsOfItsAppOnce(t *testing.T) {

@@ -20,7 +20,9 @@ const namedCauses = 3
 type finding struct {
 	record.Incident
 	// tooFew means that its requests are too few to start an incident. They are no sign that one has ended.
-	tooFew    bool
+	tooFew bool
+	// noCalls means that there was nothing to measure: the condition neither holds nor is seen to be gone.
+	noCalls   bool
 	lastHeard time.Time // of the last of its lost instances
 }
 
@@ -63,7 +65,7 @@ func (s *Service) measure(ctx context.Context, now time.Time, alerts []record.Al
 			if err != nil {
 				return nil, err
 			}
-			if found := judge(a, app.Name, counts); found.Value > a.Threshold {
+			if found := judge(a, app.Name, counts); found.Value > a.Threshold || found.noCalls {
 				findings = append(findings, found)
 			}
 		}
@@ -91,6 +93,7 @@ func judge(a record.Alert, app string, c traffic.Summary) finding {
 		found.Value = float64(c.Refused())
 	}
 	found.Detail, found.tooFew = listed(causes), requests < a.MinRequests
+	found.noCalls = !a.Condition.CountsRefusals() && c.Calls == 0
 	return found
 }
 

@@ -67,8 +67,11 @@ func seriesOf(a record.Alert) record.Series {
 	return record.Series{Kind: record.RuleSeries, Name: a.Rule}
 }
 
-// checkSubject says why an alert could never fire, if the rule or resource that it names is the cause.
+// checkSubject says why an alert could never fire, if the app, rule or resource that it names is the cause.
 func (s *Service) checkSubject(ctx context.Context, a record.Alert, app record.App) error {
+	if app.Archived {
+		return fault.Field("app", "%s is archived, so this alert cannot fire", app.Name)
+	}
 	if a.Rule+a.Resource == "" {
 		return nil
 	}

@@ -62,6 +62,7 @@ var (
 	caveatPhrases   = map[record.Caveat]phrase{
 		record.LostForGood:   {"The lost instances have not come back, and are no longer watched", "失联的实例没有恢复，已不再跟踪"},
 		record.NobodyReports: {"No instance of this app is reporting", "此应用没有实例在上报"},
+		record.NoCalls:       {"No calls are being made, so nothing shows that it has recovered", "当前没有调用，无法判断是否已恢复"},
 	}
 )
 

@@ -134,6 +134,8 @@ const (
 	LostForGood Caveat = "lost-for-good"
 	// NobodyReports means that the app has no live instance.
 	NobodyReports Caveat = "no-instance"
+	// NoCalls means that no call was made in the window, so errors or latency could not be measured.
+	NoCalls Caveat = "no-calls"
 )
 
 // EventType says why a message is sent.
