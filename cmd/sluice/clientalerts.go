@@ -28,7 +28,7 @@ func (c *overviewCommand) Run(ctx context.Context, api *client.Client) error {
 type alertsCommands struct {
 	ClientFlags
 	List      listAlertsCommand     `cmd:"" default:"withargs" help:"List alerts."`
-	Set       setAlertCommand       `cmd:"" help:"Add an alert, or replace the one with this app and name."`
+	Set       setAlertCommand       `cmd:"" help:"Add an alert, or change one. What is not given stays."`
 	Silence   silenceAlertCommand   `cmd:"" help:"Keep an alert from telling its channels, for a time."`
 	Unsilence unsilenceAlertCommand `cmd:"" help:"End an alert's silence now."`
 	Delete    deleteAlertCommand    `cmd:"" help:"Delete an alert."`
@@ -49,22 +49,56 @@ type AlertFlags struct {
 
 type setAlertCommand struct {
 	AlertFlags
-	Condition   record.Condition `required:"" placeholder:"WHAT" help:"block-count, block-ratio, error-ratio, latency, breaker-open, degraded, no-instance, instance-lost, instance-lagging, delivery-failing or drift."`
-	Threshold   float64          `placeholder:"N" help:"Fire above this count of refusals, this ratio (0.05 is 5%), or this p99 latency in ms."`
-	Window      rules.Duration   `placeholder:"DURATION" help:"Over which requests are counted; 1m if not given."`
-	MinRequests int64            `placeholder:"N" help:"The fewest requests to take a ratio or latency of; 20 if not given."`
-	Resource    string           `placeholder:"NAME" help:"Only this route, group or name from code."`
-	Rule        string           `placeholder:"NAME" help:"Only this rule."`
-	For         rules.Duration   `placeholder:"DURATION" help:"Fire only once the condition has held this long."`
-	Channel     []string         `placeholder:"NAME" help:"Where to send it."`
-	Disabled    bool             `help:"Keep the alert, but do not let it fire."`
+	Condition   record.Condition `placeholder:"WHAT" help:"block-count, block-ratio, error-ratio, latency, breaker-open, degraded, no-instance, instance-lost, instance-lagging, delivery-failing or drift."`
+	Threshold   *float64         `placeholder:"N" help:"Fire above this count of refusals, this ratio (0.05 is 5%), or this p99 latency in ms."`
+	Window      *rules.Duration  `placeholder:"DURATION" help:"Over which requests are counted; 1m at first."`
+	MinRequests *int64           `placeholder:"N" help:"The fewest requests to take a ratio or latency of; 20 at first."`
+	Resource    *string          `placeholder:"NAME" help:"Only this route, group or name from code; empty for all."`
+	Rule        *string          `placeholder:"NAME" help:"Only this rule; empty for all."`
+	For         *rules.Duration  `placeholder:"DURATION" help:"Fire only once the condition has held this long."`
+	Channel     []string         `placeholder:"NAME" help:"Where to send it, in place of its channels so far."`
+	Disabled    *bool            `negatable:"" help:"Keep the alert, but do not let it fire."`
+	Replace     bool             `help:"Put back to its default whatever is not given."`
 }
 
 func (c *setAlertCommand) Run(ctx context.Context, api *client.Client) error {
-	return api.SetAlert(ctx, record.Alert{
-		Name: c.Name, App: c.App, Condition: c.Condition, Threshold: c.Threshold, Window: c.Window, MinRequests: c.MinRequests,
-		Resource: c.Resource, Rule: c.Rule, For: c.For, Channels: c.Channel, Disabled: c.Disabled,
-	})
+	a, err := api.AlertNamed(ctx, c.App, c.Name)
+	if err != nil {
+		return err
+	}
+	if err := api.SaveAlert(ctx, c.laidOver(a)); err != nil {
+		return err
+	}
+	// What stayed may be someone else's doing, so it is shown.
+	a, err = api.AlertNamed(ctx, c.App, c.Name)
+	return show(OutputFlag{}, []record.Alert{a}, client.AlertsText, err)
+}
+
+// laidOver returns a with what the flags give.
+func (c *setAlertCommand) laidOver(a record.Alert) record.Alert {
+	if c.Replace {
+		a = record.Alert{ID: a.ID, Revision: a.Revision, App: a.App, Name: a.Name}
+	}
+	if c.Condition != "" && c.Condition != a.Condition { // these have another meaning, or none, under another condition
+		a.Condition, a.Threshold, a.Window, a.MinRequests = c.Condition, 0, 0, 0
+	}
+	if len(c.Channel) > 0 {
+		a.Channels = c.Channel
+	}
+	setIfGiven(&a.Threshold, c.Threshold)
+	setIfGiven(&a.Window, c.Window)
+	setIfGiven(&a.MinRequests, c.MinRequests)
+	setIfGiven(&a.Resource, c.Resource)
+	setIfGiven(&a.Rule, c.Rule)
+	setIfGiven(&a.For, c.For)
+	setIfGiven(&a.Disabled, c.Disabled)
+	return a
+}
+
+func setIfGiven[T any](field, flag *T) {
+	if flag != nil {
+		*field = *flag
+	}
 }
 
 type silenceAlertCommand struct {

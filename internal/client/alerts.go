@@ -24,34 +24,33 @@ func (c *Client) Alerts(ctx context.Context) ([]record.Alert, error) {
 	return answer.Alerts, err
 }
 
-// alertPath is "" if the app has no alert of that name.
-func (c *Client) alertPath(ctx context.Context, app, name string) (string, error) {
+// AlertNamed returns the alert of an app or, for "", of all apps. Its ID is 0 if there is none of that name.
+func (c *Client) AlertNamed(ctx context.Context, app, name string) (record.Alert, error) {
 	alerts, err := c.Alerts(ctx)
 	if i := slices.IndexFunc(alerts, func(a record.Alert) bool { return a.App == app && a.Name == strings.TrimSpace(name) }); i >= 0 {
-		return "/alerts/" + strconv.FormatInt(alerts[i].ID, 10), nil
+		return alerts[i], nil
 	}
-	return "", err
+	return record.Alert{App: app, Name: name}, err
 }
 
-// SetAlert adds a, or replaces the alert with its app and name.
-func (c *Client) SetAlert(ctx context.Context, a record.Alert) error {
-	path, err := c.alertPath(ctx, a.App, a.Name)
-	if err != nil {
-		return err
-	}
-	if path == "" {
+func alertPath(a record.Alert) string { return "/alerts/" + strconv.FormatInt(a.ID, 10) }
+
+// SaveAlert adds a or, if it has an ID, replaces that alert, which must still have a's revision.
+func (c *Client) SaveAlert(ctx context.Context, a record.Alert) error {
+	a.Silence, a.Problem = nil, nil
+	if a.ID == 0 {
 		return do(ctx, c, http.MethodPost, "/alerts", a)
 	}
-	return do(ctx, c, http.MethodPut, path, a)
+	return do(ctx, c, http.MethodPut, alertPath(a), a)
 }
 
-// existingAlertPath is alertPath for an alert that must exist, of an app or, for "", of all apps.
+// existingAlertPath is the path of an alert that must exist.
 func (c *Client) existingAlertPath(ctx context.Context, app, name string) (string, error) {
-	path, err := c.alertPath(ctx, app, name)
-	if path == "" {
+	a, err := c.AlertNamed(ctx, app, name)
+	if a.ID == 0 {
 		return "", cmp.Or(err, fmt.Errorf("there is no alert %q for %s", name, cmp.Or(app, "all apps")))
 	}
-	return path, nil
+	return alertPath(a), nil
 }
 
 // DeleteAlert deletes an alert.
