@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/rules/convert"
 )
 
@@ -78,11 +79,14 @@ func refuseHeartbeat() func(http.ResponseWriter, *http.Request, record.Actor, fa
 // already run, so they are read as Sentinel reads them unless Meant is set.
 type adoptBody struct {
 	editBody
-	Desc  string `json:"desc"`
-	Meant bool   `json:"meant"`
+	Desc  string    `json:"desc"`
+	Meant bool      `json:"meant"`
+	Key   rules.Key `json:"key"`
 }
 
-func (b adoptBody) options() convert.Options { return convert.Options{Desc: b.Desc, Literal: !b.Meant} }
+func (b adoptBody) options() convert.Options {
+	return convert.Options{Desc: b.Desc, Literal: !b.Meant, Key: b.Key}
+}
 
 // An importOutcome is the answer to an edit that read foreign rules.
 type importOutcome struct {

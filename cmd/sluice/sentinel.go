@@ -60,12 +60,13 @@ type AdoptFlags struct {
 	EditFlags
 	Desc  string `placeholder:"TEXT" help:"Serves each rule that has no desc."`
 	Meant bool   `help:"Where a rule runs otherwise than it reads, take what was meant, not what runs today."`
+	Key   string `placeholder:"KEY" help:"What a hot parameter stands for."`
 }
 
 // adopt also says whether the step beyond the rules was taken, which a request for approval does not do.
 func (f AdoptFlags) adopt(ctx context.Context, api *client.Client, app, done string, edit func(client.Adoption, client.Edit) (client.Outcome, error)) error {
 	return f.publish(ctx, api, app, func(e client.Edit) (client.Outcome, error) {
-		outcome, err := edit(client.Adoption{Desc: f.Desc, Meant: f.Meant}, e)
+		outcome, err := edit(client.Adoption{Desc: f.Desc, Meant: f.Meant, Key: f.Key}, e)
 		if err == nil && outcome.Waits() {
 			fmt.Fprintf(os.Stderr, "not yet %s: run this again once the rules are approved\n", done)
 		} else if err == nil && !f.DryRun {

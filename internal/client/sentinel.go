@@ -17,6 +17,7 @@ import (
 type Adoption struct {
 	Desc  string `json:"desc"`
 	Meant bool   `json:"meant"`
+	Key   string `json:"key,omitempty"`
 }
 
 // Sentinel says how an app that is bound to Sentinel stands.

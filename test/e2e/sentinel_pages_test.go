@@ -79,3 +79,37 @@ func TestBindingAndDriftInTheBrowser(t *testing.T) {
 	b.WaitFor("Nacos holds an outside edit of shop-flow")
 	b.WaitFor("lin overwrote the outside edit of shop-flow")
 }
+
+func TestBindAndAdoptTakeTheKeyThatTheyAdvise(t *testing.T) {
+	t.Parallel()
+	s := startJavaShop(t, nacostest.NewFake(t).Config())
+	hot := func(count string) {
+		s.edit("shop-param-flow-rules", `[{"resource": "orders", "paramIdx": 0, "count": `+count+`}]`)
+		s.awaitHeld("shop-param-flow-rules", count)
+	}
+	hot("51")
+	s.Publish("shop", "routes: [{name: orders, desc: d, match: {paths: [/**]}, upstreams: ['http://127.0.0.1:1']}]")
+	s.prints("header:X-Buyer", "sentinel", "bind", "--app=shop", "--gateway", "--desc=d", "--key=header:X-Buyer", "--dry-run")
+	b := browser.As(t, s.Console, "lin", "admin")
+	giveKey := func() {
+		wantText(t, b.Text("#findings"), "--key")
+		b.Fill("key", "header:X-Buyer")
+		b.Press("Review again")
+	}
+	b.Open("/apps/shop/bind")
+	b.Fill("gateway", "true")
+	b.Fill("desc", "From the dashboard")
+	b.Press("Review change")
+	giveKey()
+	wantText(t, b.Text("#review"), "header:X-Buyer")
+
+	s.ok("sentinel", "bind", "--app=shop", "--gateway", "--desc=d", "-m", "as it runs")
+	s.awaitNacos(record.NacosPublished)
+	hot("71")
+	b.Open("/apps/shop/sentinel")
+	b.Press("Adopt")
+	giveKey()
+	b.Fill("desc", "One buyer at a time") // the key gives the rule another name
+	b.Press("Review change")
+	wantText(t, b.Text("#review"), "header:X-Buyer")
+}
