@@ -63,8 +63,12 @@ func TopKeysText(top record.TopKeys) string {
 	}
 	text := fmt.Sprintf("%s%d requests from %s to %s; %s\n", rows, top.Requests, cell(top.From), cell(top.To), accuracy)
 	if len(top.Blocked) > 0 {
-		text += table("BLOCKED BY", top.Blocked, func(b record.Block) []any {
-			return []any{keyText(b.KeyID), strings.TrimSpace(b.List + " " + b.Range)}
+		text += table("BLOCKED BY UNTIL", top.Blocked, func(b record.Block) []any {
+			until := ""
+			if !b.Until.IsZero() {
+				until = cell(b.Until)
+			}
+			return []any{keyText(b.KeyID), strings.TrimSpace(b.List + " " + b.Range), until}
 		})
 	}
 	if top.MoreBlocked > 0 {

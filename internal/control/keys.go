@@ -46,7 +46,7 @@ func (s *Service) TopKeys(ctx context.Context, actor record.Actor, name, rule st
 	} else if found.Requests == 0 {
 		return found, err
 	}
-	return found, nil
+	return found, s.addBlockEnds(ctx, app, found)
 }
 
 // HotKeys returns the busiest keys of some of the live limits: those that refused most, and then the busiest.
@@ -80,11 +80,15 @@ func (s *Service) HotKeys(ctx context.Context, actor record.Actor, name string, 
 	}
 	// By name, so that each keeps its place on the page.
 	top, err := s.traffic.TopKeys(ctx, app.ID, slices.Sorted(slices.Values(busiest[:min(len(busiest), limits)])), from, to, keys)
+	if err != nil {
+		return nil, err
+	}
 	for i, t := range top {
 		l, _ := live.Set.Find(t.Rule).(*rules.Limit)
 		top[i].Blocked, top[i].MoreBlocked = blocksOf(live.Set, l, t.Keys, keys)
 	}
-	return slices.DeleteFunc(top, func(t record.TopKeys) bool { return t.Requests == 0 && len(t.Blocked) == 0 }), err
+	top = slices.DeleteFunc(top, func(t record.TopKeys) bool { return t.Requests == 0 && len(t.Blocked) == 0 })
+	return top, s.addBlockEnds(ctx, app, top...)
 }
 
 func keyedLimit(set *rules.Set, name string) (*rules.Limit, error) {

@@ -31,6 +31,8 @@ type Block struct {
 	wire.KeyID
 	List  string `json:"list"`
 	Range string `json:"range,omitempty"` // the entry, if it denies the key as one of many addresses
+	// Until is when temporary changes will have ended so that no list denies the key.
+	Until time.Time `json:"until,omitzero"`
 }
 
 // RefusalFilter selects recent refusals.

@@ -25,6 +25,19 @@ export function element(tag, className, ...children) {
 }
 
 /**
+ * Tells whether a control holds something other than what the page came with.
+ * @param {Element} control
+ */
+export function isEdited(control) {
+  if (control instanceof HTMLSelectElement) {
+    const initial = [...control.options].findIndex((option) => option.defaultSelected);
+    return control.selectedIndex > -1 && control.selectedIndex !== Math.max(initial, 0);
+  }
+  if (control instanceof HTMLInputElement && ["checkbox", "radio"].includes(control.type)) return control.checked !== control.defaultChecked;
+  return (control instanceof HTMLInputElement || control instanceof HTMLTextAreaElement) && control.value !== control.defaultValue;
+}
+
+/**
  * Writes a time in the viewer's zone, as 2030-11-11 12:00:01.
  * @param {Date} date
  */

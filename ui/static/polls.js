@@ -1,6 +1,6 @@
 // Manners for the parts of a page that reload themselves.
 
-import { all, setFeedLost } from "./dom.js";
+import { all, isEdited, setFeedLost } from "./dom.js";
 
 /**
  * @param {string} name
@@ -21,10 +21,11 @@ for (const outcome of ["htmx:beforeOnLoad", "htmx:sendError", "htmx:timeout"]) {
 }
 
 /**
- * Replacing what someone is tabbing through or selecting would lose their place.
+ * Replacing what someone is tabbing through or selecting would lose their place, or what they have typed.
  * @param {Element} part
  */
 function inUse(part) {
+  if (all(part, "input:not([hx-preserve])", HTMLInputElement).some(isEdited)) return true;
   const selection = getSelection();
   return part.querySelector(":focus-visible") !== null || (selection?.isCollapsed === false && part.contains(selection.anchorNode));
 }
@@ -40,13 +41,18 @@ onPoll("htmx:beforeSwap", (detail) => {
 document.addEventListener("click", ({ target }) => {
   if (!(target instanceof Element) || !target.matches("#paused button")) return;
   getSelection()?.removeAllRanges();
+  for (const form of all(document, "[data-paused] form", HTMLFormElement)) form.reset();
   if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
 });
 
-// A table that was scrolled sideways stays where it was.
+// What was unfolded stays so, and a table that was scrolled sideways stays where it was.
 onPoll("htmx:beforeSwap", ({ elt, shouldSwap }) => {
+  if (!shouldSwap) return;
+  const unfolded = all(elt, "details", HTMLDetailsElement).map((fold) => fold.open);
   const offsets = all(elt, ".scroll", HTMLElement).map((box) => box.scrollLeft);
-  if (!shouldSwap || !offsets.some(Boolean)) return;
   // htmx swaps before it yields, so this runs on the new content and before that is painted.
-  queueMicrotask(() => all(document, `#${elt.id} .scroll`, HTMLElement).forEach((box, i) => box.scrollTo({ left: offsets[i] })));
+  queueMicrotask(() => {
+    all(document, `#${elt.id} details`, HTMLDetailsElement).forEach((fold, i) => fold.toggleAttribute("open", unfolded[i] ?? fold.open));
+    all(document, `#${elt.id} .scroll`, HTMLElement).forEach((box, i) => box.scrollTo({ left: offsets[i] }));
+  });
 });
