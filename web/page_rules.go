@@ -8,7 +8,6 @@ import (
 	"github.com/a-h/templ"
 
 	"github.com/sluice-gateway/sluice/internal/control"
-	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/record"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/ui"
@@ -66,7 +65,10 @@ func (s *Server) ruleForm(r *http.Request, actor record.Actor, app ui.AppPage) (
 		}
 	}
 	if !slices.Contains(rules.Kinds, form.Kind) {
-		return reply{}, fault.New(fault.NotFound, "there is no rule %q", form.Name)
+		// Back after a rename comes here, as does a link from before it.
+		name, err := s.Control.RenamedTo(r.Context(), actor, app.Name, form.Name)
+		query.Set("name", name)
+		return redirect(r.URL.EscapedPath() + "?" + query.Encode()), err
 	}
 	page := func(state ui.Review) templ.Component {
 		form.Review = state

@@ -90,6 +90,8 @@ func TestBrowserShowsThePastOfARenamedLimit(t *testing.T) {
 		b.Open("/apps/shop/rule?name=" + old)
 		b.Fill("name", name)
 		b.Publish("a better name")
+		b.Open("/apps/shop/rule?name=" + old)
+		wantValues(t, b, map[string]string{"name": name})
 	}
 	var traffic record.Traffic
 	c.API("GET", "/apps/shop/traffic?resource=ordering&from="+url.QueryEscape(from.Format(time.RFC3339)), nil, &traffic)

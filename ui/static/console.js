@@ -1,6 +1,6 @@
 // What every page does: local times, the theme, the language and form helpers.
 
-import { all, element, localTime } from "./dom.js";
+import { all, element, isEdited, localTime } from "./dom.js";
 import { onPage, redraw } from "./forms.js";
 import "./polls.js";
 import "./rows.js";
@@ -62,6 +62,7 @@ function bindLocalTime(local) {
     if (local.value !== shown) utc.value = local.value && new Date(local.value).toISOString();
     shown = local.value;
   };
+  local.defaultValue = shown;
   local.value = shown;
   local.addEventListener("input", send);
   // After Back, the browser fills in the visible field alone, and fires no input.
@@ -103,8 +104,13 @@ onPage(() => {
   }
   all(document, "[aria-invalid]", HTMLElement)[0]?.focus();
 });
-// After Back, the browser fills in what was chosen before, and fires no change.
-addEventListener("pageshow", () => [...document.forms].forEach(showRelevantFields));
+// After Back, the browser fills in what was typed and chosen before, and fires no event.
+addEventListener("pageshow", () => {
+  [...document.forms].forEach(showRelevantFields);
+  for (const control of all(document, "[name], [data-utc]", HTMLElement).filter(isEdited)) {
+    control.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+});
 
 addEventListener("keydown", (event) => {
   const typing = event.target instanceof Element && event.target.matches("input, textarea, select");

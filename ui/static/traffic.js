@@ -1,7 +1,7 @@
 // The traffic page: keeps the frames that the console pushes, and hands them to the charts.
 
 import { Chart } from "./chart.js";
-import { all, here, setFeedLost } from "./dom.js";
+import { all, here, localTime, setFeedLost } from "./dom.js";
 
 /** @import { Frame } from "./types.js" */
 
@@ -52,7 +52,10 @@ function draw(view) {
   });
   [...charts.values()].forEach((chart, i) => chart.show(view, view.lines[i]));
   byId("quiet").hidden = view.lines.some((line) => line.points.length > 0);
-  byId("unit").textContent = query.get("show") === "latency" ? "" : words[view.stepSeconds];
+  const unit = query.get("show") === "latency" ? "" : words[view.stepSeconds];
+  // Totals are of whole steps, which may reach beyond the period that was asked for.
+  const covered = view.live ? "" : `${localTime(new Date(view.from))} – ${localTime(new Date(view.to))}`;
+  byId("unit").textContent = [covered, unit].filter(Boolean).join(" · ");
   drawPager(view.pages);
 }
 
