@@ -20,6 +20,10 @@ import (
 const driftPatience = 500 * time.Millisecond
 
 // nacosActor stands in the audit for whoever edits there.
+// groupsHeadStart is how long a gateway's limits wait for the API groups that they name. They
+// go at once if the groups fail, as most limits name routes and need none.
+const groupsHeadStart = 3 * time.Second
+
 var nacosActor = record.Actor{Name: "Nacos"}
 
 // sendLists returns once each of a bound app's data IDs gives the live release back. A
@@ -42,8 +46,16 @@ func (s *Service) sendLists(ctx context.Context, app record.App) error {
 	types := b.Target().Types()
 	drifted := make([]bool, len(types))
 	var sending errgroup.Group
+	groupsSent, endHeadStart := context.WithTimeout(ctx, groupsHeadStart)
+	defer endHeadStart()
 	for i, typ := range types {
 		sending.Go(func() (err error) {
+			switch typ {
+			case sentinel.GatewayGroup:
+				defer endHeadStart()
+			case sentinel.GatewayFlow:
+				<-groupsSent.Done()
+			}
 			drifted[i], err = d.send(ctx, typ)
 			return err
 		})

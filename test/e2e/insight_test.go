@@ -163,5 +163,5 @@ func TestBrowserTreatsAHotKeyAndTracesARefusal(t *testing.T) {
 	b.Run(chromedp.Click(`//summary[.="Against a draft"]`))
 	b.Fill("draft", file)
 	b.Press("Try it")
-	wantText(t, b.Text("#explanation"), "It passes", "In the draft")
+	wantText(t, b.Text("#explanation"), "per-user counts it", "cannot see whether it has now", "In the draft")
 }

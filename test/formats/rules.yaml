@@ -19,6 +19,7 @@ routes:
     preserveHost: true
     requestHeaders: {remove: [X-Debug], set: {X-Edge: sluice}, add: {Via: sluice}}
     responseHeaders: {remove: [Server]}
+    cors: {origins: ["https://*.shop.test"], methods: [GET], headers: [X-Tenant], exposeHeaders: [X-Total], credentials: true, maxAge: 10m}
     connectTimeout: 1s
     timeout: 5s
     idleTimeout: 1m
@@ -32,7 +33,7 @@ limits:
     desc: The sale is over
     resource: closed
     threshold: 0
-    refusal: {status: 410, body: Sold out, contentType: text/plain}
+    refusal: {status: 410, body: Sold out, contentType: text/plain, headers: {X-Sale: over}}
   - name: per-user
     desc: Stops one account from scripting the sale
     resource: orders
