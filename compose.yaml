@@ -1,4 +1,4 @@
-# A console and a gateway, with PostgreSQL, Nacos and Valkey. docs/install.md has the steps.
+# A console and a gateway, with PostgreSQL, Nacos and Valkey. docs/guides/install.md has the steps.
 # Ports are published on loopback only. Nacos and Valkey take no password, and are not published.
 name: sluice
 

@@ -20,7 +20,7 @@ import (
 // documented returns the code span of the manual that starts with that text, split into words.
 func documented(t *testing.T, start string) []string {
 	t.Helper()
-	page, err := os.ReadFile("../../docs/cluster.md")
+	page, err := os.ReadFile("../../docs/guides/cluster.md")
 	span := regexp.MustCompile("`(" + regexp.QuoteMeta(start) + "[^`]*)`").FindSubmatch(page)
 	if err != nil || span == nil {
 		t.Fatalf("the manual has no %q: %v", start, err)

@@ -1,7 +1,7 @@
 // Command drill replays the incident that Sluice exists to prevent: a surge to five times
 // what an order service can take. It plays the same requests and the same faults against no
 // protection, a Redis counter, system protection alone and Sluice's full rules, and fails if
-// either of the last two misses its goal for goodput in any stage. docs/drill.md describes the set-up.
+// either of the last two misses its goal for goodput in any stage. docs/internals/drill.md describes the set-up.
 package main
 
 import (
