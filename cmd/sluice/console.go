@@ -13,11 +13,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice-gateway/sluice/internal/agent/gateway"
 	"github.com/sluice-gateway/sluice/internal/alert"
 	"github.com/sluice-gateway/sluice/internal/auth"
 	"github.com/sluice-gateway/sluice/internal/control"
 	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/pemfile"
 	"github.com/sluice-gateway/sluice/internal/record"
 	"github.com/sluice-gateway/sluice/internal/store"
 	"github.com/sluice-gateway/sluice/internal/traffic"
@@ -156,7 +156,7 @@ func (c *startedConsole) listen(f *ConsoleFlags) (net.Listener, error) {
 	if f.TLSCert == "" {
 		return listener, nil
 	}
-	config, err := gateway.ServerTLS(f.TLSCert, f.TLSKey, slog.Default())
+	config, err := pemfile.ServerTLS(f.TLSCert, f.TLSKey, slog.Default())
 	if err != nil {
 		return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
 	}

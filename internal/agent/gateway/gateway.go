@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/pemfile"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
@@ -90,10 +91,10 @@ func New(opts Options) (*Gateway, error) {
 	g.patient, g.losePatience = context.WithCancel(context.Background())
 	g.files = newUpstreamFiles(max(opts.connectionsAllowed, opts.MaxConnections), g.closeIdle)
 	var err error
-	if g.serverTLS, err = ServerTLS(opts.CertFile, opts.KeyFile, opts.Log); err != nil {
+	if g.serverTLS, err = pemfile.ServerTLS(opts.CertFile, opts.KeyFile, opts.Log); err != nil {
 		return nil, err
 	}
-	if g.clientTLS, err = clientTLS(opts.UpstreamCAFile); err != nil {
+	if g.clientTLS, err = upstreamTLS(opts.UpstreamCAFile); err != nil {
 		return nil, err
 	}
 	g.h2 = newH2Transport(g.clientTLS)

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/pemfile"
 	"github.com/sluice-gateway/sluice/test/harness"
 )
 
@@ -36,7 +37,7 @@ func TestTLSInAndItsRenewal(t *testing.T) {
 
 	served := func() string { return call(false, "").TLS.PeerCertificates[0].Subject.CommonName }
 	harness.WritePEM(t, opts.CertFile, "CERTIFICATE", []byte("half written"))
-	time.Sleep(certificateLife)
+	time.Sleep(pemfile.RereadAfter)
 	equal(t, "the certificate while its file is broken", served(), "old")
 	trust.AddCert(harness.SelfSign(t, "new", opts.CertFile, opts.KeyFile))
 	eventually(t, "the new certificate serves", func() bool { return served() == "new" })
