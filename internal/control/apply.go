@@ -72,7 +72,7 @@ func denyingOnly(list *rules.Access, others ...rules.Rule) rules.Rule {
 }
 
 // checkApply returns a conflict, or with Overwrite warnings, if a file undoes changes that were made outside files.
-func (s *Service) checkApply(ctx context.Context, e Edit, p proposal, temporary []*store.Plan) (rules.Problems, error) {
+func (s *Service) checkApply(ctx context.Context, e Edit, p *proposal, temporary []*store.Plan) (rules.Problems, error) {
 	if !e.FromFile || e.Base != Live || len(p.outcome.Changes) == 0 {
 		return nil, nil
 	}
@@ -91,13 +91,14 @@ func (s *Service) checkApply(ctx context.Context, e Edit, p proposal, temporary 
 	if len(undone) == 0 {
 		return nil, nil
 	}
-	by, err := s.whoChanged(ctx, p.app, last.Version, p.head.Version, rulesOf(undone, nil))
+	p.overwrites = true
+	by, err := s.changedOutsideFiles(ctx, *p, last.Version, undone)
 	if err != nil {
 		return nil, err
 	}
 	by = slices.DeleteFunc(by, func(entry record.AuditEntry) bool {
 		startedTemporary := func(plan *store.Plan) bool { return stepIn(plan, e.App).StartVersion == entry.Version }
-		return nobodysWork(entry) || !e.KeepTemporary && slices.ContainsFunc(temporary, startedTemporary)
+		return !e.KeepTemporary && slices.ContainsFunc(temporary, startedTemporary)
 	})
 	if len(by) == 0 {
 		return nil, nil
@@ -111,6 +112,23 @@ func (s *Service) checkApply(ctx context.Context, e Edit, p proposal, temporary 
 			"the file overwrites what %s changed outside it in version %d: %q", entry.Actor, entry.Version, entry.Reason))
 	}
 	return notes, nil
+}
+
+// changedOutsideFiles returns the releases, after a version, in which someone changed the rules that p undoes.
+func (s *Service) changedOutsideFiles(ctx context.Context, p proposal, after int64, undone []rules.Change) ([]record.AuditEntry, error) {
+	names := rulesOf(undone, nil)
+	// A route also comes to be last by the others being moved ahead of it.
+	if slices.ContainsFunc(undone, func(c rules.Change) bool { return c.Field == "position" }) {
+		for _, route := range p.head.Set.Routes {
+			names = append(names, route.Name)
+		}
+	}
+	by, err := s.whoChanged(ctx, p.app, after, p.head.Version, names)
+	if err != nil {
+		return nil, err
+	}
+	applies, err := s.store.ReleasesFromFiles(ctx, p.app.ID, after)
+	return slices.DeleteFunc(by, func(e record.AuditEntry) bool { return nobodysWork(e) || slices.Contains(applies, e.Version) }), err
 }
 
 // lackedBy returns what live has that the last file did not, and that the new file lacks too.
@@ -139,12 +157,18 @@ func (s *Service) rememberFile(ctx context.Context, b *batch, e Edit, p proposal
 	}
 	applied := store.AppliedFile{Version: outcome.Version}
 	numbered := func(c rules.Change) bool { return c.Field == "flowId" && c.Old == nil }
-	if outcome.Waits() || len(slices.DeleteFunc(diff(e.Change.file, p.set, nil), numbered)) > 0 {
+	keepsMore := len(slices.DeleteFunc(diff(e.Change.file, p.set, nil), numbered)) > 0
+	// What it overwrites is there again if it is rejected, rolled back or over, and must then stop the next apply.
+	mayNotLast := outcome.Plan != nil
+	switch {
+	case keepsMore || p.overwrites && mayNotLast:
 		last, err := s.store.AppliedFile(ctx, p.app.ID)
 		if err != nil {
 			return err
 		}
 		applied = store.AppliedFile{Version: last.Version, Set: e.Change.file}
+	case outcome.Waits():
+		applied.Set = e.Change.file
 	}
 	b.Files = map[string]store.AppliedFile{e.App: applied}
 	return nil

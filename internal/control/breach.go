@@ -39,6 +39,28 @@ func routedOnly(points []record.Point) []record.Point {
 	return points
 }
 
+// withFirstStretch closes the first stretch even if its last second had no request, and so has no point.
+// Otherwise a flood in the first two seconds, and silence after it, would never be judged.
+func withFirstStretch(points []record.Point, from time.Time) []record.Point {
+	last := from.Add(guardStretch - time.Second)
+	at, there := slices.BinarySearchFunc(points, last, func(p record.Point, t time.Time) int { return p.Time.Compare(t) })
+	if there {
+		return points
+	}
+	return slices.Insert(slices.Clone(points), at, record.Point{Time: last})
+}
+
+// enoughToJudge reports whether points have the requests that each of the guard's bounds needs.
+func enoughToJudge(g record.Guard, points []record.Point) bool {
+	var refused, failed share
+	for _, point := range points {
+		refused.add(refusedShare(point), 1)
+		failed.add(failedShare(point), 1)
+	}
+	least := cmp.Or(g.MinRequests, guardRequests)
+	return (g.MaxRefused == nil || refused.all >= least) && (g.MaxErrors == nil || failed.all >= least)
+}
+
 func firstBreach(g record.Guard, from time.Time, points []record.Point) *record.Breach {
 	least := cmp.Or(g.MinRequests, guardRequests)
 	if breach := firstExcess(g.MaxRefused, least, from, points, refusedShare); breach != nil {

@@ -118,6 +118,15 @@ func (s *Service) request(ctx context.Context, b *batch, actor record.Actor, p *
 	if p.Action == record.ExtendPlan {
 		parts = append(parts, p.Until.UTC())
 	}
+	live, err := s.asItIs(ctx, step.App)
+	if err != nil {
+		return nil, err
+	}
+	for _, a := range step.Changes {
+		if id := live.head.Identities.Of(a.Rule); id != a.Rule { // an earlier request may mean another rule by that name
+			parts = append(parts, id)
+		}
+	}
 	asked, err := json.Marshal(parts)
 	if err != nil {
 		return nil, err

@@ -77,12 +77,14 @@ type verdict struct {
 	breach  *record.Breach
 	passed  record.Remark // why the change may stay
 	awaited []string      // instances whose counts are late
+	behind  []string      // instances that did not have the change in time
 }
 
 // watch acts on the verdict of a plan's guard, if there is one yet.
 func (s *Service) watch(ctx context.Context, due record.Plan, now, listeningSince time.Time) error {
 	v, err := s.judge(ctx, due, now, listeningSince)
-	if err != nil || v.breach == nil && v.passed == nil && slices.Equal(v.awaited, due.Awaited) {
+	waitsAsBefore := slices.Equal(v.awaited, due.Awaited) && slices.Equal(v.behind, due.Unreached)
+	if err != nil || v.breach == nil && v.passed == nil && waitsAsBefore {
 		return err
 	}
 	return s.ifUnmoved(ctx, due, func(b *batch, p *store.Plan) error {
@@ -93,7 +95,7 @@ func (s *Service) watch(ctx context.Context, due record.Plan, now, listeningSinc
 		case v.passed != nil:
 			return s.passGuard(ctx, b, p, v.passed)
 		}
-		p.Awaited = v.awaited
+		p.Awaited, p.Unreached = v.awaited, v.behind
 		b.save(p)
 		return nil
 	})
@@ -105,13 +107,14 @@ type sighting struct {
 	requests int64
 	reported bool     // each app has counts of the last guarded second
 	silent   []string // watched resources with no request
+	thin     []string // apps and watched resources with too few to judge
 	// These are instances.
 	listed, late, behind []string
 }
 
 // judge goes over all that was counted since the plan started, so counts that come late are judged too.
 func (s *Service) judge(ctx context.Context, p record.Plan, now, listeningSince time.Time) (verdict, error) {
-	seen := sighting{reported: true}
+	seen := sighting{reported: true, behind: slices.Clone(p.Unreached)}
 	over := !now.Before(p.GuardUntil.Add(reportLag))
 	for _, step := range p.Steps {
 		app, err := s.store.App(ctx, step.App)
@@ -119,7 +122,7 @@ func (s *Service) judge(ctx context.Context, p record.Plan, now, listeningSince 
 			err = s.seeInstances(ctx, p, step, app, &seen)
 		}
 		if err == nil {
-			err = s.seeCounts(ctx, p, step, app, &seen)
+			err = s.seeCounts(ctx, p, step, app, over, &seen)
 		}
 		if err != nil || seen.breach != nil {
 			return verdict{breach: seen.breach}, err
@@ -131,7 +134,7 @@ func (s *Service) judge(ctx context.Context, p record.Plan, now, listeningSince 
 	slices.Sort(missing)
 	justBack := now.Before(listeningSince.Add(reconnectLag))
 	if !over || !seen.reported && justBack || len(missing) > 0 && (justBack || now.Before(p.GuardUntil.Add(countsPatience))) {
-		return verdict{awaited: missing}, nil
+		return verdict{awaited: missing, behind: seen.behind}, nil
 	}
 	return verdict{passed: seen.conclusion(*p.Guard, missing)}, nil
 }
@@ -149,6 +152,9 @@ func (seen sighting) conclusion(g record.Guard, missing []string) (r record.Rema
 	}
 	if len(seen.silent) > 0 {
 		r = r.And(record.SawNoRequests, aFewOf(seen.silent))
+	}
+	if len(seen.thin) > 0 {
+		r = r.And(record.SawFewRequests, aFewOf(seen.thin))
 	}
 	if len(r) > 0 {
 		return r.And(record.OthersInBounds)
@@ -173,11 +179,16 @@ func (s *Service) seeInstances(ctx context.Context, p record.Plan, step record.S
 	othersRun := slices.ContainsFunc(instances, func(i record.Instance) bool { return i.Presence != record.Stopped && !lostBefore(i) })
 	for _, i := range instances {
 		seen.listed = append(seen.listed, i.ID)
-		switch {
-		case i.Presence == record.Stopped || othersRun && lostBefore(i): // one that stops hands in its counts first
-		case !caughtUp(i, p.GuardUntil):
+		if othersRun && lostBefore(i) {
+			continue
+		}
+		stopped := i.Presence == record.Stopped // it has handed in its counts first
+		if !stopped && !caughtUp(i, p.GuardUntil) {
 			seen.late = append(seen.late, i.ID)
-		case i.Version < step.StartVersion:
+		}
+		// One that comes back takes the change at once, but its late counts are of the old rules.
+		ran := i.Since.Before(p.GuardUntil) && (!stopped || i.LastSeen.After(p.Started.Add(reportLag)))
+		if ran && i.Version < step.StartVersion && !slices.Contains(seen.behind, i.ID) {
 			seen.behind = append(seen.behind, i.ID)
 		}
 	}
@@ -194,7 +205,7 @@ func caughtUp(i record.Instance, until time.Time) bool {
 	return !i.LastSeen.Before(until.Add(lag)) && !i.LastSeen.Before(i.Connected.Add(lag))
 }
 
-func (s *Service) seeCounts(ctx context.Context, p record.Plan, step record.Step, app record.App, seen *sighting) error {
+func (s *Service) seeCounts(ctx context.Context, p record.Plan, step record.Step, app record.App, over bool, seen *sighting) error {
 	from := p.Started.Truncate(time.Second).Add(time.Second) // the first second that is all the plan's
 	period, err := s.traffic.Period(from, p.GuardUntil.Add(time.Second), 1, traffic.MaxPoints)
 	if err != nil {
@@ -209,12 +220,15 @@ func (s *Service) seeCounts(ctx context.Context, p record.Plan, step record.Step
 		return err
 	}
 	var (
-		most     int64 // the total has the requests of the other lines too, unless those are outbound calls
-		reported bool
+		most             int64 // the total has the requests of the other lines too, unless those are outbound calls
+		reported, judged bool
 	)
 	for i, points := range lines {
 		if !step.Reroutes {
 			points = routedOnly(points)
+		}
+		if over {
+			points = withFirstStretch(points, from)
 		}
 		seen.breach = firstBreach(*p.Guard, from, points)
 		if seen.breach != nil {
@@ -226,10 +240,17 @@ func (s *Service) seeCounts(ctx context.Context, p record.Plan, step record.Step
 			requests += point.Pass + point.Block
 			reported = reported || !point.Time.Before(p.GuardUntil.Truncate(time.Second))
 		}
-		if requests == 0 && series[i].Name != "" {
-			seen.silent = append(seen.silent, series[i].Name)
+		enough := enoughToJudge(*p.Guard, points)
+		switch name := series[i].Name; {
+		case name != "" && requests == 0:
+			seen.silent = append(seen.silent, name)
+		case name != "" && !enough:
+			seen.thin = append(seen.thin, name)
 		}
-		most = max(most, requests)
+		most, judged = max(most, requests), judged || enough
+	}
+	if !judged && len(step.Watched) == 0 {
+		seen.thin = append(seen.thin, app.Name)
 	}
 	seen.requests += most
 	seen.reported = seen.reported && reported

@@ -121,7 +121,8 @@ func (s *Service) foresee(ctx context.Context, h record.Heading, step *record.St
 		return proposed, err
 	}
 	temporary, err := s.temporaryPlans(ctx, proposed.app, proposed.head)
-	step.Diff = slices.Concat(proposed.outcome.Changes, prolonged(proposed, h, temporary))
+	proposed.addProlonged(h, temporary)
+	step.Diff = proposed.outcome.Changes
 	return proposed, err
 }
 

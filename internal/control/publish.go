@@ -45,6 +45,8 @@ type proposal struct {
 	app     record.App
 	head    *store.Snapshot
 	outcome record.Outcome
+	// overwrites means that it is a rule file which undoes something that the last file did not have.
+	overwrites bool
 }
 
 // Preview says what Publish would change now. It needs no reason.
@@ -136,7 +138,7 @@ func (s *Service) publish(ctx context.Context, b *batch, actor record.Actor, e E
 		return record.Outcome{}, err
 	}
 	p.outcome.Version, p.outcome.Published = p.head.Version+1, true
-	return p.outcome, s.release(ctx, b, p, store.NewRelease{Entry: entry, Approved: cleared})
+	return p.outcome, s.release(ctx, b, p, store.NewRelease{Entry: entry, Approved: cleared, FromFile: e.FromFile})
 }
 
 // ask files an edit's request for approval, and says so if that takes the place of an earlier one.
@@ -198,14 +200,11 @@ func (s *Service) propose(ctx context.Context, actor record.Actor, e Edit) (prop
 	if err != nil {
 		return proposal{}, err
 	}
-	if longer := prolonged(p, record.Heading{Terms: e.Terms}, temporary); len(longer) > 0 {
-		p.outcome.Changes = append(p.outcome.Changes, longer...)
-		p.outcome.Digest = digestOf(p.outcome.Changes, p.outcome.Warnings)
-	}
+	p.addProlonged(record.Heading{Terms: e.Terms}, temporary)
 	if e.ExpiresIn == nil {
-		notes = append(notes, overwritten(p.outcome.Changes, app.Name, temporary)...)
+		notes = append(notes, overwritten(p, temporary)...)
 	}
-	undone, err := s.checkApply(ctx, e, p, temporary)
+	undone, err := s.checkApply(ctx, e, &p, temporary)
 	if err != nil {
 		return proposal{}, err
 	}
@@ -230,7 +229,7 @@ func (s *Service) newProposal(ctx context.Context, app record.App, head *store.S
 		}
 	}
 	changes, warnings := diff(head.Set, next.set, next.renames), newWarnings(lint, head.Set, next.set)
-	return proposal{next, app, head, record.Outcome{
+	return proposal{draft: next, app: app, head: head, outcome: record.Outcome{
 		Version: head.Version, Changes: changes, Digest: digestOf(changes, warnings),
 		Warnings: append(notes, warnings...), NeedsApproval: app.NeedsApproval,
 	}}, nil

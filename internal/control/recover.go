@@ -66,7 +66,7 @@ func (s *Service) recoverAfter(ctx context.Context, b *batch, app record.App, ba
 		sealed.Seq = r.Seq + 1
 	}
 	entry.Reason = entry.Remark.English()
-	p := proposal{draft{set: set}, app, head, record.Outcome{Changes: diff(head.Set, set, nil)}}
+	p := proposal{draft: draft{set: set}, app: app, head: head, outcome: record.Outcome{Changes: diff(head.Set, set, nil)}}
 	recovered := store.NewRelease{Sealed: sealed, Entry: entry, Approved: true, Restores: true}
 	if set == r.Rules { // instances already count by these
 		recovered.Identities = r.Identities

@@ -145,7 +145,7 @@ func (s *Service) start(ctx context.Context, b *batch, author record.Actor, p *s
 	b.begin(p)
 	for i := range p.Steps {
 		step := &p.Steps[i]
-		proposed, err := s.proposeStep(ctx, *step)
+		proposed, err := s.foresee(ctx, p.Heading, step)
 		if err := cmp.Or(err, proposed.checkUpstreams(step.ByAdmin)); err != nil {
 			return err
 		}
@@ -168,7 +168,8 @@ func (s *Service) start(ctx context.Context, b *batch, author record.Actor, p *s
 		if p.Action != record.Rollback { // whose subject is a version
 			entry.Subject = p.Label()
 		}
-		if err := s.release(ctx, b, proposed, store.NewRelease{Entry: entry, Approved: step.ApprovedBy != ""}); err != nil {
+		release := store.NewRelease{Entry: entry, Approved: step.ApprovedBy != "", FromFile: p.FromFile}
+		if err := s.release(ctx, b, proposed, release); err != nil {
 			return err
 		}
 	}

@@ -83,7 +83,7 @@ func withResources(values map[string]json.RawMessage, current func(string) strin
 	return values
 }
 
-// setAnewLater warns of the changes that a scheduled plan will overwrite, as nobody reviews its start.
+// setAnewLater warns of the changes that a scheduled plan will overwrite or cannot start after, as nobody reviews its start.
 func (s *Service) setAnewLater(ctx context.Context, p proposal) (notes rules.Problems, err error) {
 	scheduled, err := s.store.PlansIn(ctx, p.app.Name, record.Scheduled)
 	if err != nil {
@@ -95,19 +95,41 @@ func (s *Service) setAnewLater(ctx context.Context, p proposal) (notes rules.Pro
 		if err != nil {
 			return nil, err
 		}
+		fitted := fits(p.head.Set, changes)
 		planned := map[string][]rules.Amendment{}
-		for _, a := range changes {
-			name := cmp.Or(p.renames[a.Rule], a.Rule)
-			planned[name] = append(planned[name], a)
+		for i, a := range changes {
+			if a.Add == "" {
+				a.Rule = cmp.Or(p.renames[a.Rule], a.Rule)
+			}
+			a.Before = cmp.Or(p.renames[a.Before], a.Before)
+			changes[i], planned[a.Rule] = a, append(planned[a.Rule], a)
+		}
+		if fitted && !fits(p.set, changes) {
+			notes.Add(rules.Problem{}.Saying("after this, plan %s, by %s, could no longer start", plan.Label(), plan.Author()))
+			continue
 		}
 		for _, c := range p.outcome.Changes {
-			sets := func(a rules.Amendment) bool { return a.Remove || a.Add != "" || a.Set[c.Field] != nil }
-			if slices.ContainsFunc(planned[c.Rule], sets) {
+			if slices.ContainsFunc(planned[c.Rule], func(a rules.Amendment) bool { return sets(a, c.Field) }) {
 				notes.Add(rules.Problem{Rule: c.Rule, Field: c.Field}.Saying("plan %s, by %s, will set this anew when it starts", plan.Label(), plan.Author()))
 			}
 		}
 	}
 	return notes, nil
+}
+
+func fits(set *rules.Set, changes []rules.Amendment) bool {
+	next, _, err := set.Amend(changes)
+	return err == nil && next.Validate() == nil
+}
+
+// sets reports whether an amendment has a say in a field, as it does in exceptions.vip if it sets exceptions.
+func sets(a rules.Amendment, field string) bool {
+	for path := range a.Set {
+		if strings.HasPrefix(strings.ToLower(field)+".", strings.ToLower(path)+".") {
+			return true
+		}
+	}
+	return a.Remove || a.Add != ""
 }
 
 // writtenAt dates the changes of a step that is edited at a version. Those that it had keep their dates.

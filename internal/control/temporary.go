@@ -118,15 +118,20 @@ func (s *Service) outlast(ctx context.Context, b *batch, p proposal) (bool, erro
 	if err != nil || len(running) == 0 {
 		return false, err
 	}
+	return b.cede(running, p.app.Name, p.trail(p.made)), nil
+}
+
+// trail is what p sets, under the names that the live release has. made are values that count even if they are there already.
+func (p proposal) trail(made []rules.Amendment) *rules.Trail {
 	// To rename a route is not to choose another resource for its limits.
 	before := p.head.Set.Following(p.head.Set.ResourceRenames(p.renames))
-	lasting := rules.TrailOf(before, p.set, p.renames, p.made)
+	trail := rules.TrailOf(before, p.set, p.renames, made)
 	oldNames := map[string]string{}
 	for old, name := range p.renames {
 		oldNames[name] = old
 	}
-	lasting.Follow(p.set, oldNames)
-	return b.cede(running, p.app.Name, lasting), nil
+	trail.Follow(p.set, oldNames)
+	return trail
 }
 
 // settle is outlast for a running plan whose changes are to stay.
@@ -202,6 +207,14 @@ func (p proposal) amendments() []rules.Amendment {
 	return rules.Amendments(p.head.Set.Following(resources), p.set, p.renames)
 }
 
+// addProlonged has p's diff say what p makes last longer. h gives its end.
+func (p *proposal) addProlonged(h record.Heading, temporary []*store.Plan) {
+	if longer := prolonged(*p, h, temporary); len(longer) > 0 {
+		p.outcome.Changes = append(p.outcome.Changes, longer...)
+		p.outcome.Digest = digestOf(p.outcome.Changes, p.outcome.Warnings)
+	}
+}
+
 // prolonged lists what p asks for that temporary changes have already set, but would take back before p's end.
 // Without these lines, to block a key for good that is blocked for a minute would be no change.
 func prolonged(p proposal, h record.Heading, temporary []*store.Plan) (changes []rules.Change) {
@@ -250,14 +263,21 @@ func keepTemporary(set *rules.Set, app string, plans []*store.Plan) (_ *rules.Se
 	return set, notes
 }
 
-// overwritten warns of changes that will outlast the plan whose values they replace.
-func overwritten(changes []rules.Change, app string, plans []*store.Plan) (notes rules.Problems) {
-	for _, p := range plans {
-		spots := p.Trails[app].Spots()
-		for _, c := range changes {
-			if spots[rules.Spot{Rule: c.Rule, Field: c.Field}] || spots[rules.Spot{Rule: c.Rule}] {
-				at := rules.Problem{Rule: c.Rule, Field: c.Field}
-				notes.Add(at.Saying("plan %s set this for a time; your edit will stay when that ends", p.Label()))
+// overwritten warns of changes that will outlast the plan whose values they replace, or bring back.
+func overwritten(p proposal, plans []*store.Plan) (notes rules.Problems) {
+	if len(plans) == 0 {
+		return nil
+	}
+	edited := slices.SortedFunc(maps.Keys(p.trail(nil).Spots()), func(x, y rules.Spot) int {
+		return cmp.Or(cmp.Compare(x.Rule, y.Rule), cmp.Compare(x.Field, y.Field))
+	})
+	for _, plan := range plans {
+		touched := plan.Trails[p.app.Name].Touched()
+		for _, spot := range edited {
+			// A rule that the plan added goes under any name.
+			if touched[spot] || touched[rules.Spot{Rule: spot.Rule}] && spot.Field != "name" {
+				at := rules.Problem{Rule: cmp.Or(p.renames[spot.Rule], spot.Rule), Field: spot.Field}
+				notes.Add(at.Saying("plan %s set this for a time; your edit will stay when that ends", plan.Label()))
 			}
 		}
 	}

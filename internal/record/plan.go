@@ -187,6 +187,8 @@ type Plan struct {
 	Breach     *Breach   `json:"breach,omitempty"`
 	// Awaited are the instances whose counts the guard still needs for its verdict, though its time is over.
 	Awaited []string `json:"awaited,omitempty"`
+	// Unreached are the instances that were not known to have the change when the guard's time was over.
+	Unreached []string `json:"unreached,omitempty"`
 	// Until is the new end that a request to extend Target asks for.
 	Until time.Time `json:"until,omitzero"`
 	// HeldFor is its submitter, if it has had to wait for approval because they were disabled or lost their rights.

@@ -35,6 +35,7 @@ const (
 	OthersInBounds   Code = "others-within-bounds"
 	TooFewRequests   Code = "too-few-requests"
 	SawNoRequests    Code = "saw-no-requests"
+	SawFewRequests   Code = "saw-few-requests"
 	CountsNeverCame  Code = "counts-never-came"
 	NeverApplied     Code = "never-applied"
 	HeldByNacos      Code = "held-by-nacos"
@@ -75,8 +76,9 @@ var wordings = map[Code]wording{
 	OthersInBounds:   {"What it did see passed no bound.", "已看到的流量未超过上限。"},
 	TooFewRequests:   {"The guard saw too few requests to judge.", "请求太少，发布保护无法判断。"},
 	SawNoRequests:    {"The guard saw no request to %s, so it cannot judge that.", "发布保护没有看到 %s 的任何请求，无法对其判断。"},
+	SawFewRequests:   {"The guard saw too few requests to %s to judge that.", "%s 的请求太少，发布保护无法对其判断。"},
 	CountsNeverCame:  {"The guard never got all the counts of %s.", "发布保护始终没有收到 %s 的全部计数。"},
-	NeverApplied:     {"The change did not reach %s while the guard watched.", "发布保护期间，变更未在 %s 上生效。"},
+	NeverApplied:     {"The change was not seen in force on %s while the guard watched.", "发布保护期间，未见变更在 %s 上生效。"},
 	HeldByNacos:      {"Nacos held release %s.", "Nacos 持有版本 %s。"},
 	HeldByConsole:    {"A console held release %s.", "一个控制台持有版本 %s。"},
 	HeldByInstance:   {"Instance %s held release %s.", "实例 %s 持有版本 %s。"},

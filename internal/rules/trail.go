@@ -27,8 +27,10 @@ type Mark struct {
 	Entries map[string]Entry `json:"entries,omitzero"`
 	// Revives has a deny list that is gone come back for the entries that an undo puts in it.
 	Revives bool `json:"revives,omitempty"`
-	// Ceded are fields that it set, and that a lasting change has set since.
+	// Ceded are fields that it set, and that a lasting change has set since. "" stands for a rule that it added.
 	Ceded []string `json:"ceded,omitempty"`
+	// Readds means that it was to add the rule, and found one of that name there.
+	Readds bool `json:"readds,omitempty"`
 }
 
 // UnmarshalJSON implements json.Unmarshaler. A stored mark may name a list as one field.
@@ -71,8 +73,9 @@ const keptFollowers = 8
 // even if it had that value already, so that the value outlasts an earlier change that ends.
 func TrailOf(before, after *Set, renames map[string]string, made []Amendment) *Trail {
 	t := &Trail{Settings: [2]Settings{before.Settings, after.Settings}}
-	named := map[string][]string{}
+	named, added := map[string][]string{}, map[string]bool{}
 	for _, a := range made {
+		added[a.Rule] = added[a.Rule] || a.Add != "" && len(a.entries()) == 0
 		for path := range a.Set {
 			named[a.Rule] = append(named[a.Rule], path)
 		}
@@ -94,7 +97,7 @@ func TrailOf(before, after *Set, renames map[string]string, made []Amendment) *T
 		}
 		if was[i] >= 0 {
 			old := olds[was[i]]
-			m.Before = Stored{old}
+			m.Before, m.Readds = Stored{old}, added[old.Head().Name]
 			for _, c := range changedFields(old, r) {
 				m.Fields = append(m.Fields, c.Field)
 			}
@@ -181,7 +184,7 @@ func (t *Trail) Reversed() *Trail {
 func (t *Trail) Spots() map[Spot]bool {
 	spots := map[Spot]bool{}
 	for _, m := range t.Marks {
-		if m.whole() && m.Entries == nil {
+		if m.whole() && m.Entries == nil || m.Readds {
 			spots[Spot{Rule: m.Name}] = true
 		}
 		for _, field := range m.Fields {
@@ -189,6 +192,17 @@ func (t *Trail) Spots() map[Spot]bool {
 		}
 		for path := range m.Entries {
 			spots[Spot{m.Name, path}] = true
+		}
+	}
+	return spots
+}
+
+// Touched is Spots, and what the change has ceded since.
+func (t *Trail) Touched() map[Spot]bool {
+	spots := t.Spots()
+	for _, m := range t.Marks {
+		for _, field := range m.Ceded {
+			spots[Spot{m.Name, field}] = true
 		}
 	}
 	return spots
@@ -228,11 +242,14 @@ func (t *Trail) Restated() map[Spot]bool {
 	return spots
 }
 
-// Cede gives up the fields and entries that a lasting change has set since, so that they
+// Cede gives up the fields, entries and added rules that a lasting change has set since, so that they
 // stay as that made them even where it chose the same value. It reports whether there were any.
 func (t *Trail) Cede(lasting map[Spot]bool) (ceded bool) {
 	for _, m := range t.Marks {
 		held := len(m.Fields) + len(m.Entries)
+		if m.Before.Rule == nil && m.Entries == nil && lasting[Spot{Rule: m.Name}] && !slices.Contains(m.Ceded, "") {
+			m.Ceded, ceded = append(m.Ceded, ""), true
+		}
 		m.Fields = slices.DeleteFunc(m.Fields, func(field string) bool {
 			lost := lasting[Spot{m.Name, field}]
 			if lost {

@@ -59,6 +59,11 @@ func (u *undoing) mark(m *Mark, heirs []*Mark) {
 		}
 	case !m.whole():
 		u.fields(m, &current, heirs)
+	case slices.Contains(m.Ceded, ""):
+		if current != nil {
+			u.leave(m, "")
+		}
+		return
 	case len(heirs) > 0 && Equal(heirs[0].Before.Rule, m.After.Rule):
 		heirs[0].Before = m.Before
 		if m.Before.Rule != nil && heirs[0].After.Rule != nil {

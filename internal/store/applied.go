@@ -11,7 +11,7 @@ import (
 
 // AppliedFile is the rule file that was last applied to an app.
 type AppliedFile struct {
-	Version int64      // the last release that was just as a file had it, or 0
+	Version int64      // files have taken up what others changed until this release; 0 if none has
 	Set     *rules.Set // nil if the last file is that release
 }
 
@@ -23,6 +23,11 @@ func (s *Store) AppliedFile(ctx context.Context, appID int64) (AppliedFile, erro
 		return AppliedFile{}, nil
 	}
 	return file, err
+}
+
+// ReleasesFromFiles returns the versions, after one, that an apply made.
+func (s *Store) ReleasesFromFiles(ctx context.Context, appID, after int64) ([]int64, error) {
+	return collect(ctx, s.pool, itself[int64], `SELECT version FROM releases WHERE app_id = $1 AND version > $2 AND from_file`, appID, after)
 }
 
 func saveAppliedFile(ctx context.Context, tx pgx.Tx, app string, file AppliedFile) error {
