@@ -49,9 +49,10 @@ func (s *Server) getPlan(r *http.Request, actor record.Actor) (any, error) {
 func (s *Server) savePlan(r *http.Request, actor record.Actor) (any, error) {
 	body, err := decode[struct {
 		record.Draft
-		Start  string `json:"start"`
-		End    string `json:"end"`
-		Submit bool   `json:"submit"`
+		Start     string `json:"start"`
+		End       string `json:"end"`
+		Submit    bool   `json:"submit"`
+		Overwrite bool   `json:"overwrite"`
 	}](r)
 	if err != nil {
 		return nil, err
@@ -60,6 +61,9 @@ func (s *Server) savePlan(r *http.Request, actor record.Actor) (any, error) {
 	body.Draft.Start, body.Draft.End = times.time("start", time.Time{}), times.time("end", time.Time{})
 	if times.err != nil {
 		return nil, times.err
+	}
+	if body.Overwrite {
+		return s.Control.OverwritePlan(r.Context(), actor, body.Draft, body.Submit)
 	}
 	return s.Control.SavePlan(r.Context(), actor, body.Draft, body.Submit)
 }

@@ -136,8 +136,9 @@ func (c *getPlanCommand) Run(ctx context.Context, api *client.Client) error {
 
 type applyPlanCommand struct {
 	OutputFlag
-	Draft bool   `help:"Save it, and do not submit it."`
-	File  string `arg:"" help:"A plan file in YAML or JSON; - is standard input."`
+	Draft     bool   `help:"Save it, and do not submit it."`
+	Overwrite bool   `help:"Go ahead even if someone else has edited the plan outside the file, or called it off."`
+	File      string `arg:"" help:"A plan file in YAML or JSON; - is standard input."`
 }
 
 func (c *applyPlanCommand) Run(ctx context.Context, api *client.Client) error {
@@ -149,7 +150,7 @@ func (c *applyPlanCommand) Run(ctx context.Context, api *client.Client) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", c.File, err)
 	}
-	plan, err := api.SavePlan(ctx, draft, !c.Draft)
+	plan, err := api.SavePlan(ctx, draft, !c.Draft, c.Overwrite)
 	return waitsIf(plan.Waits(), show(c.OutputFlag, plan, client.PlanText, err))
 }
 

@@ -22,12 +22,13 @@ func (c *Client) Plan(ctx context.Context, id int64) (record.Plan, error) {
 	return get[record.Plan](ctx, c, fmt.Sprint("/plans/", id), nil)
 }
 
-// SavePlan makes d the open plan of its name, and may submit it.
-func (c *Client) SavePlan(ctx context.Context, d record.Draft, submit bool) (record.Plan, error) {
+// SavePlan makes d the open plan of its name, and may submit it. With overwrite, it undoes what others did to that plan.
+func (c *Client) SavePlan(ctx context.Context, d record.Draft, submit, overwrite bool) (record.Plan, error) {
 	return call[record.Plan](ctx, c, http.MethodPost, "/plans", struct {
 		record.Draft
-		Submit bool `json:"submit"`
-	}{d, submit})
+		Submit    bool `json:"submit"`
+		Overwrite bool `json:"overwrite,omitempty"`
+	}{d, submit, overwrite})
 }
 
 // Decide applies a verb, such as approve or end, to a plan.

@@ -2,10 +2,12 @@ package control_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/control"
+	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/record"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
@@ -105,4 +107,26 @@ func TestAnApplyStopsAtABlockThatAnApprovalMadeLast(t *testing.T) {
 	c.approve(c.file(lin, block("x"), record.Terms{}))
 	file.KeepTemporary = false
 	c.wantStopped(file)
+}
+
+func TestAPlansFileStopsAtAColleaguesEditOrDecision(t *testing.T) {
+	c, _ := startShop(t)
+	file := sale(time.Now().Add(time.Hour), time.Time{}, setting("shop", "a", 100))
+	wantStopped := func(at string) {
+		t.Helper()
+		if _, err := c.SavePlan(t.Context(), wei, file, true); !fault.Is(err, fault.Conflict) || !strings.Contains(err.Error(), at) {
+			t.Errorf("got %v, want it stopped at %q", err, at)
+		}
+	}
+	p := c.ok(c.SavePlan(t.Context(), wei, file, true))
+	p = c.ok(c.EditPlan(t.Context(), lin, p.ID, 0, func(d *record.Draft) { d.Add(setting("shop", "b", 200)) }))
+	wantStopped("lin edited")
+	c.ok(c.SavePlan(t.Context(), wei, p.Draft(), true))
+	p = c.ok(c.SavePlan(t.Context(), wei, file, true)) // the file had the edit, so it may drop it
+
+	c.ok(c.decide(lin, "cancel", p))
+	wantStopped("lin called off")
+	if again := c.ok(c.OverwritePlan(t.Context(), wei, file, true)); again.State != record.Scheduled {
+		t.Errorf("with overwrite the plan is %s", again.State)
+	}
 }

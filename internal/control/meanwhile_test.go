@@ -118,3 +118,13 @@ func TestARequestAboutAnotherRuleOfTheSameNameIsItsOwn(t *testing.T) {
 	c.approve(second)
 	c.wantLive("old=10 b=20 a=300")
 }
+
+func TestARollbackTellsOfARemovedRuleThatItBringsBackUnderAnOlderName(t *testing.T) {
+	c, _ := startShop(t)
+	opened := c.publish(control.Live, control.PutRule("a", limit("renamed", 10)))
+	c.publish(control.Live, control.DeleteRule("renamed"))
+	_, err := c.try(wei, opened, control.RollBack(1, ""))
+	if len(reasonsIn(err)) != 1 {
+		t.Errorf("got %v, want a conflict that names the removal", err)
+	}
+}

@@ -174,31 +174,6 @@ func requireEditor(actor record.Actor, p record.Plan) error {
 	return nil
 }
 
-// SavePlan stores a draft as the open plan of its name, or as a new one, and with submit
-// sends it on its way. Saving what is there already changes nothing, even once a plan
-// with a fixed start is over.
-func (s *Service) SavePlan(ctx context.Context, actor record.Actor, d record.Draft, submit bool) (record.Plan, error) {
-	return s.changePlan(ctx, actor, func(b *batch) (*store.Plan, error) {
-		p, err := s.store.PlanNamed(ctx, strings.TrimSpace(d.Name))
-		switch {
-		case errors.Is(err, store.ErrNotFound):
-			p, err = s.createPlan(ctx, b, actor, d)
-		case err != nil:
-		case p.State.Open() || !p.Started.IsZero() && !d.Start.IsZero() && sameDraft(p.Draft(), d):
-			if submit {
-				withdraw(p, d)
-			}
-			err = s.redraft(ctx, b, actor, p, d)
-		default:
-			p, err = s.createPlan(ctx, b, actor, d)
-		}
-		if err == nil && submit && p.State == record.Drafted {
-			err = s.submit(ctx, b, actor, p)
-		}
-		return p, err
-	})
-}
-
 // CreatePlan stores a draft whose name no open plan has.
 func (s *Service) CreatePlan(ctx context.Context, actor record.Actor, d record.Draft) (record.Plan, error) {
 	return s.changePlan(ctx, actor, func(b *batch) (*store.Plan, error) { return s.createPlan(ctx, b, actor, d) })
@@ -298,6 +273,9 @@ func (s *Service) redraft(ctx context.Context, b *batch, actor record.Actor, p *
 	p.Heading = d.Heading
 	p.Revision++
 	sign(p, actor)
+	if !slices.Contains(p.EditedBy, actor.Name) {
+		p.EditedBy = append(p.EditedBy, actor.Name)
+	}
 	b.save(p)
 	b.note(actor, record.SavePlan, p, p.Reason, before...)
 	if p.State == record.Drafted || len(p.Steps) == 0 {

@@ -99,18 +99,19 @@ func rebase(change Change, base, head *store.Snapshot, release releaseReader) (n
 		return next, nil, err
 	}
 	theirs := rules.Edited{Set: head.Set, Renames: base.RenamesTo(head)}
+	mine, err := change.apply(base, release)
+	if err != nil {
+		return next, nil, err
+	}
 	if change.total {
 		next, err = change.apply(head, release)
 		if err != nil {
 			return next, nil, err
 		}
 		touched := rulesOf(diff(head.Set, next.set, next.renames), next.renames)
-		contested = rulesOf(diff(base.Set, head.Set, theirs.Renames), nil)
-		return next, slices.DeleteFunc(contested, func(name string) bool { return !has(touched, name) }), nil
-	}
-	mine, err := change.apply(base, release)
-	if err != nil {
-		return next, nil, err
+		// A rule that they removed may come back under an older name than base has for it.
+		untouched := func(name string) bool { return !has(touched, name) && !has(touched, mine.renames[name]) }
+		return next, slices.DeleteFunc(rulesOf(diff(base.Set, head.Set, theirs.Renames), nil), untouched), nil
 	}
 	merged, contested := rules.Rebase(base.Set, rules.Edited{Set: mine.set, Renames: mine.renames}, theirs)
 	next = draft{set: merged.Set, renames: merged.Renames}

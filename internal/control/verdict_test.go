@@ -21,10 +21,15 @@ func secondsOf(p record.Plan) (reports []wire.Report) {
 	return reports
 }
 
+func (c console) awaitLateCounts(p record.Plan) {
+	c.t.Helper()
+	eventually(c.t, "the guard to wait for counts", func() bool { return len(c.ok(c.Plan(c.t.Context(), lin, p.ID)).Awaited) > 0 })
+}
+
 // verdictAfter has an instance speak only once the guard waits for it, and returns the plan when that is over.
 func (c console) verdictAfter(link *control.Link, p record.Plan, reports []wire.Report) record.Plan {
 	c.t.Helper()
-	eventually(c.t, "the guard to wait for counts", func() bool { return len(c.ok(c.Plan(c.t.Context(), lin, p.ID)).Awaited) > 0 })
+	c.awaitLateCounts(p)
 	eventually(c.t, "a verdict", func() bool {
 		_, err := link.Handle(c.t.Context(), wire.Up{Status: &wire.Status{Version: p.Steps[0].StartVersion}, Reports: reports})
 		if err != nil {
@@ -82,6 +87,7 @@ func TestAGuardNamesAnAppOfItsPlanThatItCouldNotJudge(t *testing.T) {
 	d := sale(time.Time{}, time.Time{}, setting("shop", "a", 5), setting("pay", "a", 0))
 	d.Terms = briefGuard
 	p := c.ok(c.SavePlan(t.Context(), wei, d, true))
+	c.awaitLateCounts(p)
 	one := wire.Report{N: 1, Second: p.GuardUntil.Unix(), Total: wire.Counts{Pass: 1}}
 	_, err = pay.Greet(t.Context(), wire.Up{
 		Hello: &wire.Hello{ID: "pay-1", Boot: "1"}, Status: &wire.Status{Version: 2}, Reports: []wire.Report{one}, Leaving: true,

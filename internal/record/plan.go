@@ -189,6 +189,8 @@ type Plan struct {
 	Awaited []string `json:"awaited,omitempty"`
 	// Unreached are the instances that were not known to have the change when the guard's time was over.
 	Unreached []string `json:"unreached,omitempty"`
+	// EditedBy are those who have edited it other than by its file, since that was last applied.
+	EditedBy []string `json:"editedBy,omitempty"`
 	// Until is the new end that a request to extend Target asks for.
 	Until time.Time `json:"until,omitzero"`
 	// HeldFor is its submitter, if it has had to wait for approval because they were disabled or lost their rights.
