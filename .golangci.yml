@@ -78,7 +78,7 @@ linters:
           deny: *ours
         leaves:
           list-mode: lax
-          files: ["${config-path}/internal/fault/**", "${config-path}/internal/pemfile/**", "!$test"]
+          files: ["${config-path}/internal/fault/**", "${config-path}/internal/pemfile/**", "${config-path}/internal/request/**", "!$test"]
           deny: *ours
         nacos:
           list-mode: lax
@@ -107,6 +107,7 @@ linters:
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/limit
             - github.com/sluice-gateway/sluice/internal/wire
+            - github.com/sluice-gateway/sluice/internal/request
             - github.com/sluice-gateway/sluice/internal/engine
         cluster:
           list-mode: lax
@@ -116,6 +117,7 @@ linters:
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/limit
             - github.com/sluice-gateway/sluice/internal/wire
+            - github.com/sluice-gateway/sluice/internal/request
             - github.com/sluice-gateway/sluice/internal/engine
             - github.com/sluice-gateway/sluice/internal/pemfile
             - github.com/sluice-gateway/sluice/internal/cluster
@@ -127,6 +129,7 @@ linters:
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/limit
             - github.com/sluice-gateway/sluice/internal/wire
+            - github.com/sluice-gateway/sluice/internal/request
             - github.com/sluice-gateway/sluice/internal/engine
             - github.com/sluice-gateway/sluice/internal/pemfile
             - github.com/sluice-gateway/sluice/internal/agent
@@ -138,6 +141,7 @@ linters:
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/limit
             - github.com/sluice-gateway/sluice/internal/wire
+            - github.com/sluice-gateway/sluice/internal/request
             - github.com/sluice-gateway/sluice/internal/engine
             - github.com/sluice-gateway/sluice/internal/agent
             - github.com/sluice-gateway/sluice/internal/cluster
@@ -194,6 +198,7 @@ linters:
           allow:
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/wire
+            - github.com/sluice-gateway/sluice/internal/request
             - github.com/sluice-gateway/sluice/internal/engine
         tuning:
           list-mode: lax
@@ -202,6 +207,7 @@ linters:
           allow:
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/wire
+            - github.com/sluice-gateway/sluice/internal/request
             - github.com/sluice-gateway/sluice/internal/record
             - github.com/sluice-gateway/sluice/internal/engine
         control:
@@ -211,6 +217,7 @@ linters:
           allow:
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/wire
+            - github.com/sluice-gateway/sluice/internal/request
             - github.com/sluice-gateway/sluice/internal/record
             - github.com/sluice-gateway/sluice/internal/fault
             - github.com/sluice-gateway/sluice/internal/limit

@@ -21,6 +21,7 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/agent"
 	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
@@ -72,7 +73,7 @@ type Extension = agent.Extension
 type Guard struct {
 	app     string
 	engine  *engine.Engine
-	proxies engine.Proxies
+	proxies request.Proxies
 	agent   *agent.Agent
 	// nested says that a rule needs to know where a call was entered from.
 	nested atomic.Bool
@@ -81,7 +82,7 @@ type Guard struct {
 // New starts an instance. With no snapshot to start from it waits up to three
 // seconds for its rules; a console that is away for longer is no error.
 func New(cfg Config, extensions ...Extension) (*Guard, error) {
-	proxies, err := engine.ParseProxies(cfg.TrustedProxies)
+	proxies, err := request.ParseProxies(cfg.TrustedProxies)
 	if err != nil {
 		return nil, fmt.Errorf("guard: %w", err)
 	}

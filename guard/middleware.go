@@ -10,6 +10,7 @@ import (
 	"net/http"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/request"
 )
 
 // Middleware guards the requests to next, which is a ServeMux, a chi router, or
@@ -20,10 +21,10 @@ func (g *Guard) Middleware(next http.Handler) http.Handler { return g.Handler(""
 // Handler is Middleware with a resource name of your choice.
 func (g *Guard) Handler(resource string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		request := &routedRequest{StdRequest: engine.StdRequest{R: r, Proxies: g.proxies}}
-		pattern := request.route(next)
+		req := &routedRequest{Std: request.Std{R: r, Proxies: g.proxies}}
+		pattern := req.route(next)
 		answer := &recorder{ResponseWriter: w, ctx: r.Context()}
-		entry := &engine.Entry{Resource: cmp.Or(resource, pattern, Unrouted), Inbound: true, HTTP: true, Request: request}
+		entry := &engine.Entry{Resource: cmp.Or(resource, pattern, Unrouted), Inbound: true, HTTP: true, Request: req}
 		ctx, err := g.enter(r.Context(), &answer.pass, entry, nil)
 		if refusal, refused := errors.AsType[*Refusal](err); refused {
 			refusal.ServeHTTP(w, r)

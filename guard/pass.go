@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/request"
 )
 
 // Refusal is the error of a call that a rule did not let through.
@@ -59,13 +60,13 @@ type scope struct {
 	chain   string // the resource at which the outermost call entered
 	origin  string
 	inbound bool
-	request engine.Request
+	request request.Request
 }
 
 // Each Guard has scopes of its own, as one process may hold several.
 type scopeKey struct{ *Guard }
 
-var outermost = &scope{request: engine.NoRequest{}}
+var outermost = &scope{request: request.None{}}
 
 func (g *Guard) scopeOf(ctx context.Context) *scope {
 	if s, ok := ctx.Value(scopeKey{g}).(*scope); ok {
@@ -76,7 +77,7 @@ func (g *Guard) scopeOf(ctx context.Context) *scope {
 
 // withArgs adds a call's arguments to the request that it serves.
 type withArgs struct {
-	engine.Request
+	request.Request
 	args []string
 }
 
@@ -105,21 +106,21 @@ var passes = sync.Pool{New: func() any { return new(Pass) }}
 // meanwhile, ctx's. Otherwise the call runs under the returned context, and must
 // end with Done.
 func (g *Guard) Enter(ctx context.Context, e Entry) (context.Context, *Pass, error) {
-	var request engine.Request
+	var req request.Request
 	if e.Header != nil || e.Peer.IsValid() {
-		request = g.metadata(e)
+		req = g.metadata(e)
 	}
 	p := new(Pass)
-	ctx, err := g.enter(ctx, p, &engine.Entry{Resource: e.Resource, Cost: e.Cost, Inbound: e.Inbound, Request: request}, e.Args)
+	ctx, err := g.enter(ctx, p, &engine.Entry{Resource: e.Resource, Cost: e.Cost, Inbound: e.Inbound, Request: req}, e.Args)
 	if err != nil {
 		return ctx, nil, err
 	}
 	return ctx, p, nil
 }
 
-func (g *Guard) metadata(e Entry) engine.Request {
+func (g *Guard) metadata(e Entry) request.Request {
 	r := &http.Request{Header: e.Header, Host: e.Header.Get(":authority"), RemoteAddr: e.Peer.String(), URL: &url.URL{Path: e.Resource}}
-	return &engine.StdRequest{R: r, Proxies: g.proxies}
+	return &request.Std{R: r, Proxies: g.proxies}
 }
 
 // enter fills in e from the call that it is within, and decides it. The rare

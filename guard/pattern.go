@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
-	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/request"
 )
 
 // Unrouted is the resource of the requests that match no pattern. Naming them by
@@ -17,7 +17,7 @@ const Unrouted = "(unrouted)"
 
 // routedRequest has a request's path variables before its router has run.
 type routedRequest struct {
-	engine.StdRequest
+	request.Std
 	params map[string]string
 }
 

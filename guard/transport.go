@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/request"
 )
 
 // Transport guards the requests that a service sends, and names the service to
@@ -38,8 +39,8 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		resource = t.Resource(r)
 	}
 	pass := new(Pass)
-	request := &sentRequest{engine.StdRequest{R: r}, t.Guard.scopeOf(r.Context()).request}
-	ctx, err := t.Guard.enter(r.Context(), pass, &engine.Entry{Resource: resource, Request: request}, nil)
+	req := &sentRequest{request.Std{R: r}, t.Guard.scopeOf(r.Context()).request}
+	ctx, err := t.Guard.enter(r.Context(), pass, &engine.Entry{Resource: resource, Request: req}, nil)
 	if err != nil {
 		if r.Body != nil {
 			_ = r.Body.Close() // as a RoundTripper must
@@ -111,8 +112,8 @@ func outcomeOfSending(ctx context.Context) Outcome {
 
 // sentRequest is made for the client of the request that is being served.
 type sentRequest struct {
-	engine.StdRequest
-	served engine.Request
+	request.Std
+	served request.Request
 }
 
 func (q *sentRequest) Client() netip.Addr { return q.served.Client() }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/agent/gateway"
-	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/request"
 )
 
 // ProxyFlags say how a gateway treats connections. The zero value gives the defaults.
@@ -32,7 +32,7 @@ func (f *ProxyFlags) options() (gateway.Options, func(), error) {
 		return opts, nil, fmt.Errorf("a timeout cannot be negative, as %s is", min(f.ClientTimeout, f.IdleTimeout, f.DrainTimeout))
 	}
 	var err error
-	if opts.TrustedProxies, err = engine.ParseProxies(f.TrustedProxies); err != nil {
+	if opts.TrustedProxies, err = request.ParseProxies(f.TrustedProxies); err != nil {
 		return opts, nil, fmt.Errorf("--trusted-proxies: %w", err)
 	}
 	switch f.AccessLog {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/mattn/go-isatty"
 
-	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/replay"
+	"github.com/sluice-gateway/sluice/internal/request"
 )
 
 type replayCommand struct {
@@ -26,7 +26,7 @@ func (c *replayCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	proxies, err := engine.ParseProxies(c.TrustedProxies)
+	proxies, err := request.ParseProxies(c.TrustedProxies)
 	if err != nil {
 		return err
 	}

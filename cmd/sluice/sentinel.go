@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/sluice-gateway/sluice/internal/client"
-	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules/sentinel"
 	"github.com/sluice-gateway/sluice/internal/traffic/poller"
 )
@@ -29,7 +29,7 @@ func (f SentinelFlags) networks() (n poller.Networks, err error) {
 
 func parseNetworks(flag string, entries []string) (ranges []netip.Prefix, err error) {
 	for _, entry := range entries {
-		parsed, err := engine.ParseProxies([]string{entry})
+		parsed, err := request.ParseProxies([]string{entry})
 		if err != nil {
 			return nil, fmt.Errorf("%s: %q is neither an IP address nor a range such as 10.0.0.0/8", flag, entry)
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/limit"
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/test/harness"
 )
@@ -143,7 +144,7 @@ func (s *simulatedLink) Beat(ctx context.Context) (peers int, born int64, err er
 }
 
 type arguments struct {
-	engine.NoRequest
+	request.None
 	values []string
 }
 

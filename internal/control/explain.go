@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
@@ -70,7 +71,7 @@ func (x *explainer) compiled(set *rules.Set) (*engine.Engine, error) {
 }
 
 type probeRequest struct {
-	engine.StdRequest
+	request.Std
 	atGateway bool
 	path      string
 	client    netip.Addr
@@ -81,8 +82,8 @@ func (r *probeRequest) Path() string       { return r.path }
 func (r *probeRequest) Client() netip.Addr { return r.client }
 
 // HeaderValues allows, at a gateway, for the upstreams that read a name in other ways.
-func (r *probeRequest) HeaderValues(wanted string, to *engine.Values) {
-	r.StdRequest.HeaderValues(wanted, to)
+func (r *probeRequest) HeaderValues(wanted string, to *request.Values) {
+	r.Std.HeaderValues(wanted, to)
 	for name, values := range r.R.Header {
 		if r.atGateway && name != wanted {
 			for _, value := range values {
@@ -104,7 +105,7 @@ func (r *probeRequest) Arg(i int) (string, bool) {
 
 func entryOf(p record.Probe) (engine.Entry, error) {
 	r := &http.Request{Method: strings.ToUpper(cmp.Or(strings.TrimSpace(p.Method), http.MethodGet)), URL: new(url.URL), Header: http.Header{}}
-	request := &probeRequest{StdRequest: engine.StdRequest{R: r}, atGateway: p.Resource == "", args: p.Args}
+	req := &probeRequest{Std: request.Std{R: r}, atGateway: p.Resource == "", args: p.Args}
 	if !httpguts.ValidHeaderFieldName(r.Method) {
 		return engine.Entry{}, fault.Field("method", "%q is not an HTTP method", p.Method)
 	}
@@ -115,7 +116,7 @@ func entryOf(p record.Probe) (engine.Entry, error) {
 		r.Host, target, _ = strings.Cut(rest, "/")
 		target = "/" + target
 	}
-	if request.path = target; !strings.HasPrefix(target, "/") && (target != "" || p.Resource == "") {
+	if req.path = target; !strings.HasPrefix(target, "/") && (target != "" || p.Resource == "") {
 		return engine.Entry{}, fault.Field("url", "give a path such as /api/order/1, or a whole URL")
 	}
 	for name, value := range p.Headers {
@@ -129,9 +130,9 @@ func entryOf(p record.Probe) (engine.Entry, error) {
 	r.Host = cmp.Or(r.Header.Get("Host"), r.Host)
 	if client := strings.TrimSpace(p.Client); client != "" {
 		var err error
-		if request.client, err = netip.ParseAddr(client); err != nil {
+		if req.client, err = netip.ParseAddr(client); err != nil {
 			return engine.Entry{}, fault.Field("client", "%q is not an IP address", client)
 		}
 	}
-	return engine.Entry{Resource: p.Resource, Chain: cmp.Or(p.Chain, p.Resource), Inbound: target != "", HTTP: target != "", Request: request}, nil
+	return engine.Entry{Resource: p.Resource, Chain: cmp.Or(p.Chain, p.Resource), Inbound: target != "", HTTP: target != "", Request: req}, nil
 }

@@ -7,20 +7,22 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/sluice-gateway/sluice/internal/request"
 )
 
 // busyRequest costs next to nothing to read, so that benchmarks time the engine alone.
 type busyRequest struct {
-	NoRequest
+	request.None
 	path, user, item string
 	client           netip.Addr
 }
 
-func (r *busyRequest) Method() string                    { return "GET" }
-func (r *busyRequest) Path() string                      { return r.path }
-func (r *busyRequest) HeaderValues(_ string, to *Values) { to.Add(r.user) }
-func (r *busyRequest) QueryValues(_ string, to *Values)  { to.Add(r.item) }
-func (r *busyRequest) Client() netip.Addr                { return r.client }
+func (r *busyRequest) Method() string                            { return "GET" }
+func (r *busyRequest) Path() string                              { return r.path }
+func (r *busyRequest) HeaderValues(_ string, to *request.Values) { to.Add(r.user) }
+func (r *busyRequest) QueryValues(_ string, to *request.Values)  { to.Add(r.item) }
+func (r *busyRequest) Client() netip.Addr                        { return r.client }
 
 func busyRequests(n int) []busyRequest {
 	requests := make([]busyRequest, n)
@@ -103,9 +105,9 @@ func BenchmarkRouteShapes(b *testing.B) {
 				for i := routes + 41; i >= 42; i-- {
 					file += fmt.Sprintf("- {name: r%d, upstreams: ['http://u'], match: {"+match+"}}\n", i, i)
 				}
-				r, request, c := newRig(b, file), &busyRequests(43)[42], new(Call)
+				r, req, c := newRig(b, file), &busyRequests(43)[42], new(Call)
 				for b.Loop() {
-					if r.Route(c, request, epoch); c.Route() != routes-1 {
+					if r.Route(c, req, epoch); c.Route() != routes-1 {
 						b.Fatal("the wrong route")
 					}
 				}
@@ -181,10 +183,10 @@ func heapInUse() float64 {
 
 // flood sends one call for each of n new keys.
 func flood(r *rig, n int) {
-	c, request := new(Call), new(busyRequest)
+	c, req := new(Call), new(busyRequest)
 	for i := range n {
-		request.client = netip.AddrFrom4([4]byte{11, byte(i >> 16), byte(i >> 8), byte(i)})
-		r.Enter(c, &Entry{Resource: "job", Request: request}, r.now+int64(i)*100)
+		req.client = netip.AddrFrom4([4]byte{11, byte(i >> 16), byte(i >> 8), byte(i)})
+		r.Enter(c, &Entry{Resource: "job", Request: req}, r.now+int64(i)*100)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/limit"
+	"github.com/sluice-gateway/sluice/internal/request"
 )
 
 // Outcome is how a call ended.
@@ -32,7 +33,7 @@ type Call struct {
 	engine  *Engine
 	release *release
 	stripe  uint32
-	request Request
+	request request.Request
 	verdict Verdict
 
 	inbound bool
@@ -43,7 +44,7 @@ type Call struct {
 	given   string
 
 	read       parts // of the request, so far
-	paths      paths
+	paths      request.Path
 	hostName   string
 	originName string
 	clientAddr netip.Addr
@@ -71,7 +72,7 @@ type Call struct {
 	entered   *resource
 	enteredIn *release
 
-	values, cookieLines Values
+	values request.Values
 
 	keyText  []byte
 	spelling []byte
@@ -79,16 +80,6 @@ type Call struct {
 	sharings []sharing
 	spare    resource
 }
-
-type parts uint8
-
-const (
-	readPath parts = 1 << iota
-	readHost
-	readOrigin
-	readClient
-	originGiven // by the entry, so that no header has a say
-)
 
 // member is the call's part in one resource.
 type member struct {
@@ -112,12 +103,12 @@ type Entry struct {
 	Chain string
 	// Cost multiplies each limit's own. Zero is one.
 	Cost    int
-	Request Request // may be nil
+	Request request.Request // may be nil
 }
 
 // Route decides a request to the gateway, under the rules of its first route and of all its groups.
-func (e *Engine) Route(c *Call, request Request, now int64) *Verdict {
-	c.reset(e, request, true)
+func (e *Engine) Route(c *Call, req request.Request, now int64) *Verdict {
+	c.reset(e, req, true)
 	c.verdict.Refusal = c.readPaths(false)
 	if c.verdict.Refusal != nil {
 		return &c.verdict
@@ -132,11 +123,11 @@ func (e *Engine) Route(c *Call, request Request, now int64) *Verdict {
 
 // Enter decides a call to a resource that code names.
 func (e *Engine) Enter(c *Call, entry *Entry, now int64) *Verdict {
-	request := entry.Request
-	if request == nil {
-		request = NoRequest{}
+	req := entry.Request
+	if req == nil {
+		req = request.None{}
 	}
-	c.reset(e, request, entry.Inbound)
+	c.reset(e, req, entry.Inbound)
 	c.cost, c.chain = float64(max(entry.Cost, 1)), entry.Chain
 	if entry.Origin != "" || !entry.Inbound {
 		c.originName, c.read = entry.Origin, readOrigin|originGiven
@@ -160,7 +151,7 @@ func (e *Engine) Enter(c *Call, entry *Entry, now int64) *Verdict {
 // asked for each value, and charges all or none. Ask returns nil if no such
 // limit is in force. A call that passes is finished as any other.
 func (e *Engine) Ask(c *Call, name string, n int, values []string, now int64) *Verdict {
-	c.reset(e, NoRequest{}, false)
+	c.reset(e, request.None{}, false)
 	r := c.release.alone[name]
 	if r == nil {
 		return nil
@@ -183,17 +174,17 @@ func (e *Engine) Ask(c *Call, name string, n int, values []string, now int64) *V
 	return c.conclude(c.decideClaims(now))
 }
 
-func (c *Call) reset(e *Engine, request Request, inbound bool) {
+func (c *Call) reset(e *Engine, req request.Request, inbound bool) {
 	if c.engine != e {
 		c.engine, c.stripe = e, e.nextStripe.Add(1)%stripes
 	}
-	c.release, c.request, c.inbound = e.current.Load(), request, inbound
+	c.release, c.request, c.inbound = e.current.Load(), req, inbound
 	c.verdict, c.refuser, c.open, c.answered = Verdict{}, nil, false, false
 	c.cost, c.chain, c.route, c.read, c.asked, c.sharings = 1, "", noRoute, 0, false, c.sharings[:0]
 	c.members, c.applied, c.objectors = c.members[:0], c.applied[:0], c.objectors[:0]
 	c.claims, c.scaled, c.passes, c.admittedBy = c.claims[:0], c.scaled[:0], c.passes[:0], c.admittedBy[:0]
 	if c.ambiguous {
-		c.ambiguous, c.otherClaims, c.rematches, c.paths.others = false, c.otherClaims[:0], c.rematches[:0], c.paths.others[:0]
+		c.ambiguous, c.otherClaims, c.rematches, c.paths.Others = false, c.otherClaims[:0], c.rematches[:0], c.paths.Others[:0]
 	}
 	if inbound {
 		c.members = append(c.members, member{resource: c.release.all})
@@ -340,7 +331,7 @@ func (c *Call) Attachment() any { return c.release.attachment }
 
 // Path is the path to forward: as it was sent, with dot segments resolved. It
 // holds until the Call is used again.
-func (c *Call) Path() string { return c.paths.forward }
+func (c *Call) Path() string { return c.paths.Forward }
 
 // Param is a path variable of the request's route or groups, or else of the Request itself.
 func (c *Call) Param(name string) (string, bool) {
@@ -357,52 +348,4 @@ func (m *member) param(name string) (value string) {
 		value, _ = m.pattern.match(m.path, name, m.anyCase)
 	}
 	return value
-}
-
-// first reports whether part is being read for the first time.
-func (c *Call) first(part parts) bool {
-	unread := c.read&part == 0
-	c.read |= part
-	return unread
-}
-
-func (c *Call) readPaths(asSent bool) *Refusal {
-	c.read |= readPath
-	refusal := c.paths.read(c.request.Path(), asSent)
-	if len(c.paths.others) > 0 {
-		c.ambiguous = true
-	}
-	return refusal
-}
-
-func (c *Call) pathKey() string {
-	if c.read&readPath == 0 {
-		if c.request.Path() == "" {
-			c.paths.plain = ""
-			return ""
-		}
-		c.readPaths(true)
-	}
-	return trimSlash(c.paths.split)
-}
-
-func (c *Call) host() string {
-	if c.first(readHost) {
-		c.hostName = plainHost(c.request.Host())
-	}
-	return c.hostName
-}
-
-func (c *Call) origin() string {
-	if c.first(readOrigin) {
-		c.originName = c.firstValue(fromHeader, c.release.originHeader)
-	}
-	return c.originName
-}
-
-func (c *Call) client() netip.Addr {
-	if c.first(readClient) {
-		c.clientAddr = plainAddr(c.request.Client())
-	}
-	return c.clientAddr
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/limit"
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
@@ -137,7 +138,7 @@ func (c *Call) keyValue(k key, in *member) string {
 
 func (c *Call) keyClient() netip.Addr {
 	if c.asked {
-		return parseHop(c.given)
+		return request.ParseAddr(c.given)
 	}
 	return c.client()
 }
@@ -157,7 +158,7 @@ func (cl *claim) identifyValue(value, canonical string) bool {
 
 func (cl *claim) identifyClient(c *Call, client netip.Addr) bool {
 	if cl.keyFilter != nil {
-		if c.keyText = client.AppendTo(c.keyText[:0]); !cl.keyFilter.passes(view(c.keyText)) {
+		if c.keyText = client.AppendTo(c.keyText[:0]); !cl.keyFilter.passes(request.View(c.keyText)) {
 			return false
 		}
 	}

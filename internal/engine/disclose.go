@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 	"unsafe"
 
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
@@ -57,7 +58,7 @@ func showable(value string) bool {
 	if strings.IndexByte(value, '/') <= 0 {
 		return true
 	}
-	_, isRange := parseRange(value)
+	_, isRange := request.ParseRange(value)
 	return !isRange
 }
 
@@ -147,11 +148,11 @@ func (m *member) variables(yield func(string) bool) {
 // maskSecrets overwrites them in a copy of the path.
 func (c *Call) maskSecrets(path []byte) {
 	for value := range c.pathSecrets {
-		if !strings.Contains(view(path), value) { // a router has decoded it in another way
-			value = view(bytes.TrimPrefix(path, []byte("/")))
+		if !strings.Contains(request.View(path), value) { // a router has decoded it in another way
+			value = request.View(bytes.TrimPrefix(path, []byte("/")))
 		}
 		for from := 0; value != ""; from += len(value) {
-			at := strings.Index(view(path[from:]), value)
+			at := strings.Index(request.View(path[from:]), value)
 			if at < 0 {
 				break
 			}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
@@ -77,9 +78,9 @@ func (r *rig) wantBurst(want int, entry Entry) {
 	}
 }
 
-func (r *rig) route(request Request) (*Call, Verdict) {
+func (r *rig) route(req request.Request) (*Call, Verdict) {
 	c := new(Call)
-	v := *r.Route(c, request, r.now)
+	v := *r.Route(c, req, r.now)
 	c.Finish(Success, r.now)
 	return c, v
 }
@@ -95,7 +96,7 @@ func refuser(v Verdict) string {
 var job = Entry{Resource: "job"}
 
 type fakeRequest struct {
-	NoRequest
+	request.None
 	method, host, path string
 	header             http.Header
 	query              url.Values
@@ -108,9 +109,11 @@ func (r *fakeRequest) Host() string       { return r.host }
 func (r *fakeRequest) Path() string       { return r.path }
 func (r *fakeRequest) Client() netip.Addr { return r.client }
 
-func (r *fakeRequest) QueryValues(name string, to *Values) { to.AddQuery(r.query.Encode(), name) }
+func (r *fakeRequest) QueryValues(name string, to *request.Values) {
+	to.AddQuery(r.query.Encode(), name)
+}
 
-func (r *fakeRequest) HeaderValues(name string, to *Values) {
+func (r *fakeRequest) HeaderValues(name string, to *request.Values) {
 	for sent, values := range r.header {
 		for _, value := range values {
 			to.AddField(sent, value, name)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
@@ -102,7 +103,7 @@ func (x *index) addRoute(route *rules.Route, r *resource) {
 }
 
 func (x *index) addSpelling(text string, c candidate) {
-	s := child(&x.spellings, fold(text))
+	s := child(&x.spellings, request.Fold(text))
 	s.first = cmp.Or(s.first, text)
 	s.differ = s.differ || text != s.first
 	s.routes = append(s.routes, c)
@@ -182,8 +183,8 @@ func child[T any](children *map[string]*T, name string) *T {
 func (n *node) add(c candidate) {
 	if c.pattern.regex != nil {
 		start := ""
-		for path := fold(c.pattern.prefix); strings.HasPrefix(path, "/"); {
-			if start, path = cutSegment(path); path != "" {
+		for path := request.Fold(c.pattern.prefix); strings.HasPrefix(path, "/"); {
+			if start, path = request.CutSegment(path); path != "" {
 				n = child(&n.literal, start)
 			}
 		}

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
@@ -81,13 +82,13 @@ func TestAShownKeyMeansThatValueAloneInAList(t *testing.T) {
 		{"header:x-api-key", "abc", true}, {"query:access_token", "abc", true}, {"cookie:id", "abc", true},
 		{"ip', 'header:X-User", "a,b", false}, {"ip', 'cookie:id", "abc", true},
 	} {
-		request := func(value string) Entry {
+		req := func(value string) Entry {
 			header := http.Header{"X-User": {value}, "Authorization": {value}, "X-Api-Key": {value}, "Cookie": {"id=" + value}}
 			u := &url.URL{Path: "/", RawQuery: "access_token=" + url.QueryEscape(value)}
-			return Entry{Resource: "job", Request: &StdRequest{R: &http.Request{URL: u, Header: header, RemoteAddr: "[2001:db8::1]:80"}}}
+			return Entry{Resource: "job", Request: &request.Std{R: &http.Request{URL: u, Header: header, RemoteAddr: "[2001:db8::1]:80"}}}
 		}
 		r := newRig(t, "limits: [{name: l, resource: job, key: ['"+tc.key+"'], threshold: 1, window: 1h}]")
-		r.burst(2, request(tc.value))
+		r.burst(2, req(tc.value))
 		report := r.Drain(r.now)
 		shown := report.Keys["l"].Top[0].Key
 		if report.Refusals[0].Key != shown || tc.hashed != (strings.HasPrefix(shown, hashPrefix) && shown != tc.value) {
@@ -95,7 +96,7 @@ func TestAShownKeyMeansThatValueAloneInAList(t *testing.T) {
 		}
 		quoted, _ := json.Marshal(shown)
 		r.apply("access: [{name: a, resource: job, key: ['" + tc.key + "'], deny: [" + string(quoted) + "]}]")
-		if r.burst(1, request(tc.value)) != 0 || r.burst(1, request("bob"))+r.burst(1, request("10.1.2.3")) != 2 {
+		if r.burst(1, req(tc.value)) != 0 || r.burst(1, req("bob"))+r.burst(1, req("10.1.2.3")) != 2 {
 			t.Errorf("%s: denying %q does not deny %q alone", tc.key, shown, tc.value)
 		}
 	}
@@ -150,8 +151,8 @@ limits:
 - {name: browse, resource: reads, threshold: 5}
 system: [{name: shed, maxQps: 100}]`)
 	explain := func(user string) (x wire.Explanation, effects []string) {
-		request := &fakeRequest{method: "POST", path: "/x/../order//1", header: http.Header{"X-User": {user}}, client: netip.MustParseAddr("192.0.2.9")}
-		x = r.Explain(Entry{Request: request}, r.now)
+		req := &fakeRequest{method: "POST", path: "/x/../order//1", header: http.Header{"X-User": {user}}, client: netip.MustParseAddr("192.0.2.9")}
+		x = r.Explain(Entry{Request: req}, r.now)
 		for _, m := range x.Rules {
 			effects = append(effects, m.Rule+" "+string(m.Effect))
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gaissmai/bart"
 
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
@@ -115,7 +116,7 @@ func (k key) value(c *Call, in *member) string {
 			return ""
 		}
 	}
-	return view(c.keyText)
+	return request.View(c.keyText)
 }
 
 // value is the part's first reading, unless the member stands for another.
@@ -167,7 +168,7 @@ type valueSet[V any] struct {
 
 func (s *valueSet[V]) add(k key, entry string, v V) {
 	if k.isOnly(fromIP) || strings.Contains(entry, "/") {
-		if prefix, ok := parseRange(entry); ok {
+		if prefix, ok := request.ParseRange(entry); ok {
 			if s.ranges == nil {
 				s.ranges = new(bart.Table[V])
 			}
@@ -187,9 +188,9 @@ func (s *valueSet[V]) add(k key, entry string, v V) {
 	case k.isOnly(fromIP):
 		return
 	case k.isOnly(fromHost):
-		entry = plainHost(entry)
+		entry = request.PlainHost(entry)
 	case k.isOnly(fromPath):
-		entry = trimSlash(entry)
+		entry = request.TrimSlash(entry)
 	}
 	if s.exact == nil {
 		s.exact = map[string]V{}
@@ -235,11 +236,7 @@ func (s *valueSet[V]) find(value string) (v V, ok bool) {
 		v, ok = s.hashed[sha256.Sum256([]byte(value))]
 	}
 	if !ok && s.ranges != nil {
-		return s.findAddr(parseHop(value))
+		return s.findAddr(request.ParseAddr(value))
 	}
 	return v, ok
-}
-
-func plainHost(host string) string {
-	return strings.ToLower(strings.TrimSuffix(withoutPort(host), "."))
 }

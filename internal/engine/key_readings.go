@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
@@ -38,7 +39,7 @@ func (c *Call) otherReadings(k key, in *member) ([]member, bool) {
 	readings := []keyReading{{}}
 	for i := range k {
 		values := k[i].values(c, in)
-		if len(readings)*len(values) > maxKeyReadings || k[i].source == fromPath && c.paths.tooMany {
+		if len(readings)*len(values) > maxKeyReadings || k[i].source == fromPath && c.paths.TooMany {
 			return nil, false
 		}
 		var longer []keyReading
@@ -70,16 +71,16 @@ func (p *keyPart) values(c *Call, in *member) []string {
 	switch p.source {
 	case fromHeader, fromQuery, fromCookie:
 		v := c.valuesOf(p.source, p.name)
-		add(v.exact...)
-		add(v.alike...)
+		add(v.Exact...)
+		add(v.Alike...)
 	case fromOrigin:
 		if c.read&originGiven == 0 {
 			return (&keyPart{source: fromHeader, name: c.release.originHeader}).values(c, in)
 		}
 	case fromPath:
-		add(trimSlash(c.paths.plain))
-		for _, path := range c.paths.others {
-			add(trimSlash(path))
+		add(request.TrimSlash(c.paths.Plain))
+		for _, path := range c.paths.Others {
+			add(request.TrimSlash(path))
 		}
 	case fromParam:
 		add(c.paramReadings(p.name, in)...)
@@ -89,7 +90,7 @@ func (p *keyPart) values(c *Call, in *member) []string {
 }
 
 func (c *Call) paramReadings(name string, in *member) (values []string) {
-	if len(c.paths.others) == 0 {
+	if len(c.paths.Others) == 0 {
 		return nil
 	}
 	hasOwn := in.param(name) != ""
@@ -154,7 +155,7 @@ func (c *Call) isContradicted(p keyPart) bool {
 		return false
 	}
 	v := c.valuesOf(fromHeader, name)
-	return len(v.exact) > 0 && slices.ContainsFunc(v.alike, func(value string) bool { return value != v.first() })
+	return len(v.Exact) > 0 && slices.ContainsFunc(v.Alike, func(value string) bool { return value != v.First() })
 }
 
 func (c *Call) gatherOtherClaim(in *member, now int64) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/limit"
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
@@ -143,7 +144,7 @@ func (r *limitRule) setQuotas(l *rules.Limit) {
 	for entry, threshold := range l.Exceptions {
 		spec.Threshold = threshold
 		e := &exception{quota: spec.Quota()}
-		prefix, isRange := parseRange(entry)
+		prefix, isRange := request.ParseRange(entry)
 		e.host = isRange && prefix.Bits() > ipv6Site
 		if threshold > 0 && (threshold < r.slowest.Threshold || r.slowest.Threshold == 0) {
 			r.slowest = spec

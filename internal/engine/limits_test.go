@@ -318,10 +318,10 @@ func TestADecisionAllocatesNothing(t *testing.T) {
 - {name: combined, resource: 'ord.*', regex: true, key: [ip, path], threshold: 1e6, warmUp: 1s}
 breakers: [{name: b, resource: order, strategy: error-ratio, threshold: 0.5}]
 system: [{name: s, maxQps: 1e6, maxLatency: 1s}]`)
-	request, c := &busyRequests(1)[0], new(Call)
-	request.path = "/api//%6Frder/x/../1"
+	req, c := &busyRequests(1)[0], new(Call)
+	req.path = "/api//%6Frder/x/../1"
 	if allocs := testing.AllocsPerRun(200, func() {
-		r.Route(c, request, r.now)
+		r.Route(c, req, r.now)
 		c.Finish(Success, r.now)
 		r.Enter(c, &job, r.now)
 		c.Finish(Failure, r.now)

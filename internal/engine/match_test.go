@@ -6,9 +6,6 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"net/netip"
-	"net/url"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
@@ -23,8 +21,8 @@ import (
 func init() { _ = flag.Set("rapid.seed", "1") }
 
 // resourcesOf names the routes and groups that count a request.
-func (r *rig) resourcesOf(request Request) string {
-	r.route(request)
+func (r *rig) resourcesOf(req request.Request) string {
+	r.route(req)
 	return strings.Join(slices.Sorted(maps.Keys(r.Drain(r.now).Resources)), " ")
 }
 
@@ -52,9 +50,9 @@ groups: [{name: create, match: {paths: [/api/order/create]}}]`)
 		"/.well-known/...":               "/.well-known/...: rest",
 		"*":                              "*: ",
 	} {
-		request := &fakeRequest{path: raw}
-		in := r.resourcesOf(request)
-		c, _ := r.route(request)
+		req := &fakeRequest{path: raw}
+		in := r.resourcesOf(req)
+		c, _ := r.route(req)
 		r.Drain(r.now)
 		if got := c.Path() + ": " + in; got != want {
 			t.Errorf("%s gives %s, want %s", raw, got, want)
@@ -67,40 +65,17 @@ groups: [{name: create, match: {paths: [/api/order/create]}}]`)
 	}
 }
 
-func FuzzPath(f *testing.F) {
-	for _, seed := range []string{"/", "/a/../b", "//a/%2e%2e/;x/b%2Fc/", `/a\..\b`, "/a/.%2F./b", "/%"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, raw string) {
-		var p, again paths
-		if p.read(raw, false) != nil || raw == "*" {
-			return
-		}
-		if again.read(p.forward, false) != nil || again.forward != p.forward || again.plain != p.plain || again.split != p.split {
-			t.Fatalf("%q: what is forwarded, %q, reads differently", raw, p.forward)
-		}
-		for _, form := range []string{p.plain, p.split} {
-			if trimSlash(form) != path.Clean(form) {
-				t.Fatalf("%q is matched as %q", raw, form)
-			}
-		}
-		if decoded, _ := url.PathUnescape(p.forward); !strings.ContainsAny(decoded, `;\`) && trimSlash(p.split) != path.Clean("/"+decoded) {
-			t.Fatalf("%q is matched as %q, but an upstream may read %q", raw, p.split, path.Clean(decoded))
-		}
-	})
-}
-
 func FuzzPattern(f *testing.F) {
 	for _, seed := range []string{"/a/**/b", "/{id:[0-9]{2}}.{ext}", "/a/{*rest}", `/{a:\}}?*`, "/%zz*", `\Qa`, "^*a"} {
 		f.Add(seed, "/a/12.json")
 	}
 	f.Fuzz(func(t *testing.T, text, raw string) {
 		for _, m := range []rules.Match{{Paths: []string{text}}, {Regex: []string{text}}} {
-			r, p := &rig{New(), t, epoch}, new(paths)
-			if r.Apply(&rules.Set{Groups: []*rules.Group{{Meta: rules.Meta{Name: "g", Desc: "g"}, Match: m}}}) != nil || p.read(raw, false) != nil || raw == "*" {
+			r, p := &rig{New(), t, epoch}, new(request.Path)
+			if r.Apply(&rules.Set{Groups: []*rules.Group{{Meta: rules.Meta{Name: "g", Desc: "g"}, Match: m}}}) != nil || p.Read(raw, false) != nil || raw == "*" {
 				continue
 			}
-			want := slices.ContainsFunc(append(p.others, p.plain), func(reading string) bool {
+			want := slices.ContainsFunc(append(p.Others, p.Plain), func(reading string) bool {
 				_, asSent := patternsOf(m)[0].match(reading, "", false)
 				_, anyCase := patternsOf(m)[0].match(reading, "", true)
 				return asSent || anyCase
@@ -136,13 +111,13 @@ func TestIndexAgreesWithTryingEachRoute(t *testing.T) {
 			t.Fatal(err)
 		}
 		for range 40 {
-			request := &fakeRequest{
+			req := &fakeRequest{
 				host: rapid.SampledFrom([]string{"y", "x.y", "w.x.y", "x.z"}).Draw(t, "to"),
 				path: "/" + strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "ab", "bb"}), 1, 5).Draw(t, "path"), "/"),
 			}
-			want := slices.IndexFunc(naive, func(re *regexp.Regexp) bool { return re.MatchString(request.host + " " + request.path) })
-			if e.Route(c, request, epoch); c.Route() != want {
-				t.Fatalf("%s%s takes route %d, want %d", request.host, request.path, c.Route(), want)
+			want := slices.IndexFunc(naive, func(re *regexp.Regexp) bool { return re.MatchString(req.host + " " + req.path) })
+			if e.Route(c, req, epoch); c.Route() != want {
+				t.Fatalf("%s%s takes route %d, want %d", req.host, req.path, c.Route(), want)
 			}
 		}
 	})
@@ -176,37 +151,13 @@ groups:
 - {name: method, match: {methods: [POST]}}
 - {name: query, match: {query: {q: a b}}}
 limits: [{name: l, resource: '*', key: ["cookie:sid"], missing: skip, threshold: 0}]`)
-	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "http://Shop.Example.com.:8080/?x=%zz&%71=a+b", nil)
-	request.Header.Set("X-Beta", "yes")
-	if got := r.resourcesOf(&StdRequest{R: request}); got != "exact header host method query" {
+	req := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "http://Shop.Example.com.:8080/?x=%zz&%71=a+b", nil)
+	req.Header.Set("X-Beta", "yes")
+	if got := r.resourcesOf(&request.Std{R: req}); got != "exact header host method query" {
 		t.Errorf("in %q", got)
 	}
-	request.Header.Set("Cookie", "a=1; sid=2")
-	if v := r.enter(Entry{Resource: "job", Inbound: true, HTTP: true, Request: &StdRequest{R: request}}); refuser(v) != "l" || len(r.Drain(r.now).Resources) != 7 {
+	req.Header.Set("Cookie", "a=1; sid=2")
+	if v := r.enter(Entry{Resource: "job", Inbound: true, HTTP: true, Request: &request.Std{R: req}}); refuser(v) != "l" || len(r.Drain(r.now).Resources) != 7 {
 		t.Errorf("with the cookie: %+v", v)
-	}
-}
-
-func TestClientAddress(t *testing.T) {
-	proxies, err := ParseProxies([]string{"10.0.0.0/8", " ::1", ""})
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, tc := range [][3]string{
-		{"192.0.2.1", "198.51.100.1", "192.0.2.1"},
-		{"10.0.0.1", "", "10.0.0.1"},
-		{"::ffff:10.0.0.1", "203.0.113.9, 198.51.100.1, 10.0.0.2", "198.51.100.1"},
-		{"::1", "203.0.113.9\n198.51.100.1:4711,\n10.0.0.2", "198.51.100.1"},
-		{"10.0.0.1", "[2001:db8::1]:443", "2001:db8::1"},
-		{"10.0.0.1", "2001:db8::1", "2001:db8::1"},
-		{"10.0.0.1", "203.0.113.9, unknown, 10.0.0.2", "10.0.0.2"},
-		{"10.0.0.1", "10.0.0.3, 10.0.0.2", "10.0.0.3"},
-	} {
-		if got := proxies.Client(netip.MustParseAddr(tc[0]), strings.Split(tc[1], "\n")...); got.String() != tc[2] {
-			t.Errorf("from %s for %q: %v, want %s", tc[0], tc[1], got, tc[2])
-		}
-	}
-	if _, err := ParseProxies([]string{"10.0.0.0/33"}); err == nil || !strings.Contains(err.Error(), "10.0.0.0/33") {
-		t.Errorf("a bad range: %v", err)
 	}
 }

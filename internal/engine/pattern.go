@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
@@ -57,7 +58,7 @@ func newExpression(regex string) *expression {
 }
 
 func regexPattern(regex string) *pattern {
-	p := &pattern{regex: newExpression(regex), lowercase: foldsTo(regex, regex)}
+	p := &pattern{regex: newExpression(regex), lowercase: request.FoldsTo(regex, regex)}
 	if unanchored, err := regexp.Compile(strings.TrimPrefix(regex, "^")); err == nil {
 		p.prefix, _ = unanchored.LiteralPrefix()
 	}
@@ -66,11 +67,11 @@ func regexPattern(regex string) *pattern {
 
 func antPattern(text string) *pattern {
 	p := &pattern{literal: !strings.ContainsAny(strings.TrimSuffix(text, "/**"), "*?{")}
-	p.lowercase = foldsTo(text, text) && !strings.Contains(text, "%")
+	p.lowercase = request.FoldsTo(text, text) && !strings.Contains(text, "%")
 	for part := range strings.SplitSeq(text, "/") {
 		if part != "" {
 			s := parseSegment(part)
-			s.folded = fold(s.text)
+			s.folded = request.Fold(s.text)
 			p.segments = append(p.segments, s)
 		}
 	}
@@ -181,7 +182,7 @@ func (p *pattern) matchExactly(path, want string, anyCase bool) (value string, o
 			continue
 		}
 		if i < len(p.segments) && path != "" {
-			text, rest := cutSegment(path)
+			text, rest := request.CutSegment(path)
 			if p.segments[i].match(text, want, &value, anyCase) {
 				i, path = i+1, rest
 				continue
@@ -190,7 +191,7 @@ func (p *pattern) matchExactly(path, want string, anyCase bool) (value string, o
 		if retry < 0 || retryPath == "" {
 			return "", false
 		}
-		_, retryPath = cutSegment(retryPath)
+		_, retryPath = request.CutSegment(retryPath)
 		i, path = retry, retryPath
 	}
 	return value, true
@@ -199,7 +200,7 @@ func (p *pattern) matchExactly(path, want string, anyCase bool) (value string, o
 func (s *segment) match(text, want string, value *string, anyCase bool) bool {
 	switch s.kind {
 	case literalSegment:
-		return text == s.text || anyCase && foldsTo(text, s.folded)
+		return text == s.text || anyCase && request.FoldsTo(text, s.folded)
 	case anySegment:
 		if want != "" && s.text == want {
 			*value = text
@@ -246,7 +247,7 @@ func newFilter(f rules.Filter) filter {
 	if f.Regex != "" {
 		return filter{Filter: f, regex: newExpression(f.Regex)}
 	}
-	folded := rules.Filter{Exact: fold(f.Exact), Prefix: fold(f.Prefix), Contains: fold(f.Contains)}
+	folded := rules.Filter{Exact: request.Fold(f.Exact), Prefix: request.Fold(f.Prefix), Contains: request.Fold(f.Contains)}
 	return filter{Filter: f, folded: &filter{Filter: folded}}
 }
 

@@ -26,9 +26,9 @@ func (c *Call) isPreflight() bool {
 // routePreflight finds the route of the request that a preflight asks about, and
 // reports whether the gateway answers for that route. If so, the verdict has any refusal.
 func (c *Call) routePreflight() bool {
-	s := search{call: c, path: c.paths.plain, method: c.FirstHeader(c.request, PreflightMethod)}
+	s := search{call: c, path: c.paths.Plain, method: c.FirstHeader(c.request, PreflightMethod)}
 	s.anyMethod = s.method == UnknownMethod
-	s.announced = strings.Join(c.valuesOf(fromHeader, PreflightHeaders).exact, ",")
+	s.announced = strings.Join(c.valuesOf(fromHeader, PreflightHeaders).Exact, ",")
 	route := s.find()
 	c.members, c.rematches = c.members[:1], c.rematches[:0] // leaves the groups of that request
 	if route.matcher == nil || c.release.index.cors[route.route] == nil {

@@ -8,12 +8,13 @@ import (
 	"testing"
 
 	"github.com/sluice-gateway/sluice/internal/limit"
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 // sent is a request as a gateway gets it.
 type sent struct {
-	NoRequest
+	request.None
 	method, path, query string
 	fields              []string
 }
@@ -26,12 +27,12 @@ func send(text string) *sent {
 	return &sent{method: method, path: path, query: query, fields: lines[1:]}
 }
 
-func (r *sent) Method() string                      { return r.method }
-func (r *sent) Path() string                        { return r.path }
-func (r *sent) Client() netip.Addr                  { return netip.AddrFrom4([4]byte{192, 0, 2, 1}) }
-func (r *sent) QueryValues(name string, to *Values) { to.AddQuery(r.query, name) }
+func (r *sent) Method() string                              { return r.method }
+func (r *sent) Path() string                                { return r.path }
+func (r *sent) Client() netip.Addr                          { return netip.AddrFrom4([4]byte{192, 0, 2, 1}) }
+func (r *sent) QueryValues(name string, to *request.Values) { to.AddQuery(r.query, name) }
 
-func (r *sent) HeaderValues(wanted string, to *Values) {
+func (r *sent) HeaderValues(wanted string, to *request.Values) {
 	for _, line := range r.fields {
 		name, value, _ := strings.Cut(line, ": ")
 		to.AddField(name, value, wanted)
@@ -51,9 +52,9 @@ func routes(namesAndMatches ...string) string {
 func (r *rig) wantStatuses(steps ...string) {
 	r.t.Helper()
 	for _, step := range steps {
-		want, request, _ := strings.Cut(step, " ")
+		want, req, _ := strings.Cut(step, " ")
 		status := http.StatusOK
-		if _, v := r.route(send(request)); v.Refusal != nil {
+		if _, v := r.route(send(req)); v.Refusal != nil {
 			status = v.Refusal.Status
 		}
 		if fmt.Sprint(status) != want {
@@ -69,7 +70,7 @@ func TestARequestKeepsItsRouteAndIsUnderThoseOfItsOtherReadings(t *testing.T) {
 		"glob", "paths: '/файлы/*.pdf'", "b", "paths: /q, query: {v: b}", "a", "paths: /q, query: {v: {prefix: a}}",
 		"beta", "paths: /h, headers: {X-Beta: 'yes'}", "rest", "paths: /**",
 	)+"groups: [{name: G, match: {paths: '/admin/{page}', methods: GET}}]")
-	for request, want := range map[string]string{
+	for req, want := range map[string]string{
 		"GET /order/ABC":                  "order: order",
 		"GET /Order/1":                    "rest: order rest",
 		"GET /%4Frder/1":                  "rest: order rest",
@@ -96,11 +97,11 @@ func TestARequestKeepsItsRouteAndIsUnderThoseOfItsOtherReadings(t *testing.T) {
 		"GET /order/1;jsessionid=7":       "order: order",
 		"GET /order%2F..%2Fcreateorder/x": "rest: order rest",
 	} {
-		in := r.resourcesOf(send(request))
-		c, _ := r.route(send(request))
+		in := r.resourcesOf(send(req))
+		c, _ := r.route(send(req))
 		r.Drain(r.now)
 		if got := c.chain + ": " + in; got != want {
-			t.Errorf("%s gives %s, want %s", request, got, want)
+			t.Errorf("%s gives %s, want %s", req, got, want)
 		}
 	}
 }
@@ -246,14 +247,14 @@ routes:
 - {name: put, match: {paths: /x, methods: PUT}, upstreams: "http://u", cors: {origins: "*"}}
 - {name: rest, match: {paths: /**}, upstreams: "http://u"}
 limits: [{name: l, resource: "*", threshold: 0}]`)
-	for request, want := range map[string]string{
+	for req, want := range map[string]string{
 		preflight: "put",
 		preflight + "|Access-Control-Request-Headers: accept, x-beta": "beta",
 		strings.Replace(preflight, "PUT", "POST", 1):                  "",
 	} {
-		x := r.Explain(Entry{Request: send(request)}, r.now)
+		x := r.Explain(Entry{Request: send(req)}, r.now)
 		if x.Preflight != (want != "") || x.Preflight && x.Route != want || x.Preflight == (x.RefusedBy == "l") {
-			t.Errorf("%s: %+v", request, x)
+			t.Errorf("%s: %+v", req, x)
 		}
 	}
 }
@@ -270,8 +271,8 @@ func TestARefusalsOwnHeadersReplaceTheStandardOnes(t *testing.T) {
 
 func TestOddSpellingsOfOrdinaryRequestsAllocateNothing(t *testing.T) {
 	r, c := keyedRig(t, "limits", "threshold: 1e9, key: [path, 'cookie:s']"), new(Call)
-	request := send("GET /Item/Ab%20c|Cookie: a=1; s=s%3A1")
-	if allocs := testing.AllocsPerRun(100, func() { r.Route(c, request, r.now) }); allocs > 0 {
+	req := send("GET /Item/Ab%20c|Cookie: a=1; s=s%3A1")
+	if allocs := testing.AllocsPerRun(100, func() { r.Route(c, req, r.now) }); allocs > 0 {
 		t.Errorf("%v allocations", allocs)
 	}
 }

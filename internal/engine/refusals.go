@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
@@ -101,7 +102,7 @@ func (c *Call) noteRefusal(s *stripe) {
 	n.ends[1] = len(text)
 	c.keyText = append(c.keyText[:0], c.pathKey()...)
 	c.maskSecrets(c.keyText)
-	for i, value := range [...]string{view(c.keyText), c.requestID(), c.request.Method(), c.host()} {
+	for i, value := range [...]string{request.View(c.keyText), c.requestID(), c.request.Method(), c.host()} {
 		text = append(text, value[:min(len(value), wire.MaxRefusalText)]...)
 		n.ends[2+i] = len(text)
 	}
@@ -109,8 +110,8 @@ func (c *Call) noteRefusal(s *stripe) {
 }
 
 func (c *Call) requestID() string {
-	if request, ok := c.request.(Identified); ok {
-		return request.RequestID()
+	if identified, ok := c.request.(Identified); ok {
+		return identified.RequestID()
 	}
 	return c.FirstHeader(c.request, "X-Request-Id")
 }

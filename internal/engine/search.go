@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sluice-gateway/sluice/internal/request"
 )
 
 // fit says how a request matches a route or a group.
@@ -46,7 +48,7 @@ type search struct {
 // At a gateway it picks the route, and enters the call into that and into each route of another reading.
 func (c *Call) findResources(atGateway bool) {
 	method := c.request.Method()
-	s := search{call: c, method: method, path: c.paths.plain}
+	s := search{call: c, method: method, path: c.paths.Plain}
 	route := s.find()
 	// A request with no route reaches no upstream, so it uses up no route's quota.
 	routed := atGateway && route.matcher != nil
@@ -54,17 +56,17 @@ func (c *Call) findResources(atGateway bool) {
 		c.route, c.chain = route.route, route.resource.name
 		s.joinOtherRoutes(route)
 	}
-	for _, path := range c.paths.others {
+	for _, path := range c.paths.Others {
 		c.findAlso(method, path, routed)
 	}
 	if len(method) == len(http.MethodHead) && strings.EqualFold(method, http.MethodHead) { // most upstreams run GET's code for it
-		c.findAlso(http.MethodGet, c.paths.plain, routed)
-		for _, path := range c.paths.others {
+		c.findAlso(http.MethodGet, c.paths.Plain, routed)
+		for _, path := range c.paths.Others {
 			c.findAlso(http.MethodGet, path, routed)
 		}
 	}
 	if routed {
-		c.joinLast(route.member(c.paths.plain))
+		c.joinLast(route.member(c.paths.Plain))
 	}
 }
 
@@ -91,11 +93,8 @@ func (s *search) find() match {
 	if s.path[0] != '/' {
 		return match{}
 	}
-	folded := s.path
-	if !c.paths.lowercase {
-		folded = c.paths.build(s.path, appendFolded)
-	}
-	s.lowercase = c.paths.lowercase || folded == s.path
+	folded := c.paths.Folded(s.path)
+	s.lowercase = c.paths.Lowercase || folded == s.path
 	s.walk(&x.anyHost, folded)
 	if x.byHost != nil {
 		for host := c.host(); host != ""; _, host, _ = strings.Cut(host, ".") {
@@ -156,7 +155,7 @@ func (s *search) walk(n *node, path string) {
 		if path == "" {
 			return
 		}
-		segment, rest := cutSegment(path)
+		segment, rest := request.CutSegment(path)
 		for _, length := range n.startLengths {
 			if cs := n.byStart[segment[:min(length, len(segment))]]; cs != nil && length <= len(segment) {
 				s.tryAll(cs)
@@ -187,11 +186,11 @@ func (s *search) trySelected(by *selection) {
 		return
 	}
 	v := s.call.valuesOf(by.from, by.name)
-	if !v.several() {
-		s.try(by.byValue[v.first()])
+	if !v.Several() {
+		s.try(by.byValue[v.First()])
 		return
 	}
-	values := slices.Concat(v.exact, v.alike)
+	values := slices.Concat(v.Exact, v.Alike)
 	slices.Sort(values)
 	for _, value := range slices.Compact(values) {
 		s.try(by.byValue[value])
@@ -262,14 +261,14 @@ func (s *search) fitRest(m *matcher) fit {
 	return f
 }
 
-func (f *filter) fit(v *Values) fit {
-	exact, alike := f.count(v.exact), f.count(v.alike)
+func (f *filter) fit(v *request.Values) fit {
+	exact, alike := f.count(v.Exact), f.count(v.Alike)
 	switch {
 	case exact+alike == 0:
 		return 0
 	case exact == 0:
 		return maybe
-	case exact+alike < len(v.exact)+len(v.alike):
+	case exact+alike < len(v.Exact)+len(v.Alike):
 		return maybe | asSent
 	}
 	return surely

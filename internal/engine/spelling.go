@@ -3,49 +3,12 @@ package engine
 import (
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
+
+	"github.com/sluice-gateway/sluice/internal/request"
 )
 
 // Some upstreams ignore a path's letter case, and some decode a cookie's percent
 // escapes. So a key's spellings share one count, and a deny list takes them all.
-
-func lowerASCII(c byte) byte {
-	if c >= 'A' && c <= 'Z' {
-		return c + 'a' - 'A'
-	}
-	return c
-}
-
-// foldRune goes through the capital, as Java does, to which a dotless ı is an i.
-func foldRune(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }
-
-// appendFolded writes text in lower case. Bytes that are not UTF-8 stay as they are.
-func appendFolded(to []byte, text string) []byte {
-	for i := 0; i < len(text); {
-		if text[i] < utf8.RuneSelf {
-			to = append(to, lowerASCII(text[i]))
-			i++
-			continue
-		}
-		r, size := utf8.DecodeRuneInString(text[i:])
-		if size == 1 {
-			to = append(to, text[i])
-		} else {
-			to = utf8.AppendRune(to, foldRune(r))
-		}
-		i += size
-	}
-	return to
-}
-
-func fold(text string) string { return string(appendFolded(nil, text)) }
-
-// foldsTo reports whether fold(text) is folded.
-func foldsTo(text, folded string) bool {
-	var buffer [64]byte
-	return string(appendFolded(buffer[:0], text)) == folded
-}
 
 func (k key) hasSpellings() bool {
 	return slices.ContainsFunc(k, func(p keyPart) bool { return p.source == fromPath || p.source == fromCookie })
@@ -57,7 +20,7 @@ func (c *Call) canonical(k key, value string) string {
 		return value
 	}
 	c.spelling = k.appendCanonical(c.spelling[:0], value)
-	return view(c.spelling)
+	return request.View(c.spelling)
 }
 
 func (k key) appendCanonical(to []byte, value string) []byte {
@@ -69,7 +32,7 @@ func (k key) appendCanonical(to []byte, value string) []byte {
 		value = value[len(part):]
 		switch k[i].source {
 		case fromPath:
-			to = appendFolded(to, part)
+			to = request.AppendFolded(to, part)
 		case fromCookie:
 			to = appendUnescaped(to, part, len(k) > 1)
 		default:
@@ -99,7 +62,7 @@ func appendUnescaped(to []byte, text string, isPart bool) []byte {
 			return append(to, text...)
 		}
 		to, text = append(to, text[:percent]...), text[percent:]
-		c := escaped(text)
+		c := request.Escaped(text)
 		if c == 0 {
 			to, text = append(to, '%'), text[1:]
 			continue

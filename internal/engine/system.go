@@ -91,7 +91,7 @@ func (c *Call) priority() limit.Priority {
 	for i := range c.members {
 		in := &c.members[i]
 		// A path such as /checkout/..%2Fsearch must not buy a place at the front.
-		unearned := in.priority == limit.High && (in.anyCase || c.paths.climbs)
+		unearned := in.priority == limit.High && (in.anyCase || c.paths.Climbs)
 		if in.isGroup && in.priority != limit.Normal && priority != limit.High && !unearned {
 			priority = in.priority
 		}

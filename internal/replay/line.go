@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/request"
 )
 
 // Why a line cannot be played.
@@ -28,7 +29,7 @@ var (
 
 // An entry is one logged request. Its strings are mostly parts of the line.
 type entry struct {
-	engine.NoRequest
+	request.None
 	at, latency int64 // in nanoseconds
 	client      netip.Addr
 
@@ -48,7 +49,7 @@ func (e *entry) Client() netip.Addr { return e.client }
 
 // A parser reads lines of any format.
 type parser struct {
-	proxies engine.Proxies
+	proxies request.Proxies
 
 	stamp   string // neighbours mostly share theirs
 	stampAt int64
@@ -132,8 +133,8 @@ func (p *parser) parseCombined(line string, e *entry) (err error) {
 		}
 		e.host = first
 	}
-	request, rest := field(line[len(line)-len(rest)-1:])
-	if err := e.readRequest(request); err != nil {
+	requestLine, rest := field(line[len(line)-len(rest)-1:])
+	if err := e.readRequest(requestLine); err != nil {
 		return err
 	}
 	status, rest := field(rest)
@@ -168,8 +169,8 @@ func latencyOf(amount float64, unit time.Duration) int64 {
 	return 0
 }
 
-func (e *entry) readRequest(request string) error {
-	method, target, _ := strings.Cut(request, " ")
+func (e *entry) readRequest(requestLine string) error {
+	method, target, _ := strings.Cut(requestLine, " ")
 	if end := strings.LastIndex(target, " HTTP/"); end >= 0 {
 		target = target[:end]
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
@@ -66,11 +67,11 @@ func (r *Result) skip(s *source, why error) {
 
 // Run merges the logs by time and plays them. proxies are those whose
 // X-Forwarded-For, logged after the user agent, is believed.
-func Run(set *rules.Set, proxies engine.Proxies, logs ...Log) (Result, error) {
+func Run(set *rules.Set, proxies request.Proxies, logs ...Log) (Result, error) {
 	return run(set, proxies, sortMemory, logs)
 }
 
-func run(set *rules.Set, proxies engine.Proxies, memory int, logs []Log) (Result, error) {
+func run(set *rules.Set, proxies request.Proxies, memory int, logs []Log) (Result, error) {
 	p := player{engine: engine.New(), routed: len(set.Routes) > 0, byRule: map[string]wire.Counts{}}
 	if err := p.engine.Apply(set); err != nil {
 		return Result{}, err

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
@@ -203,7 +204,7 @@ var dialects = map[string]entry{
 }
 
 func TestDialects(t *testing.T) {
-	p := parser{proxies: engine.Proxies{netip.MustParsePrefix("10.0.0.0/8")}}
+	p := parser{proxies: request.Proxies{netip.MustParsePrefix("10.0.0.0/8")}}
 	for line, want := range dialects {
 		want.at, want.client, want.size = noon.UnixNano(), netip.MustParseAddr("192.0.2.1"), len(line)
 		if got, err := p.parse(line); err != nil || got != want {
@@ -244,7 +245,7 @@ func FuzzLine(f *testing.F) {
 		f.Fatal(err)
 	}
 	f.Fuzz(func(t *testing.T, line string) {
-		p := parser{proxies: engine.Proxies{netip.MustParsePrefix("10.0.0.0/8")}}
+		p := parser{proxies: request.Proxies{netip.MustParsePrefix("10.0.0.0/8")}}
 		got, err := p.parse(line)
 		if err != nil {
 			return

@@ -4,12 +4,13 @@ import (
 	"net/http"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/request"
 )
 
-func (e *entry) QueryValues(name string, to *engine.Values) { to.AddQuery(e.query, name) }
+func (e *entry) QueryValues(name string, to *request.Values) { to.AddQuery(e.query, name) }
 
 // HeaderValues takes each OPTIONS for a preflight, as nearly all are: no log holds the headers that would tell.
-func (e *entry) HeaderValues(name string, to *engine.Values) {
+func (e *entry) HeaderValues(name string, to *request.Values) {
 	var value string
 	switch {
 	case name == "Host":

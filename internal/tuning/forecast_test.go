@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
@@ -40,14 +41,14 @@ func shop(t testing.TB, limits ...string) *rules.Set {
 }
 
 type visit struct {
-	engine.NoRequest
+	request.None
 	at   int64
 	user string
 }
 
-func (visit) Method() string                             { return "GET" }
-func (visit) Path() string                               { return "/buy" }
-func (v visit) HeaderValues(_ string, to *engine.Values) { to.Add(v.user) }
+func (visit) Method() string                              { return "GET" }
+func (visit) Path() string                                { return "/buy" }
+func (v visit) HeaderValues(_ string, to *request.Values) { to.Add(v.user) }
 
 // sale is four minutes of traffic by the second: waves of 20 to 180 a second, with spikes
 // and a lull. Three users send a third of it.

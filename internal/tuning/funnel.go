@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
@@ -171,15 +172,15 @@ func (f *funneler) way(route *rules.Route, resource string) []string {
 		return nil
 	}
 	path, prefixed := strings.CutPrefix(parts[2], strings.TrimSuffix(route.PrefixPath, "/"))
-	request := probe{method: cmp.Or(parts[1], first(route.Match.Methods), http.MethodGet), host: wildcard.ReplaceAllString(first(route.Match.Hosts), "1")}
+	req := probe{method: cmp.Or(parts[1], first(route.Match.Methods), http.MethodGet), host: wildcard.ReplaceAllString(first(route.Match.Hosts), "1")}
 	for _, pattern := range route.Match.Paths {
 		segments := strings.Split(pattern, "/")
 		if f.probes++; !prefixed || len(segments) <= route.StripPrefix || f.probes > maxProbes {
 			continue
 		}
-		request.path = wildcard.ReplaceAllString(strings.Join(segments[:route.StripPrefix+1], "/")+path, "1")
+		req.path = wildcard.ReplaceAllString(strings.Join(segments[:route.StripPrefix+1], "/")+path, "1")
 		var call engine.Call
-		f.router.Route(&call, request, 0)
+		f.router.Route(&call, req, 0)
 		if met := slices.Sorted(maps.Keys(f.router.Drain(0).Resources)); slices.Contains(met, route.Name) {
 			return met
 		}
@@ -196,7 +197,7 @@ func first(list []string) string {
 
 // A probe is a made-up request, to see which route and groups it falls in.
 type probe struct {
-	engine.NoRequest
+	request.None
 	method, host, path string
 }
 

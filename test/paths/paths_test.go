@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/test/harness"
 )
@@ -109,12 +110,12 @@ func (c *client) served(path string) (string, bool) {
 	return "/" + strings.Join(segments, "/"), answer.StatusCode == http.StatusOK
 }
 
-type request struct {
-	engine.NoRequest
+type pathRequest struct {
+	request.None
 	path string
 }
 
-func (r request) Path() string { return r.path }
+func (r pathRequest) Path() string { return r.path }
 
 // isDenied reports whether a deny list that holds only served refuses the path that was sent.
 func isDenied(t *testing.T, e *engine.Engine, sent, served string, atGateway bool) bool {
@@ -124,9 +125,9 @@ func isDenied(t *testing.T, e *engine.Engine, sent, served string, atGateway boo
 		t.Fatal(err)
 	}
 	if atGateway {
-		return e.Route(new(engine.Call), request{path: sent}, engine.Now()).Refusal != nil
+		return e.Route(new(engine.Call), pathRequest{path: sent}, engine.Now()).Refusal != nil
 	}
-	entry := &engine.Entry{Resource: "service", Inbound: true, HTTP: true, Request: request{path: sent}}
+	entry := &engine.Entry{Resource: "service", Inbound: true, HTTP: true, Request: pathRequest{path: sent}}
 	return e.Enter(new(engine.Call), entry, engine.Now()).Refusal != nil
 }
 

@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sluice-gateway/sluice/internal/engine"
+	requestpkg "github.com/sluice-gateway/sluice/internal/request"
 )
 
 const (
@@ -31,7 +31,7 @@ type peer struct {
 	outlived atomic.Int32
 }
 
-func (p *peer) identify(remote net.Addr, scheme string, proxies engine.Proxies) {
+func (p *peer) identify(remote net.Addr, scheme string, proxies requestpkg.Proxies) {
 	p.scheme = scheme
 	if tcp, ok := remote.(*net.TCPAddr); ok {
 		p.addr = tcp.AddrPort().Addr().Unmap().WithZone("")

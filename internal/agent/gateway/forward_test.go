@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-gateway/sluice/internal/engine"
+	requestpkg "github.com/sluice-gateway/sluice/internal/request"
 )
 
 func TestRequestsArriveAsSent(t *testing.T) {
@@ -176,7 +176,7 @@ func TestOnlyTrustedProxiesSpeakForClients(t *testing.T) {
 		{nil, "[127.0.0.1] [http] [shop.test] [] []", 200},
 		{[]string{"127.0.0.0/8"}, "[192.0.2.1, 192.0.2.2, 127.0.0.1] [https] [shop.test] [192.0.2.2] [pay]", 403},
 	} {
-		g := start(t, Options{TrustedProxies: must(engine.ParseProxies(c.proxies))}, ruleFile)
+		g := start(t, Options{TrustedProxies: must(requestpkg.ParseProxies(c.proxies))}, ruleFile)
 		h := g.ask(request).seen(t).Header
 		equal(t, "forwarded", fmt.Sprint(h["X-Forwarded-For"], h["X-Forwarded-Proto"], h["X-Forwarded-Host"], h["X_real_ip"], h["X-Sluice-Origin"]), c.want)
 		g.ask(strings.ReplaceAll(request, "192.0.2.2", "192.0.2.9")).expect(t, c.banned, "")

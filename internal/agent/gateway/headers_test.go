@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
+	requestpkg "github.com/sluice-gateway/sluice/internal/request"
 )
 
 func TestResponseHeadersAreOnTheGatewaysOwnAnswers(t *testing.T) {
@@ -25,7 +26,7 @@ func TestTheUpstreamLearnsWhatARedirectNeeds(t *testing.T) {
 	t.Parallel()
 	upstream := "http://" + backend(t, echo)
 	open := start(t, Options{}, "")
-	behind := start(t, Options{TrustedProxies: must(engine.ParseProxies([]string{"127.0.0.0/8"}))}, "")
+	behind := start(t, Options{TrustedProxies: must(requestpkg.ParseProxies([]string{"127.0.0.0/8"}))}, "")
 	const claims = "Host: a\r\nX-Forwarded-Prefix: /outer/\r\nX-Forwarded-Proto: https\r\nVia: 1.1 cdn"
 	for _, c := range []struct {
 		g                            *testGateway

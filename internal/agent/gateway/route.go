@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice-gateway/sluice/internal/engine"
+	requestpkg "github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
@@ -104,8 +104,8 @@ func (r *route) upstreamPath(whole string) (path, prefix string, ok bool) {
 			prefix = cut
 		}
 	}
-	hidden := engine.HiddenSlashes(path)
-	ok = !climbs(path) && (hidden == 0 || hidden >= engine.HiddenSlashes(whole))
+	hidden := requestpkg.HiddenSlashes(path)
+	ok = !climbs(path) && (hidden == 0 || hidden >= requestpkg.HiddenSlashes(whole))
 	return r.PrefixPath + path, safePrefix(prefix), ok
 }
 

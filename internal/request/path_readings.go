@@ -1,4 +1,4 @@
-package engine
+package request
 
 import (
 	"bytes"
@@ -38,7 +38,7 @@ func markAt(text string) (marks, int) {
 	case ';':
 		return semicolon, 1
 	}
-	switch escaped(text) {
+	switch Escaped(text) {
 	case '/':
 		return encodedSlash, 3
 	case '\\':
@@ -73,7 +73,7 @@ func HiddenSlashes(path string) (n int) {
 }
 
 // expose writes the chosen marks as the slash or semicolon that they are taken for.
-func (p *paths) expose(path string, chosen marks) string {
+func (p *Path) expose(path string, chosen marks) string {
 	start := len(p.buffer)
 	for path != "" {
 		mark, length := markAt(path)
@@ -87,17 +87,17 @@ func (p *paths) expose(path string, chosen marks) string {
 		}
 		path = path[length:]
 	}
-	return view(p.buffer[start:])
+	return View(p.buffer[start:])
 }
 
 // addReadings adds those of a path to others. It reports false if they are too many.
-func (p *paths) addReadings(path string) bool {
+func (p *Path) addReadings(path string) bool {
 	found := marksIn(path)
 	climbs := hasDots(p.expose(path, found))
 	if found == 0 && !climbs {
 		return true
 	}
-	p.climbs = p.climbs || climbs
+	p.Climbs = p.Climbs || climbs
 	// Where a .. leads depends on every segment before it, so each kind of mark would multiply the readings.
 	kinds := bits.OnesCount8(uint8(found))
 	if kinds > maxMarkKinds || climbs && kinds > 1 {
@@ -115,7 +115,7 @@ func (p *paths) addReadings(path string) bool {
 			}
 		}
 		p.buffer = p.buffer[:start]
-		if len(p.others) >= maxPathReadings {
+		if len(p.Others) >= maxPathReadings {
 			return false
 		}
 	}
@@ -132,7 +132,7 @@ func (m marks) subsets(yield func(marks) bool) {
 
 // addResolutions adds a path as it stands, which is how most routers take it, and with its
 // dot segments resolved: after empty segments are dropped, as nginx does, and before, as RFC 3986 does.
-func (p *paths) addResolutions(path string, climbs bool) {
+func (p *Path) addResolutions(path string, climbs bool) {
 	p.addReading(path)
 	if climbs {
 		p.addReading(p.build(p.build(path, dropEmptySegments), removeDotSegments))
@@ -140,15 +140,15 @@ func (p *paths) addResolutions(path string, climbs bool) {
 	}
 }
 
-func (p *paths) addReading(path string) {
+func (p *Path) addReading(path string) {
 	start := len(p.otherText)
 	p.otherText = appendDecoded(p.otherText, path, true)
-	reading := view(p.otherText[start:])
-	if reading == p.plain || slices.Contains(p.others, reading) {
+	reading := View(p.otherText[start:])
+	if reading == p.Plain || slices.Contains(p.Others, reading) {
 		p.otherText = p.otherText[:start]
 		return
 	}
-	p.others = append(p.others, reading)
+	p.Others = append(p.Others, reading)
 }
 
 func hasDots(path string) bool {

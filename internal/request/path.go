@@ -1,80 +1,95 @@
-package engine
+package request
 
 import (
 	"bytes"
 	"encoding/hex"
+	"errors"
 	"strings"
 	"unicode/utf8"
 	"unsafe"
 )
 
-// paths are the forms of one request's path.
-type paths struct {
-	// forward is the path as it was sent, with dot segments resolved.
-	forward string
-	// plain, which picks the route, is decoded and has no empty segments or
+// The paths that no rule can judge.
+var (
+	ErrMalformedPath = errors.New("the path is malformed")
+	ErrAmbiguousPath = errors.New("the path can be read in too many ways")
+)
+
+// Path holds the forms of one request's path. They hold until the next Read, which uses the same memory.
+type Path struct {
+	// Forward is the path as it was sent, with dot segments resolved.
+	Forward string
+	// Plain, which picks the route, is decoded and has no empty segments or
 	// ;parameters. An encoded slash stays in its segment, as %2F.
-	plain string
-	// split is plain for an upstream that takes %2F or a backslash for a slash.
-	split string
-	// others are all the ways, besides plain, in which an upstream may read the path.
-	others []string
-	// climbs says that the readings disagree on a dot segment, so they may lead far apart.
-	climbs bool
-	// tooMany says that others is not the whole list.
-	tooMany bool
-	// lowercase is sure to be false if any form has a capital letter.
-	lowercase bool
+	Plain string
+	// Split is plain for an upstream that takes %2F or a backslash for a slash.
+	Split string
+	// Others are all the ways, besides plain, in which an upstream may read the path.
+	Others []string
+	// Climbs says that the readings disagree on a dot segment, so they may lead far apart.
+	Climbs bool
+	// TooMany says that others is not the whole list.
+	TooMany bool
+	// Lowercase is sure to be false if any form has a capital letter.
+	Lowercase bool
 
 	buffer    []byte // holds those that differ from the request's own
 	otherText []byte // holds others
 }
 
-// read works out the forms of raw, or refuses it. The gateway forwards a path with
+// Read works out the forms of raw, or refuses it. The gateway forwards a path with
 // its dot segments resolved; a service's own router gets it asSent.
-func (p *paths) read(raw string, asSent bool) *Refusal {
+func (p *Path) Read(raw string, asSent bool) error {
 	if raw == "" {
 		raw = "/"
 	}
-	p.forward, p.plain, p.split = raw, raw, raw
-	p.others, p.buffer, p.climbs, p.tooMany = p.others[:0], p.buffer[:0], false, false
+	p.Forward, p.Plain, p.Split = raw, raw, raw
+	p.Others, p.buffer, p.Climbs, p.TooMany = p.Others[:0], p.buffer[:0], false, false
 	if raw == "*" { // of OPTIONS; matches no pattern
 		return nil
 	}
 	if raw[0] != '/' {
-		return malformedPath
+		return ErrMalformedPath
 	}
 	holds := classify(raw)
-	p.lowercase = holds == 0
+	p.Lowercase = holds == 0
 	if holds&oddBytes == 0 {
 		return nil
 	}
 	if !wellEncoded(raw) {
-		return malformedPath
+		return ErrMalformedPath
 	}
 	p.otherText = p.otherText[:0]
-	p.forward = p.build(raw, resolveDots)
-	p.plain = p.build(p.forward, decodeSegments)
-	p.split = p.plain
-	if marksIn(p.forward)&hiddenSlashes != 0 {
-		p.split = p.build(p.build(p.expose(p.forward, hiddenSlashes), resolveDots), decodeSegments)
+	p.Forward = p.build(raw, resolveDots)
+	p.Plain = p.build(p.Forward, decodeSegments)
+	p.Split = p.Plain
+	if marksIn(p.Forward)&hiddenSlashes != 0 {
+		p.Split = p.build(p.build(p.expose(p.Forward, hiddenSlashes), resolveDots), decodeSegments)
 	}
-	p.tooMany = !p.addReadings(p.forward) || asSent && raw != p.forward && !p.addReadings(raw)
-	if p.tooMany {
-		p.others = append(p.others, p.split) // so that a key on the path is seen to have more readings
-		return ambiguousPath
+	p.TooMany = !p.addReadings(p.Forward) || asSent && raw != p.Forward && !p.addReadings(raw)
+	if p.TooMany {
+		p.Others = append(p.Others, p.Split) // so that a key on the path is seen to have more readings
+		return ErrAmbiguousPath
 	}
 	return nil
 }
 
-func (p *paths) build(from string, appendForm func([]byte, string) []byte) string {
-	start := len(p.buffer)
-	p.buffer = appendForm(p.buffer, from)
-	return view(p.buffer[start:])
+// Folded is one of p's forms in lower case.
+func (p *Path) Folded(form string) string {
+	if p.Lowercase {
+		return form
+	}
+	return p.build(form, AppendFolded)
 }
 
-// view is b as a string, which holds until b is written again.
-func view(b []byte) string {
+func (p *Path) build(from string, appendForm func([]byte, string) []byte) string {
+	start := len(p.buffer)
+	p.buffer = appendForm(p.buffer, from)
+	return View(p.buffer[start:])
+}
+
+// View is b as a string, which holds until b is written again.
+func View(b []byte) string {
 	return unsafe.String(unsafe.SliceData(b), len(b))
 }
 
@@ -115,15 +130,15 @@ func classify(path string) (holds uint8) {
 // wellEncoded refuses what upstreams disagree on: a stray %, a NUL, a fragment.
 func wellEncoded(path string) bool {
 	for i := range len(path) {
-		if c := path[i]; c < ' ' || c == '#' || c == '%' && escaped(path[i:]) == 0 {
+		if c := path[i]; c < ' ' || c == '#' || c == '%' && Escaped(path[i:]) == 0 {
 			return false
 		}
 	}
 	return true
 }
 
-// escaped returns the byte that text starts with an escape of, or zero.
-func escaped(text string) byte {
+// Escaped returns the byte that text starts with an escape of, or zero.
+func Escaped(text string) byte {
 	if len(text) < 3 || text[0] != '%' {
 		return 0
 	}
@@ -141,7 +156,7 @@ func dots(segment string) int {
 			return n
 		case segment[0] == '.':
 			segment = segment[1:]
-		case escaped(segment) == '.':
+		case Escaped(segment) == '.':
 			segment = segment[3:]
 		default:
 			return -1
@@ -158,7 +173,7 @@ func resolveDots(to []byte, path string) []byte {
 		}
 		for removed := n != 2; !removed && len(to) > root; {
 			slash := bytes.LastIndexByte(to, '/')
-			removed = dots(view(to[slash+1:])) != 0
+			removed = dots(View(to[slash+1:])) != 0
 			to = to[:slash]
 		}
 	}
@@ -181,7 +196,7 @@ func appendDecoded(to []byte, path string, withParameters bool) []byte {
 			to = append(to, '/')
 		}
 		for i := 0; i < len(name); i++ {
-			switch c := escaped(name[i:]); c {
+			switch c := Escaped(name[i:]); c {
 			case 0:
 				to = append(to, name[i])
 			case '/':
@@ -197,16 +212,16 @@ func appendDecoded(to []byte, path string, withParameters bool) []byte {
 	return to
 }
 
-// trimSlash drops a trailing slash, which many upstreams ignore.
-func trimSlash(path string) string {
+// TrimSlash drops a trailing slash, which many upstreams ignore.
+func TrimSlash(path string) string {
 	if n := len(path); n > 1 && path[n-1] == '/' {
 		return path[:n-1]
 	}
 	return path
 }
 
-// cutSegment splits "/a/b" into "a" and "/b".
-func cutSegment(path string) (segment, rest string) {
+// CutSegment splits "/a/b" into "a" and "/b".
+func CutSegment(path string) (segment, rest string) {
 	for i := 1; i < len(path); i++ {
 		if path[i] == '/' {
 			return path[1:i], path[i:]

@@ -1,4 +1,4 @@
-package engine
+package request
 
 import (
 	"net/url"
@@ -8,13 +8,16 @@ import (
 // Values are what a request gives for one header, query parameter or cookie. Of
 // several, one upstream takes the first and another the last, so rules take each.
 type Values struct {
-	exact []string
-	// alike came in a way that only some upstreams take for the name. They pick no route.
-	alike []string
+	// Exact were sent under the very name.
+	Exact []string
+	// Alike came in a way that only some upstreams take for the name. They pick no route.
+	Alike []string
+
+	cookieLines []string
 }
 
 // Add takes a value that was sent under the name.
-func (v *Values) Add(value string) { v.exact = append(v.exact, value) }
+func (v *Values) Add(value string) { v.Exact = append(v.Exact, value) }
 
 // AddField takes a header field's value if its name is the one wanted, or is so
 // to CGI, PHP and WSGI, which cannot tell an underscore from a dash.
@@ -22,13 +25,13 @@ func (v *Values) AddField(name, value, wanted string) {
 	if len(name) != len(wanted) {
 		return
 	}
-	values := &v.exact
+	values := &v.Exact
 	for i := range len(name) {
 		a, b := name[i], wanted[i]
 		switch {
 		case a == b || lowerASCII(a) == lowerASCII(b):
 		case a == '_' && b == '-' || a == '-' && b == '_':
-			values = &v.alike
+			values = &v.Alike
 		default:
 			return
 		}
@@ -58,9 +61,9 @@ func unescapeQuery(text string) string {
 func (v *Values) listFor(name, wanted string) *[]string {
 	switch {
 	case name == wanted:
-		return &v.exact
+		return &v.Exact
 	case len(name) == len(wanted) && strings.EqualFold(name, wanted):
-		return &v.alike
+		return &v.Alike
 	}
 	return nil
 }
@@ -82,7 +85,7 @@ func (v *Values) addCookies(line, wanted string) {
 		for inner := range strings.FieldsFuncSeq(pair[end:], func(r rune) bool { return r == ',' || r == ' ' || r == '\t' }) {
 			name, value, isPair := strings.Cut(inner, "=")
 			if isPair && v.listFor(name, wanted) != nil {
-				v.alike = append(v.alike, cookieValue(value))
+				v.Alike = append(v.Alike, cookieValue(value))
 			}
 		}
 	}
@@ -96,49 +99,37 @@ func cookieValue(text string) string {
 	return text
 }
 
-func (v *Values) reset() { v.exact, v.alike = v.exact[:0], v.alike[:0] }
+func (v *Values) reset() { v.Exact, v.Alike = v.Exact[:0], v.Alike[:0] }
 
-func (v *Values) first() string {
-	if len(v.exact) == 0 {
+// ReadHeader replaces v with the values of a header, whose name is canonical.
+func (v *Values) ReadHeader(r Request, name string) {
+	v.reset()
+	r.HeaderValues(name, v)
+}
+
+// ReadQuery replaces v with the values of a query parameter.
+func (v *Values) ReadQuery(r Request, name string) {
+	v.reset()
+	r.QueryValues(name, v)
+}
+
+// ReadCookie replaces v with the values of a cookie.
+func (v *Values) ReadCookie(r Request, name string) {
+	v.ReadHeader(r, "Cookie")
+	v.cookieLines = append(v.cookieLines[:0], v.Exact...)
+	v.reset()
+	for _, line := range v.cookieLines {
+		v.addCookies(line, name)
+	}
+}
+
+// First is the first exact value, or empty.
+func (v *Values) First() string {
+	if len(v.Exact) == 0 {
 		return ""
 	}
-	return v.exact[0]
+	return v.Exact[0]
 }
 
-// several reports whether an upstream may read another value than the first.
-func (v *Values) several() bool { return len(v.exact) > 1 || len(v.alike) > 0 }
-
-// valuesOf reads a header, a query parameter or a cookie. The result holds until the next is read.
-func (c *Call) valuesOf(from source, name string) *Values {
-	v := &c.values
-	v.reset()
-	switch from {
-	case fromQuery:
-		c.request.QueryValues(name, v)
-	case fromCookie:
-		c.cookieLines.reset()
-		c.request.HeaderValues("Cookie", &c.cookieLines)
-		for _, line := range c.cookieLines.exact {
-			v.addCookies(line, name)
-		}
-	default:
-		c.request.HeaderValues(name, v)
-	}
-	return v
-}
-
-// firstValue also notes if there are more.
-func (c *Call) firstValue(from source, name string) string {
-	v := c.valuesOf(from, name)
-	if v.several() {
-		c.ambiguous = true
-	}
-	return v.first()
-}
-
-// FirstHeader reads a header of any request, in the Call's own memory.
-func (c *Call) FirstHeader(of Request, name string) string {
-	c.values.reset()
-	of.HeaderValues(name, &c.values)
-	return c.values.first()
-}
+// Several reports whether an upstream may read another value than the first.
+func (v *Values) Several() bool { return len(v.Exact) > 1 || len(v.Alike) > 0 }
