@@ -113,3 +113,18 @@ func TestBindAndAdoptTakeTheKeyThatTheyAdvise(t *testing.T) {
 	b.Press("Review change")
 	wantText(t, b.Text("#review"), "header:X-Buyer")
 }
+
+func TestAnUnfoldedListOfADriftStaysOpen(t *testing.T) {
+	t.Parallel()
+	s := startJavaShop(t, nacostest.NewFake(t).Config())
+	s.ok("apps", "create", "shop")
+	s.ok("sentinel", "bind", "--app=shop", "-m", "move over")
+	s.awaitNacos(record.NacosPublished)
+	s.edit("shop-authority-rules", `[{"resource": "/pay", "strategy": 1, "limitApp": "a,b,c,d,e,f,g,h,i,j,k,l"}]`)
+	b := browser.As(t, s.Console, "lin", "admin")
+	b.Open("/apps/shop/sentinel")
+	const fold = `document.querySelector("#drift details")`
+	b.WaitUntil(fold)
+	b.Run(runScript(`Object.assign(` + fold + `, {open: true, stale: true})`))
+	b.WaitUntil(`!` + fold + `.stale && ` + fold + `.open`)
+}
