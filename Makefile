@@ -41,7 +41,7 @@ test-nacos: export TEST_NACOS_PASSWORD = $(value NACOS_PASSWORD)
 test-nacos:
 	@test -n "$$TEST_NACOS" || { echo 'Name a server: make test-nacos NACOS=host:8848'; exit 2; }
 	@$(INSTALL) postgresql
-	go test -count=1 -v -run '^Test(Contract|Naming|Delivery)' ./internal/nacos/... ./internal/control ./test/e2e
+	go test -count=1 -v -run '^Test(Contract|Naming|Delivery)' ./internal/nacos/... ./internal/console/control ./test/e2e
 
 # Real Java Sentinel apps and Tomcat, from Maven Central. Some only: make interop INTEROP='-run Gateway/older'
 interop:

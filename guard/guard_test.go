@@ -138,7 +138,7 @@ func TestAServiceLinksOnlyWhatItAsksFor(t *testing.T) {
 	}
 	for _, unwanted := range []string{
 		"nacos", "rueidis", "prometheus", "grpc", "fasthttp", "pgx", "templ",
-		"internal/store", "internal/control", "internal/cluster", "sluice/web", "sluice/ui",
+		"internal/console/store", "internal/console/control", "internal/agent/ledger", "sluice/web", "sluice/ui",
 	} {
 		if strings.Contains(string(out), unwanted) {
 			t.Errorf("guard imports %s", unwanted)

@@ -63,7 +63,7 @@ install_postgresql() {
   # Root runs the server under another account, which cannot read root's own cache.
   local folder=$cache/postgresql postgres
   ((EUID != 0)) || folder=/var/cache/sluice/postgresql
-  # internal/store/privatepg looks in the same places.
+  # internal/console/store/privatepg looks in the same places.
   for postgres in "$(command -v postgres)" "$folder/bin/postgres" /usr/{lib/postgresql/,pgsql-}*/bin/postgres \
     {/opt/homebrew,/usr/local,/home/linuxbrew/.linuxbrew}/opt/postgresql*/bin/postgres; do
     [[ -x $postgres && $("$postgres" --version) =~ \)\ ([0-9]+) ]] && ((BASH_REMATCH[1] >= oldest_postgresql)) && return

@@ -4,7 +4,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/api/record"
 )
 
 // The edges of a curve's plot, in the units of its view box.

@@ -18,7 +18,7 @@ import (
 	"golang.org/x/text/message"
 	decimal "golang.org/x/text/number"
 
-	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 

@@ -14,7 +14,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/api/record"
 )
 
 // Fleet is an app's instances and what it takes to connect another.

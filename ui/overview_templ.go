@@ -13,7 +13,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/api/record"
 )
 
 // A concern is one kind of trouble, with its tile and, when there is any, its list.

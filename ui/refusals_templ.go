@@ -15,7 +15,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )

@@ -14,7 +14,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/rules/sentinel"
 )

@@ -14,7 +14,7 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/api/record"
 )
 
 // AppRoleField prefixes the field of a user's role in one app.

@@ -9,7 +9,7 @@ package ui
 import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
-import "github.com/sluice-gateway/sluice/internal/record"
+import "github.com/sluice-gateway/sluice/internal/api/record"
 
 // TokenList is some tokens, and the secret of one that was just issued.
 type TokenList struct {

@@ -14,7 +14,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/api/record"
 )
 
 const day = 24 * time.Hour

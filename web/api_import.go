@@ -3,8 +3,8 @@ package web
 import (
 	"net/http"
 
+	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/fault"
-	"github.com/sluice-gateway/sluice/internal/record"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/rules/convert"
 	"github.com/sluice-gateway/sluice/internal/rules/foreign"

@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice-gateway/sluice/internal/control"
-	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/control"
 )
 
 // An exporter writes the audit in one format.

@@ -3,7 +3,7 @@ package web
 import (
 	"net/http"
 
-	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/ui"
 )
 

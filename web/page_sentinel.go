@@ -11,10 +11,10 @@ import (
 
 	"github.com/a-h/templ"
 
-	"github.com/sluice-gateway/sluice/internal/auth"
-	"github.com/sluice-gateway/sluice/internal/control"
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/auth"
+	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/fault"
-	"github.com/sluice-gateway/sluice/internal/record"
 	"github.com/sluice-gateway/sluice/internal/rules/convert"
 	"github.com/sluice-gateway/sluice/internal/rules/sentinel"
 	"github.com/sluice-gateway/sluice/ui"

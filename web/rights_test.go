@@ -15,15 +15,15 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
-	"github.com/sluice-gateway/sluice/internal/alert"
-	"github.com/sluice-gateway/sluice/internal/auth"
-	"github.com/sluice-gateway/sluice/internal/control"
-	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/alert"
+	"github.com/sluice-gateway/sluice/internal/console/auth"
+	"github.com/sluice-gateway/sluice/internal/console/control"
+	"github.com/sluice-gateway/sluice/internal/console/store"
+	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
+	"github.com/sluice-gateway/sluice/internal/console/traffic"
+	"github.com/sluice-gateway/sluice/internal/console/traffic/poller"
 	"github.com/sluice-gateway/sluice/internal/rules"
-	"github.com/sluice-gateway/sluice/internal/store"
-	"github.com/sluice-gateway/sluice/internal/store/pgtest"
-	"github.com/sluice-gateway/sluice/internal/traffic"
-	"github.com/sluice-gateway/sluice/internal/traffic/poller"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
@@ -149,7 +149,7 @@ var rights = map[string]right{
 	"DELETE /api/v1/channels/{name}":    {least: teamAdmin},
 	"POST /api/v1/channels/{name}/test": {least: teamAdmin},
 
-	// internal/alert tests who may change an alert that exists.
+	// internal/console/alert tests who may change an alert that exists.
 	"GET /alerts/new":                    {least: anyUser, editors: true},
 	"POST /alerts/new":                   {least: appEditor, body: "name=y&app=shop&condition=drift"},
 	"GET /alerts/{id}":                   {least: anyUser, editors: true},

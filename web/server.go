@@ -18,12 +18,12 @@ import (
 	"github.com/go-chi/chi/v5"
 	"github.com/go-chi/chi/v5/middleware"
 
-	"github.com/sluice-gateway/sluice/internal/alert"
-	"github.com/sluice-gateway/sluice/internal/auth"
-	"github.com/sluice-gateway/sluice/internal/control"
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/alert"
+	"github.com/sluice-gateway/sluice/internal/console/auth"
+	"github.com/sluice-gateway/sluice/internal/console/control"
+	"github.com/sluice-gateway/sluice/internal/console/traffic/poller"
 	"github.com/sluice-gateway/sluice/internal/fault"
-	"github.com/sluice-gateway/sluice/internal/record"
-	"github.com/sluice-gateway/sluice/internal/traffic/poller"
 )
 
 // callTimeout bounds a call, so that a frozen database gives errors and not a pile-up.

@@ -12,8 +12,8 @@ import (
 	"github.com/coder/websocket/wsjson"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluice-gateway/sluice/internal/control"
-	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/sluice-gateway/sluice/internal/client"
-	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/api/client"
+	"github.com/sluice-gateway/sluice/internal/api/record"
 )
 
 func printLine(text string, err error) error {

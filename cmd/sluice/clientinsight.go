@@ -3,8 +3,8 @@ package main
 import (
 	"context"
 
-	"github.com/sluice-gateway/sluice/internal/client"
-	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/api/client"
+	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )

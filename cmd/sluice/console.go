@@ -13,15 +13,15 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice-gateway/sluice/internal/alert"
-	"github.com/sluice-gateway/sluice/internal/auth"
-	"github.com/sluice-gateway/sluice/internal/control"
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/alert"
+	"github.com/sluice-gateway/sluice/internal/console/auth"
+	"github.com/sluice-gateway/sluice/internal/console/control"
+	"github.com/sluice-gateway/sluice/internal/console/store"
+	"github.com/sluice-gateway/sluice/internal/console/traffic"
+	"github.com/sluice-gateway/sluice/internal/console/traffic/poller"
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/pemfile"
-	"github.com/sluice-gateway/sluice/internal/record"
-	"github.com/sluice-gateway/sluice/internal/store"
-	"github.com/sluice-gateway/sluice/internal/traffic"
-	"github.com/sluice-gateway/sluice/internal/traffic/poller"
 	"github.com/sluice-gateway/sluice/web"
 )
 

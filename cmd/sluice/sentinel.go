@@ -7,11 +7,11 @@ import (
 	"os"
 	"strings"
 
-	"github.com/sluice-gateway/sluice/internal/client"
-	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/api/client"
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/traffic/poller"
 	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules/sentinel"
-	"github.com/sluice-gateway/sluice/internal/traffic/poller"
 )
 
 // SentinelFlags say which Java instances a console deals with.

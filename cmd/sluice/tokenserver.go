@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/agent"
-	"github.com/sluice-gateway/sluice/internal/cluster/tokenserver"
+	"github.com/sluice-gateway/sluice/internal/agent/tokenserver"
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )

@@ -9,12 +9,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sluice-gateway/sluice/cmd/sluice/demo"
 	"github.com/sluice-gateway/sluice/guard"
-	"github.com/sluice-gateway/sluice/internal/control"
-	"github.com/sluice-gateway/sluice/internal/demo"
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/control"
+	"github.com/sluice-gateway/sluice/internal/console/store/privatepg"
 	"github.com/sluice-gateway/sluice/internal/fault"
-	"github.com/sluice-gateway/sluice/internal/record"
-	"github.com/sluice-gateway/sluice/internal/store/privatepg"
 )
 
 const defaultApp = "default"

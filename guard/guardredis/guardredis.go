@@ -8,7 +8,7 @@ import (
 
 	"github.com/sluice-gateway/sluice/guard"
 	"github.com/sluice-gateway/sluice/internal/agent"
-	"github.com/sluice-gateway/sluice/internal/cluster"
+	"github.com/sluice-gateway/sluice/internal/agent/ledger"
 )
 
 // Connect takes the URL that the gateway's --redis does, and does nothing if it
@@ -20,7 +20,7 @@ func Connect(url string) guard.Extension {
 	var stop func()
 	return guard.Extension{
 		Configure: func(instance *agent.Config) (err error) {
-			if stop, err = cluster.Attach(instance.Engine, url, instance.App); err != nil {
+			if stop, err = ledger.Attach(instance.Engine, url, instance.App); err != nil {
 				return fmt.Errorf("the Redis URL: %w", err)
 			}
 			return nil

@@ -14,7 +14,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/limit"
 )
 
-// stubLedger counts permits and never frees one. internal/cluster tests the real ledger.
+// stubLedger counts permits and never frees one. internal/agent/ledger tests the real ledger.
 type stubLedger struct {
 	mu      sync.Mutex
 	used    map[string]float64 // by rule and key

@@ -12,7 +12,7 @@ import (
 
 	"github.com/redis/rueidis"
 
-	"github.com/sluice-gateway/sluice/internal/cluster"
+	"github.com/sluice-gateway/sluice/internal/agent/ledger"
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/test/harness"
@@ -105,7 +105,7 @@ func leasingEngine(t harness.T, redis *harness.Redis, fields string) func(key st
 	check(t, "read the limit", err)
 	e := engine.New()
 	check(t, "apply the limit", e.Apply(set))
-	stop, err := cluster.Attach(e, redis.URL, "bench")
+	stop, err := ledger.Attach(e, redis.URL, "bench")
 	check(t, "attach to Redis", err)
 	t.Cleanup(stop)
 	return func(key string) { e.Ask(new(engine.Call), "l", 1, []string{key}, engine.Now()) }

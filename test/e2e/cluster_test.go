@@ -16,7 +16,7 @@ import (
 	"github.com/sluice-gateway/sluice/test/harness"
 )
 
-// The tests that measure rates do not run in parallel with others. internal/cluster
+// The tests that measure rates do not run in parallel with others. internal/agent/ledger
 // holds the same figures on a simulated clock, where no machine is too busy for them.
 
 var clusterAlgorithms = []string{"sliding-window", "fixed-window", "token-bucket", "leaky-bucket"}

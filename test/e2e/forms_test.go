@@ -6,7 +6,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/sluice-gateway/sluice/internal/store/pgtest"
+	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
 	"github.com/sluice-gateway/sluice/test/browser"
 	"github.com/sluice-gateway/sluice/test/harness"
 )

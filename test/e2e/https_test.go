@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/sluice-gateway/sluice/internal/store/pgtest"
+	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
 	"github.com/sluice-gateway/sluice/test/harness"
 )
 

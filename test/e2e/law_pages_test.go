@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/nacos/nacostest"
-	"github.com/sluice-gateway/sluice/internal/record"
 	"github.com/sluice-gateway/sluice/test/browser"
 	"github.com/sluice-gateway/sluice/test/harness"
 )

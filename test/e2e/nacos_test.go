@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
 	"github.com/sluice-gateway/sluice/internal/nacos/nacostest"
-	"github.com/sluice-gateway/sluice/internal/record"
-	"github.com/sluice-gateway/sluice/internal/store/pgtest"
 	"github.com/sluice-gateway/sluice/internal/wire"
 	"github.com/sluice-gateway/sluice/test/harness"
 )

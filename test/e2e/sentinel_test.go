@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/nacos"
 	"github.com/sluice-gateway/sluice/internal/nacos/nacostest"
-	"github.com/sluice-gateway/sluice/internal/record"
 	"github.com/sluice-gateway/sluice/internal/rules/sentinel"
 	"github.com/sluice-gateway/sluice/internal/wire"
 	"github.com/sluice-gateway/sluice/test/harness"

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/sluice-gateway/sluice/internal/record"
+	"github.com/sluice-gateway/sluice/internal/api/record"
 )
 
 // check is what must hold after every fault. The buyers and the observer have

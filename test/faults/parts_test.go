@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-gateway/sluice/internal/record"
-	"github.com/sluice-gateway/sluice/internal/store/pgtest"
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 

@@ -20,8 +20,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/shirou/gopsutil/v4/process"
 
-	"github.com/sluice-gateway/sluice/internal/store/pgtest"
-	"github.com/sluice-gateway/sluice/internal/store/privatepg"
+	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
+	"github.com/sluice-gateway/sluice/internal/console/store/privatepg"
 	"github.com/sluice-gateway/sluice/test/harness"
 )
 

@@ -17,8 +17,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
 	"github.com/sluice-gateway/sluice/internal/rules"
-	"github.com/sluice-gateway/sluice/internal/store/pgtest"
 	"github.com/sluice-gateway/sluice/test/harness"
 )
 

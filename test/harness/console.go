@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/sluice-gateway/sluice/internal/store/pgtest"
+	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
 )
 
 // Token is every console's SLUICE_BOOTSTRAP_TOKEN.

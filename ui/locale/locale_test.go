@@ -15,16 +15,15 @@ import (
 )
 
 // spoken are the folders whose messages can reach a page.
-var spoken = []string{"ui", "web", "internal/alert", "internal/auth", "internal/control", "internal/fault", "internal/rules", "internal/traffic", "internal/tuning"}
+var spoken = []string{
+	"ui", "web", "internal/fault", "internal/rules", "internal/console/alert", "internal/console/auth", "internal/console/control",
+	"internal/console/traffic", "internal/console/tuning",
+}
 
 func parseSources(t *testing.T, folders ...string) (files []*ast.File) {
 	t.Helper()
-	paths, _ := filepath.Glob("../../*")
-	internal, _ := filepath.Glob("../../internal/*")
-	for _, root := range append(paths, internal...) {
-		if !slices.Contains(folders, strings.TrimPrefix(root, "../../")) {
-			continue
-		}
+	for _, folder := range folders {
+		root := filepath.Join("../..", folder)
 		err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
 			if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
 				return err

@@ -1,0 +1,30 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+
+	"github.com/sluice-gateway/sluice/internal/api/record"
+)
+
+// ExportAudit copies all entries that match to w, as csv or json, however long that takes.
+func (c *Client) ExportAudit(ctx context.Context, f record.AuditFilter, format string, w io.Writer) error {
+	patient := *c.http
+	patient.Timeout = 0
+	q := query{"format": format, "app": f.App, "rule": f.Rule, "actor": f.Actor, "from": f.From, "to": f.To}
+	resp, err := c.send(ctx, &patient, http.MethodGet, "/audit/export"+q.String(), http.NoBody)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if disposition, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Disposition")); disposition != "attachment" {
+		return c.refusal(resp)
+	}
+	if _, err := io.Copy(w, resp.Body); err != nil {
+		return fmt.Errorf("the export is incomplete: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,125 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/wire"
+)
+
+// TopKeys returns a limit's busiest keys. Zero times stand for the last minute.
+func (c *Client) TopKeys(ctx context.Context, app, rule string, from, to time.Time, limit int) (record.TopKeys, error) {
+	return get[record.TopKeys](ctx, c, appPath(app, "/top-keys"), query{"rule": rule, "from": from, "to": to, "limit": int64(limit)})
+}
+
+// Treatment is a threshold, a block or the end of one for one value of a limit's key.
+type Treatment struct {
+	Rule string `json:"rule"`
+	wire.KeyID
+	Threshold *float64 `json:"threshold,omitempty"`
+	Block     bool     `json:"block,omitempty"`
+	Unblock   bool     `json:"unblock,omitempty"`
+}
+
+// TreatKey publishes a treatment.
+func (c *Client) TreatKey(ctx context.Context, app string, t Treatment, e Edit) (Outcome, error) {
+	return c.edit(ctx, http.MethodPost, appPath(app, "/key"), struct {
+		Edit
+		Treatment
+	}{e, t})
+}
+
+// Refusals returns an app's recent refusals.
+func (c *Client) Refusals(ctx context.Context, app string, f record.RefusalFilter) (record.Refusals, error) {
+	return get[record.Refusals](ctx, c, appPath(app, "/refusals"), query{"q": f.Search, "rule": f.Rule, "from": f.From, "to": f.To, "limit": int64(f.Limit)})
+}
+
+// Explain says what a request would meet in a draft or, if that is nil, in the live release.
+func (c *Client) Explain(ctx context.Context, app string, p record.Probe, draft *rules.Set) (record.Explanation, error) {
+	return call[record.Explanation](ctx, c, http.MethodPost, appPath(app, "/explain"), struct {
+		record.Probe
+		Rules *rules.Set `json:"rules,omitempty"`
+	}{p, draft})
+}
+
+func keyText(id wire.KeyID) string {
+	if id.Missing {
+		return strings.TrimSpace(id.Key + " (no key)")
+	}
+	return id.Key
+}
+
+// TopKeysText gives a row to each key, and says whether the counts are exact.
+func TopKeysText(top record.TopKeys) string {
+	rows := table("KEY PASS BLOCK SHADOW", top.Keys, func(k wire.KeyCount) []any { return []any{keyText(k.KeyID), k.Pass, k.Block, k.Shadow} })
+	accuracy := "exact"
+	if top.Estimated {
+		accuracy = fmt.Sprintf("estimated: %d are in no key's count, so a count may be too low", top.Unattributed)
+	}
+	text := fmt.Sprintf("%s%d requests from %s to %s; %s\n", rows, top.Requests, cell(top.From), cell(top.To), accuracy)
+	if len(top.Blocked) > 0 {
+		text += table("BLOCKED BY UNTIL", top.Blocked, func(b record.Block) []any {
+			until := ""
+			if !b.Until.IsZero() {
+				until = cell(b.Until)
+			}
+			return []any{keyText(b.KeyID), strings.TrimSpace(b.List + " " + b.Range), until}
+		})
+	}
+	if top.MoreBlocked > 0 {
+		text += fmt.Sprintf("and %d more\n", top.MoreBlocked)
+	}
+	return text
+}
+
+// RefusalsText gives a row to each refusal, and says if they are a sample.
+func RefusalsText(found record.Refusals) string {
+	text := table("TIME REQUEST_ID STATUS RULE KEY CLIENT REQUEST VERSION AUTHOR DESC", found.Refusals, func(r record.Refusal) []any {
+		request := r.Resource
+		if r.Path != "" {
+			request = strings.TrimSpace(r.Method + " " + r.Host + r.Path)
+		}
+		return []any{r.Time, r.RequestID, r.Status, r.Rule, keyText(r.KeyID), r.Client, request, r.Version, r.Author, r.Desc}
+	})
+	if found.Sampled {
+		text += fmt.Sprintf("this is a sample: %d more refusals in this period were counted but not listed\n", found.Unlisted)
+	}
+	if len(found.Refusals) == 0 && !found.Since.IsZero() {
+		text += "the oldest refusal kept is from " + cell(found.Since) + "\n"
+	}
+	return text
+}
+
+// ExplanationText gives the route, the groups, a row for each rule, and the outcome.
+func ExplanationText(x record.Explanation) string {
+	outcome := "passes, while each rule that counts it has room"
+	switch {
+	case x.Malformed:
+		outcome = fmt.Sprintf("refused with %d: the path is malformed", x.Status)
+	case x.Preflight:
+		outcome = fmt.Sprintf("a preflight, which the gateway answers with %d by the route's cors", x.Status)
+	case x.RefusedBy != "":
+		outcome = fmt.Sprintf("refused with %d by %s", x.Status, line(x.RefusedBy))
+	case x.Unrouted:
+		outcome = "no route matches, so a gateway answers 404"
+	}
+	rows := table("RULE KIND RESOURCE EFFECT KEY THRESHOLD", x.Rules, func(m wire.Meeting) []any {
+		effect, threshold := string(m.Effect), ""
+		if m.Shadow {
+			effect += " (shadow)"
+		}
+		if m.Threshold != nil {
+			threshold = valueText(*m.Threshold)
+		}
+		if m.Exception {
+			threshold += " (its own)"
+		}
+		return []any{m.Rule, m.Kind, m.Resource, effect, keyText(m.KeyID), threshold}
+	})
+	return fmt.Sprintf("route: %s\ngroups: %s\n%s%s\n", cell(x.Route), cell(strings.Join(x.Groups, ", ")), rows, outcome)
+}

@@ -1,0 +1,377 @@
+package control
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/auth"
+	"github.com/sluice-gateway/sluice/internal/console/store"
+	"github.com/sluice-gateway/sluice/internal/fault"
+	"github.com/sluice-gateway/sluice/internal/rules"
+)
+
+// A Verb moves a plan on.
+type Verb func(context.Context, *Service, call) error
+
+// Verbs are what people can do to a plan, by name.
+var Verbs = map[string]Verb{
+	"submit": submit, "approve": approve, "reject": reject, "cancel": cancel, "copy": copyPlan,
+	"end": askFor(record.EndPlan), "keep": askFor(record.KeepPlan), "extend": askFor(record.ExtendPlan),
+}
+
+// A call is one try at a Verb.
+type call struct {
+	*batch
+	record.Decision
+	actor  record.Actor
+	plan   *store.Plan
+	result **store.Plan // the plan to answer with
+}
+
+// Decide applies a verb to a plan. It returns that plan, or the one that the verb
+// made: a copy, or a request that waits for a second person.
+func (s *Service) Decide(ctx context.Context, actor record.Actor, id int64, d record.Decision, verb Verb) (_ record.Plan, err error) {
+	if d.Reason = strings.TrimSpace(d.Reason); d.Reason != "" || d.Override {
+		if _, err = checkReason(d.Reason); err != nil {
+			return record.Plan{}, err
+		}
+	}
+	return s.changePlan(ctx, actor, func(b *batch) (*store.Plan, error) {
+		p, err := s.plan(ctx, actor, id)
+		if err != nil {
+			return nil, err
+		}
+		if err := s.requireRevision(ctx, b, p, d.Revision); err != nil {
+			return nil, err
+		}
+		err = verb(ctx, s, call{b, d, actor, p, &p})
+		return p, err
+	})
+}
+
+// cannot refuses what does not fit the plan's state.
+func cannot(p *store.Plan) error {
+	switch {
+	case !p.State.Open():
+		return fault.New(fault.Conflict, "plan %d is over", p.ID)
+	case p.State == record.Running:
+		return fault.New(fault.Conflict, "plan %d is in force; you can end it, extend it or keep it", p.ID)
+	case p.State == record.Drafted:
+		return fault.New(fault.Conflict, "plan %d is a draft; submit it first", p.ID)
+	case p.State == record.Waiting:
+		return fault.New(fault.Conflict, "plan %d waits for approval", p.ID)
+	}
+	return fault.New(fault.Conflict, "plan %d waits for its start", p.ID)
+}
+
+func submit(ctx context.Context, s *Service, c call) error {
+	if err := requireEditor(c.actor, c.plan.Plan); err != nil {
+		return err
+	}
+	if c.plan.State != record.Drafted {
+		return cannot(c.plan)
+	}
+	return s.submit(ctx, c.batch, c.actor, c.plan)
+}
+
+func (s *Service) submit(ctx context.Context, b *batch, actor record.Actor, p *store.Plan) error {
+	if len(p.Steps) == 0 {
+		return fault.Field("apps", "the plan changes nothing yet")
+	}
+	sign(p, actor)
+	p.HeldFor = ""
+	for i := range p.Steps {
+		step := &p.Steps[i]
+		proposed, err := s.proposeStep(ctx, *step)
+		step.ByAdmin, step.NeedsApproval = actor.Can(record.Admin, step.App), proposed.app.NeedsApproval
+		if err := cmp.Or(err, proposed.checkUpstreams(step.ByAdmin)); err != nil {
+			return err
+		}
+		if step.NeedsApproval && actor.UserID == 0 {
+			return nobodyBehind(step.App)
+		}
+	}
+	b.note(actor, record.SubmitPlan, p, p.Reason)
+	return s.proceed(ctx, b, p)
+}
+
+// nobodyBehind refuses the bootstrap token: whoever holds it could ask with it and approve as themselves.
+func nobodyBehind(app string) error {
+	return fault.New(fault.Forbidden, "app %q needs a second person's approval, and the bootstrap token is no person: use a user's API token, or an override", app)
+}
+
+// request files an unnamed plan for approval, and returns the one that now waits. That is an earlier one if
+// it asks the same, or if both came of an app's rule file and the newer has a say in all of the older's fields.
+func (s *Service) request(ctx context.Context, b *batch, actor record.Actor, p *store.Plan) (*record.Plan, error) {
+	step := &p.Steps[0]
+	if actor.UserID == 0 {
+		return nil, nobodyBehind(step.App)
+	}
+	parts := []any{p.Action == record.KeepPlan, p.Target, p.Terms, p.Draft().Apps}
+	if p.Action == record.ExtendPlan {
+		parts = append(parts, p.Until.UTC())
+	}
+	live, err := s.asItIs(ctx, step.App)
+	if err != nil {
+		return nil, err
+	}
+	for _, a := range step.Changes {
+		if id := live.head.Identities.Of(a.Rule); id != a.Rule { // an earlier request may mean another rule by that name
+			parts = append(parts, id)
+		}
+	}
+	asked, err := json.Marshal(parts)
+	if err != nil {
+		return nil, err
+	}
+	sum := sha256.Sum256(asked)
+	p.State, p.Fingerprint, step.NeedsApproval = record.Waiting, sum[:], true
+	waiting, err := s.store.PlansIn(ctx, step.App, record.Waiting)
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(waiting, func(old *store.Plan) bool { return bytes.Equal(old.Fingerprint, p.Fingerprint) }); i >= 0 {
+		return &waiting[i].Plan, nil
+	}
+	for _, old := range waiting {
+		if p.FromFile && old.FromFile && old.Author() == actor.Name && covers(step.Changes, old.Steps[0].Changes) {
+			old.Heading, old.Action, old.Steps, old.Via, old.Fingerprint = p.Heading, p.Action, p.Steps, p.Via, p.Fingerprint
+			old.Revision++
+			p = old
+			break
+		}
+	}
+	b.save(p)
+	b.note(actor, record.AskApproval, p, p.Reason)
+	return &p.Plan, s.refresh(ctx, b, p)
+}
+
+// covers reports whether newer has a say in all that older changes.
+func covers(newer, older []rules.Amendment) bool {
+	byRule := make(map[string]rules.Amendment, len(newer))
+	for _, a := range newer {
+		byRule[a.Rule] = a
+	}
+	for _, old := range older {
+		a, ok := byRule[old.Rule]
+		if a.Remove || a.Add != "" {
+			continue
+		}
+		if !ok || old.Remove || old.Add != "" || (old.Before != "" || old.Last) && a.Before == "" && !a.Last {
+			return false
+		}
+		for field := range old.Set {
+			if _, ok := a.Set[field]; !ok {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// approve clears the plan in each app that waits and that the actor may edit.
+func approve(ctx context.Context, s *Service, c call) error {
+	p := c.plan
+	switch {
+	case p.State != record.Waiting:
+		return cannot(p)
+	case c.Revision == 0:
+		return fault.Field("revision", "name the revision that you have read; the plan is at %d", p.Revision)
+	case c.Override:
+	case c.actor.UserID == 0:
+		return fault.New(fault.Forbidden, "only a person can approve, when logged in or with their own API token")
+	case slices.Contains(p.Authors, c.actor.Name):
+		return fault.New(fault.Forbidden, "nobody approves their own change: ask another editor of the app")
+	}
+	var refusal error
+	cleared := false
+	for i := range p.Steps {
+		step := &p.Steps[i]
+		if !step.Awaits() {
+			continue
+		}
+		if refusal = c.clear(step.App); refusal == nil {
+			step.ApprovedBy, step.Overridden, cleared = c.actor.Name, c.Override, true
+		}
+	}
+	if !cleared {
+		return refusal
+	}
+	return s.proceed(ctx, c.batch, p)
+}
+
+func (c call) clear(app string) error {
+	if c.Override {
+		return c.override(c.actor, app, c.plan.Label(), c.Reason)
+	}
+	if err := auth.Require(c.actor, record.Editor, app); err != nil {
+		return err
+	}
+	// A plan from before the app needed approval may have come from anyone with that token.
+	if c.plan.Author() == record.BootstrapName {
+		return nobodyBehind(app)
+	}
+	c.noteIn(app, c.actor, record.ApprovePlan, c.plan.Label(), c.Reason)
+	return nil
+}
+
+// override lets an admin go without the second person.
+func (b *batch) override(actor record.Actor, app, subject, reason string) error {
+	if err := auth.Require(actor, record.Admin, app); err != nil {
+		return err
+	}
+	b.noteIn(app, actor, record.Override, subject, reason)
+	b.alert(app, "%s overrode the approval that %s needs: %s", "%s 越过了 %s 所需的审批：%s", actor.Name, app, reason)
+	return nil
+}
+
+func reject(_ context.Context, _ *Service, c call) error {
+	if c.plan.State != record.Waiting {
+		return cannot(c.plan)
+	}
+	if !slices.ContainsFunc(c.plan.Steps, func(step record.Step) bool { return step.NeedsApproval && c.actor.Can(record.Editor, step.App) }) {
+		return requireEditor(c.actor, c.plan.Plan)
+	}
+	if _, err := checkReason(c.Reason); err != nil {
+		return err
+	}
+	c.close(c.plan, record.Rejected, c.actor, typed(c.Reason))
+	c.note(c.actor, record.RejectPlan, c.plan, c.Reason)
+	return nil
+}
+
+func cancel(_ context.Context, _ *Service, c call) error {
+	if err := requireEditor(c.actor, c.plan.Plan); err != nil {
+		return err
+	}
+	if !c.plan.State.Unstarted() {
+		return cannot(c.plan)
+	}
+	c.close(c.plan, record.Cancelled, c.actor, typed(c.Reason))
+	c.note(c.actor, record.CancelPlan, c.plan, c.Reason)
+	return nil
+}
+
+// copyPlan makes a draft with the same changes and length, and no start or approval.
+func copyPlan(ctx context.Context, s *Service, c call) (err error) {
+	p := c.plan
+	if err := requireEditor(c.actor, p.Plan); err != nil {
+		return err
+	}
+	if !p.ChangesRules() {
+		return fault.New(fault.Conflict, "plan %d has no changes to copy", p.ID)
+	}
+	d := p.Draft()
+	if from := cmp.Or(d.Start, p.Started); !d.End.IsZero() && !from.IsZero() {
+		d.ExpiresIn = new(rules.Duration(max(d.End.Sub(from).Round(time.Second), time.Second)))
+	}
+	if d.Start, d.End = (time.Time{}), (time.Time{}); p.Name == "" || p.State.Open() {
+		d.Name = p.Label()
+	}
+	// Its rules go by the names that they had then.
+	again, err := s.newPlan(ctx, c.actor, record.StartPlan, record.Heading{}, p.Steps...)
+	if err != nil {
+		return err
+	}
+	again.Revision, *c.result = 0, again
+	return s.redraft(ctx, c.batch, c.actor, again, d)
+}
+
+// askFor ends a running plan now, extends it, or keeps its changes for good. Each is another
+// outcome than the one that was approved, and so needs a second person too.
+func askFor(action record.Action) Verb {
+	return func(ctx context.Context, s *Service, c call) error {
+		p := c.plan
+		_, err := checkReason(c.Reason)
+		if err := cmp.Or(requireEditor(c.actor, p.Plan), err); err != nil {
+			return err
+		}
+		if p.State != record.Running {
+			return cannot(p)
+		}
+		asked := record.Plan{Heading: record.Heading{Reason: c.Reason}, Action: action}
+		if action == record.ExtendPlan {
+			if asked.Until, err = newEnd(p, c.Decision, c.now); err != nil {
+				return err
+			}
+		}
+		var gated []record.Step
+		for _, step := range p.Steps {
+			app, err := s.store.App(ctx, step.App)
+			if err == nil && action != record.EndPlan {
+				err = s.checkKeptUpstreams(ctx, c.actor, step)
+			}
+			if err == nil && app.NeedsApproval && c.Override {
+				err = c.override(c.actor, app.Name, p.Label(), c.Reason)
+			} else if app.NeedsApproval {
+				gated = append(gated, record.Step{Intent: record.Intent{App: app.Name}, NeedsApproval: true})
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if len(gated) == 0 {
+			return s.intervene(ctx, c.batch, c.actor, asked, p)
+		}
+		ask, err := s.newPlan(ctx, c.actor, action, asked.Heading, gated...)
+		if err != nil {
+			return err
+		}
+		ask.Target, ask.Until = p.ID, asked.Until
+		c.save(p) // so that an end that comes just now sees the request, and closes it
+		filed, err := s.request(ctx, c.batch, c.actor, ask)
+		if err == nil {
+			*c.result = &store.Plan{Plan: *filed}
+		}
+		return err
+	}
+}
+
+func (s *Service) checkKeptUpstreams(ctx context.Context, actor record.Actor, step record.Step) error {
+	changes, err := s.Diff(ctx, actor, step.App, step.BaseVersion, step.StartVersion)
+	return cmp.Or(err, proposal{outcome: record.Outcome{Changes: changes}}.checkUpstreams(actor.Can(record.Admin, step.App)))
+}
+
+// SetApproval says whether an app needs a second person for each change. To lift that
+// is such a change: it returns the request that waits, or nil once the setting holds.
+func (s *Service) SetApproval(ctx context.Context, actor record.Actor, name string, needed bool, d record.Decision) (request *record.Plan, err error) {
+	if d.Reason, err = checkReason(d.Reason); err != nil {
+		return nil, err
+	}
+	err = s.transact(ctx, func(b *batch) error {
+		request = nil
+		app, err := s.app(ctx, actor, record.Admin, name)
+		switch {
+		case err != nil || app.NeedsApproval == needed:
+			return err
+		case needed:
+			b.setApproval(actor, name, true, d.Reason)
+			return s.holdScheduled(ctx, b, name)
+		case d.Override:
+			b.setApproval(actor, name, false, d.Reason)
+			return b.override(actor, name, "", d.Reason)
+		}
+		p, err := s.newPlan(ctx, actor, record.ApprovalOff, record.Heading{Reason: d.Reason}, record.Step{Intent: record.Intent{App: name}})
+		if err == nil {
+			request, err = s.request(ctx, b, actor, p)
+		}
+		return err
+	})
+	return request, err
+}
+
+func (b *batch) setApproval(actor record.Actor, app string, needed bool, reason string) {
+	action := record.ApprovalOff
+	if needed {
+		action = record.ApprovalOn
+	}
+	b.Approval = map[string]bool{app: needed}
+	b.noteIn(app, actor, action, "", reason)
+}

@@ -1,0 +1,107 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/store"
+)
+
+// feed holds the newest envelope of each app that has an instance connected here.
+// Instances read at their own pace, so a slow one holds up no other.
+type feed struct {
+	mu     sync.Mutex
+	topics map[int64]*topic
+}
+
+type topic struct {
+	live      store.Sealed
+	replaced  chan struct{} // closed when live is
+	overtaken store.Sealed  // gave way to a release whose version is no higher, which takes a restored database
+	followers int
+}
+
+func (f *feed) follow(appID int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.topics == nil {
+		f.topics = map[int64]*topic{}
+	}
+	if f.topics[appID] == nil {
+		f.topics[appID] = &topic{replaced: make(chan struct{})}
+	}
+	f.topics[appID].followers++
+}
+
+func (f *feed) unfollow(appID int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.topics[appID].followers--; f.topics[appID].followers == 0 {
+		delete(f.topics, appID)
+	}
+}
+
+// peek returns a copy of an app's topic, which is zero if nobody follows it.
+func (f *feed) peek(appID int64) topic {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if t := f.topics[appID]; t != nil {
+		return *t
+	}
+	return topic{}
+}
+
+func (f *feed) offer(appID int64, sealed store.Sealed) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if t := f.topics[appID]; t != nil && sealed.Seq > t.live.Seq {
+		if sealed.Version <= t.live.Version {
+			t.overtaken = t.live
+		}
+		close(t.replaced)
+		t.live, t.replaced = sealed, make(chan struct{})
+	}
+}
+
+// refreshFeed picks up what other consoles have published, and gives back to the database what it has lost.
+func (s *Service) refreshFeed(ctx context.Context) error {
+	apps, err := s.store.Apps(ctx)
+	if err != nil {
+		return err
+	}
+	for _, app := range apps {
+		if err = errors.Join(err, s.catchUp(ctx, app.ID, app.Seq), s.giveBack(ctx, app)); store.Unreachable(err) {
+			break
+		}
+	}
+	return err
+}
+
+// giveBack is for a restore that broke no link, so that no instance offers its release.
+func (s *Service) giveBack(ctx context.Context, app record.App) error {
+	t := s.feed.peek(app.ID)
+	held := t.overtaken
+	if t.live.Seq > app.Seq {
+		held = t.live
+	}
+	if held.Envelope == nil {
+		return nil
+	}
+	if _, lost, err := s.store.Lost(ctx, app.ID, held.Seq); !lost {
+		return err
+	}
+	return s.adoptSealed(ctx, app, held.Envelope, heldBy(record.HeldByConsole))
+}
+
+func (s *Service) catchUp(ctx context.Context, appID, seq int64) error {
+	if t := s.feed.peek(appID); t.followers == 0 || t.live.Seq >= seq {
+		return nil
+	}
+	sealed, err := s.store.Sealed(ctx, appID)
+	if err == nil {
+		s.feed.offer(appID, sealed)
+	}
+	return err
+}

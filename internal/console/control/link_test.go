@@ -1,0 +1,85 @@
+package control_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/control"
+	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
+	"github.com/sluice-gateway/sluice/internal/fault"
+	"github.com/sluice-gateway/sluice/internal/wire"
+)
+
+func (c console) attach(id string, status wire.Status) *control.Link {
+	c.t.Helper()
+	link, err := c.Attach(c.t.Context(), record.Actor{InstanceOf: "shop"}, "shop", false)
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	c.t.Cleanup(link.Close)
+	if _, err := link.Greet(c.t.Context(), wire.Up{Hello: &wire.Hello{ID: id, Boot: "boot-" + id}, Status: &status}); err != nil {
+		c.t.Fatal(err)
+	}
+	return link
+}
+
+func TestAReleaseReachesAnInstanceOfAnotherConsole(t *testing.T) {
+	t.Parallel()
+	database := pgtest.URL(t)
+	here, there := startConsole(t, database, nil), startConsole(t, database, nil)
+	here.publish(0, only())
+	link := there.attach("good", wire.Status{})
+	next := func() wire.Release {
+		envelope, err := link.NextEnvelope(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return here.open(string(envelope))
+	}
+	first := next()
+	here.publish(1, only(limit("a", 1)))
+	second := next()
+	if first.Version != 1 || second.Version != 2 || second.Seq <= first.Seq {
+		t.Fatalf("got %+v, then %+v", first, second)
+	}
+
+	there.attach("full", wire.Status{Version: 1, Seq: first.Seq, Error: "no space left", Rules: []wire.RuleState{{Rule: "b", Resource: "/\x00", State: wire.StateOpen}}})
+	down, err := link.Handle(t.Context(), wire.Up{Status: &wire.Status{Version: 2, Seq: second.Seq}})
+	if d := here.liveRelease().Delivery; err != nil || down.Peers != 2 || d.Applied != 1 || d.Instances != 2 || !slices.Equal(d.Failures, []string{"full: no space left"}) {
+		t.Errorf("delivery %+v, answer %+v, %v", d, down, err)
+	}
+}
+
+func TestAWrongClockStillChartsAndIsFlagged(t *testing.T) {
+	t.Parallel()
+	shop := startConsole(t, pgtest.URL(t), nil)
+	now := time.Now()
+	wrong := now.Add(20 * time.Minute)
+	up := wire.Up{Clock: wrong.UnixMilli(), Reports: []wire.Report{{N: 1, Second: wrong.Unix() - 1, Total: wire.Counts{Pass: 7}}}}
+	if _, err := shop.attach("fast", wire.Status{}).Handle(t.Context(), up); err != nil {
+		t.Fatal(err)
+	}
+	got, err := shop.Traffic(t.Context(), lin, "shop", record.Series{Kind: record.TotalSeries}, now.Add(-time.Minute), now.Add(time.Minute), 1)
+	if err != nil || len(got.Points) != 1 || got.Points[0].Pass != 7 {
+		t.Errorf("the last minute has %+v, %v", got.Points, err)
+	}
+	if instances, _ := shop.Instances(t.Context(), lin, "shop"); instances[0].ClockSkew < 1140 || instances[0].ClockSkew > 1200 {
+		t.Errorf("the skew shows as %d s", instances[0].ClockSkew)
+	}
+}
+
+func TestWhoMayBeAnInstance(t *testing.T) {
+	t.Parallel()
+	shop := startConsole(t, pgtest.URL(t), nil)
+	for name, actor := range map[string]record.Actor{
+		"another app's token":           {InstanceOf: "other"},
+		"a person's token":              lin,
+		"the bootstrap token from afar": {Bootstrap: true, Rights: lin.Rights},
+	} {
+		if _, err := shop.Attach(t.Context(), actor, "shop", !actor.Bootstrap); !fault.Is(err, fault.Forbidden) {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}

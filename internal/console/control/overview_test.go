@@ -1,0 +1,136 @@
+package control_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/control"
+	"github.com/sluice-gateway/sluice/internal/console/store"
+	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
+	"github.com/sluice-gateway/sluice/internal/console/traffic"
+	"github.com/sluice-gateway/sluice/internal/nacos/nacostest"
+	"github.com/sluice-gateway/sluice/internal/wire"
+)
+
+func (c console) overview(actor record.Actor) (lines []string) {
+	c.t.Helper()
+	o, err := c.Overview(c.t.Context(), actor)
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	for _, r := range o.Refusing {
+		lines = append(lines, "refusing "+r.Rule)
+	}
+	for _, trouble := range o.Troubles {
+		lines = append(lines, fmt.Sprint(trouble.Condition, " ", trouble.Subject, " ", trouble.Instances))
+	}
+	return lines
+}
+
+func TestTheOverviewListsEachTroubleForThoseWhoMayViewItsApp(t *testing.T) {
+	t.Parallel()
+	centre := nacostest.NewFake(t)
+	centre.SetDown(true)
+	c := startConsole(t, pgtest.URL(t), centre.Client(t))
+	c.publish(0, only())
+	app, err := c.App(t.Context(), lin, "shop")
+	if err != nil {
+		t.Fatal(err)
+	}
+	running := func(states ...wire.RuleState) wire.Status {
+		return wire.Status{Version: 1, Seq: app.Seq, Rules: states}
+	}
+	c.attach("silent", running(wire.RuleState{Rule: "forgotten", State: wire.StateOpen}))
+	if _, err := c.attach("left", wire.Status{}).Handle(t.Context(), wire.Up{Leaving: true}); err != nil {
+		t.Fatal(err)
+	}
+	links := []*control.Link{
+		c.attach("a", running(wire.RuleState{Rule: "errors", State: wire.StateOpen}, wire.RuleState{Rule: "keys", State: wire.StateDegraded})),
+		c.attach("b", running(wire.RuleState{Rule: "errors", State: wire.StateHalfOpen})),
+		c.attach("behind", wire.Status{}),
+		c.attach("full", wire.Status{Error: "no space left"}),
+	}
+	want := []string{
+		"refusing cap", "breaker-open errors 2", "degraded keys 1", "delivery-failing Nacos 0", "delivery-failing full 0",
+		"instance-lagging behind 0", "instance-lost silent 0",
+	}
+	for n, deadline := uint64(1), time.Now().Add(time.Minute); !slices.Equal(c.overview(lin), want); n++ {
+		if time.Now().After(deadline) {
+			t.Fatalf("got  %q\nwant %q", c.overview(lin), want)
+		}
+		report := wire.Report{N: n, Second: time.Now().Unix(), Rules: map[string]wire.Counts{"cap": {Block: 1}, "roomy": {Pass: 1}}}
+		for _, link := range links {
+			if _, err := link.Handle(t.Context(), wire.Up{Reports: []wire.Report{report}}); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	if got := c.overview(record.Actor{Rights: record.Rights{Role: record.NoRole, Apps: map[string]record.Role{"other": record.Admin}}}); got != nil {
+		t.Errorf("an admin of another app sees %q", got)
+	}
+	if err := c.SetArchived(t.Context(), lin, "shop", true, "a test"); err != nil || c.overview(lin) != nil {
+		t.Errorf("an archived app shows %q (%v)", c.overview(lin), err)
+	}
+}
+
+// BenchmarkOverview has 200 apps, all refusing, and 1,000 instances with 50 busy resources each.
+func BenchmarkOverview(b *testing.B) {
+	check := func(err error) {
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
+	ctx, stop := context.WithCancel(b.Context())
+	db, err := store.Open(ctx, pgtest.URL(b))
+	check(err)
+	counts := traffic.New(db, traffic.Retention{Seconds: time.Hour, Minutes: time.Hour, Hours: time.Hour})
+	service, err := control.New(ctx, db, counts, nil)
+	check(err)
+	var workers sync.WaitGroup
+	workers.Go(func() { counts.Run(ctx) })
+	b.Cleanup(func() { stop(); workers.Wait(); db.Close() })
+
+	var boots []store.Boot
+	for i := range 200 {
+		name := fmt.Sprint("app-", i)
+		_, err := service.Publish(ctx, lin, control.Edit{App: name, Reason: "a benchmark", Change: only(limit("cap", 1))})
+		check(err)
+		app, err := db.App(ctx, name)
+		check(err)
+		for j := range 5 {
+			id := fmt.Sprint("gateway-", j)
+			check(db.Greet(ctx, app.ID, wire.Hello{ID: id, Boot: id}, wire.Status{Version: 1, Seq: app.Seq}))
+			boots = append(boots, store.Boot{AppID: app.ID, ID: id})
+		}
+	}
+	busy := wire.Counts{Pass: 900, Block: 100, BlockedBy: map[string]int64{"cap": 100}, Latency: []int64{0, 0, 500, 300, 100}}
+	report := wire.Report{Total: busy, Rules: map[string]wire.Counts{"cap": busy}, Resources: map[string]wire.Counts{}}
+	for i := range 50 {
+		report.Resources[fmt.Sprint("resource-", i)] = busy
+	}
+	catchUp := func() {
+		var reports []wire.Report
+		for now := time.Now().Unix(); report.Second < now; reports = append(reports, report) {
+			report.N, report.Second = report.N+1, max(report.Second+1, now-6)
+		}
+		var submitted sync.WaitGroup
+		for _, boot := range boots {
+			submitted.Go(func() { _, _ = counts.Submit(ctx, traffic.Batch{Boot: boot, Instance: boot.ID, Reports: reports}) })
+		}
+		submitted.Wait()
+	}
+	for b.Loop() {
+		if b.StopTimer(); report.Second < time.Now().Unix()-1 {
+			catchUp()
+		}
+		b.StartTimer()
+		if o, err := service.Overview(ctx, lin); err != nil || len(o.Refusing) != 200 || o.Instances != 1000 {
+			b.Fatalf("%d refusing, %d instances: %v", len(o.Refusing), o.Instances, err)
+		}
+	}
+}

@@ -1,0 +1,30 @@
+package control
+
+import (
+	"context"
+
+	"github.com/sluice-gateway/sluice/internal/api/record"
+)
+
+// RenamedTo returns the other name that the live release has for a rule which was once called old.
+func (s *Service) RenamedTo(ctx context.Context, actor record.Actor, appName, old string) (string, error) {
+	app, err := s.App(ctx, actor, appName)
+	if err != nil {
+		return "", err
+	}
+	live, err := s.snapshot(ctx, app, Live)
+	if err != nil {
+		return "", err
+	}
+	names, err := s.traffic.NamesOf(ctx, app)
+	if err != nil {
+		return "", err
+	}
+	for _, kind := range []record.SeriesKind{record.RuleSeries, record.ResourceSeries} {
+		name := names.Now(record.Series{Kind: kind, Name: old})
+		if name != old && live.Set.Find(name) != nil {
+			return name, nil
+		}
+	}
+	return "", noSuchRule(old)
+}

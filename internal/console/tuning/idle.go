@@ -1,0 +1,47 @@
+package tuning
+
+import (
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/rules"
+)
+
+// Idle finds the rules of set that were already in force a week ago, in then, and
+// whose series are not among those that had traffic since. Java instances count
+// resources alone, so with byResource a rule is judged by its resource.
+func Idle(set, then *rules.Set, busy map[record.Series]bool, byResource bool) (findings rules.Problems) {
+	old := map[string]bool{}
+	for _, rule := range then.All() {
+		old[rule.Head().Name] = rules.ModeOf(rule) != rules.Off
+	}
+	for _, rule := range set.All() {
+		series := record.SeriesOf(rule)
+		if byResource && series.Kind == record.RuleSeries {
+			series = SeriesOfResource(resourceOf(rule))
+		}
+		if !old[rule.Head().Name] || rules.ModeOf(rule) == rules.Off || busy[series] {
+			continue
+		}
+		if len(busy) == 0 {
+			return rules.Problems{rules.Problem{}.Saying("no rule of this app has seen traffic for a week")}
+		}
+		findings.Add(rules.Problem{Rule: rule.Head().Name}.Saying("has seen no traffic for a week"))
+	}
+	return findings
+}
+
+// resourceOf gives all traffic for a rule that names no single resource.
+func resourceOf(rule rules.Rule) string {
+	name, regex := rules.AllTraffic, false
+	switch r := rule.(type) {
+	case *rules.Limit:
+		name, regex = r.Resource, r.Regex
+	case *rules.Breaker:
+		name, regex = r.Resource, r.Regex
+	case *rules.Access:
+		name, regex = r.Resource, r.Regex
+	}
+	if regex {
+		return rules.AllTraffic
+	}
+	return name
+}
