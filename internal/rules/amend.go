@@ -171,6 +171,7 @@ func (a Amendment) joins(r Rule) bool {
 // amended returns a copy of r that has those values.
 func (d *decoder) amended(r Rule, values map[string]json.RawMessage) Rule {
 	r = cloneRule(r)
+	d.kind = r.Kind()
 	list, isList := r.(*Access)
 	if !isList {
 		d.fields(reflect.ValueOf(r).Elem(), values)
@@ -224,7 +225,7 @@ func (d *decoder) fields(v reflect.Value, values map[string]json.RawMessage) {
 			if key.IsValid() {
 				value = reflect.New(slot.Type().Elem()).Elem()
 			}
-			if d.value(&docs[0].Items[0], value, canonical) && value.IsZero() && slices.Contains(neverZero, canonical) {
+			if d.value(&docs[0].Items[0], value, canonical) && value.IsZero() && d.declared(canonical).NeverZero {
 				d.fail(&docs[0], canonical, "must be above 0; leave it out for the default")
 			}
 			store(slot, key, value)

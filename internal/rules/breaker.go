@@ -43,3 +43,34 @@ func (b Breaker) WithDefaults() Breaker {
 	b.Mode = cmp.Or(b.Mode, Enforce)
 	return b
 }
+
+func (b *Breaker) inForce(Rule) any { return b.WithDefaults() }
+
+var breakerSpec = KindSpec{
+	Noun: "breaker", Heading: "Breakers", About: "Give a failing or slow resource room to recover.",
+	Export: Written, Preview: onlyLimits,
+	Form: []FormSection{
+		{Fields: []Field{
+			nameField,
+			descField,
+			resourceField(onlyLimits),
+			{Path: "strategy", Control: Select, Label: "Opens on", Choices: []Choice{
+				choice(ErrorRatio, Written, onlyLimits),
+				choice(SlowRatio, Written, onlyLimits),
+				choice(ErrorCount, Written, onlyLimits),
+			}},
+			{Path: "threshold", Export: Written, Preview: onlyLimits, Label: "Threshold", Help: "A ratio from 0 to 1, or a number of errors."},
+			{Path: "slowerThan", Export: Written, Preview: onlyLimits, Label: "A call is slow after", Example: "500ms", When: "strategy=slow-ratio"},
+			{Path: "window", Export: Written, Preview: onlyLimits, NeverZero: true, Label: "Window", Example: "10s"},
+			{Path: "minRequests", Export: Written, Preview: onlyLimits, NeverZero: true, Label: "Fewest calls to judge by", Example: "5"},
+			{Path: "openFor", Export: Written, Preview: onlyLimits, NeverZero: true, Label: "Stays open for", Example: "10s"},
+			{
+				Path: "probeTimeout", Export: Noted("Sentinel's probes never time out"), Preview: onlyLimits, NeverZero: true,
+				Label: "A probe fails after", Example: "10s",
+			},
+			modeField,
+			regexField(onlyLimits),
+		}},
+		{Title: "Fallback answer", Fields: answerFields("fallback")},
+	},
+}

@@ -25,6 +25,19 @@ type CORS struct {
 	MaxAge        Duration `json:"maxAge,omitempty"` // for which a browser may keep a preflight's answer
 }
 
+// Preview asks only whether a route has any origins, since no rule then counts its preflights.
+var corsFields = []Field{
+	{
+		Path: "cors.origins", Preview: Modelled, Control: Lines, Label: "Origins that may call", Example: "https://shop.example",
+		Help: "One to a line; * stands for any part of a host. The gateway then answers preflights itself.",
+	},
+	{Path: "cors.methods", Preview: Inert, Control: Commas, Label: "Methods", Example: "GET, POST", Help: "Leave empty for all."},
+	{Path: "cors.headers", Preview: Inert, Control: Commas, Label: "Request headers", Example: "Authorization", Help: "Leave empty for all."},
+	{Path: "cors.exposeHeaders", Preview: Inert, Control: Commas, Label: "Response headers that a page may read", Example: "X-Request-Id"},
+	{Path: "cors.credentials", Preview: Inert, Control: Checkbox, Label: "Allow cookies and other credentials"},
+	{Path: "cors.maxAge", Preview: Inert, NeverZero: true, Label: "Browsers remember a preflight for", Example: "30m"},
+}
+
 // DefaultCORSMaxAge is what Spring allows by default. Browsers keep an answer for two hours at most.
 const DefaultCORSMaxAge = Duration(30 * time.Minute)
 

@@ -14,11 +14,20 @@ type decoder struct {
 	regexes  RegexBudget
 	problems Problems
 	seen     *census
+	kind     Kind // of the rule that is being read
 }
 
-// neverZero holds the fields whose zero value stands for another default: a
-// written 0 would silently turn into it.
-var neverZero = []string{"window", "cost", "minRequests", "openFor", "probeTimeout", "connectTimeout", "timeout", "idleTimeout", "maxAge"}
+// declared returns what the table states of the field at path, which is nothing for a whole object.
+func (d *decoder) declared(path string) *Field {
+	spec := d.kind.Spec()
+	if inner, ok := strings.CutPrefix(path, settingsPrefix); ok {
+		spec, path = KindSettings.Spec(), inner
+	}
+	if spec == nil || spec.byPath[path] == nil {
+		return &Field{Path: path}
+	}
+	return spec.byPath[path]
+}
 
 func (d *decoder) fail(n *tree.Node, path, format string, args ...any) {
 	d.problems.Add(Problem{Line: n.Line, Field: path}.Saying(format, args...))
@@ -53,7 +62,7 @@ func (d *decoder) value(n *tree.Node, v reflect.Value, path string) bool {
 	case reflect.Map:
 		d.entries(n, v, path)
 	default:
-		if err := setScalar(n, v, path); err != nil {
+		if err := setScalar(n, v, d.declared(path)); err != nil {
 			d.problems.Add(Problem{Line: n.Line, Field: path}.Because(err))
 		}
 	}
@@ -82,7 +91,7 @@ func (d *decoder) object(n *tree.Node, v reflect.Value, path string) {
 		case item.Kind == tree.Null || item.Blank() && target.Kind() != reflect.String && target.Type() != reflect.TypeFor[Filter]():
 		default:
 			given |= 1 << at
-			if d.value(item, target, fieldPath) && target.IsZero() && slices.Contains(neverZero, f.name) {
+			if d.value(item, target, fieldPath) && target.IsZero() && d.declared(fieldPath).NeverZero {
 				d.fail(item, fieldPath, "must be above 0; leave it out for the default")
 			}
 		}
@@ -124,7 +133,7 @@ func (d *decoder) entries(n *tree.Node, v reflect.Value, path string) {
 	}
 }
 
-func setScalar(n *tree.Node, v reflect.Value, path string) error {
+func setScalar(n *tree.Node, v reflect.Value, f *Field) error {
 	switch target := v.Addr().Interface().(type) {
 	case *Duration:
 		if n.Kind != tree.Scalar {
@@ -158,14 +167,14 @@ func setScalar(n *tree.Node, v reflect.Value, path string) error {
 		if n.Kind != tree.Scalar {
 			return tree.Errorf("must be text, not %s", n)
 		}
-		v.SetString(tidyText(n.Text, v.Type(), path))
+		v.SetString(tidyText(n.Text, v.Type(), f))
 		return nil
 	}
 }
 
 // tidyText gives words whose letter case carries no meaning their one spelling.
-func tidyText(text string, t reflect.Type, path string) string {
-	switch {
+func tidyText(text string, t reflect.Type, f *Field) string {
+	switch path := f.Path; {
 	case t == reflect.TypeFor[Key]():
 		return string(tidyKey(text))
 	case path == "match.methods", path == "cors.methods":
@@ -174,12 +183,12 @@ func tidyText(text string, t reflect.Type, path string) string {
 		return strings.ToLower(strings.TrimSpace(text))
 	case path == "cors.origins":
 		return strings.ToLower(strings.TrimSuffix(strings.TrimSpace(text), "/"))
-	case path == "name", path == "resource", path == "related", path == "chain", path == "upstreams", path == "match.paths":
+	case f.Control == ResourceName, path == "name", path == "upstreams", path == "match.paths":
 		return strings.TrimSpace(text)
 	case path == "origin":
 		return spelling(strings.TrimSpace(text), []string{OriginDefault, OriginOther})
 	}
-	return spelling(text, words[t])
+	return spelling(text, f.Words())
 }
 
 func spelling(text string, known []string) string {

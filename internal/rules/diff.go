@@ -6,9 +6,6 @@ import (
 	"slices"
 )
 
-// KindSettings marks a Change to the app's settings, which are no rule.
-const KindSettings Kind = "settings"
-
 // Change is one difference between two sets. Old and New are what
 // encoding/json would decode, or nil for absent. With no Field, the whole rule
 // was added or removed.
@@ -126,49 +123,7 @@ func (d *differ) rules(a, b Rule) {
 	if a == b || reflect.DeepEqual(a, b) {
 		return
 	}
-	d.value("", reflect.ValueOf(inForce(a, b)), reflect.ValueOf(inForce(b, a)))
-}
-
-// inForce fills in r's defaults. Those that follow other fields are filled in
-// only where other spells them out, so that one edit is one change.
-func inForce(r, other Rule) any {
-	switch r := r.(type) {
-	case *Route:
-		filled := r.WithDefaults()
-		filled.Weights = map[string]int{}
-		for _, upstream := range r.Upstreams {
-			if weight, ok := r.Weights[upstream]; ok {
-				filled.Weights[upstream] = weight
-			} else if _, ok := other.(*Route).Weights[upstream]; ok {
-				filled.Weights[upstream] = 1
-			}
-		}
-		return filled
-	case *Group:
-		return Group{r.Meta, r.Match, cmp.Or(r.Priority, Normal)}
-	case *Limit:
-		filled := r.WithDefaults()
-		if r.Algorithm == TokenBucket && len(r.Exceptions) == 0 && other.(*Limit).Burst != 0 {
-			filled.Burst = cmp.Or(r.Burst, r.Threshold)
-		}
-		return filled
-	case *Breaker:
-		return r.WithDefaults()
-	case *Access:
-		filled := *r
-		filled.Mode = cmp.Or(r.Mode, Enforce)
-		return filled
-	case *System:
-		filled := *r
-		filled.Mode = cmp.Or(r.Mode, Enforce)
-		return filled
-	}
-	return r
-}
-
-func (s Settings) withDefaults() Settings {
-	s.OriginHeader = cmp.Or(s.OriginHeader, DefaultOriginHeader)
-	return s
+	d.value("", reflect.ValueOf(a.inForce(b)), reflect.ValueOf(b.inForce(a)))
 }
 
 // value compares two structs of one type.

@@ -114,3 +114,112 @@ func (l Limit) WithDefaults() Limit {
 	}
 	return l
 }
+
+func (l *Limit) inForce(other Rule) any {
+	filled := l.WithDefaults()
+	if l.Algorithm == TokenBucket && len(l.Exceptions) == 0 && other.(*Limit).Burst != 0 {
+		filled.Burst = cmp.Or(l.Burst, l.Threshold)
+	}
+	return filled
+}
+
+const (
+	whenRated   = "algorithm=sliding-window,fixed-window,token-bucket,leaky-bucket"
+	whenCluster = "scope=cluster"
+)
+
+var limitSpec = KindSpec{
+	Noun: "limit", Heading: "Limits", About: "How often, or how many at once.",
+	Export: Written, Preview: Modelled,
+	Form: []FormSection{
+		{Fields: []Field{
+			nameField,
+			descField,
+			resourceField(Modelled),
+			{Path: "algorithm", Control: Select, Label: "Algorithm", Choices: []Choice{
+				choice(SlidingWindow, Written, Modelled),
+				choice(FixedWindow, Written, Modelled),
+				choice(TokenBucket, Written, Modelled),
+				choice(LeakyBucket, Written, Modelled),
+				choice(Concurrency, Written, Modelled),
+			}},
+			{
+				Path: "threshold", Export: Written, Preview: Modelled,
+				Label: "Threshold", Help: "Requests in each window or, for concurrency, at once. 0 refuses all.",
+			},
+			{
+				Path: "window", Export: Written, Preview: Modelled, NeverZero: true,
+				Label: "Window", Example: "1s", Help: "Such as 500ms, 1m or 24h.", When: whenRated,
+			},
+			{
+				Path: "burst", Export: Written, Preview: Modelled,
+				Label: "Burst", Help: "The bucket's capacity; the threshold if empty.", When: "algorithm=token-bucket",
+			},
+			{Path: "maxWait", Export: Written, Preview: Modelled, Label: "Longest wait", Example: "500ms", When: "algorithm=leaky-bucket"},
+			{
+				Path: "key", Export: Written, Preview: Modelled,
+				Control: Commas, Label: "Count each key apart", Example: "header:X-User-Id", Help: keyHelp,
+			},
+			modeField,
+		}},
+		{Title: "Keys and exceptions", Fields: []Field{
+			{
+				Path: "exceptions", Export: Written, Preview: Modelled,
+				Control: Pairs, Label: "Exceptions", Example: "vip-1: 500", Help: "A key's value and its own threshold.",
+			},
+			{
+				Path: "missing", Control: Select, Label: "A request without the key",
+				Help: "Count it by address, skip the rule, count all such together, or refuse it.",
+				Choices: []Choice{
+					choice(MissingIP, Written, Modelled),
+					choice(MissingSkip, Written, Modelled),
+					choice(MissingShared, Written, Modelled),
+					choice(MissingReject, Written, Modelled),
+				},
+			},
+			{Path: "keyFilter.exact", Export: Written, Preview: Modelled, Control: Verbatim, Label: "Only the key that equals"},
+			{Path: "keyFilter.prefix", Export: Written, Preview: Modelled, Control: Verbatim, Label: "Only keys that start with"},
+			{Path: "keyFilter.contains", Export: Written, Preview: Modelled, Control: Verbatim, Label: "Only keys that contain"},
+			{Path: "keyFilter.regex", Export: Written, Preview: Modelled, Control: Verbatim, Label: "Only keys that match"},
+		}},
+		{Title: "Across instances", Fields: []Field{
+			{
+				Path: "scope", Control: Select, Label: "Scope", Help: "Whether the threshold holds for each instance, or for all together.",
+				Choices: []Choice{
+					choice(Instance, Written, Modelled),
+					choice(Cluster, Written, Modelled),
+				},
+			},
+			{
+				Path: "outage", Control: Select, Label: "While Redis is away", When: whenCluster,
+				Help: "Each instance keeps its share, passes all, or refuses all.",
+				Choices: []Choice{
+					choice(OutageShare, Written, Inert),
+					choice(OutageOpen, Written, Inert),
+					choice(OutageClosed, Written, Inert),
+				},
+			},
+			{Path: "outageThreshold", Export: Written, Preview: Inert, Label: "Lower total while Redis is away", When: whenCluster},
+			{Path: "flowId", Export: Written, Preview: Inert, Unenforced: true, Label: "Sentinel flowId", When: whenCluster},
+		}},
+		{Title: "Callers, cost and warm-up", Fields: []Field{
+			{
+				Path: "origin", Export: Written, Preview: Modelled,
+				Label: "Calling app", Example: "default", Help: "A name, default for all, or other for each that no limit here names.",
+			},
+			{Path: "chain", Export: Written, Preview: Modelled, Control: ResourceName, Label: "Only within calls that entered at"},
+			{Path: "related", Export: Written, Preview: CountedOtherwise, Control: ResourceName, Label: "Count another resource's traffic"},
+			{Path: "cost", Export: Written, Preview: Modelled, NeverZero: true, Label: "Permits for each request", Example: "1"},
+			{
+				Path: "warmUp", Export: Written, Preview: Estimated("Warm-up is left out: after a lull it refuses more."),
+				Label: "Warm up over", Example: "10s", When: whenRated,
+			},
+			regexField(CountedOtherwise),
+			{
+				Path: "apiGroup", Export: Written, Preview: Inert, Unenforced: true,
+				Control: Hidden, Label: "The resource is an API group of a Java gateway",
+			},
+		}},
+		{Title: "Custom refusal", Fields: answerFields("refusal")},
+	},
+}

@@ -17,11 +17,24 @@ func Lint(s *Set) Problems { return LintAmong(s, nil) }
 // LintAmong is Lint for one who knows which resources the app's instances have
 // reported lately from code. With nil, any name may yet be used in code.
 func LintAmong(s *Set, reported []string) Problems {
-	return (&linter{knowsCode: reported != nil}).run(s, reported)
+	l := linter{codeNames: namesUnknown}
+	if reported != nil {
+		l.codeNames = namesReported
+	}
+	return l.run(s, reported)
 }
 
 // LintForJava is Lint for an app that Sentinel enforces, whose resources are all named in code.
-func LintForJava(s *Set) Problems { return (&linter{inCode: true}).run(s, nil) }
+func LintForJava(s *Set) Problems { return (&linter{codeNames: namesAllInCode}).run(s, nil) }
+
+// codeNames is what a linter knows of the resources that an app names in its code.
+type codeNames int
+
+const (
+	namesUnknown   codeNames = iota // any name may yet be used there
+	namesReported                   // instances have reported those in use
+	namesAllInCode                  // the app has no others, so a strange name is no surprise
+)
 
 func (l *linter) run(s *Set, reported []string) Problems {
 	l.matches, l.unreached = map[string]*Match{}, map[*Route]bool{}
@@ -35,25 +48,16 @@ func (l *linter) run(s *Set, reported []string) Problems {
 		l.addResource(g.Name, &g.Match)
 	}
 	l.unreachable(s.Routes)
-	for _, r := range s.Limits {
-		l.rule = r.Name
-		l.resource("resource", r.Resource, r.Regex)
-		l.resource("related", r.Related, false)
-		l.resource("chain", r.Chain, false)
-		l.pathVariables(r.Resource, r.Key)
-		l.allowance(r.WithDefaults())
-		if word := OriginWord(r.Origin); word != "" && word != r.Origin {
-			l.warn("origin", "%s is taken as one caller's name; did you mean %q?", tree.Quote(r.Origin), word)
+	for _, r := range s.All() {
+		l.rule = r.Head().Name
+		for field, name := range references(r) {
+			l.resource(field, *name, field == "resource" && IsRegex(r))
 		}
-	}
-	for _, r := range s.Breakers {
-		l.rule = r.Name
-		l.resource("resource", r.Resource, r.Regex)
-	}
-	for _, r := range s.Access {
-		l.rule = r.Name
-		l.resource("resource", r.Resource, r.Regex)
-		l.pathVariables(r.Resource, r.Key)
+		l.pathVariables(ResourceOf(r), KeyOf(r))
+		if limit, ok := r.(*Limit); ok {
+			l.allowance(limit.WithDefaults())
+			l.origin(limit.Origin)
+		}
 	}
 	l.unlimited(s)
 	return l.warnings
@@ -62,8 +66,7 @@ func (l *linter) run(s *Set, reported []string) Problems {
 type linter struct {
 	matches   map[string]*Match // of routes and groups; nil for a name from code
 	resources []string
-	knowsCode bool
-	inCode    bool
+	codeNames codeNames
 	unreached map[*Route]bool
 	rule      string
 	warnings  Problems
@@ -96,8 +99,8 @@ func (l *linter) resource(field, name string, regex bool) {
 		return
 	}
 	switch {
-	case l.inCode:
-	case l.knowsCode:
+	case l.codeNames == namesAllInCode:
+	case l.codeNames == namesReported:
 		l.warn(field, "%s matches nothing: no route, no group, and no name that an instance has reported lately", tree.Quote(name))
 	case regex:
 		l.warn(field, "%s matches no route or group, so the rule applies only to such names used in code", tree.Quote(name))
@@ -122,7 +125,8 @@ func (l *linter) unlimited(s *Set) {
 		if r.Mode == Off {
 			continue
 		}
-		if limited[r.Resource] = true; r.Regex && len(s.Routes) > 0 {
+		limited[r.Resource] = true
+		if r.Regex && len(s.Routes) > 0 {
 			pattern := l.compile(r.Resource)
 			if pattern == nil {
 				return
@@ -134,7 +138,8 @@ func (l *linter) unlimited(s *Set) {
 	}
 	groups := s.EnclosingGroups()
 	for _, r := range s.Routes {
-		if !limited[AllTraffic] && !limited[r.Name] && !l.unreached[r] && !slices.ContainsFunc(groups[r.Name], func(g string) bool { return limited[g] }) {
+		inLimitedGroup := slices.ContainsFunc(groups[r.Name], func(g string) bool { return limited[g] })
+		if !limited[AllTraffic] && !limited[r.Name] && !inLimitedGroup && !l.unreached[r] {
 			l.rule = r.Name
 			l.warn("", "no limit covers all of this route's requests, so nothing shields its upstream from a surge")
 		}
@@ -155,6 +160,12 @@ func (m *Match) hasVariable(name string) bool {
 		names, _ := PathVariables(pattern)
 		return slices.Contains(names, name)
 	}) || slices.ContainsFunc(m.Regex, func(pattern string) bool { return strings.Contains(pattern, "<"+name+">") })
+}
+
+func (l *linter) origin(origin string) {
+	if word := OriginWord(origin); word != "" && word != origin {
+		l.warn("origin", "%s is taken as one caller's name; did you mean %q?", tree.Quote(origin), word)
+	}
 }
 
 // OriginWord returns OriginDefault or OriginOther if origin is that word but

@@ -1,5 +1,7 @@
 package rules
 
+import "cmp"
+
 // Match selects requests. Every part that is set must hold; within Paths and
 // Regex together, Methods, or Hosts, one entry is enough.
 type Match struct {
@@ -10,6 +12,30 @@ type Match struct {
 	Headers map[string]Filter `json:"headers,omitempty"`
 	Query   map[string]Filter `json:"query,omitempty"`
 }
+
+var (
+	otherRequests = Unknowable(
+		"It would match other requests, and single requests are not recorded. Try it on an access log with sluice replay.")
+	onlyPaths = Noted("Sentinel's groups match only on the path, so there the group has every request to these paths")
+)
+
+var pathsField = Field{
+	Path: "match.paths", Export: Written, Preview: otherRequests,
+	Control: Lines, Label: "Paths", Example: "/api/order/**",
+	Help: "One pattern to a line: * within a segment, ** for any depth, {id} for a path variable.",
+}
+
+var methodsField = Field{
+	Path: "match.methods", Export: onlyPaths, Preview: otherRequests,
+	Control: Commas, Label: "Methods", Example: "GET, POST", Help: "Leave empty for all.",
+}
+
+var moreToMatch = FormSection{Title: "More to match", Fields: []Field{
+	{Path: "match.regex", Export: Written, Preview: otherRequests, Control: Lines, Label: "Paths by regular expression"},
+	{Path: "match.hosts", Export: onlyPaths, Preview: otherRequests, Control: Commas, Label: "Hosts", Example: "shop.example, *.shop.example"},
+	{Path: "match.headers", Export: onlyPaths, Preview: otherRequests, Control: Filters, Label: "Headers", Example: "X-Env: canary"},
+	{Path: "match.query", Export: onlyPaths, Preview: otherRequests, Control: Filters, Label: "Query", Example: "channel: app"},
+}}
 
 // Filter tests a value in at most one way. With none set, any value passes.
 // In a rule file, plain text is short for {exact: text}.
@@ -39,3 +65,30 @@ type Group struct {
 
 // Kind implements Rule.
 func (*Group) Kind() Kind { return KindGroup }
+
+func (g *Group) inForce(Rule) any {
+	filled := *g
+	filled.Priority = cmp.Or(g.Priority, Normal)
+	return filled
+}
+
+var shedsAlike = Noted("Sentinel sheds all traffic alike")
+
+var groupSpec = KindSpec{
+	Noun: "group", Heading: "Groups", About: "Sets of requests to protect together.",
+	Export: Written, Preview: otherRequests,
+	Form: []FormSection{
+		{Fields: []Field{
+			nameField,
+			descField,
+			pathsField,
+			methodsField,
+			{Path: "priority", Control: Select, Label: "Priority", Help: "System rules shed the lowest first.", Choices: []Choice{
+				choice(Normal, Dropped, Inert),
+				choice(Low, shedsAlike, Inert),
+				choice(High, shedsAlike, Inert),
+			}},
+		}},
+		moreToMatch,
+	},
+}

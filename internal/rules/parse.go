@@ -64,6 +64,7 @@ func parseDocument(data []byte) (*tree.Node, error) {
 // rule decodes and validates one entry of a section.
 func (d *decoder) rule(n *tree.Node, r Rule) {
 	first := len(d.problems)
+	d.kind = r.Kind()
 	d.object(n, reflect.ValueOf(r).Elem(), "")
 	if n.Kind == tree.Object {
 		c := d.checker(n, d.problems[first:])

@@ -30,6 +30,12 @@ func (p Problem) Saying(format string, args ...any) Problem {
 	return p
 }
 
+// Stating is Saying for a message that has no arguments, and so is no format.
+func (p Problem) Stating(message string) Problem {
+	p.Message, p.Format, p.Args = message, strings.ReplaceAll(message, "%", "%%"), nil
+	return p
+}
+
 // Because returns the problem with err as its message.
 func (p Problem) Because(err error) Problem {
 	if fault, ok := errors.AsType[*tree.Error](err); ok {

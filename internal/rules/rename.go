@@ -2,22 +2,35 @@ package rules
 
 import (
 	"cmp"
+	"iter"
 	"maps"
+	"slices"
 )
 
 // ReferenceFields are the fields in which a rule names a route or a group.
-var ReferenceFields = []string{"resource", "related", "chain"}
-
-func references(r Rule) []*string {
-	switch r := r.(type) {
-	case *Limit:
-		return []*string{&r.Resource, &r.Related, &r.Chain}
-	case *Breaker:
-		return []*string{&r.Resource}
-	case *Access:
-		return []*string{&r.Resource}
+var ReferenceFields = func() (paths []string) {
+	for _, spec := range kindTable {
+		for _, f := range spec.Fields {
+			if f.Control == ResourceName && !slices.Contains(paths, f.Path) {
+				paths = append(paths, f.Path)
+			}
+		}
 	}
-	return nil
+	return paths
+}()
+
+// references yields the path and the place of each field in which r names a resource.
+func references(r Rule) iter.Seq2[string, *string] {
+	return func(yield func(string, *string) bool) {
+		if r == nil {
+			return
+		}
+		for _, f := range r.Kind().Spec().Fields {
+			if f.Control == ResourceName && !yield(f.Path, f.in(r).Addr().Interface().(*string)) {
+				return
+			}
+		}
+	}
 }
 
 // ResourceRenames returns those of renames that rename a route or a group of s.
@@ -25,7 +38,7 @@ func (s *Set) ResourceRenames(renames map[string]string) map[string]string {
 	resources := map[string]string{}
 	for _, r := range s.All() {
 		name := r.Head().Name
-		if next, renamed := renames[name]; renamed && (r.Kind() == KindRoute || r.Kind() == KindGroup) {
+		if next, renamed := renames[name]; renamed && r.Kind().IsResource() {
 			resources[name] = next
 		}
 	}
@@ -35,10 +48,10 @@ func (s *Set) ResourceRenames(renames map[string]string) map[string]string {
 // Following returns r, or a copy that calls the renamed resources by their new names.
 func Following(r Rule, resources map[string]string) Rule {
 	followed := r
-	for i, name := range references(r) {
+	for path, name := range references(r) {
 		if next, renamed := resources[*name]; renamed {
 			followed = cloneRule(followed)
-			*references(followed)[i] = next
+			r.Kind().Spec().Field(path).in(followed).SetString(next)
 		}
 	}
 	return followed
@@ -69,7 +82,7 @@ func (s *Set) renamed(names map[string]string) *Set {
 
 func withName(r Rule, name string) Rule {
 	clone := cloneRule(r)
-	clone.(renamable).rename(name)
+	*part[string](clone, "name") = name
 	return clone
 }
 
@@ -102,7 +115,7 @@ func missingFrom(s, other *Set) map[string][]string {
 	for _, r := range other.All() {
 		if _, ok := has[r.Head().Name]; !ok {
 			nameless := withName(r, "")
-			content := string(r.Kind()) + string(rawJSON(inForce(nameless, nameless)))
+			content := string(r.Kind()) + string(rawJSON(nameless.inForce(nameless)))
 			missing[content] = append(missing[content], r.Head().Name)
 		}
 	}

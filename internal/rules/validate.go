@@ -65,7 +65,7 @@ func (c checker) fail(field, format string, args ...any) {
 // must reports the message unless ok, and returns ok.
 func (c checker) must(ok bool, field, message string) bool {
 	if !ok {
-		c.report(field, "", Problem{Message: message, Format: strings.ReplaceAll(message, "%", "%%")})
+		c.report(field, "", Problem{}.Stating(message))
 	}
 	return ok
 }
@@ -108,29 +108,17 @@ func (u *census) add(c checker, r Rule) {
 }
 
 func (c checker) settings(s Settings) {
+	c.choices(KindSettings.Spec(), s, settingsPrefix)
 	if s.OriginHeader != "" {
-		c.headerName("settings.originHeader", s.OriginHeader)
+		c.headerName(settingsPrefix+"originHeader", s.OriginHeader)
 	}
 }
 
 func (c checker) rule(r Rule) {
 	c.meta(r.Head())
 	hadBudget := *c.regexes >= 0
-	switch r := r.(type) {
-	case *Route:
-		c.route(r)
-	case *Group:
-		c.match(r.Match)
-		c.word("priority", r.Priority)
-	case *Limit:
-		c.limit(r)
-	case *Breaker:
-		c.breaker(r)
-	case *Access:
-		c.access(r)
-	case *System:
-		c.system(r)
-	}
+	c.choices(r.Kind().Spec(), r, "")
+	r.check(c)
 	if err := c.regexes.Err(); err != nil && hadBudget {
 		c.report("", "", Problem{}.Because(err))
 	}
@@ -170,11 +158,16 @@ func (c checker) line(field, s string, maxLength int) bool {
 	return c.text(field, s, maxLength)
 }
 
-// word checks an enumeration, whose zero value is its default.
-func (c checker) word(field string, value any) {
-	v := reflect.ValueOf(value)
-	if known := words[v.Type()]; v.String() != "" && !slices.Contains(known, v.String()) {
-		c.bad(field, v.String(), "%s is not one of: %s", strings.Join(known, ", "))
+// choices checks each field of owner that takes only a few words. One that is left out has its default.
+func (c checker) choices(spec *KindSpec, owner any, prefix string) {
+	for _, f := range spec.Fields {
+		if len(f.Choices) == 0 {
+			continue
+		}
+		word := f.in(owner).String()
+		if word != "" && !slices.Contains(f.Words(), word) {
+			c.bad(prefix+f.Path, word, "%s is not one of: %s", strings.Join(f.Words(), ", "))
+		}
 	}
 }
 

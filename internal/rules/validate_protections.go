@@ -12,11 +12,10 @@ import (
 )
 
 // A written default is always accepted, so that a rule stays valid after WithDefaults.
-func (c checker) limit(written *Limit) {
-	l := written.WithDefaults()
+func (l *Limit) check(c checker) { c.limit(l.WithDefaults()) }
+
+func (c checker) limit(l Limit) {
 	c.resource(l.Resource, l.Regex)
-	c.word("algorithm", l.Algorithm)
-	c.word("mode", l.Mode)
 	c.between("threshold", l.Threshold, 0, MaxThreshold)
 	c.between("burst", l.Burst, 0, MaxThreshold)
 	c.between("cost", float64(l.Cost), 1, 1e9)
@@ -40,7 +39,6 @@ func (c checker) limit(written *Limit) {
 
 func (c checker) limitKey(l *Limit) {
 	c.keys(l.Key)
-	c.word("missing", l.Missing)
 	c.filter("keyFilter", l.KeyFilter)
 	if len(l.Key) == 0 {
 		c.must(l.KeyFilter == Filter{}, "keyFilter", "applies only to a limit with a key")
@@ -67,8 +65,6 @@ func (c checker) limitCallers(l *Limit) {
 }
 
 func (c checker) limitScope(l *Limit) {
-	c.word("scope", l.Scope)
-	c.word("outage", l.Outage)
 	c.must(l.Scope != Cluster || l.WarmUp == 0, "warmUp", "follows each instance's own traffic and cannot be part of a cluster limit")
 	c.must(l.FlowID >= 0, "flowId", "must not be negative")
 	if l.Scope != Cluster {
@@ -82,11 +78,9 @@ func (c checker) limitScope(l *Limit) {
 	}
 }
 
-func (c checker) breaker(b *Breaker) {
+func (b *Breaker) check(c checker) {
 	c.resource(b.Resource, b.Regex)
 	c.must(b.Strategy != "", "strategy", "is required: slow-ratio, error-ratio or error-count")
-	c.word("strategy", b.Strategy)
-	c.word("mode", b.Mode)
 	if c.between("threshold", b.Threshold, 0, MaxThreshold) && (b.Strategy == SlowRatio || b.Strategy == ErrorRatio) {
 		c.must(b.Threshold <= 1, "threshold", "is a ratio from 0 to 1: write 0.5 for 50%")
 	}
@@ -103,9 +97,8 @@ func (c checker) breaker(b *Breaker) {
 	c.answer("fallback", b.Fallback)
 }
 
-func (c checker) access(a *Access) {
+func (a *Access) check(c checker) {
 	c.resource(a.Resource, a.Regex)
-	c.word("mode", a.Mode)
 	c.must(len(a.Key) > 0, "key", "is required: say what the list holds, such as ip")
 	c.keys(a.Key)
 	c.must(len(a.Allow)+len(a.Deny) > 0, "allow", "either allow or deny needs at least one entry")
@@ -118,8 +111,7 @@ func (c checker) access(a *Access) {
 	}
 }
 
-func (c checker) system(s *System) {
-	c.word("mode", s.Mode)
+func (s *System) check(c checker) {
 	c.must(*s != System{Meta: s.Meta, Mode: s.Mode}, "maxCpu", "set at least one of maxCpu, maxLoad, maxQps, maxConcurrency and maxLatency")
 	if s.MaxCPU != nil {
 		c.must(*s.MaxCPU >= 0 && *s.MaxCPU <= 1, "maxCpu", "is a fraction from 0 to 1: write 0.8 for 80%")

@@ -12,7 +12,9 @@ import (
 	"github.com/sluice-gateway/sluice/internal/rules/tree"
 )
 
-func (c checker) route(r *Route) {
+func (g *Group) check(c checker) { c.match(g.Match) }
+
+func (r *Route) check(c checker) {
 	c.match(r.Match)
 	c.upstreams(r)
 	c.between("stripPrefix", float64(r.StripPrefix), 0, 100)

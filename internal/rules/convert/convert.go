@@ -277,7 +277,7 @@ func (d *Draft) name(r rules.Rule, meta *rules.Meta) bool {
 	asked := tidyName(meta.Name)
 	free := func(name string) bool { return im.taken[name] == "" && cmp.Or(im.KindOf(name), r.Kind()) == r.Kind() }
 	// Other rules refer to routes and groups by name, so those keep theirs.
-	if r.Kind() == rules.KindRoute || r.Kind() == rules.KindGroup {
+	if r.Kind().IsResource() {
 		if !free(asked) {
 			d.Fail("name", tree.Errorf("is already the name of another rule; rename one of them"))
 			return false

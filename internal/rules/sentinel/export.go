@@ -51,10 +51,16 @@ func (t Target) Export(set *rules.Set) (Exported, error) { return export(Types, 
 
 // ListOf returns the list that r is written to, or "" if it is left out.
 func (t Target) ListOf(r rules.Rule) Type {
-	if typ, mode := (&exporter{Target: t}).place(r); mode != rules.Shadow && mode != rules.Off {
-		return typ
+	if !enforces(r) {
+		return ""
 	}
-	return ""
+	typ, _ := (&exporter{Target: t}).place(r)
+	return typ
+}
+
+func enforces(r rules.Rule) bool {
+	mode := rules.ModeOf(r)
+	return mode != rules.Shadow && mode != rules.Off
 }
 
 // Types lists the types that the app reads, in the order to publish them.
@@ -91,26 +97,60 @@ func newExporter(types []Type, set *rules.Set, target Target) *exporter {
 	for _, g := range set.Groups {
 		x.groups[g.Name] = true
 	}
+	x.rule = string(rules.KindSettings)
+	x.actOn(rules.KindSettings.Spec().Uses(set.Settings))
 	for _, r := range set.All() {
-		x.rule, x.refused = r.Head().Name, false
-		typ, mode := x.place(r)
-		switch {
-		case typ == "":
-			x.leaveOut("is a route, and Sentinel has none")
-		case mode == rules.Shadow || mode == rules.Off:
-			x.leaveOut("has mode %s, and Sentinel can only enforce", mode)
-		case !slices.Contains(types, typ):
-			x.leaveOut("is a %s rule", typ)
-		case !x.Gateway && (typ == GatewayFlow || typ == GatewayGroup):
-			x.refuse("", "needs Sentinel's %s rules, which only a gateway reads", typ)
-		default:
-			if o := x.object(typ, r); !x.refused {
-				o["name"], o["desc"] = r.Head().Name, r.Head().Desc
-				x.lists[typ] = append(x.lists[typ], o)
-			}
-		}
+		x.add(r, types)
 	}
 	return x
+}
+
+// add writes a rule to its list, or says why not.
+func (x *exporter) add(r rules.Rule, types []Type) {
+	x.rule, x.refused = r.Head().Name, false
+	spec := r.Kind().Spec()
+	typ, write := x.place(r)
+	switch {
+	case !enforces(r):
+		x.leaveOut("has mode %s, and Sentinel can only enforce", rules.ModeOf(r))
+	case spec.Export.Way == rules.ExportRefuses:
+		x.problems.Add(rules.Problem{Rule: x.rule}.Stating(spec.Export.Why))
+	case spec.Export.Way == rules.ExportNotes:
+		x.LeftOut = append(x.LeftOut, rules.Problem{Rule: x.rule}.Stating(spec.Export.Why))
+	case !slices.Contains(types, typ):
+		x.leaveOut("is a %s rule", typ)
+	case !x.Gateway && (typ == GatewayFlow || typ == GatewayGroup):
+		x.refuse("", "needs Sentinel's %s rules, which only a gateway reads", typ)
+	default:
+		o := write()
+		x.actOn(spec.Uses(r))
+		if !x.refused {
+			o["name"], o["desc"] = r.Head().Name, r.Head().Desc
+			x.lists[typ] = append(x.lists[typ], o)
+		}
+	}
+}
+
+// actOn gives the errors that the table states for the fields in use or, if the rule stands, the notes.
+func (x *exporter) actOn(uses []rules.Use) {
+	for _, p := range x.stated(uses, rules.ExportRefuses) {
+		x.refused = true
+		x.problems.Add(p)
+	}
+	if !x.refused {
+		x.Notes = append(x.Notes, x.stated(uses, rules.ExportNotes)...)
+	}
+}
+
+// stated lists the reasons that are given for one way. The parts of one field often share theirs.
+func (x *exporter) stated(uses []rules.Use, way rules.ExportWay) (reasons []rules.Problem) {
+	for _, use := range uses {
+		isSame := func(p rules.Problem) bool { return p.Field == use.Field && p.Message == use.Export.Why }
+		if use.Export.Way == way && !slices.ContainsFunc(reasons, isSame) {
+			reasons = append(reasons, rules.Problem{Rule: x.rule, Field: use.Field}.Stating(use.Export.Why))
+		}
+	}
+	return reasons
 }
 
 // encode writes a rule to a line, which reads well in Nacos and wastes little of its size limit.
@@ -138,34 +178,22 @@ func (x *exporter) refuse(field, format string, args ...any) {
 	x.problems.Add(rules.Problem{Rule: x.rule, Field: field}.Saying(format, args...))
 }
 
-func (x *exporter) place(r rules.Rule) (Type, rules.Mode) {
+// place returns the list that a rule belongs to, and what writes it.
+func (x *exporter) place(r rules.Rule) (Type, func() object) {
 	switch r := r.(type) {
 	case *rules.Group:
-		return GatewayGroup, rules.Enforce
+		return GatewayGroup, func() object { return x.group(r) }
 	case *rules.Limit:
-		return x.placeLimit(r), r.Mode
+		typ := x.placeLimit(r)
+		return typ, func() object { return x.limit(typ, r.WithDefaults()) }
 	case *rules.Breaker:
-		return Degrade, r.Mode
+		return Degrade, func() object { return x.breaker(r.WithDefaults()) }
 	case *rules.Access:
-		return Authority, r.Mode
+		return Authority, func() object { return x.access(r) }
 	case *rules.System:
-		return System, r.Mode
-	}
-	return "", ""
-}
-
-func (x *exporter) object(typ Type, r rules.Rule) object {
-	switch r := r.(type) {
-	case *rules.Group:
-		return x.group(r)
-	case *rules.Limit:
-		return x.limit(typ, r.WithDefaults())
-	case *rules.Breaker:
-		return x.breaker(r)
-	case *rules.Access:
-		return x.access(r)
-	default:
-		return x.system(r.(*rules.System))
+		return System, func() object { return x.system(r) }
+	default: // the kind's spec says why Sentinel has no such rule
+		return "", nil
 	}
 }
 
@@ -202,19 +230,13 @@ func (x *exporter) group(g *rules.Group) object {
 			items = append(items, object{"pattern": x.javaRegex("match.regex", pattern), "matchStrategy": matchRegex})
 		}
 	}
-	if m := g.Match; len(m.Paths)+len(m.Regex) == 0 {
+	if len(g.Match.Paths)+len(g.Match.Regex) == 0 {
 		x.refuse("match", "Sentinel's groups match only on the path, and this one names none")
-	} else if len(m.Methods)+len(m.Hosts)+len(m.Headers)+len(m.Query) > 0 {
-		x.note("match", "Sentinel's groups match only on the path, so there the group has every request to these paths")
-	}
-	if g.Priority == rules.Low || g.Priority == rules.High {
-		x.note("priority", "Sentinel sheds all traffic alike")
 	}
 	return object{"apiName": g.Name, "predicateItems": items}
 }
 
-func (x *exporter) breaker(written *rules.Breaker) object {
-	b := written.WithDefaults()
+func (x *exporter) breaker(b rules.Breaker) object {
 	o := x.about(b.Resource, b.Regex)
 	o["grade"], o["count"] = slices.Index(breakerStrategies, b.Strategy), b.Threshold
 	o["minRequestAmount"] = b.MinRequests
@@ -228,12 +250,6 @@ func (x *exporter) breaker(written *rules.Breaker) object {
 	}
 	if b.Strategy != rules.SlowRatio {
 		x.note("strategy", "Sentinel counts exceptions in a fixed window; at a gateway, a 5xx answer is no error")
-	}
-	if written.ProbeTimeout != 0 {
-		x.note("probeTimeout", "Sentinel's probes never time out")
-	}
-	if !b.Fallback.IsZero() {
-		x.note("fallback", "Sentinel sends the app's own refusal")
 	}
 	return o
 }
@@ -257,7 +273,8 @@ func (x *exporter) access(a *rules.Access) object {
 	}
 	x.guarded[a.Resource] = a.Name
 	field, origins := "deny", a.Deny
-	if o["strategy"] = 1; len(a.Allow) > 0 {
+	o["strategy"] = 1
+	if len(a.Allow) > 0 {
 		field, origins, o["strategy"] = "allow", a.Allow, 0
 		x.note(field, "Sentinel also lets in a caller that gives no name")
 	}

@@ -46,9 +46,6 @@ func needsFlowRule(l rules.Limit) string {
 }
 
 func (x *exporter) limit(typ Type, l rules.Limit) object {
-	if !l.Refusal.IsZero() {
-		x.note("refusal", "Sentinel sends the app's own refusal")
-	}
 	if l.Cost != 1 {
 		x.note("cost", "Sentinel charges a request 1, so the thresholds are divided by %d", l.Cost)
 		cost := float64(l.Cost)
@@ -61,7 +58,8 @@ func (x *exporter) limit(typ Type, l rules.Limit) object {
 		return x.allTraffic(l)
 	}
 	o := x.about(l.Resource, l.Regex)
-	if o["grade"] = gradeRate; l.Algorithm == rules.Concurrency {
+	o["grade"] = gradeRate
+	if l.Algorithm == rules.Concurrency {
 		o["grade"] = gradeConcurrency
 	}
 	if l.Regex && (l.Algorithm == rules.LeakyBucket || l.WarmUp != 0 || l.Scope == rules.Cluster) {
@@ -150,7 +148,8 @@ func (x *exporter) pacing(l rules.Limit) int64 {
 }
 
 func (x *exporter) cluster(o object, l rules.Limit) {
-	if o["clusterMode"] = l.Scope == rules.Cluster; l.Scope != rules.Cluster {
+	o["clusterMode"] = l.Scope == rules.Cluster
+	if l.Scope != rules.Cluster {
 		return
 	}
 	if l.FlowID == 0 {
@@ -223,7 +222,8 @@ func (x *exporter) bucket(o object, l rules.Limit, windowField, burstField, wait
 	}
 	exact := roundOff(l.Threshold * factor)
 	count := math.Trunc(exact)
-	if o["count"] = count; count == 0 && exact > 0 {
+	o["count"] = count
+	if count == 0 && exact > 0 {
 		x.refuse("threshold", "Sentinel rounds it down to 0 and would refuse everything; use a longer window")
 	} else if count != exact {
 		x.note("threshold", "Sentinel rounds it down to %v", count)
@@ -276,7 +276,8 @@ func javaClasses(value string) []string {
 }
 
 func (x *exporter) gatewayFlow(o object, l rules.Limit) {
-	if o["resourceMode"] = 0; l.APIGroup || x.groups[l.Resource] {
+	o["resourceMode"] = 0
+	if l.APIGroup || x.groups[l.Resource] {
 		o["resourceMode"] = 1
 	}
 	x.bucket(o, l, "intervalSec", "burst", "maxQueueingTimeoutMs")

@@ -60,7 +60,7 @@ func (e *entry) strayHotRule(l *rules.Limit) {
 func (e *entry) resourceMode(l *rules.Limit) {
 	saysGroup := e.enum("resourceMode", resourceModes) == 1
 	switch kind := e.im.KindOf(l.Resource); {
-	case kind != rules.KindRoute && kind != rules.KindGroup:
+	case !kind.IsResource():
 		l.APIGroup = saysGroup
 	case saysGroup != (kind == rules.KindGroup) && len(l.Key) > 0:
 		e.repair("resourceMode", "does not fit the %s of that name, so Sentinel applies no gateway rule to it", kind)

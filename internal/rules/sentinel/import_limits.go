@@ -168,7 +168,7 @@ func (e *entry) argument(l *rules.Limit, name string) {
 		e.Fail(name, err)
 	}
 	l.Key = []rules.Key{cmp.Or(e.im.Key, rules.Key(fmt.Sprint(rules.FromArg, ":", index)))}
-	if kind := e.im.KindOf(l.Resource); e.im.Key == "" && (kind == rules.KindRoute || kind == rules.KindGroup) {
+	if e.im.Key == "" && e.im.KindOf(l.Resource).IsResource() {
 		e.Note(name, "names a call's argument, which a request at the gateway does not have, so nothing is limited; set the key to the header or parameter meant (--key)")
 	}
 }
