@@ -39,7 +39,7 @@ type Config struct {
 // Client talks to one namespace. It is safe for concurrent use.
 type Client struct {
 	namespace, group string
-	config, naming   *link
+	config, naming   *sessionKeeper
 }
 
 // Dial checks cfg and returns at once. The client connects when first used, and again whenever it must.
@@ -72,8 +72,8 @@ func Dial(cfg Config) (*Client, error) {
 		return nil, errors.New("give Nacos both a user name and a password, or neither")
 	}
 	account := &account{username: cfg.Username, password: cfg.Password}
-	c.config = newLink(constant.LABEL_MODULE_CONFIG, c.namespace, servers, account)
-	c.naming = newLink(constant.LABEL_MODULE_NAMING, c.namespace, servers, account)
+	c.config = newSessionKeeper(constant.LABEL_MODULE_CONFIG, c.namespace, servers, account)
+	c.naming = newSessionKeeper(constant.LABEL_MODULE_NAMING, c.namespace, servers, account)
 	return c.InGroup(cmp.Or(cfg.Group, DefaultGroup))
 }
 

@@ -60,7 +60,7 @@ type session struct {
 }
 
 // open starts a session with one server.
-func (l *link) open(ctx context.Context, to server) (*session, error) {
+func (k *sessionKeeper) open(ctx context.Context, to server) (*session, error) {
 	transport, secured := insecure.NewCredentials(), "without"
 	if to.grpcTLS {
 		transport, secured = credentials.NewTLS(nil), "with"
@@ -72,17 +72,17 @@ func (l *link) open(ctx context.Context, to server) (*session, error) {
 		return nil, err
 	}
 	s := &session{server: to, conn: conn, began: time.Now()}
-	s.ctx, s.cancel = context.WithCancel(l.ctx)
+	s.ctx, s.cancel = context.WithCancel(k.ctx)
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	if err := s.handshake(ctx, l); err != nil {
+	if err := s.handshake(ctx, k); err != nil {
 		s.end()
 		return nil, fmt.Errorf("cannot connect to %s (the gRPC port, 1000 above the HTTP one) %s TLS: %w", to.grpc, secured, err)
 	}
 	return s, nil
 }
 
-func (s *session) handshake(ctx context.Context, l *link) error {
+func (s *session) handshake(ctx context.Context, k *sessionKeeper) error {
 	if err := s.send(ctx, rpc_request.NewServerCheckRequest(), nil); err != nil {
 		return err
 	}
@@ -91,16 +91,16 @@ func (s *session) handshake(ctx context.Context, l *link) error {
 		return err
 	}
 	setup := rpc_request.NewConnectionSetupRequest()
-	setup.ClientVersion, setup.Tenant = constant.CLIENT_VERSION, l.namespace
+	setup.ClientVersion, setup.Tenant = constant.CLIENT_VERSION, k.namespace
 	setup.Labels = map[string]string{
 		constant.LABEL_SOURCE:   constant.LABEL_SOURCE_SDK,
-		constant.LABEL_MODULE:   l.module,
+		constant.LABEL_MODULE:   k.module,
 		constant.APPNAME_HEADER: "sluice",
 	}
 	if err := stream.Send(payload(setup.GetRequestType(), setup.GetBody(setup), nil)); err != nil {
 		return err
 	}
-	go s.receive(stream, l.wake)
+	go s.receive(stream, k.wake)
 	// The set-up gets no answer, so ask until the server knows this connection.
 	for {
 		if err := s.send(ctx, rpc_request.NewHealthCheckRequest(), nil); !refusedWith(err, codeUnregistered) {

@@ -25,8 +25,8 @@ const (
 // key names a configuration or a service.
 type key struct{ group, name string }
 
-// link keeps a session with some server of the cluster. Nacos wants one for configuration and one for naming.
-type link struct {
+// sessionKeeper keeps a session with some server of the cluster. Nacos wants one for configuration and one for naming.
+type sessionKeeper struct {
 	module, namespace string
 	servers           []server
 	account           *account
@@ -42,73 +42,73 @@ type link struct {
 	wakers  map[chan struct{}]key
 }
 
-func newLink(module, namespace string, servers []server, account *account) *link {
-	l := &link{
+func newSessionKeeper(module, namespace string, servers []server, account *account) *sessionKeeper {
+	k := &sessionKeeper{
 		module: module, namespace: namespace, servers: servers, account: account,
 		next: rand.IntN(len(servers)), wakers: map[chan struct{}]key{},
 	}
-	l.ctx, l.cancel = context.WithCancel(context.Background())
-	return l
+	k.ctx, k.cancel = context.WithCancel(context.Background())
+	return k
 }
 
-func (l *link) close() {
-	l.mu.Lock()
-	l.cancel()
-	l.mu.Unlock()
-	l.followers.Wait()
+func (k *sessionKeeper) close() {
+	k.mu.Lock()
+	k.cancel()
+	k.mu.Unlock()
+	k.followers.Wait()
 }
 
-func (l *link) live() *session {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.current == nil || l.current.ctx.Err() != nil {
+func (k *sessionKeeper) live() *session {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.current == nil || k.current.ctx.Err() != nil {
 		return nil
 	}
-	return l.current
+	return k.current
 }
 
 // session returns the live session, or else opens one; callers share that attempt.
-func (l *link) session(ctx context.Context) (*session, error) {
-	if s := l.live(); s != nil {
+func (k *sessionKeeper) session(ctx context.Context) (*session, error) {
+	if s := k.live(); s != nil {
 		return s, nil
 	}
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
-	case result := <-l.dialing.DoChan("", func() (any, error) { return l.connect() }):
+	case result := <-k.dialing.DoChan("", func() (any, error) { return k.connect() }):
 		s, _ := result.Val.(*session)
 		return s, result.Err
 	}
 }
 
-func (l *link) connect() (s *session, err error) {
-	if s = l.live(); s != nil {
+func (k *sessionKeeper) connect() (s *session, err error) {
+	if s = k.live(); s != nil {
 		return s, nil
 	}
-	for range l.servers {
-		l.next = (l.next + 1) % len(l.servers)
-		if s, err = l.open(l.ctx, l.servers[l.next]); err == nil {
+	for range k.servers {
+		k.next = (k.next + 1) % len(k.servers)
+		if s, err = k.open(k.ctx, k.servers[k.next]); err == nil {
 			break
 		}
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.current, l.lastErr = s, err
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.current, k.lastErr = s, err
 	return s, err
 }
 
 // call makes a request on whichever session is live.
-func (l *link) call(ctx context.Context, request rpc_request.IRequest, response any) error {
-	s, err := l.session(ctx)
+func (k *sessionKeeper) call(ctx context.Context, request rpc_request.IRequest, response any) error {
+	s, err := k.session(ctx)
 	if err != nil {
 		return err
 	}
-	return l.callOn(ctx, s, request, response)
+	return k.callOn(ctx, s, request, response)
 }
 
 // callOn makes a request on s, and ends s if it no longer works.
-func (l *link) callOn(ctx context.Context, s *session, request rpc_request.IRequest, response any) error {
-	err := l.sendSigned(ctx, s, request, response)
+func (k *sessionKeeper) callOn(ctx context.Context, s *session, request rpc_request.IRequest, response any) error {
+	err := k.sendSigned(ctx, s, request, response)
 	if ctx.Err() != nil && err != nil {
 		return ctx.Err()
 	}
@@ -118,16 +118,16 @@ func (l *link) callOn(ctx context.Context, s *session, request rpc_request.IRequ
 	if err != nil {
 		err = fmt.Errorf("%s: %w", s.server.name, err)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.lastErr = err; refusedWith(err, codeNotFound) {
-		l.lastErr = nil
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.lastErr = err; refusedWith(err, codeNotFound) {
+		k.lastErr = nil
 	}
 	return err
 }
 
 // sendSigned signs in again if the token is refused, as it is once the server's key has changed.
-func (l *link) sendSigned(ctx context.Context, s *session, request rpc_request.IRequest, response any) error {
+func (k *sessionKeeper) sendSigned(ctx context.Context, s *session, request rpc_request.IRequest, response any) error {
 	timeout := callTimeout
 	switch request.(type) {
 	case *rpc_request.ConfigPublishRequest, *rpc_request.ConfigRemoveRequest:
@@ -141,12 +141,12 @@ func (l *link) sendSigned(ctx context.Context, s *session, request rpc_request.I
 		}
 		return s.send(ctx, request, response)
 	}
-	token := l.account.token(ctx, s.server)
+	token := k.account.token(ctx, s.server)
 	err := sendWith(token)
-	if l.account.username == "" || !refusedWith(err, codeForbidden) {
+	if k.account.username == "" || !refusedWith(err, codeForbidden) {
 		return err
 	}
-	token, err = l.account.replace(ctx, s.server, token)
+	token, err = k.account.replace(ctx, s.server, token)
 	if err != nil {
 		// Still a refusal, so the session lives on, and with it what is registered.
 		return &refusal{code: codeForbidden, login: err}
@@ -154,11 +154,11 @@ func (l *link) sendSigned(ctx context.Context, s *session, request rpc_request.I
 	return sendWith(token)
 }
 
-func (l *link) wake(changed key) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for waker, k := range l.wakers {
-		if k == changed {
+func (k *sessionKeeper) wake(changed key) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for waker, watched := range k.wakers {
+		if watched == changed {
 			select {
 			case waker <- struct{}{}:
 			default:
@@ -167,32 +167,32 @@ func (l *link) wake(changed key) {
 	}
 }
 
-// follow runs step in one goroutine: now, after each push about k, on each new
-// session, and every so often. The channel closes when ctx or the link has ended.
-func (l *link) follow(ctx context.Context, k key, step func(context.Context, *session) error) <-chan struct{} {
+// follow runs step in one goroutine: now, after each push about watched, on each new
+// session, and every so often. The channel closes when ctx or the keeper has ended.
+func (k *sessionKeeper) follow(ctx context.Context, watched key, step func(context.Context, *session) error) <-chan struct{} {
 	waker, done := make(chan struct{}, 1), make(chan struct{})
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.ctx.Err() != nil {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.ctx.Err() != nil {
 		close(done)
 		return done
 	}
-	l.wakers[waker] = k
-	l.followers.Go(func() {
+	k.wakers[waker] = watched
+	k.followers.Go(func() {
 		defer close(done)
-		ctx, cancel := until(ctx, l.ctx)
+		ctx, cancel := until(ctx, k.ctx)
 		defer cancel()
-		l.repeat(ctx, slog.With("module", l.module, "group", k.group, "name", k.name), waker, step)
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		delete(l.wakers, waker)
+		k.repeat(ctx, slog.With("module", k.module, "group", watched.group, "name", watched.name), waker, step)
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		delete(k.wakers, waker)
 	})
 	return done
 }
 
-func (l *link) repeat(ctx context.Context, log *slog.Logger, waker <-chan struct{}, step func(context.Context, *session) error) {
+func (k *sessionKeeper) repeat(ctx context.Context, log *slog.Logger, waker <-chan struct{}, step func(context.Context, *session) error) {
 	for failing := false; ; {
-		s, err := l.session(ctx)
+		s, err := k.session(ctx)
 		if err == nil {
 			err = step(ctx, s)
 		}
