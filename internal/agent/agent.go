@@ -3,6 +3,11 @@
 // either. While the console and Nacos are both away the last good set keeps
 // serving, but for temporary changes, which end on time. Up to an hour of counts
 // waits for the console.
+//
+// Rules arrive by uplink.go, nacos.go or rulefile.go. release.go checks and
+// enforces signed ones, ends.go ends their temporary changes, and snapshot.go
+// saves them in the instance's folder (folder.go). Counts leave by counting.go,
+// backlog.go and uplink.go; unsent.go and spent.go carry them over a restart.
 package agent
 
 import (
@@ -57,10 +62,10 @@ type Agent struct {
 	log   *slog.Logger
 	hello wire.Hello
 
-	applying      sync.Mutex
-	lastFromNacos []byte // to open again once the key is known
+	applying      sync.Mutex // held while a release goes into force; taken before mu
+	lastFromNacos []byte     // to open again once the key is known
 
-	mu      sync.Mutex
+	mu      sync.Mutex // guards current
 	current state
 	changed chan struct{} // wakes the uplink
 	counted chan struct{} // so does this, each second
@@ -152,14 +157,23 @@ func (c *Config) check() error {
 	if !strings.Contains(c.Console, "://") {
 		c.Console = "http://" + c.Console
 	}
-	c.Console, c.Token = strings.TrimRight(c.Console, "/"), strings.TrimSpace(c.Token)
-	if u, err := url.Parse(c.Console); err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
+	c.Console = strings.TrimRight(c.Console, "/")
+	c.Token = strings.TrimSpace(c.Token)
+	if !isConsoleURL(c.Console) {
 		return errors.New("the console's address must be an http or https URL with no password, such as http://127.0.0.1:7070")
 	}
 	if c.Token == "" {
 		return fmt.Errorf("the console needs a token: it issues one for app %q on that app's Instances page", c.App)
 	}
 	return nil
+}
+
+func isConsoleURL(text string) bool {
+	u, err := url.Parse(text)
+	if err != nil {
+		return false
+	}
+	return (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil
 }
 
 // needsFolder is false for a program that names only a rule file, such as a test: nothing makes its next run the same instance.
@@ -187,7 +201,8 @@ func (a *Agent) settle(noFolder error) {
 func (a *Agent) claim() (err error) {
 	dir := a.cfg.DataDir
 	if dir == "" {
-		if dir, err = defaultDataDir(a.cfg.Console, a.cfg.Trust, a.cfg.RuleFile); err != nil {
+		dir, err = defaultDataDir(a.cfg.Console, a.cfg.Trust, a.cfg.RuleFile)
+		if err != nil {
 			return err
 		}
 	}
@@ -205,25 +220,25 @@ func (a *Agent) leaveFolder() {
 // console hears of the last counts and the last snapshot. The context that
 // it returns ends with the jobs.
 func (a *Agent) run(jobs []func(context.Context)) context.Context {
-	var working, linked sync.WaitGroup
+	var working, reporting sync.WaitGroup
 	jobsCtx, stopJobs := context.WithCancel(context.Background())
 	for _, job := range jobs {
 		working.Go(func() { job(jobsCtx) })
 	}
-	linkCtx, cutLink := context.WithCancel(context.Background())
+	uplinkCtx, cutUplink := context.WithCancel(context.Background())
 	leaving := make(chan struct{})
 	if a.cfg.Console != "" {
-		linked.Go(func() { a.keepUplink(linkCtx, leaving) })
+		reporting.Go(func() { a.keepUplink(uplinkCtx, leaving) })
 	}
 	a.stop = func() {
 		a.withdraw()
 		stopJobs()
 		working.Wait()
 		close(leaving)
-		patience := time.AfterFunc(leaveWithin, cutLink)
-		linked.Wait()
+		patience := time.AfterFunc(leaveWithin, cutUplink)
+		reporting.Wait()
 		patience.Stop()
-		cutLink()
+		cutUplink()
 		a.shelveCounts()
 		a.leaveFolder()
 	}
@@ -236,7 +251,7 @@ func (a *Agent) App() string { return a.cfg.App }
 // ID names the instance in the console.
 func (a *Agent) ID() string { return a.hello.ID }
 
-// Connected says whether the link to the console is up.
+// Connected says whether the uplink to the console is up.
 func (a *Agent) Connected() bool { return a.connected.Load() }
 
 // Drain makes the instance not ready and withdraws any registration, while its

@@ -21,7 +21,7 @@ var errBacklogFull = errors.New("the console has been away so long that the olde
 
 // backlog holds the reports that the console has not acknowledged.
 type backlog struct {
-	mu      sync.Mutex
+	mu      sync.Mutex    // guards the fields below
 	reports []wire.Report // by rising N
 	rows    int
 	last    uint64
@@ -39,7 +39,7 @@ func (b *backlog) add(r wire.Report) (dropped int) {
 	b.last = r.N
 	b.reports = append(b.reports, r)
 	b.rows += rowsOf(r)
-	for len(b.reports) > maxBacklogReports || b.rows > maxBacklogRows && len(b.reports) > 1 {
+	for b.overfull() {
 		b.dropOldest()
 		dropped++
 	}
@@ -47,11 +47,17 @@ func (b *backlog) add(r wire.Report) (dropped int) {
 	return dropped
 }
 
+// overfull lets the newest report stay, however many rows it has.
+func (b *backlog) overfull() bool {
+	return len(b.reports) > maxBacklogReports || (b.rows > maxBacklogRows && len(b.reports) > 1)
+}
+
 func (b *backlog) dropOldDetails() {
 	details := 0
 	for i := len(b.reports) - 1; i >= 0; i-- {
 		r := &b.reports[i]
-		if details += r.Details(); details > maxBacklogDetails && r.Details() > 0 {
+		details += r.Details()
+		if details > maxBacklogDetails && r.Details() > 0 {
 			*r = r.WithoutDetails()
 		}
 	}
@@ -81,7 +87,8 @@ func (b *backlog) after(n uint64) (batch []wire.Report, more bool) {
 		if r.N <= n {
 			continue
 		}
-		if rows += rowsOf(r) + r.Details(); rows > maxMessageRows && len(batch) > 0 {
+		rows += rowsOf(r) + r.Details()
+		if rows > maxMessageRows && len(batch) > 0 {
 			return batch, true
 		}
 		batch = append(batch, r)

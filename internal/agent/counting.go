@@ -42,7 +42,8 @@ func quiet(r wire.Report) bool {
 
 func (a *Agent) queue(report wire.Report) {
 	var err error
-	if a.backlog.add(report) > 0 {
+	dropped := a.backlog.add(report)
+	if dropped > 0 {
 		err = errBacklogFull
 	}
 	a.setProblem(problemBacklog, err)
@@ -52,7 +53,8 @@ func (a *Agent) queue(report wire.Report) {
 func (a *Agent) keepSampling(ctx context.Context) {
 	var sampler *hostload.Sampler
 	for sleep(ctx, time.Second) {
-		switch needed := needsSamples(a.Rules()); {
+		needed := needsSamples(a.Rules())
+		switch {
 		case needed && sampler == nil:
 			sampler = hostload.New()
 		case needed:

@@ -30,6 +30,13 @@ const (
 	unsentFile   = "unsent-counts.json"
 )
 
+const (
+	// planeHashBytes of a hash name a default folder: short to read, and ample for the control planes that one host meets.
+	planeHashBytes = 6
+	// suffixLength gives 40 random bits, to tell apart the instances of one host.
+	suffixLength = 8
+)
+
 // folder is where one instance keeps its identity, key, snapshot and counts. The lock
 // ends with the process, however that ends, and the next run takes over.
 type folder struct {
@@ -60,18 +67,21 @@ func defaultDataDir(console, trust, ruleFile string) (string, error) {
 		}
 	}
 	plane := sha256.Sum256([]byte(console + trust))
-	return filepath.Join(cache, "sluice", "data", fmt.Sprintf("%x", plane[:6])), nil
+	return filepath.Join(cache, "sluice", "data", fmt.Sprintf("%x", plane[:planeHashBytes])), nil
 }
 
 // claimFolder locks one of app's numbered folders under dataDir: the one last
-// used at this address if that is free, or else the first that is.
+// used at this address if that is free, or else the first that is. The lock
+// passes to the caller, and Agent.leaveFolder releases it.
 func claimFolder(dataDir, app, address string) (*folder, error) {
 	stem := filepath.Join(dataDir, "instances", url.PathEscape(app)+".")
 	for _, f := range existingFolders(stem) {
-		if f.identity().Address == address {
-			if won, _ := f.lock.TryLock(); won { // a failure shows again below
-				return f, nil
-			}
+		if f.identity().Address != address {
+			continue
+		}
+		won, _ := f.lock.TryLock() // a failure shows again below
+		if won {
+			return f, nil
 		}
 	}
 	for n := 1; ; n++ {
@@ -112,8 +122,13 @@ func (f *folder) key() ed25519.PublicKey {
 }
 
 // identity is zero in a new folder, and in one whose file is damaged.
-func (f *folder) identity() (id identity) {
-	if text, err := f.read(identityFile); err != nil || json.Unmarshal(text, &id) != nil {
+func (f *folder) identity() identity {
+	text, err := f.read(identityFile)
+	if err != nil {
+		return identity{}
+	}
+	var id identity
+	if err := json.Unmarshal(text, &id); err != nil {
 		return identity{}
 	}
 	return id
@@ -134,7 +149,7 @@ func (f *folder) suffix(address string) (string, error) {
 	return id.Suffix, errors.Join(err, f.write(identityFile, text))
 }
 
-func randomSuffix() string { return strings.ToLower(rand.Text()[:8]) }
+func randomSuffix() string { return strings.ToLower(rand.Text()[:suffixLength]) }
 
 func (f *folder) read(name string) ([]byte, error) {
 	return os.ReadFile(filepath.Join(f.path, name))
@@ -156,7 +171,8 @@ func (f *folder) writeWith(name string, fill func(io.Writer) error) error {
 		return err
 	}
 	err = fill(draft)
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err == nil {
+	err = errors.Join(err, draft.Sync(), draft.Close())
+	if err == nil {
 		err = os.Rename(draft.Name(), path)
 	}
 	if err != nil {

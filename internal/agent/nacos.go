@@ -45,7 +45,8 @@ func (a *Agent) watchNacos(ctx context.Context) error {
 // Drain. An empty address is the one that it listens on.
 func (a *Agent) Register(registry Registry, group, address string) error {
 	address = cmp.Or(address, a.cfg.Address)
-	if host, _, _ := net.SplitHostPort(address); host == "" || net.ParseIP(host).IsUnspecified() {
+	host, _, _ := net.SplitHostPort(address) // what does not split has no host
+	if host == "" || net.ParseIP(host).IsUnspecified() {
 		return fmt.Errorf("cannot register %q in Nacos: advertise a host:port that callers can reach", address)
 	}
 	a.registered.Go(func() {

@@ -22,7 +22,8 @@ func (a *Agent) loadFile() error {
 		return err
 	}
 	text, err := io.ReadAll(io.LimitReader(file, rules.MaxFileSize+1)) // enough for Parse to refuse
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		return err
 	}
 	// A shell's > empties the file long before the command has written it.
@@ -47,9 +48,12 @@ func (a *Agent) watchFile(ctx context.Context, loaded os.FileInfo) {
 	previous, unread := loaded, false
 	for sleep(ctx, filePoll) {
 		info, _ := os.Stat(a.cfg.RuleFile) // if it is gone, loadFile says so
-		if unchanged(info, previous) && (unread || !unchanged(info, loaded)) {
+		still := unchanged(info, previous)
+		due := unread || !unchanged(info, loaded)
+		if still && due {
 			err := a.loadFile()
-			loaded, unread = info, errors.As(err, new(*os.PathError))
+			loaded = info
+			unread = errors.As(err, new(*os.PathError))
 			if err != nil {
 				a.setProblem(fromFile, fmt.Errorf("kept the last good rules: %w", err))
 			}

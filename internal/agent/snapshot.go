@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
+// saveRetry is the pause after a failed save: a full disk may have room again, with no new release to ask.
 const saveRetry = time.Second
 
 // restore takes up the key and the release that an earlier run saved. It looks in
@@ -27,7 +28,8 @@ func (a *Agent) restore() {
 			}
 		}
 	})
-	switch sealed, err := a.folder.read(snapshotFile); {
+	sealed, err := a.folder.read(snapshotFile)
+	switch {
 	case err == nil:
 		a.apply(fromSnapshot, sealed)
 		a.update(func(s *state) { s.saved = s.live })
@@ -37,7 +39,8 @@ func (a *Agent) restore() {
 	for _, f := range others {
 		// What is wrong with another's snapshot is for its owner to report.
 		sealed, _ := f.read(snapshotFile)
-		if next, _ := a.enforce(fromSnapshot, sealed); next != nil {
+		next, _ := a.enforce(fromSnapshot, sealed)
+		if next != nil {
 			a.setLive(next)
 		}
 	}
@@ -56,7 +59,8 @@ func (a *Agent) keepSaved(ctx context.Context) {
 		}
 		err := a.save()
 		a.setProblem(problemDisk, err)
-		if retry = nil; err != nil {
+		retry = nil
+		if err != nil {
 			retry = time.After(saveRetry)
 		}
 	}

@@ -41,13 +41,15 @@ func (a *Agent) restoreSpent() {
 func (f *folder) newestSpent(address string) string {
 	newest, savedAt := filepath.Join(f.path, spentFile), time.Time{}
 	for _, other := range existingFolders(f.stem) {
-		if other.path != f.path && (address == "" || other.identity().Address != address) {
+		ours := other.path == f.path || (address != "" && other.identity().Address == address)
+		if !ours {
 			continue
 		}
 		path := filepath.Join(other.path, spentFile)
 		info, err := os.Stat(path)
 		if err == nil && info.ModTime().After(savedAt) {
-			newest, savedAt = path, info.ModTime()
+			newest = path
+			savedAt = info.ModTime()
 		}
 	}
 	return newest
@@ -63,15 +65,18 @@ func (a *Agent) keepSpent() func(context.Context) {
 	})
 	return func(ctx context.Context) {
 		savedPeers := 1
-		for pause := time.Second; sleep(ctx, pause); {
+		pause := time.Second
+		for sleep(ctx, pause) {
 			peers := a.cfg.Engine.Peers()
 			pause = time.Second
-			if !busy.Swap(false) && peers == savedPeers {
+			wasBusy := busy.Swap(false)
+			if !wasBusy && peers == savedPeers {
 				continue
 			}
 			began := time.Now()
 			// No process is back from a crash in time for a count that ends within the second.
-			if a.saveSpent(time.Second) {
+			saved := a.saveSpent(time.Second)
+			if saved {
 				savedPeers = peers
 			} else {
 				busy.Store(true)

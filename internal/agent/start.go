@@ -41,7 +41,8 @@ func Start(cfg Config, extensions ...Extension) (_ *Agent, err error) {
 	if err != nil {
 		return nil, err
 	}
-	stops, a.stop = append(stops, a.stop), stop
+	stops = append(stops, a.stop)
+	a.stop = stop
 	for _, e := range extensions {
 		if e.Start != nil {
 			if err := e.Start(a); err != nil {

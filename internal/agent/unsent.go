@@ -82,7 +82,9 @@ func (l *unsentLog) rewrite(reports []wire.Report, last uint64) error {
 	if err := l.folder.write(unsentFile, text); err != nil {
 		return err
 	}
-	l.written, l.size, l.rewriteFrom = reports[len(reports)-1].N, len(text), 2*len(text)+unsentSlack
+	l.written = reports[len(reports)-1].N
+	l.size = len(text)
+	l.rewriteFrom = 2*len(text) + unsentSlack
 	return nil
 }
 
@@ -95,7 +97,8 @@ func (l *unsentLog) append(reports []wire.Report, last uint64) error {
 		var n int
 		n, err = file.Write(unsentLines(l.boot, reports, last))
 		err = errors.Join(err, file.Sync(), file.Close())
-		l.written, l.size = reports[len(reports)-1].N, l.size+n
+		l.written = reports[len(reports)-1].N
+		l.size += n
 	}
 	if err != nil {
 		l.rewriteFrom = 0 // nothing may follow half a line
@@ -153,29 +156,35 @@ func (l *unsentLog) resume() error {
 		boot string
 		last uint64
 	)
-	for decoder := json.NewDecoder(bufio.NewReader(file)); ; {
+	decoder := json.NewDecoder(bufio.NewReader(file))
+	for {
 		var line unsent
-		if decoder.Decode(&line) != nil {
+		if err := decoder.Decode(&line); err != nil {
 			break // the end, or the line that was being written
 		}
 		for _, report := range line.Reports {
 			left.add(report)
 		}
-		boot, last = line.Boot, max(last, line.Last, left.last)
+		boot = line.Boot
+		last = max(last, line.Last, left.last)
 	}
 	if len(left.reports) == 0 {
 		return os.Remove(l.path())
 	}
 	// Until the file says that this run has numbers of its own, a third could use them again.
 	own := l.boot
-	l.boot, last = boot, last+numbersLeftOut
+	l.boot = boot
+	last += numbersLeftOut
 	if err := l.rewrite(left.reports, last); err != nil {
-		if errors.Join(os.Remove(l.path()), syncDir(l.folder.path)) != nil {
+		notRemoved := errors.Join(os.Remove(l.path()), syncDir(l.folder.path))
+		if notRemoved != nil {
 			l.boot = own
 			return err
 		}
 	}
-	l.backlog.reports, l.backlog.rows, l.backlog.last = left.reports, left.rows, last
+	l.backlog.reports = left.reports
+	l.backlog.rows = left.rows
+	l.backlog.last = last
 	l.overdue = last
 	return nil
 }

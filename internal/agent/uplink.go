@@ -20,9 +20,11 @@ import (
 )
 
 const (
+	// The pause before a new dial doubles from firstRedial to lastRedial, which bounds how long a console that is back goes unseen.
 	firstRedial = 50 * time.Millisecond
 	lastRedial  = 2 * time.Second
 	dialTimeout = 5 * time.Second
+	// Both sides speak each second, so a connection that is silent for maxSilence is dead.
 	maxSilence  = 10 * time.Second
 	leaveWithin = 3 * time.Second // how long a clean stop waits for the console
 )
@@ -33,7 +35,8 @@ var errLeft = errors.New("the instance has left")
 // last counts, or one that began after leaving was closed has failed to.
 func (a *Agent) keepUplink(ctx context.Context, leaving <-chan struct{}) {
 	for pause := firstRedial; ; pause = min(2*pause, lastRedial) {
-		lastTry, began := closed(leaving), time.Now()
+		lastTry := closed(leaving)
+		began := time.Now()
 		err := a.session(ctx, leaving)
 		if errors.Is(err, errLeft) || lastTry || ctx.Err() != nil {
 			return
@@ -49,8 +52,8 @@ func (a *Agent) keepUplink(ctx context.Context, leaving <-chan struct{}) {
 	}
 }
 
-// link is one connection to the console.
-type link struct {
+// uplink is one connection to the console.
+type uplink struct {
 	*Agent
 	conn   *websocket.Conn
 	status wire.Status // as last sent
@@ -68,15 +71,15 @@ func (a *Agent) session(ctx context.Context, leaving <-chan struct{}) error {
 	defer func() { _ = conn.CloseNow() }()
 	conn.SetReadLimit(wire.MaxMessage)
 
-	l := &link{Agent: a, conn: conn, status: a.statusToSend(), heard: make(chan struct{}, 1)}
-	if err := l.send(ctx, wire.Up{Hello: &a.hello, Status: &l.status}); err != nil {
+	u := &uplink{Agent: a, conn: conn, status: a.statusToSend(), heard: make(chan struct{}, 1)}
+	if err := u.send(ctx, wire.Up{Hello: &a.hello, Status: &u.status}); err != nil {
 		return err
 	}
-	first, err := l.receive(ctx)
+	first, err := u.receive(ctx)
 	if err != nil {
 		return err
 	}
-	if err := l.welcome(ctx, first); err != nil {
+	if err := u.welcome(ctx, first); err != nil {
 		return err
 	}
 	a.connected.Store(true)
@@ -84,11 +87,12 @@ func (a *Agent) session(ctx context.Context, leaving <-chan struct{}) error {
 	a.setProblem(problemUplink, nil)
 	a.log.Info("connected to the console", "console", a.cfg.Console, "instance", a.hello.ID)
 
-	group, linkCtx := errgroup.WithContext(ctx)
-	group.Go(func() error { return l.listen(linkCtx) })
-	err = l.talk(linkCtx, leaving)
+	group, connCtx := errgroup.WithContext(ctx)
+	group.Go(func() error { return u.listen(connCtx) })
+	err = u.talk(connCtx, leaving)
 	_ = conn.CloseNow()
-	if lost := group.Wait(); errors.Is(err, context.Canceled) {
+	lost := group.Wait()
+	if errors.Is(err, context.Canceled) { // it was listen that failed first
 		return lost
 	}
 	return err
@@ -99,9 +103,8 @@ func (a *Agent) statusToSend() wire.Status { return a.Status().Cut() }
 func (a *Agent) dial(ctx context.Context) (*websocket.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	conn, answer, err := websocket.Dial(ctx, a.cfg.Console+wire.UplinkPath(a.cfg.App), &websocket.DialOptions{ //nolint:bodyclose // Dial closes it
-		HTTPHeader: http.Header{"Authorization": {"Bearer " + a.cfg.Token}},
-	})
+	options := &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + a.cfg.Token}}}
+	conn, answer, err := websocket.Dial(ctx, a.cfg.Console+wire.UplinkPath(a.cfg.App), options) //nolint:bodyclose // Dial closes it
 	if err == nil || answer == nil || answer.Body == nil {
 		return conn, err
 	}
@@ -110,7 +113,7 @@ func (a *Agent) dial(ctx context.Context) (*websocket.Conn, error) {
 	return nil, fmt.Errorf("it answered %s: %s", answer.Status, cmp.Or(problem.Detail, "check the address and the token"))
 }
 
-func (l *link) welcome(ctx context.Context, first wire.Down) error {
+func (u *uplink) welcome(ctx context.Context, first wire.Down) error {
 	if first.Welcome == nil {
 		return errors.New("its first message is no welcome")
 	}
@@ -118,80 +121,84 @@ func (l *link) welcome(ctx context.Context, first wire.Down) error {
 	if err != nil {
 		return err
 	}
-	l.learnClock(first.Welcome.Clock)
-	l.learnKey(key)
-	l.take(first)
-	if live := l.state().live; live != nil && live.key.Equal(key) && live.seq > first.Welcome.Seq {
-		return l.send(ctx, wire.Up{Envelope: live.sealed})
+	u.learnClock(first.Welcome.Clock)
+	u.learnKey(key)
+	u.take(first)
+	live := u.state().live
+	aheadOfConsole := live != nil && live.key.Equal(key) && live.seq > first.Welcome.Seq
+	if aheadOfConsole {
+		return u.send(ctx, wire.Up{Envelope: live.sealed})
 	}
 	return nil
 }
 
-func (l *link) listen(ctx context.Context) error {
+func (u *uplink) listen(ctx context.Context) error {
 	for {
-		down, err := l.receive(ctx)
+		down, err := u.receive(ctx)
 		if err != nil {
 			return err
 		}
-		l.take(down)
-		wake(l.heard)
+		u.take(down)
+		wake(u.heard)
 	}
 }
 
-func (l *link) take(down wire.Down) {
+func (u *uplink) take(down wire.Down) {
 	// With a rule file, the console only watches.
-	if len(down.Envelope) > 0 && l.cfg.RuleFile == "" {
-		l.apply(fromConsole, down.Envelope)
+	if len(down.Envelope) > 0 && u.cfg.RuleFile == "" {
+		u.apply(fromConsole, down.Envelope)
 	}
 	if len(down.Envelope) == 0 { // a release comes unasked
-		l.unanswered.Add(-1)
+		u.unanswered.Add(-1)
 	}
-	l.backlog.ack(down.Ack)
+	u.backlog.ack(down.Ack)
 	if down.Peers > 0 {
-		l.cfg.Engine.SetPeers(down.Peers)
+		u.cfg.Engine.SetPeers(down.Peers)
 	}
 }
 
-// talk speaks each second and at each change, until the link ends. A change waits for the answer to
+// talk speaks each second and at each change, until the connection ends. A change waits for the answer to
 // the last message, or a run of releases would queue one each, with the counts behind them all.
-func (l *link) talk(ctx context.Context, leaving <-chan struct{}) error {
-	due, changed := l.backlog.len() > 0, true
+func (u *uplink) talk(ctx context.Context, leaving <-chan struct{}) error {
+	due, changed := u.backlog.len() > 0, true
 	for {
-		if changed && l.unanswered.Load() <= 0 {
-			due = due || !reflect.DeepEqual(l.statusToSend(), l.status)
+		if changed && u.unanswered.Load() <= 0 {
+			due = due || !reflect.DeepEqual(u.statusToSend(), u.status)
 			changed = false
 		}
 		if due {
-			if err := l.flush(ctx); err != nil {
+			if err := u.flush(ctx); err != nil {
 				return err
 			}
 			due = false
 		}
 		select {
-		case <-l.counted:
+		case <-u.counted:
 			due = true
-		case <-l.changed:
+		case <-u.changed:
 			changed = true
-		case <-l.heard:
+		case <-u.heard:
 		case <-leaving:
-			return l.leave(ctx)
+			return u.leave(ctx)
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
 }
 
-// flush sends at least one message, and every report that this link has not carried.
-func (l *link) flush(ctx context.Context) error {
+// flush sends at least one message, and every report that this connection has not carried.
+func (u *uplink) flush(ctx context.Context) error {
 	for more := true; more; {
 		var up wire.Up
-		if status := l.statusToSend(); !reflect.DeepEqual(status, l.status) {
-			l.status, up.Status = status, &status
+		if status := u.statusToSend(); !reflect.DeepEqual(status, u.status) {
+			u.status = status
+			up.Status = &status
 		}
-		if up.Reports, more = l.backlog.after(l.sent); len(up.Reports) > 0 {
-			l.sent = up.Reports[len(up.Reports)-1].N
+		up.Reports, more = u.backlog.after(u.sent)
+		if len(up.Reports) > 0 {
+			u.sent = up.Reports[len(up.Reports)-1].N
 		}
-		if err := l.send(ctx, up); err != nil {
+		if err := u.send(ctx, up); err != nil {
 			return err
 		}
 	}
@@ -199,36 +206,36 @@ func (l *link) flush(ctx context.Context) error {
 }
 
 // leave says goodbye only once the console has stored every count.
-func (l *link) leave(ctx context.Context) error {
-	if err := l.flush(ctx); err != nil {
+func (u *uplink) leave(ctx context.Context) error {
+	if err := u.flush(ctx); err != nil {
 		return err
 	}
-	for l.backlog.len() > 0 {
+	for u.backlog.len() > 0 {
 		select {
-		case <-l.heard:
+		case <-u.heard:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-	if err := l.send(ctx, wire.Up{Leaving: true}); err != nil {
+	if err := u.send(ctx, wire.Up{Leaving: true}); err != nil {
 		return err
 	}
-	_ = l.conn.Close(websocket.StatusNormalClosure, "") // the console may hang up first
+	_ = u.conn.Close(websocket.StatusNormalClosure, "") // the console may hang up first
 	return errLeft
 }
 
-func (l *link) send(ctx context.Context, up wire.Up) error {
+func (u *uplink) send(ctx context.Context, up wire.Up) error {
 	ctx, cancel := context.WithTimeout(ctx, maxSilence)
 	defer cancel()
-	l.unanswered.Add(1)
+	u.unanswered.Add(1)
 	up.Clock = time.Now().UnixMilli()
-	return wsjson.Write(ctx, l.conn, up)
+	return wsjson.Write(ctx, u.conn, up)
 }
 
-func (l *link) receive(ctx context.Context) (down wire.Down, err error) {
+func (u *uplink) receive(ctx context.Context) (down wire.Down, err error) {
 	ctx, cancel := context.WithTimeout(ctx, maxSilence)
 	defer cancel()
-	err = wsjson.Read(ctx, l.conn, &down)
+	err = wsjson.Read(ctx, u.conn, &down)
 	return down, err
 }
 
