@@ -2,7 +2,7 @@
 INSTALL := scripts/install.sh
 export PATH := $(shell $(INSTALL) --bin):$(PATH):/usr/sbin
 
-.PHONY: build dist run generate lint test test-nacos interop bench drill soak
+.PHONY: build dist run generate lint test test-quick test-nacos interop bench drill soak
 
 build:
 	go build -o bin/sluice ./cmd/sluice
@@ -25,6 +25,13 @@ lint:
 	go tool templ generate -path ui -check || { echo 'Run `make generate` and commit the result.'; exit 1; }
 	env golangci-lint run
 	env tsc --project ui/tsconfig.json --checkJs --noEmit
+
+# The packages whose tests start no PostgreSQL, Redis, Nacos or browser.
+QUICK := ./cmd/... ./guard ./guard/guardgrpc ./guard/guardprom ./ui/... ./test/docs \
+	$(addprefix ./internal/,agent agent/gateway agent/hostload agent/tokenserver api/... console/traffic/poller console/tuning \
+	engine limit pemfile replay request rules/... wire)
+test-quick:
+	go test $(QUICK)
 
 # Tests under test/ drive a separate binary, which neither the race detector nor the test cache sees.
 test: lint
