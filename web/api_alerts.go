@@ -25,7 +25,7 @@ func (s *Server) alertAPIRoutes(r chi.Router) {
 }
 
 func (s *Server) getOverview(r *http.Request, actor record.Actor) (any, error) {
-	return s.Control.Overview(r.Context(), actor)
+	return s.Insight.Overview(r.Context(), actor)
 }
 
 func alertID(r *http.Request) int64 {

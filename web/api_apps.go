@@ -8,7 +8,7 @@ import (
 )
 
 func (s *Server) listApps(r *http.Request, actor record.Actor) (any, error) {
-	apps, err := s.Control.Apps(r.Context(), actor)
+	apps, err := s.Insight.Apps(r.Context(), actor)
 	return object{"apps": apps}, err
 }
 
@@ -35,7 +35,7 @@ func (s *Server) setArchived(archived bool) call {
 }
 
 func (s *Server) listInstances(r *http.Request, actor record.Actor) (any, error) {
-	instances, err := s.Control.Instances(r.Context(), actor, appOf(r))
+	instances, err := s.Insight.Instances(r.Context(), actor, appOf(r))
 	return object{"instances": instances}, err
 }
 
@@ -46,7 +46,7 @@ func (s *Server) getTraffic(r *http.Request, actor record.Actor) (any, error) {
 	if q.err != nil {
 		return nil, q.err
 	}
-	return s.Control.Traffic(r.Context(), actor, appOf(r), series, from, to, step)
+	return s.Insight.Traffic(r.Context(), actor, appOf(r), series, from, to, step)
 }
 
 func (s *Server) getSigningKey(*http.Request, record.Actor) (any, error) {

@@ -30,7 +30,7 @@ func (s *Server) getTopKeys(r *http.Request, actor record.Actor) (any, error) {
 	if q.err != nil {
 		return nil, q.err
 	}
-	return s.Control.TopKeys(r.Context(), actor, appOf(r), q.text("rule"), from, to, int(limit))
+	return s.Insight.TopKeys(r.Context(), actor, appOf(r), q.text("rule"), from, to, int(limit))
 }
 
 func (s *Server) treatKey(r *http.Request, actor record.Actor) (any, error) {
@@ -68,7 +68,7 @@ func (s *Server) listRefusals(r *http.Request, actor record.Actor) (any, error) 
 	if q.err != nil {
 		return nil, q.err
 	}
-	return s.Control.Refusals(r.Context(), actor, appOf(r), filter)
+	return s.Insight.Refusals(r.Context(), actor, appOf(r), filter)
 }
 
 func (s *Server) explainRequest(r *http.Request, actor record.Actor) (any, error) {
@@ -85,5 +85,5 @@ func (s *Server) explainRequest(r *http.Request, actor record.Actor) (any, error
 			return nil, err
 		}
 	}
-	return s.Control.Explain(r.Context(), actor, appOf(r), body.Probe, draft)
+	return s.Insight.Explain(r.Context(), actor, appOf(r), body.Probe, draft)
 }

@@ -101,7 +101,7 @@ func (s *Server) listReleases(r *http.Request, actor record.Actor) (any, error) 
 	if q.err != nil {
 		return nil, q.err
 	}
-	releases, err := s.Control.History(r.Context(), actor, appOf(r), q.Get("rule"), before, limit)
+	releases, err := s.Insight.History(r.Context(), actor, appOf(r), q.Get("rule"), before, limit)
 	return object{"releases": releases}, err
 }
 
@@ -111,7 +111,7 @@ func (s *Server) getDiff(r *http.Request, actor record.Actor) (any, error) {
 	if q.err != nil {
 		return nil, q.err
 	}
-	changes, err := s.Control.Diff(r.Context(), actor, appOf(r), from, to)
+	changes, err := s.Insight.Diff(r.Context(), actor, appOf(r), from, to)
 	return object{"changes": changes}, err
 }
 
@@ -124,5 +124,5 @@ func (s *Server) getAudit(r *http.Request, actor record.Actor) (any, error) {
 	if q.err != nil {
 		return nil, q.err
 	}
-	return s.Control.Audit(r.Context(), actor, filter)
+	return s.Insight.Audit(r.Context(), actor, filter)
 }

@@ -149,6 +149,6 @@ func (s *Server) overwriteDrift(r *http.Request, actor record.Actor) (any, error
 }
 
 func (s *Server) listResources(r *http.Request, actor record.Actor) (any, error) {
-	resources, err := s.Control.Resources(r.Context(), actor, appOf(r))
+	resources, err := s.Insight.Resources(r.Context(), actor, appOf(r))
 	return object{"resources": resources}, err
 }

@@ -16,12 +16,12 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
-	"github.com/sluice-gateway/sluice/internal/console/control"
+	"github.com/sluice-gateway/sluice/internal/console/insight"
 )
 
 // An exporter writes the audit in one format.
 type exporter interface {
-	control.AuditSink
+	insight.AuditSink
 	end() error
 }
 
@@ -43,7 +43,7 @@ func (s *Server) exportAudit(w http.ResponseWriter, r *http.Request, actor recor
 		return q.err
 	}
 	// An export may outlast a call's time limit; it ends when its reader leaves or stalls.
-	err := s.Control.ExportAudit(context.WithoutCancel(r.Context()), actor, filter, sink)
+	err := s.Insight.ExportAudit(context.WithoutCancel(r.Context()), actor, filter, sink)
 	if err == nil {
 		err = sink.end()
 	}

@@ -47,7 +47,7 @@ func TestAnExportHasEveryEntryAndChangeThatTheCallerMayRead(t *testing.T) {
 	if len(all) != control.MaxPage+5 || len(all[control.MaxPage+1].Changes) != limits || all[control.MaxPage+1].MoreChanges != 0 {
 		t.Errorf("%d entries", len(all))
 	}
-	want := must(w.Control.Audit(t.Context(), record.System, record.AuditFilter{Rule: "l0", Limit: 9, MaxChanges: 9})).Entries
+	want := must(w.Insight.Audit(t.Context(), record.System, record.AuditFilter{Rule: "l0", Limit: 9, MaxChanges: 9})).Entries
 	if got := entries(appViewer, "rule=l0"); len(got) != 2 || !reflect.DeepEqual(must(json.Marshal(got)), must(json.Marshal(want))) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}

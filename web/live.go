@@ -110,10 +110,10 @@ func (s *Server) push(r *http.Request, conn *websocket.Conn, v chartView, shown 
 	next := frame{Whole: whole, Live: v.span > 0}
 	switch {
 	case whole:
-		next.Charts, err = s.Control.Charts(ctx, actor, appOf(r), v.query)
+		next.Charts, err = s.Insight.Charts(ctx, actor, appOf(r), v.query)
 		*shown = next.Charts
 	case v.span > 0:
-		next.Charts, err = s.Control.ChartUpdate(ctx, actor, appOf(r), *shown, v.query.To.Add(-updateSpan), v.query.To)
+		next.Charts, err = s.Insight.ChartUpdate(ctx, actor, appOf(r), *shown, v.query.To.Add(-updateSpan), v.query.To)
 	}
 	if err != nil {
 		return err

@@ -48,7 +48,7 @@ func (m metrics) scrape(w http.ResponseWriter, r *http.Request, actor record.Act
 	if err := auth.Require(actor, record.Viewer, ""); err != nil {
 		return err
 	}
-	overview, err := m.Control.Overview(r.Context(), record.System)
+	overview, err := m.Insight.Overview(r.Context(), record.System)
 	if err != nil {
 		return err
 	}

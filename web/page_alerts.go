@@ -39,7 +39,7 @@ func (s *Server) alertPageRoutes(r chi.Router) {
 }
 
 func (s *Server) overviewPage(r *http.Request, actor record.Actor) (reply, error) {
-	overview, err := s.Control.Overview(r.Context(), actor)
+	overview, err := s.Insight.Overview(r.Context(), actor)
 	if err != nil {
 		return reply{}, err
 	}
@@ -52,7 +52,7 @@ func (s *Server) alertsPage(r *http.Request, actor record.Actor) (reply, error) 
 	if err != nil {
 		return reply{}, err
 	}
-	overview, err := s.Control.Overview(r.Context(), actor)
+	overview, err := s.Insight.Overview(r.Context(), actor)
 	return show(ui.Alerts(alerts, overview)), err
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 func (s *Server) appList(r *http.Request, actor record.Actor, f ui.Form) (templ.Component, error) {
-	apps, err := s.Control.Apps(r.Context(), actor)
+	apps, err := s.Insight.Apps(r.Context(), actor)
 	return ui.Apps(apps, f), err
 }
 
@@ -29,7 +29,7 @@ func (s *Server) addApp(r *http.Request, actor record.Actor) (reply, error) {
 }
 
 func (s *Server) searchPage(r *http.Request, actor record.Actor) (reply, error) {
-	found, err := s.Control.SearchAll(r.Context(), actor, (&params{Values: r.Form}).text("q"))
+	found, err := s.Insight.SearchAll(r.Context(), actor, (&params{Values: r.Form}).text("q"))
 	return show(ui.Search(found)), err
 }
 
@@ -52,7 +52,7 @@ func (s *Server) instancesPage(r *http.Request, actor record.Actor, app ui.AppPa
 	if err != nil {
 		return reply{}, err
 	}
-	instances, err := s.Control.Instances(r.Context(), actor, app.Name)
+	instances, err := s.Insight.Instances(r.Context(), actor, app.Name)
 	fleet := ui.Fleet{Instances: instances, Tokens: tokens, ConsoleURL: origin(r), SigningKey: s.Control.PublicKey()}
 	if r.Header.Get("Hx-Request") == "" { // a poll does not show it, and must not take the port from a gateway that is starting
 		fleet.Listen = freeGatewayAddress(instances)

@@ -13,7 +13,7 @@ func (s *Server) historyPage(r *http.Request, actor record.Actor, app ui.AppPage
 	if q.err != nil {
 		return reply{}, q.err
 	}
-	releases, err := s.Control.History(r.Context(), actor, app.Name, q.Get("rule"), before, pageSize+1)
+	releases, err := s.Insight.History(r.Context(), actor, app.Name, q.Get("rule"), before, pageSize+1)
 	if len(releases) > pageSize {
 		return show(ui.History(app, releases[:pageSize], releases[pageSize-1].Version)), err
 	}
@@ -24,7 +24,7 @@ func (s *Server) diffPage(r *http.Request, actor record.Actor, app ui.AppPage) (
 	q := params{Values: r.Form}
 	to := q.number("to", 0, app.Version)
 	// A recovered release may have skipped numbers, so the one before is looked up.
-	releases, err := s.Control.History(r.Context(), actor, app.Name, "", to+1, 2)
+	releases, err := s.Insight.History(r.Context(), actor, app.Name, "", to+1, 2)
 	if err != nil {
 		return reply{}, err
 	}
@@ -33,7 +33,7 @@ func (s *Server) diffPage(r *http.Request, actor record.Actor, app ui.AppPage) (
 	if q.err != nil {
 		return reply{}, q.err
 	}
-	changes, err := s.Control.Diff(r.Context(), actor, app.Name, from, to)
+	changes, err := s.Insight.Diff(r.Context(), actor, app.Name, from, to)
 	return show(ui.Diff(app, from, releases[0], changes)), err
 }
 
@@ -47,6 +47,6 @@ func (s *Server) auditPage(r *http.Request, actor record.Actor) (reply, error) {
 	if q.err != nil {
 		return reply{}, q.err
 	}
-	entries, err := s.Control.Audit(r.Context(), actor, filter)
+	entries, err := s.Insight.Audit(r.Context(), actor, filter)
 	return show(ui.Audit(entries, apps, ui.Form{Values: r.Form})), err
 }

@@ -52,9 +52,9 @@ func (s *Server) keysPage(r *http.Request, actor record.Actor, app ui.AppPage) (
 	}
 	list := ui.KeyList{Set: live.Set, Tops: make([]record.TopKeys, 1)}
 	if rule := q.Get("rule"); rule != "" {
-		list.Tops[0], err = s.Control.TopKeys(r.Context(), actor, app.Name, rule, from, to, listedKeys)
+		list.Tops[0], err = s.Insight.TopKeys(r.Context(), actor, app.Name, rule, from, to, listedKeys)
 	} else {
-		list.Tops, err = s.Control.HotKeys(r.Context(), actor, app.Name, from, to, hotLimits, hotKeys)
+		list.Tops, err = s.Insight.HotKeys(r.Context(), actor, app.Name, from, to, hotLimits, hotKeys)
 	}
 	return show(ui.HotKeys(app, list)), err
 }
@@ -81,7 +81,7 @@ func (s *Server) refusalsPage(r *http.Request, actor record.Actor, app ui.AppPag
 	if q.err != nil {
 		return reply{}, q.err
 	}
-	found, err := s.Control.Refusals(r.Context(), actor, app.Name, filter)
+	found, err := s.Insight.Refusals(r.Context(), actor, app.Name, filter)
 	return show(ui.Refusals(app, found, ui.Form{Values: r.Form})), err
 }
 
@@ -92,7 +92,7 @@ func (s *Server) probeValues(r *http.Request, actor record.Actor, app string) (u
 	if rule == "" {
 		return values, nil
 	}
-	probe, err := s.Control.Reenact(r.Context(), actor, app, record.Probe{URL: values.Get("url")}, rule, id)
+	probe, err := s.Insight.Reenact(r.Context(), actor, app, record.Probe{URL: values.Get("url")}, rule, id)
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +132,7 @@ func (s *Server) explainForm(r *http.Request, actor record.Actor, app ui.AppPage
 		draft, err = rules.Parse([]byte(form.Get("draft")))
 	}
 	if err == nil {
-		x, err = s.Control.Explain(r.Context(), actor, app.Name, probe, draft)
+		x, err = s.Insight.Explain(r.Context(), actor, app.Name, probe, draft)
 	}
 	if err != nil {
 		return refill(r, err, func(f ui.Form) (templ.Component, error) { return ui.Explain(app, f, nil), nil })

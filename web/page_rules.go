@@ -35,7 +35,7 @@ func (s *Server) rulesPage(r *http.Request, actor record.Actor, app ui.AppPage) 
 	if list.Remarks, err = s.sentinelRemarks(r, actor, app); err != nil {
 		return reply{}, err
 	}
-	list.Rates, err = s.Control.Rates(r.Context(), actor, app.Name)
+	list.Rates, err = s.Insight.Rates(r.Context(), actor, app.Name)
 	return show(ui.Rules(app, list)), err
 }
 
@@ -46,7 +46,7 @@ func (s *Server) ruleForm(r *http.Request, actor record.Actor, app ui.AppPage) (
 	}
 	query := r.URL.Query()
 	form := ui.RuleEditor{Kind: rules.Kind(query.Get("kind")), Name: query.Get("name"), Resources: resourcesOf(live.Set)}
-	reported, err := s.Control.Resources(r.Context(), actor, app.Name)
+	reported, err := s.Insight.Resources(r.Context(), actor, app.Name)
 	if err != nil {
 		return reply{}, err
 	}
@@ -66,7 +66,7 @@ func (s *Server) ruleForm(r *http.Request, actor record.Actor, app ui.AppPage) (
 	}
 	if !slices.Contains(rules.Kinds, form.Kind) {
 		// Back after a rename comes here, as does a link from before it.
-		name, err := s.Control.RenamedTo(r.Context(), actor, app.Name, form.Name)
+		name, err := s.Insight.RenamedTo(r.Context(), actor, app.Name, form.Name)
 		query.Set("name", name)
 		return redirect(r.URL.EscapedPath() + "?" + query.Encode()), err
 	}

@@ -141,7 +141,7 @@ func (s *Server) sentinelRemarks(r *http.Request, actor record.Actor, app ui.App
 func (s *Server) resourcesPage(r *http.Request, actor record.Actor, app ui.AppPage) (reply, error) {
 	q := params{Values: r.Form}
 	page, search := int(q.number("page", 1, 1))-1, strings.ToLower(q.text("q"))
-	all, err := s.Control.Resources(r.Context(), actor, app.Name)
+	all, err := s.Insight.Resources(r.Context(), actor, app.Name)
 	found := slices.DeleteFunc(all, func(r record.Resource) bool { return !strings.Contains(strings.ToLower(r.Name), search) })
 	pages := max((len(found)+rulesPerPage-1)/rulesPerPage, 1)
 	page = min(page, pages-1)

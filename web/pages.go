@@ -108,7 +108,7 @@ func (s *Server) page(v view) http.HandlerFunc {
 
 func (s *Server) appPage(v appView) http.HandlerFunc {
 	return s.page(func(r *http.Request, actor record.Actor) (reply, error) {
-		status, alarms, err := s.Control.Status(r.Context(), actor, appOf(r))
+		status, alarms, err := s.Insight.Status(r.Context(), actor, appOf(r))
 		if err != nil {
 			return reply{}, err
 		}

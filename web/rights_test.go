@@ -19,6 +19,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/console/alert"
 	"github.com/sluice-gateway/sluice/internal/console/auth"
 	"github.com/sluice-gateway/sluice/internal/console/control"
+	"github.com/sluice-gateway/sluice/internal/console/insight"
 	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
 	"github.com/sluice-gateway/sluice/internal/console/traffic"
@@ -249,7 +250,8 @@ func startWalk(t *testing.T) *walk {
 		Java:       poller.New(db, counts, nil, poller.Networks{Senders: []netip.Prefix{netip.MustParsePrefix("::1/128")}}),
 		ClientAddr: func(*http.Request) netip.Addr { return netip.IPv6Loopback() },
 	}}
-	w.Alerts = alert.New(db, counts, w.Control.Overview, "")
+	w.Insight = insight.New(w.Control, db, counts)
+	w.Alerts = alert.New(db, counts, w.Insight.Overview, "")
 	ctx, stop := context.WithCancel(t.Context())
 	var workers sync.WaitGroup
 	workers.Go(func() { counts.Run(ctx) })
@@ -291,7 +293,7 @@ limits: [{name: cap, desc: ` + hiddenDesc + `, resource: one, key: [ip], thresho
 }
 
 func (w *walk) lastAudit() int64 {
-	return must(w.Control.Audit(w.t.Context(), record.System, record.AuditFilter{Limit: 1})).Entries[0].ID
+	return must(w.Insight.Audit(w.t.Context(), record.System, record.AuditFilter{Limit: 1})).Entries[0].ID
 }
 
 var publishButton = regexp.MustCompile(`name="publish" value="(\w+)"`)

@@ -22,6 +22,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/console/alert"
 	"github.com/sluice-gateway/sluice/internal/console/auth"
 	"github.com/sluice-gateway/sluice/internal/console/control"
+	"github.com/sluice-gateway/sluice/internal/console/insight"
 	"github.com/sluice-gateway/sluice/internal/console/traffic/poller"
 	"github.com/sluice-gateway/sluice/internal/fault"
 )
@@ -32,6 +33,7 @@ const callTimeout = 30 * time.Second
 // Server serves one console.
 type Server struct {
 	Control *control.Service
+	Insight *insight.Service
 	Auth    *auth.Service
 	Java    *poller.Poller
 	Alerts  *alert.Service

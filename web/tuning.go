@@ -60,13 +60,13 @@ func (s *Server) reviewForecast(r *http.Request, actor record.Actor, edit contro
 		if !unchanged {
 			return record.Forecast{}, fault.New(fault.Conflict, "the change is no longer the one in the diff; review it again for a preview")
 		}
-		return s.Control.Forecast(r.Context(), actor, edit, from, to)
+		return s.Insight.Forecast(r.Context(), actor, edit, from, to)
 	})
 }
 
 func (s *Server) planForecastPanel(r *http.Request, actor record.Actor) (reply, error) {
 	return forecastPanel(r, ui.ForecastPanel{}, func(from, to time.Time) (record.Forecast, error) {
-		return s.Control.PlanForecast(r.Context(), actor, planOf(r), r.Form.Get("app"), from, to)
+		return s.Insight.PlanForecast(r.Context(), actor, planOf(r), r.Form.Get("app"), from, to)
 	})
 }
 
@@ -76,7 +76,7 @@ func (s *Server) getPlanForecast(r *http.Request, actor record.Actor) (any, erro
 	if q.err != nil {
 		return nil, q.err
 	}
-	return s.Control.PlanForecast(r.Context(), actor, planOf(r), q.Get("app"), from, to)
+	return s.Insight.PlanForecast(r.Context(), actor, planOf(r), q.Get("app"), from, to)
 }
 
 // rulesBody reads a body that holds only a rule set.
@@ -100,7 +100,7 @@ func (s *Server) forecastRules(r *http.Request, actor record.Actor) (any, error)
 	if err := cmp.Or(q.err, err); err != nil {
 		return nil, err
 	}
-	return s.Control.Forecast(r.Context(), actor, control.Edit{App: appOf(r), Base: control.Live, Change: control.ReplaceAll(set)}, from, to)
+	return s.Insight.Forecast(r.Context(), actor, control.Edit{App: appOf(r), Base: control.Live, Change: control.ReplaceAll(set)}, from, to)
 }
 
 func (s *Server) advise(r *http.Request, actor record.Actor, span time.Duration) ([]record.Advice, error) {
@@ -109,7 +109,7 @@ func (s *Server) advise(r *http.Request, actor record.Actor, span time.Duration)
 	if q.err != nil {
 		return nil, q.err
 	}
-	return s.Control.Advice(r.Context(), actor, appOf(r), q.text("resource"), from, to)
+	return s.Insight.Advice(r.Context(), actor, appOf(r), q.text("resource"), from, to)
 }
 
 func (s *Server) getAdvice(r *http.Request, actor record.Actor) (any, error) {
@@ -123,7 +123,7 @@ func (s *Server) advicePage(r *http.Request, actor record.Actor, app ui.AppPage)
 }
 
 func (s *Server) getLint(r *http.Request, actor record.Actor) (any, error) {
-	return s.Control.Lint(r.Context(), actor, appOf(r), nil)
+	return s.Insight.Lint(r.Context(), actor, appOf(r), nil)
 }
 
 func (s *Server) lintRules(r *http.Request, actor record.Actor) (any, error) {
@@ -131,11 +131,11 @@ func (s *Server) lintRules(r *http.Request, actor record.Actor) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.Control.Lint(r.Context(), actor, appOf(r), set)
+	return s.Insight.Lint(r.Context(), actor, appOf(r), set)
 }
 
 func (s *Server) lintPage(r *http.Request, actor record.Actor, app ui.AppPage) (reply, error) {
-	lint, err := s.Control.Lint(r.Context(), actor, app.Name, nil)
+	lint, err := s.Insight.Lint(r.Context(), actor, app.Name, nil)
 	if r.Form.Has("count") {
 		return show(ui.LintCount(app, lint)), err
 	}

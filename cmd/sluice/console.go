@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/console/alert"
 	"github.com/sluice-gateway/sluice/internal/console/auth"
 	"github.com/sluice-gateway/sluice/internal/console/control"
+	"github.com/sluice-gateway/sluice/internal/console/insight"
 	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/console/traffic"
 	"github.com/sluice-gateway/sluice/internal/console/traffic/poller"
@@ -119,11 +120,12 @@ func (f *ConsoleFlags) start(ctx context.Context, database string) (_ *startedCo
 	if c.Control, err = control.New(ctx, db, counts, nacos); err != nil {
 		return nil, err
 	}
+	c.Insight = insight.New(c.Control, db, counts)
 	c.Java = poller.New(db, counts, c.Control.JavaRelease, networks)
 	if c.OIDC, err = f.oidc(c.Auth); err != nil {
 		return nil, err
 	}
-	c.Alerts = alert.New(db, counts, c.Control.Overview, c.PublicURL)
+	c.Alerts = alert.New(db, counts, c.Insight.Overview, c.PublicURL)
 
 	// These outlive ctx: a gateway in this process reports its last counts after it.
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))

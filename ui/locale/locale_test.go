@@ -17,7 +17,7 @@ import (
 // spoken are the folders whose messages can reach a page.
 var spoken = []string{
 	"ui", "web", "internal/fault", "internal/rules", "internal/console/alert", "internal/console/auth", "internal/console/control",
-	"internal/console/traffic", "internal/console/tuning",
+	"internal/console/denylist", "internal/console/insight", "internal/console/traffic", "internal/console/tuning",
 }
 
 func parseSources(t *testing.T, folders ...string) (files []*ast.File) {

@@ -80,7 +80,7 @@ func (s *Service) checkApply(ctx context.Context, e Edit, p *proposal, temporary
 	if err != nil {
 		return nil, err
 	}
-	settled, err := s.snapshot(ctx, p.app, last.Version)
+	settled, err := s.Snapshot(ctx, p.app, last.Version)
 	if err != nil {
 		return nil, err
 	}

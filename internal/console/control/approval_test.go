@@ -7,9 +7,8 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/consoletest"
 	"github.com/sluice-gateway/sluice/internal/console/control"
-	"github.com/sluice-gateway/sluice/internal/console/store"
-	"github.com/sluice-gateway/sluice/internal/console/traffic"
 	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/rules/convert"
 	"github.com/sluice-gateway/sluice/internal/rules/foreign"
@@ -22,16 +21,8 @@ var (
 
 func idleConsole(t *testing.T, database string) console {
 	t.Helper()
-	db, err := store.Open(t.Context(), database)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(db.Close)
-	service, err := control.New(t.Context(), db, traffic.New(db, traffic.Retention{}), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return console{Service: service, t: t}
+	parts := consoletest.Open(t, database, nil)
+	return console{Service: parts.Control, parts: parts, t: t}
 }
 
 func (c console) requireApproval() {

@@ -44,7 +44,8 @@ func amended(base *rules.Set, made ...rules.Amendment) (draft, error) {
 	return draft{set: set, made: made}, err
 }
 
-func noSuchRule(name string) error { return fault.New(fault.NotFound, "there is no rule %q", name) }
+// NoSuchRule is the error for a name that no rule has.
+func NoSuchRule(name string) error { return fault.New(fault.NotFound, "there is no rule %q", name) }
 
 // ReplaceAll makes set the app's whole rule set.
 func ReplaceAll(set *rules.Set) Change {
@@ -88,7 +89,7 @@ func (d draft) followRenames() draft {
 func DeleteRule(name string) Change {
 	return edit(record.Publish, func(base *rules.Set) (draft, error) {
 		if base.Find(name) == nil {
-			return draft{}, noSuchRule(name)
+			return draft{}, NoSuchRule(name)
 		}
 		return draft{set: base.Without(name)}, nil
 	})
@@ -108,7 +109,7 @@ func MoveRoute(name string, position int) Change {
 	return edit(record.Publish, func(base *rules.Set) (draft, error) {
 		i := slices.IndexFunc(base.Routes, func(r *rules.Route) bool { return r.Name == name })
 		if i < 0 {
-			return draft{}, noSuchRule(name)
+			return draft{}, NoSuchRule(name)
 		}
 		next := *base
 		next.Routes = slices.Delete(slices.Clone(base.Routes), i, i+1)
@@ -143,7 +144,7 @@ func restore(base, target *store.Snapshot, name string) (draft, error) {
 	renames := target.RenamesTo(base)
 	switch old := target.Set.Find(then); {
 	case lineage == 0:
-		return draft{}, noSuchRule(name)
+		return draft{}, NoSuchRule(name)
 	case old == nil:
 		return draft{set: base.Set.Without(now)}, nil
 	case now == "" && old.Kind() == rules.KindRoute:
@@ -167,4 +168,37 @@ func reinsertRoute(base, target *rules.Set, name string, renames map[string]stri
 	next := *base
 	next.Routes = slices.Insert(slices.Clone(base.Routes), at, target.Routes[i])
 	return &next
+}
+
+// TryingInShadow is the change with those of its rules in shadow. Where that would take
+// an enforced rule out of force, the rule stays as it is, and the edit goes to a copy.
+func (c Change) TryingInShadow(names []string) Change {
+	apply := c.apply
+	c.apply = func(base *store.Snapshot, release releaseReader) (draft, error) {
+		d, err := apply(base, release)
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+			if err != nil || rules.ModeOf(d.set.Find(name)) != rules.Enforce {
+				continue
+			}
+			oldName, edited := name, d.set.Find(name)
+			for old, renamed := range d.renames {
+				if renamed == name {
+					oldName = old
+				}
+			}
+			old := base.Set.Find(oldName)
+			if rules.ModeOf(old) != rules.Enforce {
+				d.set = d.set.With(name, rules.InShadow(edited, name))
+				continue
+			}
+			trial := name + "-trial"
+			if d.set.Find(trial) != nil && rules.ModeOf(d.set.Find(trial)) != rules.Shadow {
+				return d, fault.New(fault.Invalid, "there already is a rule %q", trial)
+			}
+			delete(d.renames, oldName)
+			d.set = d.set.With(name, old).With(trial, rules.InShadow(edited, trial))
+		}
+		return d, err
+	}
+	return c
 }

@@ -32,7 +32,6 @@ type Service struct {
 	publishing sync.Map // app name to *sync.Mutex
 	exports    sync.Map // of *export
 	feed       feed
-	explainer  explainer
 	outbox     signal
 }
 
@@ -69,6 +68,9 @@ func (s *Service) Run(ctx context.Context) {
 
 // Ready reports why the console cannot serve, if it cannot.
 func (s *Service) Ready(ctx context.Context) error { return s.store.Writable(ctx) }
+
+// HasNacos reports whether releases go to Nacos.
+func (s *Service) HasNacos() bool { return s.nacos != nil }
 
 // PublicKey is the key that instances trust, as --trust takes it.
 func (s *Service) PublicKey() string { return wire.FormatKey(s.publicKey()) }

@@ -1,18 +1,15 @@
 package control_test
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/consoletest"
 	"github.com/sluice-gateway/sluice/internal/console/control"
-	"github.com/sluice-gateway/sluice/internal/console/store"
-	"github.com/sluice-gateway/sluice/internal/console/traffic"
 	"github.com/sluice-gateway/sluice/internal/nacos"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
@@ -25,28 +22,15 @@ var (
 // A console is a running Service. Its helpers work on the app "shop".
 type console struct {
 	*control.Service
-	t    *testing.T
-	stop func()
+	parts consoletest.Console
+	t     *testing.T
+	stop  func()
 }
 
 func startConsole(t *testing.T, database string, n *nacos.Client) console {
 	t.Helper()
-	db, err := store.Open(t.Context(), database)
-	if err != nil {
-		t.Fatal(err)
-	}
-	counts := traffic.New(db, traffic.Retention{Seconds: time.Hour, Minutes: time.Hour, Hours: time.Hour})
-	service, err := control.New(t.Context(), db, counts, n)
-	if err != nil {
-		t.Fatal(err)
-	}
-	ctx, cancel := context.WithCancel(t.Context())
-	var workers sync.WaitGroup
-	workers.Go(func() { counts.Run(ctx) })
-	workers.Go(func() { service.Run(ctx) })
-	stop := sync.OnceFunc(func() { cancel(); workers.Wait(); db.Close() })
-	t.Cleanup(stop)
-	return console{service, t, stop}
+	parts := consoletest.Open(t, database, n)
+	return console{Service: parts.Control, parts: parts, t: t, stop: parts.Run(t)}
 }
 
 func limit(name string, threshold float64) *rules.Limit {
@@ -102,7 +86,7 @@ func (c console) wantLive(want string) {
 
 func (c console) liveRelease() record.Release {
 	c.t.Helper()
-	status, _, err := c.Status(c.t.Context(), lin, "shop")
+	status, _, err := c.parts.Insight.Status(c.t.Context(), lin, "shop")
 	if err != nil {
 		c.t.Fatal(err)
 	}

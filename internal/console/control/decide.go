@@ -335,7 +335,11 @@ func askFor(action record.Action) Verb {
 }
 
 func (s *Service) checkKeptUpstreams(ctx context.Context, actor record.Actor, step record.Step) error {
-	changes, err := s.Diff(ctx, actor, step.App, step.BaseVersion, step.StartVersion)
+	app, err := s.App(ctx, actor, step.App)
+	if err != nil {
+		return err
+	}
+	changes, err := s.Changes(ctx, app, step.BaseVersion, step.StartVersion)
 	return cmp.Or(err, proposal{outcome: record.Outcome{Changes: changes}}.checkUpstreams(actor.Can(record.Admin, step.App)))
 }
 

@@ -91,7 +91,7 @@ func TestAnOutageOfNacosShowsAndIsOutlasted(t *testing.T) {
 	shop.waitNacos(record.NacosFailing)
 	fake.SetDown(false)
 	shop.waitNacos(record.NacosPublished)
-	history, err := shop.History(t.Context(), lin, "shop", "", 2, 1)
+	history, err := shop.parts.Insight.History(t.Context(), lin, "shop", "", 2, 1)
 	if err != nil || history[0].Delivery.Nacos != record.NacosSkipped {
 		t.Errorf("release 1 is %+v, %v; want it skipped", history, err)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/control"
+	"github.com/sluice-gateway/sluice/internal/console/insight"
 	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
 	"github.com/sluice-gateway/sluice/internal/console/traffic"
@@ -192,7 +193,7 @@ func (w *world) check(after string) {
 // checkShown compares the release after a version with the diff that was shown for it.
 func (w *world) checkShown(what string, version int64, shown []rules.Change) {
 	w.Helper()
-	made, err := w.console.Diff(w.Context(), person(0), w.app, version, control.Live)
+	made, err := insight.New(w.console, w.db, nil).Diff(w.Context(), person(0), w.app, version, control.Live)
 	w.must(err)
 	if text(made) != text(shown) {
 		w.Fatalf("another diff than was shown, by %s: %s was shown, and %s published", what, text(shown), text(made))

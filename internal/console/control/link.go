@@ -42,7 +42,7 @@ func (s *Service) Attach(ctx context.Context, actor record.Actor, name string, l
 	case !actor.Bootstrap && actor.InstanceOf != name:
 		return nil, fault.New(fault.Forbidden, "this is not an instance token of app %q", name)
 	}
-	if err := checkAppName(name); err != nil {
+	if err := CheckAppName(name); err != nil {
 		return nil, err
 	}
 	app, err := s.store.EnsureApp(ctx, name)

@@ -14,15 +14,7 @@ import (
 
 func (c console) attach(id string, status wire.Status) *control.Link {
 	c.t.Helper()
-	link, err := c.Attach(c.t.Context(), record.Actor{InstanceOf: "shop"}, "shop", false)
-	if err != nil {
-		c.t.Fatal(err)
-	}
-	c.t.Cleanup(link.Close)
-	if _, err := link.Greet(c.t.Context(), wire.Up{Hello: &wire.Hello{ID: id, Boot: "boot-" + id}, Status: &status}); err != nil {
-		c.t.Fatal(err)
-	}
-	return link
+	return c.parts.Attach(c.t, id, status)
 }
 
 func TestAReleaseReachesAnInstanceOfAnotherConsole(t *testing.T) {
@@ -61,11 +53,11 @@ func TestAWrongClockStillChartsAndIsFlagged(t *testing.T) {
 	if _, err := shop.attach("fast", wire.Status{}).Handle(t.Context(), up); err != nil {
 		t.Fatal(err)
 	}
-	got, err := shop.Traffic(t.Context(), lin, "shop", record.Series{Kind: record.TotalSeries}, now.Add(-time.Minute), now.Add(time.Minute), 1)
+	got, err := shop.parts.Insight.Traffic(t.Context(), lin, "shop", record.Series{Kind: record.TotalSeries}, now.Add(-time.Minute), now.Add(time.Minute), 1)
 	if err != nil || len(got.Points) != 1 || got.Points[0].Pass != 7 {
 		t.Errorf("the last minute has %+v, %v", got.Points, err)
 	}
-	if instances, _ := shop.Instances(t.Context(), lin, "shop"); instances[0].ClockSkew < 1140 || instances[0].ClockSkew > 1200 {
+	if instances, _ := shop.parts.Insight.Instances(t.Context(), lin, "shop"); instances[0].ClockSkew < 1140 || instances[0].ClockSkew > 1200 {
 		t.Errorf("the skew shows as %d s", instances[0].ClockSkew)
 	}
 }

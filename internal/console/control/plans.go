@@ -103,7 +103,7 @@ func (s *Service) describe(ctx context.Context, p record.Plan, step *record.Step
 		step.NeedsApproval = app.NeedsApproval || p.State == record.Waiting && step.NeedsApproval
 	}
 	if !p.Started.IsZero() {
-		step.Diff, err = s.Diff(ctx, record.System, step.App, step.BaseVersion, step.StartVersion)
+		step.Diff, err = s.Changes(ctx, app, step.BaseVersion, step.StartVersion)
 	} else if p.State.Open() && !awaitsAPerson(p) {
 		_, err = s.foresee(ctx, p.Heading, step)
 		if step.Problems != nil {

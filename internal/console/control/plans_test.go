@@ -73,7 +73,7 @@ func (c console) await(p record.Plan, state record.PlanState) record.Plan {
 // deeds counts an app's audit entries of an action.
 func (c console) deeds(app string, action record.Action) int {
 	c.t.Helper()
-	page, err := c.Audit(c.t.Context(), lin, record.AuditFilter{App: app, Limit: control.MaxPage})
+	page, err := c.parts.Insight.Audit(c.t.Context(), lin, record.AuditFilter{App: app, Limit: control.MaxPage})
 	if err != nil {
 		c.t.Fatal(err)
 	}

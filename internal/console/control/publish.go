@@ -49,19 +49,6 @@ type proposal struct {
 	overwrites bool
 }
 
-// Preview says what Publish would change now. It needs no reason.
-func (s *Service) Preview(ctx context.Context, actor record.Actor, e Edit) (record.Outcome, error) {
-	p, err := s.propose(ctx, actor, e)
-	if err != nil {
-		return record.Outcome{}, err
-	}
-	if refusal := p.checkUpstreams(actor.Can(record.Admin, e.App)); refusal != nil && actor.Can(record.Editor, e.App) {
-		p.outcome.NeedsAdmin = true
-		p.outcome.Warnings = append(problemsOf(refusal), p.outcome.Warnings...)
-	}
-	return p.outcome, wire.CheckSize(p.set)
-}
-
 // Publish merges an edit into the live release, rule by rule, and stores the result
 // as the next one. An edit that changes nothing adds no release, unless it is the first.
 // In an app that needs approval, it files a request instead.
@@ -75,7 +62,7 @@ func (s *Service) Publish(ctx context.Context, actor record.Actor, e Edit) (outc
 	if e.Reason, err = checkReason(e.Reason); err != nil {
 		return outcome, err
 	}
-	if err := cmp.Or(checkAppName(e.App), checkTerms(e.Terms)); err != nil {
+	if err := cmp.Or(CheckAppName(e.App), checkTerms(e.Terms)); err != nil {
 		return outcome, err
 	}
 	defer s.takeTurn(e.App)()
@@ -177,7 +164,7 @@ func checkReason(reason string) (string, error) {
 func (s *Service) propose(ctx context.Context, actor record.Actor, e Edit) (proposal, error) {
 	app, err := s.App(ctx, actor, e.App)
 	if fault.Is(err, fault.NotFound) && (e.Base == 0 || e.Base == Live && (e.Change.action == record.Import || e.FromFile)) {
-		app, err = record.App{Name: e.App}, checkAppName(e.App)
+		app, err = record.App{Name: e.App}, CheckAppName(e.App)
 	}
 	if err != nil {
 		return proposal{}, err

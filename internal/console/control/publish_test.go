@@ -93,7 +93,7 @@ func TestRollingBack(t *testing.T) {
 		shop.wantLive(step.want)
 	}
 
-	history, err := shop.History(t.Context(), lin, "shop", "a", 0, 10)
+	history, err := shop.parts.Insight.History(t.Context(), lin, "shop", "a", 0, 10)
 	var versions []int64
 	for _, release := range history {
 		versions = append(versions, release.Version)
@@ -199,7 +199,7 @@ func TestArchivingKeepsHistory(t *testing.T) {
 
 	var actions []record.Action
 	for filter := (record.AuditFilter{App: "shop", Limit: 3}); ; {
-		page, err := shop.Audit(t.Context(), wei, filter)
+		page, err := shop.parts.Insight.Audit(t.Context(), wei, filter)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -249,7 +249,7 @@ func TestTheDatabaseGuardsItself(t *testing.T) {
 		t.Fatal("published without an outbox row")
 	}
 	shop.wantLive("a=1")
-	if page, _ := shop.Audit(t.Context(), lin, record.AuditFilter{Limit: 10}); len(page.Entries) != 1 {
+	if page, _ := shop.parts.Insight.Audit(t.Context(), lin, record.AuditFilter{Limit: 10}); len(page.Entries) != 1 {
 		t.Errorf("the audit has %d entries, want 1", len(page.Entries))
 	}
 }

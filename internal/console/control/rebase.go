@@ -33,7 +33,7 @@ func (s *Service) merge(ctx context.Context, app record.App, e Edit) (*store.Sna
 	if app.Archived {
 		return nil, draft{}, fault.New(fault.Conflict, "app %q is archived; restore it to change its rules", app.Name)
 	}
-	release := func(version int64) (*store.Snapshot, error) { return s.snapshot(ctx, app, version) }
+	release := func(version int64) (*store.Snapshot, error) { return s.Snapshot(ctx, app, version) }
 	head, err := release(Live)
 	if err != nil {
 		return nil, draft{}, err

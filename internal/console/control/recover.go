@@ -40,7 +40,7 @@ func (s *Service) adopt(ctx context.Context, app record.App, r wire.Release, fou
 
 // recoverAfter adds r to b, given the last release before r that the database has.
 func (s *Service) recoverAfter(ctx context.Context, b *batch, app record.App, base int64, r wire.Release, foundIn holder) error {
-	head, err := s.snapshot(ctx, app, Live)
+	head, err := s.Snapshot(ctx, app, Live)
 	if err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func (s *Service) recoverAfter(ctx context.Context, b *batch, app record.App, ba
 	set, sealed := r.Rules, store.Sealed{Version: r.Version}
 	switch {
 	case head.Seq > r.Seq: // a person or a plan has published on top of the backup
-		backedUp, err := s.snapshot(ctx, app, base)
+		backedUp, err := s.Snapshot(ctx, app, base)
 		if err != nil {
 			return err
 		}

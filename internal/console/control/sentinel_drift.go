@@ -67,7 +67,7 @@ func (s *Service) Sentinel(ctx context.Context, actor record.Actor, name string)
 // diffDrift compares what Sentinel makes of an edit with the release that was edited.
 func (s *Service) diffDrift(ctx context.Context, b store.Bound, drift record.Drift, content []byte) (record.DriftDiff, error) {
 	shown := record.DriftDiff{Drift: drift, Content: string(content), Changes: []rules.Change{}}
-	base, err := s.snapshot(ctx, b.App, drift.Base)
+	base, err := s.Snapshot(ctx, b.App, drift.Base)
 	if err != nil {
 		return shown, err
 	}
@@ -140,7 +140,7 @@ func (s *Service) AdoptDrift(ctx context.Context, actor record.Actor, name, id s
 	if err != nil {
 		return Edit{}, convert.Result{}, orGone(err, id)
 	}
-	base, err := s.snapshot(ctx, b.App, drift.Base)
+	base, err := s.Snapshot(ctx, b.App, drift.Base)
 	if err != nil {
 		return Edit{}, convert.Result{}, err
 	}

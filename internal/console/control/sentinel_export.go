@@ -43,7 +43,7 @@ func (s *Service) export(ctx context.Context, b store.Bound, version int64) (*ex
 			return x, nil
 		}
 	}
-	snapshot, err := s.snapshot(ctx, b.App, version)
+	snapshot, err := s.Snapshot(ctx, b.App, version)
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,11 @@ func (e Edit) Reviewed() bool { return e.Shown != "" }
 // AlreadyPublished reports whether the actor has published an edit with this one's reason since its
 // base. If the edit now changes nothing, it was sent twice.
 func (s *Service) AlreadyPublished(ctx context.Context, actor record.Actor, e Edit) (bool, error) {
-	releases, err := s.History(ctx, actor, e.App, "", 0, MaxPage)
+	app, err := s.App(ctx, actor, e.App)
+	if err != nil {
+		return false, err
+	}
+	releases, err := s.store.Releases(ctx, app.ID, "", 0, MaxPage)
 	return slices.ContainsFunc(releases, func(r record.Release) bool {
 		return r.Version > e.Base && r.Actor == actor.Name && r.Reason == strings.TrimSpace(e.Reason)
 	}), err

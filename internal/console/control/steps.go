@@ -89,7 +89,7 @@ func (s *Service) setAnewLater(ctx context.Context, p proposal) (notes rules.Pro
 	if err != nil {
 		return nil, err
 	}
-	release := func(version int64) (*store.Snapshot, error) { return s.snapshot(ctx, p.app, version) }
+	release := func(version int64) (*store.Snapshot, error) { return s.Snapshot(ctx, p.app, version) }
 	for _, plan := range scheduled {
 		changes, err := inNamesOf(p.head, stepIn(plan, p.app.Name), release)
 		if err != nil {

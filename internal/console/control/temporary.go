@@ -44,7 +44,7 @@ func (s *Service) follow(ctx context.Context, p *store.Plan, app record.App, hea
 	if known >= head.Version {
 		return nil
 	}
-	then, err := s.snapshot(ctx, app, known)
+	then, err := s.Snapshot(ctx, app, known)
 	if err != nil {
 		return err
 	}
@@ -168,7 +168,7 @@ func (s *Service) asItIs(ctx context.Context, name string) (proposal, error) {
 	if err != nil {
 		return proposal{}, err
 	}
-	head, err := s.snapshot(ctx, app, Live)
+	head, err := s.Snapshot(ctx, app, Live)
 	if err != nil {
 		return proposal{}, err
 	}

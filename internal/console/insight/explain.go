@@ -1,4 +1,4 @@
-package control
+package insight
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/request"
@@ -20,11 +21,11 @@ import (
 
 // Explain says what a request would meet in a draft or, if that is nil, in the live release.
 func (s *Service) Explain(ctx context.Context, actor record.Actor, name string, p record.Probe, draft *rules.Set) (record.Explanation, error) {
-	app, err := s.App(ctx, actor, name)
+	app, err := s.control.App(ctx, actor, name)
 	if err != nil {
 		return record.Explanation{}, err
 	}
-	live, err := s.snapshot(ctx, app, Live)
+	live, err := s.control.Snapshot(ctx, app, control.Live)
 	if err != nil {
 		return record.Explanation{}, err
 	}

@@ -1,4 +1,4 @@
-package control
+package insight
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/denylist"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
@@ -19,11 +20,7 @@ func (s *Service) addBlockEnds(ctx context.Context, app record.App, tops ...reco
 	if err != nil || len(running) == 0 { // which spares most pages the parsing of a release
 		return err
 	}
-	sealed, err := s.store.Sealed(ctx, app.ID)
-	if err != nil {
-		return err
-	}
-	release, err := wire.Open(sealed.Envelope, app.Name, s.publicKey())
+	release, err := s.control.LiveRelease(ctx, app)
 	if err != nil {
 		return err
 	}
@@ -62,7 +59,7 @@ func markFreed(blocks []record.Block, after *rules.Set, l *rules.Limit, end wire
 	for i, block := range blocks {
 		keys[i].KeyID = block.KeyID
 	}
-	left, _ := blocksOf(after, l, keys, 0)
+	left, _ := denylist.Blocks(after, l, keys, 0)
 	for i, block := range blocks {
 		denied := slices.ContainsFunc(left, func(b record.Block) bool { return b.KeyID == block.KeyID })
 		if !denied && block.Until.IsZero() {

@@ -1,12 +1,43 @@
-package control
+package insight
 
 import (
 	"context"
 	"encoding/json"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/auth"
+	"github.com/sluice-gateway/sluice/internal/console/control"
+	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/fault"
 )
+
+// Audit returns a page of the entries that the actor may read: those of the apps
+// they may view and, for an admin of the team, the team's.
+func (s *Service) Audit(ctx context.Context, actor record.Actor, f record.AuditFilter) (record.AuditPage, error) {
+	scope := store.AuditScope{Team: actor.Can(record.Admin, "")}
+	switch {
+	case f.App != "":
+		if _, err := s.control.App(ctx, actor, f.App); err != nil {
+			return record.AuditPage{}, err
+		}
+	case actor.InstanceOf != "":
+		return record.AuditPage{}, auth.Require(actor, record.Viewer, "")
+	case !actor.Can(record.Viewer, ""):
+		scope.Apps = []string{}
+		for app := range actor.Apps {
+			if actor.Can(record.Viewer, app) {
+				scope.Apps = append(scope.Apps, app)
+			}
+		}
+	}
+	limit := min(f.Limit, control.MaxPage)
+	f.Limit = limit + 1
+	entries, err := s.store.Audit(ctx, f, scope)
+	if len(entries) > limit {
+		return record.AuditPage{Entries: entries[:limit], Next: entries[limit-1].ID}, err
+	}
+	return record.AuditPage{Entries: entries}, err
+}
 
 // exports has a place for each export under way. One holds a database connection
 // while its reader is slow, so a few stalled downloads must not take them all.
@@ -27,7 +58,7 @@ func (s *Service) ExportAudit(ctx context.Context, actor record.Actor, f record.
 	default:
 		return fault.New(fault.Throttled, "%d exports are under way; try again when one has ended", cap(exports))
 	}
-	for f.Limit, f.MaxChanges = MaxPage, 0; ; {
+	for f.Limit, f.MaxChanges = control.MaxPage, 0; ; {
 		page, err := s.Audit(ctx, actor, f)
 		if err != nil {
 			return err

@@ -1,7 +1,6 @@
-package control
+package denylist
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 
@@ -14,7 +13,6 @@ func listedSet(t *testing.T) *rules.Set {
 	set, err := rules.Parse([]byte(`
 limits:
   - {name: per-ip, desc: d, resource: api, key: [ip], threshold: 1}
-  - {name: combined, desc: d, resource: api, key: [header:X-User, query:item, origin, "arg:1"], threshold: 1}
 access:
   - {name: bots, desc: d, resource: "*", key: [ip], deny: [192.0.2.1, 192.0.2.2, 203.0.113.0/24]}
   - {name: trial, desc: d, resource: api, key: [ip], deny: [192.0.2.9], mode: shadow}
@@ -31,7 +29,7 @@ func TestOnlyWhatIsEnforcedOnALimitsResourceCountsAsBlocked(t *testing.T) {
 	for _, key := range []string{"192.0.2.1", "192.0.2.9", "203.0.113.7"} {
 		listed = append(listed, wire.KeyCount{KeyID: wire.KeyID{Key: key}})
 	}
-	got, more := blocksOf(set, set.Limits[0], listed, 1)
+	got, more := Blocks(set, set.Limits[0], listed, 1)
 	want := []record.Block{
 		{KeyID: listed[2].KeyID, List: "bots", Range: "203.0.113.0/24"},
 		{KeyID: listed[0].KeyID, List: "bots"},
@@ -39,13 +37,5 @@ func TestOnlyWhatIsEnforcedOnALimitsResourceCountsAsBlocked(t *testing.T) {
 	}
 	if !slices.Equal(got, want) || more != 1 {
 		t.Errorf("got %v and %d more, want %v and 1 more", got, more, want)
-	}
-}
-
-func TestACombinedKeyIsPutBackIntoARequest(t *testing.T) {
-	p, unknown := withKey(listedSet(t), record.Probe{URL: "/buy"}, "combined", wire.KeyID{Key: `a\,b,x&y,cart,c\\`})
-	const want = `/buy?item=x%26y map[X-Sluice-Origin:cart X-User:a,b] [ c\] []`
-	if got := fmt.Sprint(p.URL, " ", p.Headers, p.Args, unknown); got != want {
-		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

@@ -1,4 +1,4 @@
-package control
+package insight
 
 import (
 	"cmp"
@@ -25,7 +25,7 @@ func (s *Service) Overview(ctx context.Context, actor record.Actor) (record.Over
 	if actor.InstanceOf != "" {
 		return o, auth.Require(actor, record.Viewer, "")
 	}
-	apps, err := s.VisibleApps(ctx, actor)
+	apps, err := s.control.VisibleApps(ctx, actor)
 	if err != nil {
 		return o, err
 	}
@@ -132,7 +132,7 @@ func (s *Service) addTroubles(ctx context.Context, o *record.Overview, shown map
 		}
 	}
 	for app, release := range live {
-		if s.nacos != nil && release.Delivery.Nacos == record.NacosFailing {
+		if s.control.HasNacos() && release.Delivery.Nacos == record.NacosFailing {
 			all = append(all, record.Trouble{App: app, Condition: record.DeliveryFailing, Subject: "Nacos", Detail: release.Delivery.NacosError})
 		}
 	}

@@ -1,18 +1,19 @@
-package control
+package insight
 
 import (
 	"context"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/control"
 )
 
 // RenamedTo returns the other name that the live release has for a rule which was once called old.
 func (s *Service) RenamedTo(ctx context.Context, actor record.Actor, appName, old string) (string, error) {
-	app, err := s.App(ctx, actor, appName)
+	app, err := s.control.App(ctx, actor, appName)
 	if err != nil {
 		return "", err
 	}
-	live, err := s.snapshot(ctx, app, Live)
+	live, err := s.control.Snapshot(ctx, app, control.Live)
 	if err != nil {
 		return "", err
 	}
@@ -26,5 +27,5 @@ func (s *Service) RenamedTo(ctx context.Context, actor record.Actor, appName, ol
 			return name, nil
 		}
 	}
-	return "", noSuchRule(old)
+	return "", control.NoSuchRule(old)
 }

@@ -1,7 +1,6 @@
-package control_test
+package insight_test
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -9,17 +8,30 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/consoletest"
 	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
 	"github.com/sluice-gateway/sluice/internal/console/traffic"
 	"github.com/sluice-gateway/sluice/internal/nacos/nacostest"
+	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
+var lin = record.Actor{Name: "lin", UserID: 1, Rights: record.Rights{Role: record.Admin}}
+
+func only(all ...rules.Rule) control.Change {
+	return control.ReplaceAll(rules.NewSet(rules.Settings{}, all))
+}
+
+type console struct {
+	consoletest.Console
+	t *testing.T
+}
+
 func (c console) overview(actor record.Actor) (lines []string) {
 	c.t.Helper()
-	o, err := c.Overview(c.t.Context(), actor)
+	o, err := c.Insight.Overview(c.t.Context(), actor)
 	if err != nil {
 		c.t.Fatal(err)
 	}
@@ -36,24 +48,27 @@ func TestTheOverviewListsEachTroubleForThoseWhoMayViewItsApp(t *testing.T) {
 	t.Parallel()
 	centre := nacostest.NewFake(t)
 	centre.SetDown(true)
-	c := startConsole(t, pgtest.URL(t), centre.Client(t))
-	c.publish(0, only())
-	app, err := c.App(t.Context(), lin, "shop")
+	c := console{consoletest.Open(t, pgtest.URL(t), centre.Client(t)), t}
+	c.Run(t)
+	if _, err := c.Control.Publish(t.Context(), lin, control.Edit{App: "shop", Reason: "a test", Change: only()}); err != nil {
+		t.Fatal(err)
+	}
+	app, err := c.Control.App(t.Context(), lin, "shop")
 	if err != nil {
 		t.Fatal(err)
 	}
 	running := func(states ...wire.RuleState) wire.Status {
 		return wire.Status{Version: 1, Seq: app.Seq, Rules: states}
 	}
-	c.attach("silent", running(wire.RuleState{Rule: "forgotten", State: wire.StateOpen}))
-	if _, err := c.attach("left", wire.Status{}).Handle(t.Context(), wire.Up{Leaving: true}); err != nil {
+	c.Attach(t, "silent", running(wire.RuleState{Rule: "forgotten", State: wire.StateOpen}))
+	if _, err := c.Attach(t, "left", wire.Status{}).Handle(t.Context(), wire.Up{Leaving: true}); err != nil {
 		t.Fatal(err)
 	}
 	links := []*control.Link{
-		c.attach("a", running(wire.RuleState{Rule: "errors", State: wire.StateOpen}, wire.RuleState{Rule: "keys", State: wire.StateDegraded})),
-		c.attach("b", running(wire.RuleState{Rule: "errors", State: wire.StateHalfOpen})),
-		c.attach("behind", wire.Status{}),
-		c.attach("full", wire.Status{Error: "no space left"}),
+		c.Attach(t, "a", running(wire.RuleState{Rule: "errors", State: wire.StateOpen}, wire.RuleState{Rule: "keys", State: wire.StateDegraded})),
+		c.Attach(t, "b", running(wire.RuleState{Rule: "errors", State: wire.StateHalfOpen})),
+		c.Attach(t, "behind", wire.Status{}),
+		c.Attach(t, "full", wire.Status{Error: "no space left"}),
 	}
 	want := []string{
 		"refusing cap", "breaker-open errors 2", "degraded keys 1", "delivery-failing Nacos 0", "delivery-failing full 0",
@@ -73,7 +88,7 @@ func TestTheOverviewListsEachTroubleForThoseWhoMayViewItsApp(t *testing.T) {
 	if got := c.overview(record.Actor{Rights: record.Rights{Role: record.NoRole, Apps: map[string]record.Role{"other": record.Admin}}}); got != nil {
 		t.Errorf("an admin of another app sees %q", got)
 	}
-	if err := c.SetArchived(t.Context(), lin, "shop", true, "a test"); err != nil || c.overview(lin) != nil {
+	if err := c.Control.SetArchived(t.Context(), lin, "shop", true, "a test"); err != nil || c.overview(lin) != nil {
 		t.Errorf("an archived app shows %q (%v)", c.overview(lin), err)
 	}
 }
@@ -85,20 +100,15 @@ func BenchmarkOverview(b *testing.B) {
 			b.Fatal(err)
 		}
 	}
-	ctx, stop := context.WithCancel(b.Context())
-	db, err := store.Open(ctx, pgtest.URL(b))
-	check(err)
-	counts := traffic.New(db, traffic.Retention{Seconds: time.Hour, Minutes: time.Hour, Hours: time.Hour})
-	service, err := control.New(ctx, db, counts, nil)
-	check(err)
-	var workers sync.WaitGroup
-	workers.Go(func() { counts.Run(ctx) })
-	b.Cleanup(func() { stop(); workers.Wait(); db.Close() })
+	c := consoletest.Open(b, pgtest.URL(b), nil)
+	c.Run(b)
+	ctx, db, counts := b.Context(), c.Store, c.Traffic
+	limit := &rules.Limit{Meta: rules.Meta{Name: "cap", Desc: "a test"}, Resource: "*", Threshold: 1}
 
 	var boots []store.Boot
 	for i := range 200 {
 		name := fmt.Sprint("app-", i)
-		_, err := service.Publish(ctx, lin, control.Edit{App: name, Reason: "a benchmark", Change: only(limit("cap", 1))})
+		_, err := c.Control.Publish(ctx, lin, control.Edit{App: name, Reason: "a benchmark", Change: only(limit)})
 		check(err)
 		app, err := db.App(ctx, name)
 		check(err)
@@ -129,7 +139,7 @@ func BenchmarkOverview(b *testing.B) {
 			catchUp()
 		}
 		b.StartTimer()
-		if o, err := service.Overview(ctx, lin); err != nil || len(o.Refusing) != 200 || o.Instances != 1000 {
+		if o, err := c.Insight.Overview(ctx, lin); err != nil || len(o.Refusing) != 200 || o.Instances != 1000 {
 			b.Fatalf("%d refusing, %d instances: %v", len(o.Refusing), o.Instances, err)
 		}
 	}

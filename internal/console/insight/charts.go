@@ -1,4 +1,4 @@
-package control
+package insight
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/console/traffic"
 	"github.com/sluice-gateway/sluice/internal/console/tuning"
 	"github.com/sluice-gateway/sluice/internal/rules"
@@ -24,7 +25,7 @@ const (
 
 // Traffic returns one series, in the finest steps from minStep up that the period allows.
 func (s *Service) Traffic(ctx context.Context, actor record.Actor, name string, series record.Series, from, to time.Time, minStep int64) (record.Traffic, error) {
-	app, err := s.App(ctx, actor, name)
+	app, err := s.control.App(ctx, actor, name)
 	if err != nil {
 		return record.Traffic{}, err
 	}
@@ -41,7 +42,7 @@ func (s *Service) Traffic(ctx context.Context, actor record.Actor, name string, 
 
 // Rates returns the traffic right now of each of an app's resources and rules.
 func (s *Service) Rates(ctx context.Context, actor record.Actor, name string) (map[record.Series]record.Rate, error) {
-	app, err := s.App(ctx, actor, name)
+	app, err := s.control.App(ctx, actor, name)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +52,7 @@ func (s *Service) Rates(ctx context.Context, actor record.Actor, name string) (m
 
 // Charts returns a page of charts.
 func (s *Service) Charts(ctx context.Context, actor record.Actor, name string, q record.ChartQuery) (record.Charts, error) {
-	app, err := s.App(ctx, actor, name)
+	app, err := s.control.App(ctx, actor, name)
 	if err != nil {
 		return record.Charts{}, err
 	}
@@ -68,7 +69,7 @@ func (s *Service) Charts(ctx context.Context, actor record.Actor, name string, q
 	if q.Name == "" {
 		period = thinned(period)
 	}
-	live, err := s.snapshot(ctx, app, Live)
+	live, err := s.control.Snapshot(ctx, app, control.Live)
 	if err != nil {
 		return record.Charts{}, err
 	}
@@ -111,7 +112,7 @@ func thinned(p record.Period) record.Period {
 
 // ChartUpdate returns the points from since until to of the lines that shown has.
 func (s *Service) ChartUpdate(ctx context.Context, actor record.Actor, name string, shown record.Charts, since, to time.Time) (record.Charts, error) {
-	app, err := s.App(ctx, actor, name)
+	app, err := s.control.App(ctx, actor, name)
 	if err != nil {
 		return record.Charts{}, err
 	}

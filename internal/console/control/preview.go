@@ -1,0 +1,55 @@
+package control
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/fault"
+	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/wire"
+)
+
+// Preview says what Publish would change now. It needs no reason.
+func (s *Service) Preview(ctx context.Context, actor record.Actor, e Edit) (record.Outcome, error) {
+	p, err := s.propose(ctx, actor, e)
+	if err != nil {
+		return record.Outcome{}, err
+	}
+	if refusal := p.checkUpstreams(actor.Can(record.Admin, e.App)); refusal != nil && actor.Can(record.Editor, e.App) {
+		p.outcome.NeedsAdmin = true
+		p.outcome.Warnings = append(problemsOf(refusal), p.outcome.Warnings...)
+	}
+	return p.outcome, wire.CheckSize(p.set)
+}
+
+// A Proposal is what an edit would make of the live release.
+type Proposal struct {
+	App           record.App
+	Before, After *rules.Set
+	Renames       map[string]string // old name to new
+	Changes       []rules.Change
+}
+
+// Propose merges an edit into the live release as Publish does, and stores nothing.
+func (s *Service) Propose(ctx context.Context, actor record.Actor, e Edit) (Proposal, error) {
+	p, err := s.propose(ctx, actor, e)
+	if err != nil {
+		return Proposal{}, err
+	}
+	return Proposal{App: p.app, Before: p.head.Set, After: p.set, Renames: p.renames, Changes: p.outcome.Changes}, nil
+}
+
+// PlannedEdit is the edit that a plan has yet to make in one of its apps.
+func (s *Service) PlannedEdit(ctx context.Context, actor record.Actor, id int64, app string) (Edit, error) {
+	stored, err := s.plan(ctx, actor, id)
+	if err != nil {
+		return Edit{}, err
+	}
+	plan := seenBy(actor, stored.Plan)
+	at := slices.IndexFunc(plan.Steps, func(step record.Step) bool { return step.App == app })
+	if at < 0 || !plan.State.Unstarted() || !plan.ChangesRules() {
+		return Edit{}, fault.New(fault.NotFound, "the plan has no change still to make in app %q", app)
+	}
+	return Edit{App: app, Base: Live, Change: StepChange(plan.Steps[at])}, nil
+}

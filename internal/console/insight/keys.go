@@ -1,0 +1,102 @@
+package insight
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/control"
+	"github.com/sluice-gateway/sluice/internal/console/denylist"
+	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/fault"
+	"github.com/sluice-gateway/sluice/internal/rules"
+)
+
+// TopKeys returns the busiest keys of a limit, which may since have been renamed or deleted.
+func (s *Service) TopKeys(ctx context.Context, actor record.Actor, name, rule string, from, to time.Time, limit int) (record.TopKeys, error) {
+	app, err := s.control.App(ctx, actor, name)
+	if err != nil {
+		return record.TopKeys{}, err
+	}
+	if rule == "" {
+		return record.TopKeys{}, fault.Field("rule", "name a limit that has a key").WithKind(fault.Malformed)
+	}
+	top, err := s.traffic.TopKeys(ctx, app.ID, []string{rule}, from, to, min(limit, control.MaxPage))
+	if err != nil {
+		return record.TopKeys{}, err
+	}
+	live, err := s.control.Snapshot(ctx, app, control.Live)
+	if err != nil {
+		return record.TopKeys{}, err
+	}
+	names, err := s.traffic.NamesOf(ctx, app)
+	if err != nil {
+		return record.TopKeys{}, err
+	}
+	found := top[0]
+	found.Rule = names.Now(record.Series{Kind: record.RuleSeries, Name: rule})
+	l, err := control.KeyedLimit(live.Set, found.Rule)
+	if err == nil {
+		found.Blocked, found.MoreBlocked = denylist.Blocks(live.Set, l, found.Keys, min(limit, control.MaxPage))
+	} else if found.Requests == 0 {
+		return found, err
+	}
+	return found, s.addBlockEnds(ctx, app, found)
+}
+
+// HotKeys returns the busiest keys of some of the live limits: those that refused most, and then the busiest.
+// A limit that had no traffic is among them if it has blocked keys.
+func (s *Service) HotKeys(ctx context.Context, actor record.Actor, name string, from, to time.Time, limits, keys int) ([]record.TopKeys, error) {
+	app, err := s.control.App(ctx, actor, name)
+	if err != nil {
+		return nil, err
+	}
+	live, err := s.control.Snapshot(ctx, app, control.Live)
+	if err != nil {
+		return nil, err
+	}
+	period, err := s.traffic.Period(from, to, 1, 120) // a ranking needs no fine steps
+	if err != nil {
+		return nil, err
+	}
+	busiest, err := s.traffic.Busiest(ctx, app.ID, period, record.RuleSeries)
+	if err != nil {
+		return nil, err
+	}
+	keyed := make(map[string]bool, len(live.Set.Limits))
+	for _, l := range live.Set.Limits {
+		keyed[l.Name] = len(l.Key) > 0
+	}
+	busiest = slices.DeleteFunc(busiest, func(rule string) bool { return !keyed[rule] })
+	for _, l := range live.Set.Limits {
+		if len(busiest) < limits && len(denylist.Covering(live.Set, l, l.Key)) > 0 && !slices.Contains(busiest, l.Name) {
+			busiest = append(busiest, l.Name)
+		}
+	}
+	// By name, so that each keeps its place on the page.
+	top, err := s.traffic.TopKeys(ctx, app.ID, slices.Sorted(slices.Values(busiest[:min(len(busiest), limits)])), from, to, keys)
+	if err != nil {
+		return nil, err
+	}
+	for i, t := range top {
+		l, _ := live.Set.Find(t.Rule).(*rules.Limit)
+		top[i].Blocked, top[i].MoreBlocked = denylist.Blocks(live.Set, l, t.Keys, keys)
+	}
+	top = slices.DeleteFunc(top, func(t record.TopKeys) bool { return t.Requests == 0 && len(t.Blocked) == 0 })
+	return top, s.addBlockEnds(ctx, app, top...)
+}
+
+// Refusals returns an app's recent refusals. A secret key is found by its value or by its hash.
+func (s *Service) Refusals(ctx context.Context, actor record.Actor, name string, f record.RefusalFilter) (record.Refusals, error) {
+	app, err := s.control.App(ctx, actor, name)
+	if err != nil {
+		return record.Refusals{}, err
+	}
+	if addr, err := netip.ParseAddr(f.Search); err == nil {
+		f.Search = addr.Unmap().String()
+	}
+	f.Limit = min(f.Limit, control.MaxPage)
+	return s.traffic.Refusals(ctx, app.ID, f, engine.HashValue(f.Search))
+}
