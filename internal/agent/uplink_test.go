@@ -194,7 +194,9 @@ func TestARunOfReleasesQueuesNoMessages(t *testing.T) {
 
 func TestARefusedTokenIsWhyItIsNotReady(t *testing.T) {
 	a := start(t, Config{Console: newConsole(t).URL + "/elsewhere", DataDir: t.TempDir()})
-	eventually(t, "the console's reason", func() bool { return strings.Contains(a.Ready().Error(), "401 Unauthorized: the token is revoked") })
+	eventually(t, "the console's reason", func() bool {
+		return strings.Contains(a.Ready().Error(), "401 Unauthorized: the token is revoked")
+	})
 }
 
 func TestBacklogIsBounded(t *testing.T) {

@@ -11,7 +11,9 @@ import (
 )
 
 const (
-	logDelay      = 100 * time.Millisecond
+	// logDelay gathers lines into one write, and is too short for one who follows the log to notice.
+	logDelay = 100 * time.Millisecond
+	// maxLogBacklog bounds the memory that a stalled disk can cost, in bytes.
 	maxLogBacklog = 16 << 20
 )
 
@@ -21,11 +23,11 @@ type accessLog struct {
 	out     io.Writer
 	log     *slog.Logger
 
-	mu      sync.Mutex
+	mu      sync.Mutex // guards pending and dropped
 	pending []byte
 	dropped int
 
-	writing sync.Mutex
+	writing sync.Mutex // guards out and spare; taken before mu
 	spare   []byte
 }
 
@@ -47,7 +49,7 @@ func (l *accessLog) record(x *exchange) {
 	line.AddAttrs(slog.String("id", x.id), slog.String("client", x.facts.Client().String()),
 		slog.String("method", x.req.method), slog.String("host", x.req.host), slog.String("path", x.path),
 		slog.String("protocol", x.req.proto), slog.Int("status", x.res.status),
-		slog.Float64("ms", float64((engine.Now()-x.began)/1000)/1000))
+		slog.Float64("ms", milliseconds(time.Duration(engine.Now()-x.began))))
 	if x.route != nil {
 		line.AddAttrs(slog.String("route", x.route.Name))
 	}
@@ -62,6 +64,9 @@ func (l *accessLog) record(x *exchange) {
 	}
 	_ = l.encoder.Handle(context.Background(), line) // Write never fails
 }
+
+// milliseconds keeps three decimals.
+func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 
 // Write queues one line.
 func (l *accessLog) Write(line []byte) (int, error) {
@@ -86,12 +91,15 @@ func (l *accessLog) flush() {
 	defer l.writing.Unlock()
 	l.mu.Lock()
 	batch, dropped := l.pending, l.dropped
-	l.pending, l.spare, l.dropped = l.spare[:0], batch, 0
+	l.pending = l.spare[:0]
+	l.spare = batch
+	l.dropped = 0
 	l.mu.Unlock()
 	if len(batch) == 0 {
 		return
 	}
-	if _, err := l.out.Write(batch); err != nil || dropped > 0 {
+	_, err := l.out.Write(batch)
+	if err != nil || dropped > 0 {
 		l.log.Warn("the access log lost lines", "dropped", dropped, "error", err)
 	}
 }

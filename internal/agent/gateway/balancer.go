@@ -14,21 +14,24 @@ import (
 
 // upstream is an entry of a route's list: an endpoint, or a pool of them.
 type upstream interface {
+	// offers reports whether choose would find an endpoint, and changes nothing.
 	offers(preference) bool
+	// choose gives one its turn, or returns nil.
 	choose(preference) *endpoint
 	closeIdle()
 	close()
 }
 
+// preference narrows the choice of an endpoint.
 type preference struct {
-	healthy bool
-	not     *endpoint
+	healthy bool      // none that is resting
+	not     *endpoint // the one that has just failed
 }
 
 // balancer shares requests by weight, evenly interleaved (smooth weighted round robin).
 type balancer struct {
-	mu     sync.Mutex
-	shares []share
+	mu     sync.Mutex // guards each share's credit
+	shares []share    // fixed once the balancer is in use
 }
 
 type share struct {
@@ -72,11 +75,14 @@ func (b *balancer) choose(want preference) *endpoint {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for i := range b.shares {
-		if s := &b.shares[i]; s.offers(want) {
-			total += s.weight
-			if s.credit += s.weight; best == nil || s.credit > best.credit {
-				best = s
-			}
+		s := &b.shares[i]
+		if !s.offers(want) {
+			continue
+		}
+		total += s.weight
+		s.credit += s.weight
+		if best == nil || s.credit > best.credit {
+			best = s
 		}
 	}
 	if best == nil {
@@ -91,7 +97,7 @@ type pool struct {
 	members atomic.Pointer[balancer]
 	stop    context.CancelFunc
 
-	mu     sync.Mutex
+	mu     sync.Mutex // guards held and closed; requests read members without it
 	held   directory
 	closed bool
 }
@@ -153,11 +159,12 @@ func (s *service) update(g *Gateway, weights map[string]float64) {
 	s.replace(func(old directory) (directory, *balancer) {
 		next, instances := directory{}, new(balancer)
 		for _, address := range slices.Sorted(maps.Keys(weights)) {
-			if u, err := next.adopt(address, old, g); err != nil {
+			u, err := next.adopt(address, old, g)
+			if err != nil {
 				g.opts.Log.Warn("skipping an instance with a bad address", "error", err)
-			} else {
-				instances.add(u, weights[address])
+				continue
 			}
+			instances.add(u, weights[address])
 		}
 		return next, instances
 	})
@@ -171,7 +178,8 @@ func (d directory) adopt(address string, old directory, g *Gateway) (upstream, e
 	u := cmp.Or(d[address], old[address])
 	if u == nil {
 		var err error
-		if u, err = g.newUpstream(address); err != nil {
+		u, err = g.newUpstream(address)
+		if err != nil {
 			return nil, err
 		}
 	}

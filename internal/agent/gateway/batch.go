@@ -12,7 +12,7 @@ import (
 type batchedConn struct {
 	net.Conn
 
-	mu      sync.Mutex
+	mu      sync.Mutex // guards the fields below
 	changed sync.Cond
 	pending *[largeBuffer]byte
 	filled  int
@@ -39,7 +39,8 @@ func (c *batchedConn) Write(p []byte) (written int, err error) {
 			c.changed.Wait()
 		default:
 			n := copy(c.pending[c.filled:], p[written:])
-			c.filled, written = c.filled+n, written+n
+			c.filled += n
+			written += n
 		}
 	}
 	return written, nil
@@ -57,27 +58,34 @@ func (c *batchedConn) Close() error {
 func (c *batchedConn) writeAll() {
 	defer c.Close()
 	for {
-		batch, n := c.nextBatch()
+		c.awaitPending()
+		runtime.Gosched() // lets the other streams add theirs
+		batch, n := c.takePending()
 		if batch == nil {
 			return
 		}
 		_, err := c.Conn.Write(batch[:n])
-		if largeBuffers.Put(batch); err != nil {
+		largeBuffers.Put(batch)
+		if err != nil {
 			return
 		}
 	}
 }
 
-func (c *batchedConn) nextBatch() (batch *[largeBuffer]byte, n int) {
+func (c *batchedConn) awaitPending() {
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	for c.pending == nil && !c.closed {
 		c.changed.Wait()
 	}
-	c.mu.Unlock()
-	runtime.Gosched() // lets the other streams add theirs
+}
+
+// takePending hands over the buffer, which is to go back to largeBuffers. It is nil once all is written and closed.
+func (c *batchedConn) takePending() (batch *[largeBuffer]byte, n int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	batch, n, c.pending, c.filled = c.pending, c.filled, nil, 0
+	batch, n = c.pending, c.filled
+	c.pending, c.filled = nil, 0
 	c.changed.Broadcast()
 	return batch, n
 }

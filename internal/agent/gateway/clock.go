@@ -7,7 +7,15 @@ import (
 	"time"
 )
 
+// never is a time, or a patience, that does not run out. It is small enough to add to another.
 const never = time.Duration(math.MaxInt64 / 4)
+
+// A hang-up is noticed after an eighth of the time already waited, within these bounds.
+const (
+	watchShare       = 8
+	shortestWatchGap = 50 * time.Millisecond
+	longestWatchGap  = time.Second
+)
 
 var epoch = time.Now()
 
@@ -15,9 +23,9 @@ var epoch = time.Now()
 func clock() time.Duration { return time.Since(epoch) }
 
 // watchGap is how long a request that has lasted so long goes without checking
-// whether its caller has hung up. It grows, so that quiet streams cost little.
+// whether its client has hung up. It grows, so that quiet streams cost little.
 func watchGap(waited time.Duration) time.Duration {
-	return min(max(waited/8, 50*time.Millisecond), time.Second)
+	return min(max(waited/watchShare, shortestWatchGap), longestWatchGap)
 }
 
 // sleep reports whether d passed before ctx ended.
@@ -35,8 +43,8 @@ func sleep(ctx context.Context, d time.Duration) bool {
 // returned, expire is not running and will not.
 func afterSilence(patience time.Duration, activeAt func() int64, expire func()) (stop func()) {
 	var (
-		mu    sync.Mutex
-		timer *time.Timer
+		mu    sync.Mutex  // guards timer, and is held while expire runs
+		timer *time.Timer // nil once stopped
 	)
 	mu.Lock()
 	defer mu.Unlock()

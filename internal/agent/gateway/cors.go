@@ -86,7 +86,10 @@ func (x *exchange) addCORS(fs fields) fields {
 
 func (x *exchange) exposedNames(fs fields) string {
 	c, start := x.route.cors, len(x.text)
-	add := func(name, _ string) { x.text = append(append(x.text, ", "...), name...) }
+	add := func(name, _ string) {
+		x.text = append(x.text, ", "...)
+		x.text = append(x.text, name...)
+	}
 	x.text = append(x.text, c.exposed...)
 	switch {
 	case c.exposesAll:

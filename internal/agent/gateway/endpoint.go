@@ -21,13 +21,15 @@ const (
 	// An endpoint that fails this many times in a row is passed over for restTime.
 	failuresToRest = 3
 	restTime       = 10 * time.Second
-	longestRest    = time.Minute
+	// longestRest bounds a rest that waits for a call which runs on, whatever the route's timeout.
+	longestRest = time.Minute
 	// shortRest is the most that is left of a rest once the endpoint has shown that it is only slow.
 	shortRest = time.Second
 
-	justUsed     = 5 * time.Millisecond
-	maxIdleConns = 1024
-	maxIdleTime  = 50 * time.Second // under the minute that many servers allow
+	justUsed     = 5 * time.Millisecond // so lately that the upstream has hardly had time to close it
+	maxIdleConns = 1024                 // for each endpoint: what a burst leaves beyond that is closed
+	maxIdleTime  = 50 * time.Second     // under the minute that many servers allow
+	reapEvery    = maxIdleTime / 10     // so that the reaper's delay stays within that minute too
 )
 
 var errKeptWaiting = errors.New("its callers give up waiting for an answer")
@@ -52,7 +54,8 @@ func (g *Gateway) newServerName(u *url.URL) *serverName {
 		h2: g.h2, files: g.files, log: g.opts.Log,
 	}
 	if u.Scheme == "https" {
-		n.port, n.tls = cmp.Or(u.Port(), "443"), g.clientTLS.Clone()
+		n.port = cmp.Or(u.Port(), "443")
+		n.tls = g.upstreamTLS.Clone()
 		n.tls.ServerName = n.name
 		n.h2 = newH2Transport(n.tls) // a shared one would verify the address, and not the name
 	}
@@ -65,11 +68,11 @@ type endpoint struct {
 	address  string // host:port
 	fallback string // the same server's IPv6 address, if it has both
 
-	failures  atomic.Int32
-	restUntil atomic.Int64
+	failures  atomic.Int32 // in a row
+	restUntil atomic.Int64 // by clock; zero while it is healthy
 	loggedAt  atomic.Int64
 
-	mu     sync.Mutex
+	mu     sync.Mutex      // guards the fields below
 	idle   []*upstreamConn // the longest idle first
 	reaper *time.Timer     // runs while any is idle
 	closed bool
@@ -77,10 +80,15 @@ type endpoint struct {
 
 type upstreamConn struct {
 	sock      *socket
-	stream    net.Conn // sock, or TLS over it
-	in        reader
+	transport net.Conn // sock, or TLS over it
+	in        h1Reader
 	header    fasthttp.ResponseHeader
 	idleSince time.Duration
+}
+
+// drained reports whether nothing was read beyond the last answer. It would be taken for the next one.
+func (c *upstreamConn) drained() bool {
+	return errors.Is(c.in.peek(c.sock, takeNothing), errWouldBlock)
 }
 
 // close skips TLS's goodbye, which could block.
@@ -93,16 +101,16 @@ func (e *endpoint) dial(ctx context.Context, timeout time.Duration) (*upstreamCo
 	if err != nil {
 		return nil, err
 	}
-	c := &upstreamConn{sock: sock, stream: sock}
+	c := &upstreamConn{sock: sock, transport: sock}
 	if e.tls != nil {
 		secure := tls.Client(sock, e.tls)
 		if err := secure.HandshakeContext(ctx); err != nil {
 			c.close()
 			return nil, err
 		}
-		c.stream = secure
+		c.transport = secure
 	}
-	c.in = newReader(c.stream)
+	c.in = newH1Reader(c.transport)
 	c.header.DisableNormalizing()
 	c.header.SetNoDefaultContentType(true)
 	return c, nil
@@ -112,20 +120,30 @@ func (e *endpoint) dial(ctx context.Context, timeout time.Duration) (*upstreamCo
 // A request that can be sent again takes one just used without asking the kernel.
 func (e *endpoint) takeIdle(canRetry bool, now time.Duration) *upstreamConn {
 	for {
-		e.mu.Lock()
-		last := len(e.idle) - 1
-		if last < 0 {
-			e.mu.Unlock()
+		c := e.popIdle()
+		if c == nil {
 			return nil
 		}
-		c := e.idle[last]
-		e.idle[last], e.idle = nil, e.idle[:last]
-		e.mu.Unlock()
-		if canRetry && now-c.idleSince < justUsed || !c.sock.disturbed() {
+		worthTheRisk := canRetry && now-c.idleSince < justUsed
+		if worthTheRisk || !c.sock.disturbed() {
 			return c
 		}
 		c.close()
 	}
+}
+
+// popIdle takes the connection that was used last, or returns nil.
+func (e *endpoint) popIdle() *upstreamConn {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	last := len(e.idle) - 1
+	if last < 0 {
+		return nil
+	}
+	c := e.idle[last]
+	e.idle[last] = nil
+	e.idle = e.idle[:last]
+	return c
 }
 
 func (e *endpoint) putIdle(c *upstreamConn) {
@@ -136,8 +154,9 @@ func (e *endpoint) putIdle(c *upstreamConn) {
 		c.close()
 		return
 	}
-	if e.idle = append(e.idle, c); e.reaper == nil {
-		e.reaper = time.AfterFunc(maxIdleTime/10, e.reap)
+	e.idle = append(e.idle, c)
+	if e.reaper == nil {
+		e.reaper = time.AfterFunc(reapEvery, e.reap)
 	}
 }
 
@@ -155,8 +174,9 @@ func (e *endpoint) reap() {
 	if e.reaper != nil {
 		e.reaper.Stop()
 	}
-	if e.reaper = nil; len(e.idle) > 0 {
-		e.reaper = time.AfterFunc(maxIdleTime/10, e.reap)
+	e.reaper = nil
+	if len(e.idle) > 0 {
+		e.reaper = time.AfterFunc(reapEvery, e.reap)
 	}
 }
 
@@ -187,7 +207,7 @@ func (e *endpoint) succeeded() {
 	}
 }
 
-// answeredLate notes an answer whose caller had left. That is no sign of health, but worth an early probe.
+// answeredLate notes an answer whose client had left. That is no sign of health, but worth an early probe.
 func (e *endpoint) answeredLate() {
 	until, soon := e.restUntil.Load(), int64(clock()+shortRest)
 	if until > soon {
@@ -207,16 +227,18 @@ func (e *endpoint) unreachable() {
 }
 
 func (e *endpoint) failed(err error) {
-	if e.failures.Add(1) >= failuresToRest {
+	inARow := e.failures.Add(1)
+	if inARow >= failuresToRest {
 		e.restUntil.Store(int64(clock() + restTime))
 	}
 	e.logFailure(err)
 }
 
-// keptWaiting notes a caller who left unanswered. That is how a server that hangs
-// shows, if callers have less patience than the route's timeout. One alone is no news.
+// keptWaiting notes a client who left unanswered. That is how a server that hangs
+// shows, if clients have less patience than the route's timeout. One alone is no news.
 func (e *endpoint) keptWaiting(rest time.Duration) {
-	if e.failures.Add(1) >= failuresToRest {
+	inARow := e.failures.Add(1)
+	if inARow >= failuresToRest {
 		e.restUntil.Store(int64(clock() + rest))
 		e.logFailure(errKeptWaiting)
 	}
@@ -225,7 +247,11 @@ func (e *endpoint) keptWaiting(rest time.Duration) {
 // logFailure writes a line a second at most: an outage must not flood the log.
 func (e *endpoint) logFailure(err error) {
 	last, now := e.loggedAt.Load(), int64(clock())
-	if (last == 0 || now-last > int64(time.Second)) && e.loggedAt.CompareAndSwap(last, now) {
+	if last != 0 && now-last <= int64(time.Second) {
+		return
+	}
+	won := e.loggedAt.CompareAndSwap(last, now)
+	if won {
 		e.log.Warn("an upstream failed", "upstream", e.address, "inARow", e.failures.Load(), "error", err)
 	}
 }

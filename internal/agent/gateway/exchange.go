@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/hex"
-	"errors"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -19,21 +17,21 @@ import (
 
 const (
 	requestIDField = "X-Request-Id"
-	maxRequestID   = 128
+	maxRequestID   = 128 // a longer one is replaced, as it goes into logs and answers
 )
 
-// caller is the client's side of an exchange, in one version of HTTP.
-type caller interface {
+// clientSide is the client's side of an exchange, in one version of HTTP.
+type clientSide interface {
 	// inform sends an interim answer.
 	inform(status int, fs fields) error
 	// answer sends the final one. It returns a sourceError if the body failed.
-	answer(res *response) error
-	// tunnel is all that the caller sends after an upgrade.
+	answer(res *responseMessage) error
+	// tunnel is all that the client sends after an upgrade.
 	tunnel() body
 	gone() bool
-	// outlived says that the call runs on, though the caller is gone.
+	// outlived says that the call runs on, though the client is gone.
 	outlived()
-	// context ends when the caller hangs up.
+	// context ends when the client hangs up.
 	context() (context.Context, context.CancelFunc)
 	// setPatience says how long a silence a read of the request's body waits out.
 	setPatience(time.Duration)
@@ -43,9 +41,9 @@ type caller interface {
 
 // exchange is one request and its answer. It is reused, with its buffers.
 type exchange struct {
-	caller caller
-	req    request
-	res    response
+	client clientSide
+	req    requestMessage
+	res    responseMessage
 	call   engine.Call
 	facts  facts
 
@@ -56,7 +54,7 @@ type exchange struct {
 	held     []byte // a request body short enough to be sent twice
 	memory   memoryBody
 	judged   judgedBody
-	h1       link1
+	h1       h1Upstream
 
 	progress
 }
@@ -71,26 +69,29 @@ type progress struct {
 	verdict     *engine.Verdict // set along with route
 	route       *route
 	endpoint    *endpoint
-	link        link
-	upload      *upload
-	refusedBy   string
-	cause       error
-	answering   bool
-	informed    bool          // the caller has had an interim answer
+	upstream    upstreamSide  // nil before forward and after hangUp
+	upload      *upload       // nil unless the request's body streams
+	refusedBy   string        // a rule's name
+	cause       error         // of a failure, for the access log
+	answering   bool          // the final answer has begun, so no other can take its place
+	informed    bool          // the client has had an interim answer
 	triedAt     time.Duration // when the endpoint was chosen
-	left        bool          // the caller hung up before the answer's header
-	runningOn   bool
+	left        bool          // the client hung up before the answer's header
+	runningOn   bool          // the call goes on without it, and counts in Gateway.runningOn
 }
 
-func (x *exchange) init(c caller) {
-	x.caller, x.facts, x.buf = c, newFacts(x), make([]byte, 0, smallBuffer)
+func (x *exchange) init(c clientSide) {
+	x.client = c
+	x.facts = newFacts(x)
+	x.buf = make([]byte, 0, smallBuffer)
 	x.h1.init(x)
 }
 
 func (x *exchange) begin(g *Gateway, from *peer) {
 	x.progress = progress{g: g, peer: from, began: engine.Now()}
 	x.text = x.text[:0]
-	if x.id = x.req.fields.get(requestIDField); x.id == "" || len(x.id) > maxRequestID {
+	x.id = x.req.fields.get(requestIDField)
+	if x.id == "" || len(x.id) > maxRequestID {
 		var random [16]byte
 		binary.LittleEndian.PutUint64(random[:], rand.Uint64())
 		binary.LittleEndian.PutUint64(random[8:], rand.Uint64())
@@ -108,7 +109,10 @@ func (x *exchange) run(g *Gateway, from *peer) (whole bool) {
 			g.logPanic(cause)
 			x.hangUp(false)
 			x.call.Finish(engine.Ignored, engine.Now())
-			whole = !x.answering && x.fail(errInternal)
+			whole = false
+			if !x.answering {
+				whole = x.fail(errInternal)
+			}
 		}
 		g.accessLog.record(x)
 	}()
@@ -154,10 +158,12 @@ func (x *exchange) readTarget() *failure {
 		if err != nil || absolute.Host == "" || absolute.User != nil {
 			return errBadTarget
 		}
-		r.host, r.target = absolute.Host, absolute.RequestURI()
+		r.host = absolute.Host
+		r.target = absolute.RequestURI()
 	}
-	if strings.IndexByte(r.target, ' ') >= 0 || strings.IndexByte(r.target, '#') >= 0 || r.method == http.MethodConnect ||
-		!httpguts.ValidHostHeader(r.host) || !httpguts.ValidHeaderFieldName(r.method) {
+	validTarget := strings.IndexByte(r.target, ' ') < 0 && strings.IndexByte(r.target, '#') < 0
+	validMethod := r.method != http.MethodConnect && httpguts.ValidHeaderFieldName(r.method)
+	if !validTarget || !validMethod || !httpguts.ValidHostHeader(r.host) {
 		return errBadTarget
 	}
 	if r.fields.size() > MaxHeaderBytes {
@@ -166,83 +172,4 @@ func (x *exchange) readTarget() *failure {
 	x.path, _, _ = strings.Cut(r.target, "?")
 	x.query = r.target[len(x.path):]
 	return nil
-}
-
-// outcome holds against a resource only what its upstream is to blame for.
-func (f *failure) outcome() engine.Outcome {
-	if f.status > http.StatusInternalServerError && f != errTooManyConnections {
-		return engine.Failure
-	}
-	return engine.Ignored
-}
-
-// passAnswer relays the upstream's answer, whose header is in x.res.
-func (x *exchange) passAnswer() bool {
-	res := &x.res
-	x.judged = judgedBody{body: res.body, x: x, outcome: res.outcome(x.req.isGRPC()), answeredAt: engine.Now()}
-	// A short answer waits whole, so that the caller can still be told of a body that did not arrive.
-	if x.acceptedEarly() && (res.body == nil || res.length != unknownLength && res.length <= smallBuffer) {
-		if problem := x.finishUpload(); problem != nil {
-			return x.giveUp(problem)
-		}
-	}
-	res.fields = x.editAnswer(x.withAdded(res))
-	if res.body == nil {
-		x.judged.finish()
-	} else if res.body = &x.judged; x.isStream() {
-		x.judged.settle()
-	}
-	x.answering = true
-	err := x.caller.answer(res)
-	x.hangUp(err == nil)
-	if err == nil {
-		return true
-	}
-	if x.cause = errCallerGone; errors.As(err, new(sourceError)) && x.callerFault(err) == nil {
-		x.cause = err
-		x.endpoint.logFailure(err)
-		x.call.Answered(engine.Failure, engine.Now())
-	}
-	x.judged.finish()
-	return false
-}
-
-// isStream reports whether the answer may go on, and fall silent, for as long as it likes.
-func (x *exchange) isStream() bool {
-	return x.res.length == unknownLength &&
-		(x.res.upgrade != "" || x.req.isGRPC() || strings.HasPrefix(x.res.fields.get("Content-Type"), "text/event-stream"))
-}
-
-// judgedBody holds back a call's outcome in case its body breaks off, but no
-// longer than settleAfter. It finishes the call before the last bytes go out,
-// so that a caller who has its answer never finds its own slot still taken.
-type judgedBody struct {
-	body
-	x          *exchange
-	outcome    engine.Outcome // by the header
-	answeredAt int64
-}
-
-const settleAfter = int64(time.Second)
-
-func (b *judgedBody) settle() { b.x.call.Answered(b.outcome, b.answeredAt) }
-
-func (b *judgedBody) finish() {
-	b.settle()
-	b.x.call.Finish(b.outcome, engine.Now())
-}
-
-func (b *judgedBody) Read(p []byte) (int, error) {
-	n, err := b.body.Read(p)
-	if errors.Is(err, io.EOF) {
-		if b.x.acceptedEarly() {
-			if problem := b.x.finishUpload(); problem != nil {
-				return 0, problem
-			}
-		}
-		b.finish()
-	} else if err == nil && engine.Now()-b.answeredAt > settleAfter {
-		b.settle()
-	}
-	return n, err
 }

@@ -5,12 +5,12 @@ import (
 	"strconv"
 	"strings"
 
-	requestpkg "github.com/sluice-gateway/sluice/internal/request"
+	"github.com/sluice-gateway/sluice/internal/request"
 )
 
 // facts shows a request to the engine.
 type facts struct {
-	requestpkg.None
+	request.None
 	x      *exchange
 	values []string
 }
@@ -21,7 +21,7 @@ func (f *facts) Method() string { return f.x.req.method }
 func (f *facts) Host() string   { return f.x.req.host }
 func (f *facts) Path() string   { return f.x.path }
 
-func (f *facts) HeaderValues(name string, to *requestpkg.Values) {
+func (f *facts) HeaderValues(name string, to *request.Values) {
 	switch r := &f.x.req; {
 	case name == "Host" && r.host != "":
 		to.Add(r.host)
@@ -38,7 +38,7 @@ func (f *facts) HeaderValues(name string, to *requestpkg.Values) {
 	}
 }
 
-func (f *facts) QueryValues(name string, to *requestpkg.Values) {
+func (f *facts) QueryValues(name string, to *request.Values) {
 	to.AddQuery(strings.TrimPrefix(f.x.query, "?"), name)
 }
 

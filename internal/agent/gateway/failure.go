@@ -25,24 +25,38 @@ func newFailure(status int, message string) *failure {
 
 func (f *failure) Error() string { return f.message }
 
+// statusHungUp is only ever logged. The number is nginx's.
+const statusHungUp = 499
+
+// What the client is to blame for.
 var (
-	errMalformed          = newFailure(http.StatusBadRequest, "the request is not valid HTTP")
-	errAmbiguous          = newFailure(http.StatusBadRequest, "the request's framing is ambiguous: check Content-Length, Transfer-Encoding, Host, field names and line ends")
-	errBadTarget          = newFailure(http.StatusBadRequest, "the request's method, path or host is not valid")
-	errBadBody            = newFailure(http.StatusBadRequest, "the request's body is cut short or malformed")
-	errNeedsTLS           = newFailure(http.StatusBadRequest, "this port takes HTTPS, not plain HTTP")
-	errNoRoute            = newFailure(http.StatusNotFound, "no route matches the request")
-	errClientTimeout      = newFailure(http.StatusRequestTimeout, "the request did not arrive in time")
-	errHeaderTooLarge     = newFailure(http.StatusRequestHeaderFieldsTooLarge, "the request's header is over 64 KiB")
-	errCallerGone         = newFailure(499, "the caller hung up") // only ever logged, under nginx's number
+	errMalformed      = newFailure(http.StatusBadRequest, "the request is not valid HTTP")
+	errBadTarget      = newFailure(http.StatusBadRequest, "the request's method, path or host is not valid")
+	errBadBody        = newFailure(http.StatusBadRequest, "the request's body is cut short or malformed")
+	errNeedsTLS       = newFailure(http.StatusBadRequest, "this port takes HTTPS, not plain HTTP")
+	errNoRoute        = newFailure(http.StatusNotFound, "no route matches the request")
+	errClientTimeout  = newFailure(http.StatusRequestTimeout, "the request did not arrive in time")
+	errHeaderTooLarge = newFailure(http.StatusRequestHeaderFieldsTooLarge, "the request's header is over 64 KiB")
+	errClientGone     = newFailure(statusHungUp, "the caller hung up")
+	errAmbiguous      = newFailure(http.StatusBadRequest,
+		"the request's framing is ambiguous: check Content-Length, Transfer-Encoding, Host, field names and line ends")
+)
+
+// What the gateway is.
+var (
 	errInternal           = newFailure(http.StatusInternalServerError, "the gateway failed on this request")
-	errUnreachable        = newFailure(http.StatusBadGateway, "the upstream cannot be reached")
-	errBadUpstream        = newFailure(http.StatusBadGateway, "the upstream closed the connection or sent no valid answer")
-	errNoRules            = newFailure(http.StatusServiceUnavailable, "the gateway is not ready: no rules have arrived yet; its log and /readyz say why")
-	errNoInstance         = newFailure(http.StatusServiceUnavailable, "the route's service has no instance")
 	errTooManyConnections = newFailure(http.StatusServiceUnavailable, "the gateway has too many connections")
-	errUpstreamTimeout    = newFailure(http.StatusGatewayTimeout, "the upstream did not answer in time")
-	errUploadStalled      = newFailure(http.StatusGatewayTimeout, "the upstream stopped reading the request's body")
+	errNoRules            = newFailure(http.StatusServiceUnavailable,
+		"the gateway is not ready: no rules have arrived yet; its log and /readyz say why")
+)
+
+// What the upstream is.
+var (
+	errUnreachable     = newFailure(http.StatusBadGateway, "the upstream cannot be reached")
+	errBadUpstream     = newFailure(http.StatusBadGateway, "the upstream closed the connection or sent no valid answer")
+	errNoInstance      = newFailure(http.StatusServiceUnavailable, "the route's service has no instance")
+	errUpstreamTimeout = newFailure(http.StatusGatewayTimeout, "the upstream did not answer in time")
+	errUploadStalled   = newFailure(http.StatusGatewayTimeout, "the upstream stopped reading the request's body")
 )
 
 // The gRPC status codes that the gateway sends or judges.
@@ -57,6 +71,14 @@ const (
 	grpcDataLoss          = "15"
 )
 
+// outcome holds against a resource only what its upstream is to blame for.
+func (f *failure) outcome() engine.Outcome {
+	if f.status > http.StatusInternalServerError && f != errTooManyConnections {
+		return engine.Failure
+	}
+	return engine.Ignored
+}
+
 func (f *failure) grpcStatus() string {
 	switch f.status {
 	case http.StatusNotFound:
@@ -70,7 +92,7 @@ func (f *failure) grpcStatus() string {
 }
 
 // outcome judges an upstream's answer by its header.
-func (res *response) outcome(grpc bool) engine.Outcome {
+func (res *responseMessage) outcome(grpc bool) engine.Outcome {
 	failed := res.status >= http.StatusInternalServerError
 	if grpc {
 		switch res.fields.get("Grpc-Status") {
@@ -84,13 +106,17 @@ func (res *response) outcome(grpc bool) engine.Outcome {
 	return engine.Success
 }
 
-// fail and refuse report whether the caller got its answer.
+// fail and refuse report whether the client got its answer.
 func (x *exchange) fail(f *failure) bool {
-	if x.res.status = f.status; x.cause == nil {
+	x.res.status = f.status
+	if x.cause == nil {
 		x.cause = f
 	}
 	x.added = append(x.added, field{"Content-Type", "application/json"})
-	return f != errCallerGone && x.answerLocally(f.status, f.body, f.grpcStatus(), f.message)
+	if f == errClientGone {
+		return false
+	}
+	return x.answerLocally(f.status, f.body, f.grpcStatus(), f.message)
 }
 
 func (x *exchange) refuse(r *engine.Refusal) bool {
@@ -104,19 +130,23 @@ func (x *exchange) refuse(r *engine.Refusal) bool {
 
 func (x *exchange) answerLocally(status int, content []byte, grpcStatus, message string) bool {
 	res := &x.res
-	fs := x.editAnswer(append(append(res.fields[:0], x.added...), field{"Date", httpDate(x.began)}))
+	fs := res.fields[:0]
+	fs = append(fs, x.added...)
+	fs = append(fs, field{"Date", httpDate(x.began)})
+	fs = x.editAnswer(fs)
 	if x.req.isGRPC() { // its clients read the status from a header, and no body
-		status, content = http.StatusOK, nil
+		status = http.StatusOK
+		content = nil
 		fs = append(fs.without("Content-Type"),
 			field{"Content-Type", "application/grpc"}, field{"Grpc-Status", grpcStatus}, field{"Grpc-Message", url.PathEscape(message)})
 	}
-	*res = response{status: status, length: int64(len(content)), fields: fs}
+	*res = responseMessage{status: status, length: int64(len(content)), fields: fs}
 	if res.length > 0 && x.req.allowsBody(status) {
 		x.memory.rest = content
 		res.body = &x.memory
 	}
 	x.answering = true
-	return x.caller.answer(res) == nil
+	return x.client.answer(res) == nil
 }
 
 type formattedDate struct {

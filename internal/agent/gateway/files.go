@@ -11,23 +11,31 @@ import (
 )
 
 // Open files are shared out ahead, so that traffic can never take those that the
-// rule file, the certificate and the links to the console and Redis need.
+// rule file, the certificate and the connections to the console and Redis need.
 const (
 	// maxRefusing bounds the connections past the cap that are being told so. Any more are just closed.
 	maxRefusing = 256
-	// spareUpstreams are the upstream connections that HTTP/2 streams always leave to other callers.
+	// spareUpstreams are the upstream connections that HTTP/2 streams always leave to other clients.
 	spareUpstreams = 128
 	// ownFiles are for all that is not traffic.
 	ownFiles = 128
+
+	// usualFileLimit stands in if the system does not tell its own.
+	usualFileLimit = 1024
+	// mostFiles is all that is used of a higher limit, so that memory is bounded too.
+	mostFiles = 1 << 17
+	// fewestFiles go to traffic even under a limit that leaves none.
+	fewestFiles = 64
 )
 
 var errNoFiles = errors.New("no more connections to upstreams can be open; raise the limit on open files")
 
 // connectionsAllowed leaves each client a file for its upstream.
 func connectionsAllowed() int {
-	limit := unix.Rlimit{Cur: 1024}
+	limit := unix.Rlimit{Cur: usualFileLimit}
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // the usual limit stands in
-	return max(int(min(limit.Cur, 1<<17))-maxRefusing-spareUpstreams-ownFiles, 64) / 2
+	forTraffic := int(min(limit.Cur, mostFiles)) - maxRefusing - spareUpstreams - ownFiles
+	return max(forTraffic, fewestFiles) / 2
 }
 
 // upstreamFiles bounds the connections to upstreams, idle ones included.
@@ -51,9 +59,9 @@ func (f *upstreamFiles) take(ctx context.Context) error {
 	if f.open.TryAcquire(1) {
 		return nil
 	}
-	first := f.waiting.Add(1) == 1
+	waiting := f.waiting.Add(1)
 	defer f.waiting.Add(-1)
-	if first {
+	if waiting == 1 {
 		f.closeIdle()
 	}
 	return f.open.Acquire(ctx, 1)
@@ -61,7 +69,7 @@ func (f *upstreamFiles) take(ctx context.Context) error {
 
 // dial connects once there is a file for it, which the socket's Close gives back.
 func (f *upstreamFiles) dial(ctx context.Context, address, fallback string) (*socket, error) {
-	if f.take(ctx) != nil {
+	if err := f.take(ctx); err != nil {
 		return nil, errNoFiles
 	}
 	giveBack := sync.OnceFunc(func() { f.open.Release(1) })
@@ -78,20 +86,22 @@ func (f *upstreamFiles) dial(ctx context.Context, address, fallback string) (*so
 }
 
 // awaitStream waits, as long as for a connection, until an HTTP/2 request may have one.
+// The place that it takes is given back by h1Upstream.release.
 func (x *exchange) awaitStream() error {
 	streams := x.g.files.streams
 	if streams.TryAcquire(1) {
 		return nil
 	}
-	present, stop := x.caller.context()
+	present, stop := x.client.context()
 	defer stop()
 	ctx, cancel := context.WithTimeout(present, x.route.connectTimeout)
 	defer cancel()
+	err := streams.Acquire(ctx, 1)
 	switch {
-	case streams.Acquire(ctx, 1) == nil:
+	case err == nil:
 		return nil
 	case present.Err() != nil:
-		return errCallerGone
+		return errClientGone
 	}
 	return errNoFiles
 }

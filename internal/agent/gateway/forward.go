@@ -11,14 +11,16 @@ import (
 // chosen. It then goes out in one write, and can go out again.
 const maxHeld = 64 << 10
 
-// link is the upstream's side of an exchange, in one version of HTTP.
-type link interface {
+// upstreamSide is the upstream's side of an exchange, in one version of HTTP.
+type upstreamSide interface {
 	// roundTrip sends the request, and reads the answer's header into x.res.
 	// With fresh set it avoids connections that have lain idle.
 	roundTrip(path string, fresh bool) error
 	// interrupt breaks off the upload's writing, if there still is any.
 	interrupt()
+	// flow says how the upload is getting on.
 	flow() flow
+	// release gives back all that roundTrip took, whether or not that failed.
 	release(reusable bool)
 }
 
@@ -39,8 +41,11 @@ func (x *exchange) forward(wait time.Duration) *failure {
 	if !ok {
 		return errBadTarget
 	}
-	if wait > 0 && !x.queue(wait) {
-		return errCallerGone
+	if wait > 0 {
+		x.queue(wait)
+		if x.client.gone() {
+			return errClientGone
+		}
 	}
 	if err := x.prepareBody(); err != nil {
 		return bodyFailure(err)
@@ -52,18 +57,18 @@ func (x *exchange) forward(wait time.Duration) *failure {
 		if x.endpoint == nil {
 			return errNoInstance
 		}
-		x.link = &x.h1
+		x.upstream = &x.h1
 		if x.req.upgrade == "" && (x.endpoint.h2c || x.req.isGRPC()) {
-			x.link = &link2{x: x}
+			x.upstream = &h2Upstream{x: x}
 		}
 		x.triedAt = clock()
-		err := x.link.roundTrip(path, try > 1)
+		err := x.upstream.roundTrip(path, try > 1)
 		if err == nil {
 			x.noteAnswer()
 			return nil
 		}
 		x.hangUp(false)
-		if problem := x.callerFault(err); problem != nil {
+		if problem := x.clientFault(err); problem != nil {
 			return problem
 		}
 		x.cause = err
@@ -109,22 +114,23 @@ func (x *exchange) triesAgain(problem *failure, tries int, spent time.Duration) 
 	switch {
 	case x.upload != nil || x.left:
 		return false
+	case problem == errUnreachable && tries == 1:
+		return true
 	case problem == errUnreachable: // as any dialler would, go through the addresses of a name
-		return tries == 1 || tries < int(x.endpoint.addresses.Load()) && spent < x.route.connectTimeout
+		return tries < int(x.endpoint.addresses.Load()) && spent < x.route.connectTimeout
 	}
 	return tries == 1 && problem == errBadUpstream && errors.Is(x.cause, errUnanswered) && x.req.idempotent()
 }
 
-// queue waits for the request's turn, and reports whether the caller did too.
-func (x *exchange) queue(wait time.Duration) bool {
-	if wait < watchGap(0) {
+// queue waits for the request's turn, or until the client hangs up.
+func (x *exchange) queue(wait time.Duration) {
+	if wait < shortestWatchGap {
 		time.Sleep(wait)
-	} else {
-		ctx, cancel := x.caller.context()
-		defer cancel()
-		sleep(ctx, wait)
+		return
 	}
-	return !x.caller.gone()
+	ctx, cancel := x.client.context()
+	defer cancel()
+	sleep(ctx, wait)
 }
 
 // pick prefers another endpoint than the one just tried.
@@ -137,8 +143,8 @@ func (x *exchange) pick() *endpoint {
 	return picked
 }
 
-// streams reports whether the request's body is passed on as it arrives.
-func (x *exchange) streams() bool {
+// streamsBody reports whether the request's body is passed on as it arrives.
+func (x *exchange) streamsBody() bool {
 	r := &x.req
 	return r.body != nil && (r.length == unknownLength || r.length > maxHeld || r.expectsContinue() || r.isGRPC())
 }
@@ -149,17 +155,26 @@ func (x *exchange) prepareBody() error {
 	switch {
 	case x.req.body == nil:
 	case x.req.length == unknownLength: // may be a stream with long pauses
-		x.caller.setPatience(x.route.idleTimeout)
-	case x.streams():
-		x.caller.setPatience(patience)
-	default: // one deadline for all of it, or a trickle could hold a concurrency slot for days
-		x.held = slices.Grow(x.held, int(x.req.length))[:x.req.length]
-		for rest, deadline := x.held, clock()+patience; len(rest) > 0; {
-			x.caller.setPatience(max(deadline-clock(), 1))
-			n, err := x.req.body.Read(rest)
-			if rest = rest[n:]; err != nil && len(rest) > 0 {
-				return err
-			}
+		x.client.setPatience(x.route.idleTimeout)
+	case x.streamsBody():
+		x.client.setPatience(patience)
+	default:
+		return x.holdBody(patience)
+	}
+	return nil
+}
+
+// holdBody reads the whole body into x.held. All of it has one deadline, or a trickle could hold a concurrency place for days.
+func (x *exchange) holdBody(within time.Duration) error {
+	x.held = slices.Grow(x.held, int(x.req.length))[:x.req.length]
+	deadline := clock() + within
+	rest := x.held
+	for len(rest) > 0 {
+		x.client.setPatience(max(deadline-clock(), time.Nanosecond)) // with none at all, what has arrived would go unread
+		n, err := x.req.body.Read(rest)
+		rest = rest[n:]
+		if err != nil && len(rest) > 0 {
+			return err
 		}
 	}
 	return nil
@@ -172,11 +187,11 @@ func bodyFailure(err error) *failure {
 	return errBadBody
 }
 
-// callerFault says what the caller did, if that is why the upstream's side ended with err.
-func (x *exchange) callerFault(err error) *failure {
+// clientFault says what the client did, if that is why the upstream's side ended with err.
+func (x *exchange) clientFault(err error) *failure {
 	switch {
-	case errors.Is(err, errCallerGone):
-		return errCallerGone
+	case errors.Is(err, errClientGone):
+		return errClientGone
 	case x.upload != nil && x.upload.problem != nil:
 		return x.upload.problem
 	}
@@ -195,18 +210,18 @@ func (x *exchange) upstreamHost() string {
 
 // hangUp ends the upstream's side of the exchange, upload and all.
 func (x *exchange) hangUp(answered bool) {
-	if x.link == nil {
+	if x.upstream == nil {
 		return
 	}
-	x.link.interrupt()
+	x.upstream.interrupt()
 	if u := x.upload; u != nil {
 		if !u.ended() {
 			u.stopping.Store(true)
-			x.caller.stopReading(u.stopped)
+			x.client.stopReading(u.stopped)
 		}
 		answered = answered && u.complete
 	}
-	x.link.release(answered)
-	x.link = nil
+	x.upstream.release(answered)
+	x.upstream = nil
 	x.endRunOn()
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	requestpkg "github.com/sluice-gateway/sluice/internal/request"
+	"github.com/sluice-gateway/sluice/internal/request"
 )
 
 func TestRequestsArriveAsSent(t *testing.T) {
@@ -72,7 +72,10 @@ func TestAnswersArriveAsSent(t *testing.T) {
 			method, path string
 			status       int
 			text         string
-		}{{"GET", "/", 418, "<html>"}, {"HEAD", "/", 418, ""}, {"GET", "/204", 204, ""}, {"GET", "/304", 304, ""}, {"GET", "/", 418, "<html>"}} {
+		}{
+			{"GET", "/", 418, "<html>"}, {"HEAD", "/", 418, ""},
+			{"GET", "/204", 204, ""}, {"GET", "/304", 304, ""}, {"GET", "/", 418, "<html>"},
+		} {
 			got := do(p.client, g.request(c.method, c.path, nil))
 			got.expect(t, c.status, "")
 			equal(t, "body", got.text, c.text)
@@ -139,7 +142,9 @@ func TestHeaderEditsAndHost(t *testing.T) {
 	h := got.seen(t).Header
 	equal(t, "request", fmt.Sprint(h["X-Drop"], h["X-Forwarded-Host"], h["X-Set"], h["X-Add"]), "[] [] [new] [1 2]")
 	equal(t, "answer", fmt.Sprint(got.Header["Server"], got.Header["X-Kept"]), "[] [1 2]")
-	for fields, want := range map[string]string{"": address, "preserveHost: true": "shop.test", "requestHeaders: {set: {host: inner}}": "inner"} {
+	for fields, want := range map[string]string{
+		"": address, "preserveHost: true": "shop.test", "requestHeaders: {set: {host: inner}}": "inner",
+	} {
 		g.apply(routeTo("http://"+address, fields))
 		equal(t, "Host with "+fields, g.get("/").seen(t).Host, want)
 	}
@@ -165,7 +170,7 @@ func TestOnlyEndToEndFieldsPassAndUnchanged(t *testing.T) {
 
 func TestOnlyTrustedProxiesSpeakForClients(t *testing.T) {
 	t.Parallel()
-	const request = "GET / HTTP/1.1\r\nHost: shop.test\r\nX-Forwarded-For: 192.0.2.1\r\nX-Forwarded-For: 192.0.2.2\r\n" +
+	const claiming = "GET / HTTP/1.1\r\nHost: shop.test\r\nX-Forwarded-For: 192.0.2.1\r\nX-Forwarded-For: 192.0.2.2\r\n" +
 		"X-Forwarded-Proto: https\r\nX_Real_IP: 192.0.2.2\r\nX-Sluice-Origin: pay\r\n\r\n"
 	ruleFile := routeTo("http://"+backend(t, echo)) + "access: [{name: ban, desc: d, resource: all, key: [ip], deny: [192.0.2.9]}]"
 	for _, c := range []struct {
@@ -176,10 +181,11 @@ func TestOnlyTrustedProxiesSpeakForClients(t *testing.T) {
 		{nil, "[127.0.0.1] [http] [shop.test] [] []", 200},
 		{[]string{"127.0.0.0/8"}, "[192.0.2.1, 192.0.2.2, 127.0.0.1] [https] [shop.test] [192.0.2.2] [pay]", 403},
 	} {
-		g := start(t, Options{TrustedProxies: must(requestpkg.ParseProxies(c.proxies))}, ruleFile)
-		h := g.ask(request).seen(t).Header
-		equal(t, "forwarded", fmt.Sprint(h["X-Forwarded-For"], h["X-Forwarded-Proto"], h["X-Forwarded-Host"], h["X_real_ip"], h["X-Sluice-Origin"]), c.want)
-		g.ask(strings.ReplaceAll(request, "192.0.2.2", "192.0.2.9")).expect(t, c.banned, "")
+		g := start(t, Options{TrustedProxies: must(request.ParseProxies(c.proxies))}, ruleFile)
+		h := g.ask(claiming).seen(t).Header
+		got := fmt.Sprint(h["X-Forwarded-For"], h["X-Forwarded-Proto"], h["X-Forwarded-Host"], h["X_real_ip"], h["X-Sluice-Origin"])
+		equal(t, "forwarded", got, c.want)
+		g.ask(strings.ReplaceAll(claiming, "192.0.2.2", "192.0.2.9")).expect(t, c.banned, "")
 	}
 }
 

@@ -16,15 +16,17 @@ func FuzzForwardedHeader(f *testing.F) {
 	f.Add("POST http://a/b HTTP/1.1\r\nHost: b\r\nContent-Length: 12\r\nX-Forwarded-For: ::1\r\n\r\n")
 	f.Add("PUT / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\nTrailer: X-A\r\nX-B: 1\r\n\t2\n\r\n")
 	f.Add("HEAD / HTTP/1.0\r\nConnection: keep-alive\r\nTE: trailers\r\n\r\n")
-	c := callers1.New().(*caller1)
-	c.conn = new(conn)
+	c := h1Clients.New().(*h1Client)
+	c.clientConn = new(clientConn)
 	g := must(New(Options{Engine: engine.New()}))
 	f.Fuzz(func(t *testing.T, text string) {
 		x := &c.x
-		if c.in.reset(strings.NewReader(text)); c.readRequest() != nil {
+		c.in.reset(strings.NewReader(text))
+		if c.readRequest() != nil {
 			return
 		}
-		if x.begin(g, &peer{text: "::1", scheme: "http", trusted: true}); x.readTarget() != nil {
+		x.begin(g, &peer{text: "::1", scheme: "http", trusted: true})
+		if x.readTarget() != nil {
 			return
 		}
 		x.route, x.endpoint = new(route), &endpoint{serverName: &serverName{host: "upstream"}}

@@ -1,10 +1,29 @@
 // Package gateway is the reverse proxy that enforces an app's rules.
 //
-// HTTP/1.1 is read by fasthttp's parsers and HTTP/2 by net/http, on either
-// side; what happens in between is written once, in exchange. Bodies stream in
-// constant memory, and a request goes out a second time only when that is safe.
-// The price of an HTTP/1.1 path with no spare goroutine or timer is that a
-// caller who hangs up is noticed by polling: in 50 ms at first, 1 s at worst.
+// One request with its answer is an exchange. It has a client's side and an
+// upstream's side, each in HTTP/1 (parsed by fasthttp) or HTTP/2 (by net/http);
+// what happens between them is written once. A request passes through:
+//
+//  1. server.go accepts a connection, and clientconn.go waits on it. One that
+//     speaks HTTP/2 is lent to net/http by h2server.go.
+//  2. h1client.go or h2client.go reads the header into a requestMessage (message.go).
+//  3. exchange.go asks the engine, which sees the request through facts.go, for a
+//     route (route.go) and a verdict. failure.go and cors.go give the gateway's own answers.
+//  4. forward.go prepares the header (headers.go), picks an endpoint (balancer.go,
+//     names.go, endpoint.go) and decides on retries.
+//  5. h1upstream.go or h2upstream.go sends the request and reads the answer's header.
+//     A long body goes out meanwhile (upload.go). If the client leaves, see hangup.go.
+//  6. answer.go passes the answer on (relay.go) and tells the engine how the call
+//     ended. accesslog.go writes its line.
+//
+// Below them, socket.go has the timeouts of both sides, and files.go shares out open files.
+//
+// Bodies stream in constant memory, and a request goes out a second time only
+// when that is safe. The price of an HTTP/1.1 path with no spare goroutine or timer
+// is that a client who hangs up is noticed by polling: in 50 ms at first, 1 s at worst.
+//
+// Locks are taken in the order Gateway.mu, pool.mu, endpoint.mu. Where upstreams
+// nest, the lock of the outer pool or balancer comes first.
 package gateway
 
 import (
@@ -21,6 +40,7 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/pemfile"
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
@@ -29,7 +49,7 @@ type Options struct {
 	Engine *engine.Engine
 	// Resolver finds the instances of lb:// upstreams.
 	Resolver       Resolver
-	TrustedProxies engine.Proxies
+	TrustedProxies request.Proxies
 
 	CertFile, KeyFile string // serve TLS; read again when they change
 	UpstreamCAFile    string // trusted for upstreams, beside the system's authorities
@@ -57,28 +77,34 @@ type Resolver interface {
 
 // Gateway proxies requests by the rules last applied.
 type Gateway struct {
-	opts      Options
-	serverTLS *tls.Config
-	clientTLS *tls.Config
-	h2        *http.Transport
-	accessLog *accessLog
-	files     *upstreamFiles
-	loaded    atomic.Bool
-	runningOn atomic.Int64 // calls whose callers have left
+	opts        Options
+	serverTLS   *tls.Config
+	upstreamTLS *tls.Config
+	h2          *http.Transport
+	accessLog   *accessLog
+	files       *upstreamFiles
+	loaded      atomic.Bool
+	runningOn   atomic.Int64 // calls whose clients have left
 
 	// serving ends when the drain begins, and patient when the drain's time is up.
 	serving, patient          context.Context
 	stopServing, losePatience context.CancelFunc
 
-	mu        sync.Mutex
+	mu        sync.Mutex // guards upstreams, and lets one Apply run at a time
 	upstreams directory
 }
 
+const (
+	defaultClientTimeout = 30 * time.Second
+	defaultIdleTimeout   = 2 * time.Minute  // over the minute that many balancers in front allow, so that they close first
+	defaultDrainTimeout  = 25 * time.Second // under the 30 s after which Kubernetes kills a pod
+)
+
 // New returns a gateway that answers 503 until the first Apply.
 func New(opts Options) (*Gateway, error) {
-	opts.ClientTimeout = cmp.Or(opts.ClientTimeout, 30*time.Second)
-	opts.IdleTimeout = cmp.Or(opts.IdleTimeout, 2*time.Minute)
-	opts.DrainTimeout = cmp.Or(opts.DrainTimeout, 25*time.Second)
+	opts.ClientTimeout = cmp.Or(opts.ClientTimeout, defaultClientTimeout)
+	opts.IdleTimeout = cmp.Or(opts.IdleTimeout, defaultIdleTimeout)
+	opts.DrainTimeout = cmp.Or(opts.DrainTimeout, defaultDrainTimeout)
 	opts.connectionsAllowed = cmp.Or(opts.connectionsAllowed, connectionsAllowed())
 	opts.MaxConnections = cmp.Or(opts.MaxConnections, opts.connectionsAllowed)
 	opts.lookUpEvery = cmp.Or(opts.lookUpEvery, lookUpEvery)
@@ -91,13 +117,15 @@ func New(opts Options) (*Gateway, error) {
 	g.patient, g.losePatience = context.WithCancel(context.Background())
 	g.files = newUpstreamFiles(max(opts.connectionsAllowed, opts.MaxConnections), g.closeIdle)
 	var err error
-	if g.serverTLS, err = pemfile.ServerTLS(opts.CertFile, opts.KeyFile, opts.Log); err != nil {
+	g.serverTLS, err = pemfile.ServerTLS(opts.CertFile, opts.KeyFile, opts.Log)
+	if err != nil {
 		return nil, err
 	}
-	if g.clientTLS, err = upstreamTLS(opts.UpstreamCAFile); err != nil {
+	g.upstreamTLS, err = upstreamTLS(opts.UpstreamCAFile)
+	if err != nil {
 		return nil, err
 	}
-	g.h2 = newH2Transport(g.clientTLS)
+	g.h2 = newH2Transport(g.upstreamTLS)
 	return g, nil
 }
 

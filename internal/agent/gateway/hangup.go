@@ -7,23 +7,23 @@ import (
 	"github.com/sluice-gateway/sluice/internal/engine"
 )
 
-// shortestHang is the least that a caller must have waited for its leaving to say anything of the upstream.
+// shortestHang is the least that a client must have waited for its leaving to say anything of the upstream.
 const shortestHang = 100 * time.Millisecond
 
-// callerLeft notes that the caller hung up while its call was with the upstream,
+// clientLeft notes that the client hung up while its call was with the upstream,
 // and reports whether the call runs on to its answer's header.
 //
 // Most services finish what they have begun. If the call ended here, its place
 // would go to another while the upstream is still at work on it, and the rules
 // would never learn how slow the upstream has become.
-func (x *exchange) callerLeft() (runsOn bool) {
+func (x *exchange) clientLeft() (runsOn bool) {
 	if !x.left {
 		x.left = true
 		x.runningOn = x.mayRunOn()
 		x.blameEndpoint()
 		if x.runningOn {
 			x.g.runningOn.Add(1)
-			x.caller.outlived()
+			x.client.outlived()
 		}
 	}
 	return x.runningOn && x.runsOnWhile().Err() == nil
@@ -42,12 +42,15 @@ func (x *exchange) mayRunOn() bool {
 	if x.route.CancelOnHangUp || x.req.isGRPC() {
 		return false
 	}
-	// Each such call keeps a connection. Where no rule bounds their number, living callers keep half of them.
 	stake := x.call.Stake()
-	return stake == engine.HoldsPlace || stake == engine.Measured && x.g.runningOn.Load() < int64(x.g.opts.MaxConnections/2)
+	if stake == engine.Measured {
+		// Each such call keeps a connection. Where no rule bounds their number, living clients keep half of them.
+		return x.g.runningOn.Load() < int64(x.g.opts.MaxConnections/2)
+	}
+	return stake == engine.HoldsPlace
 }
 
-// blameEndpoint counts a caller's leaving as a failure of the server that kept it waiting.
+// blameEndpoint counts a client's leaving as a failure of the server that kept it waiting.
 func (x *exchange) blameEndpoint() {
 	stillSending := x.upload != nil && (!x.upload.ended() || !x.upload.complete)
 	waited := clock() - x.triedAt
@@ -68,13 +71,20 @@ func (x *exchange) endRunOn() {
 	}
 }
 
-// inform passes on an interim answer. It fails if the call is to end, as its caller has left.
+// inform passes on an interim answer. It fails if the call is to end, as its client has left.
 func (x *exchange) inform(status int, fs fields) error {
 	x.informed = true
-	if !x.left && x.caller.inform(status, fs) == nil || x.callerLeft() {
-		return nil
+	if !x.left {
+		err := x.client.inform(status, fs)
+		if err == nil {
+			return nil
+		}
 	}
-	return errCallerGone
+	runsOn := x.clientLeft()
+	if !runsOn {
+		return errClientGone
+	}
+	return nil
 }
 
 // dropAnswer ends a call that ran on. The answer's header is in x.res.
@@ -82,5 +92,5 @@ func (x *exchange) dropAnswer() bool {
 	outcome := x.res.outcome(x.req.isGRPC())
 	x.hangUp(x.res.body == nil)
 	x.call.Finish(outcome, engine.Now())
-	return x.fail(errCallerGone)
+	return x.fail(errClientGone)
 }

@@ -23,15 +23,17 @@ func (x *exchange) prepareFields(prefix string) {
 	)
 	for _, f := range x.req.fields {
 		switch {
-		case f.is(requestIDField), !x.peer.trusted && f.is(x.g.opts.Engine.OriginHeader()):
+		case f.is(requestIDField): // written below
+		case !x.peer.trusted && f.is(x.g.opts.Engine.OriginHeader()): // dropped
 		case !f.claimsOrigin():
 			if f.is("Via") {
 				via = len(out)
 			}
 			out = append(out, f)
-		case !x.peer.trusted:
+		case !x.peer.trusted: // dropped
 		case f.is("X-Forwarded-For"):
-			x.text = append(append(x.text, f.value...), ", "...)
+			x.text = append(x.text, f.value...)
+			x.text = append(x.text, ", "...)
 		case f.is("X-Forwarded-Prefix") && prefix != "":
 			said.prefix += strings.TrimSuffix(f.value, "/")
 		default:
@@ -48,8 +50,9 @@ func (x *exchange) prepareFields(prefix string) {
 		out = append(out, field{"X-Forwarded-Host", x.req.host})
 	}
 	if said.port == "" {
-		port := publicPort(cmp.Or(x.route.proto, said.proto, x.peer.scheme), cmp.Or(x.route.publicHost, said.host, x.req.host))
-		out = append(out, field{"X-Forwarded-Port", port})
+		scheme := cmp.Or(x.route.proto, said.proto, x.peer.scheme)
+		host := cmp.Or(x.route.publicHost, said.host, x.req.host)
+		out = append(out, field{"X-Forwarded-Port", publicPort(scheme, host)})
 	}
 	if prefix != "" {
 		out = append(out, field{"X-Forwarded-Prefix", x.joined(said.prefix, prefix)})
@@ -112,18 +115,18 @@ func (x *exchange) joined(texts ...string) string {
 // claimsOrigin takes underscores for dashes, as CGI, PHP and WSGI do.
 func (f field) claimsOrigin() bool {
 	const prefix = "X-Forwarded-"
-	if len(f.name) > 1 && f.name[0]|0x20 == 'x' && strings.IndexByte(f.name, '_') > 0 {
+	startsWithX := len(f.name) > 1 && (f.name[0] == 'X' || f.name[0] == 'x')
+	if startsWithX && strings.IndexByte(f.name, '_') > 0 {
 		f.name = strings.ReplaceAll(f.name, "_", "-")
 	}
-	return len(f.name) > len(prefix) && (field{name: f.name[:len(prefix)]}).is(prefix) || f.is("Forwarded") || f.is("X-Real-Ip")
+	hasPrefix := len(f.name) > len(prefix) && strings.EqualFold(f.name[:len(prefix)], prefix)
+	return hasPrefix || f.is("Forwarded") || f.is("X-Real-Ip")
 }
 
 // withAdded puts the gateway's fields in the upstream's answer. Of two sets of rate-limit figures it keeps the tighter.
-func (x *exchange) withAdded(res *response) fields {
+func (x *exchange) withAdded(res *responseMessage) fields {
 	fs := res.fields
-	// Beside an upstream's own refusal, figures that say there is room would mislead.
-	if x.verdict.Limited && (res.status == http.StatusTooManyRequests ||
-		!x.verdict.IsTighter(fs.get(engine.RemainingHeader), fs.get(engine.ResetHeader))) {
+	if x.verdict.Limited && x.upstreamIsTighter(res) {
 		x.added = slices.DeleteFunc(x.added, func(f field) bool {
 			return f.name == engine.LimitHeader || f.name == engine.RemainingHeader || f.name == engine.ResetHeader
 		})
@@ -132,6 +135,13 @@ func (x *exchange) withAdded(res *response) fields {
 		fs = fs.without(f.name)
 	}
 	return append(fs, x.added...)
+}
+
+func (x *exchange) upstreamIsTighter(res *responseMessage) bool {
+	if res.status == http.StatusTooManyRequests { // beside its refusal, figures that say there is room would mislead
+		return true
+	}
+	return !x.verdict.IsTighter(res.fields.get(engine.RemainingHeader), res.fields.get(engine.ResetHeader))
 }
 
 // editAnswer has the route's say on any answer, the upstream's or the gateway's own.

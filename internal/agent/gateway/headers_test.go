@@ -9,12 +9,13 @@ import (
 	"testing"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
-	requestpkg "github.com/sluice-gateway/sluice/internal/request"
+	"github.com/sluice-gateway/sluice/internal/request"
 )
 
 func TestResponseHeadersAreOnTheGatewaysOwnAnswers(t *testing.T) {
 	t.Parallel()
-	g := start(t, Options{}, routeTo(deadBackend(t), "responseHeaders: {set: {Access-Control-Allow-Origin: '*', Cache-Control: max-age=60}}")+
+	const edits = "responseHeaders: {set: {Access-Control-Allow-Origin: '*', Cache-Control: max-age=60}}"
+	g := start(t, Options{}, routeTo(deadBackend(t), edits)+
 		"limits: [{name: l, desc: d, resource: all, threshold: 1, window: 1h, refusal: {headers: {cache-control: no-store}}}]")
 	for _, want := range []string{"502 [*] [max-age=60]", "429 [*] [no-store]"} {
 		got := g.get("/")
@@ -26,7 +27,7 @@ func TestTheUpstreamLearnsWhatARedirectNeeds(t *testing.T) {
 	t.Parallel()
 	upstream := "http://" + backend(t, echo)
 	open := start(t, Options{}, "")
-	behind := start(t, Options{TrustedProxies: must(requestpkg.ParseProxies([]string{"127.0.0.0/8"}))}, "")
+	behind := start(t, Options{TrustedProxies: must(request.ParseProxies([]string{"127.0.0.0/8"}))}, "")
 	const claims = "Host: a\r\nX-Forwarded-Prefix: /outer/\r\nX-Forwarded-Proto: https\r\nVia: 1.1 cdn"
 	for _, c := range []struct {
 		g                            *testGateway
@@ -65,7 +66,8 @@ func TestTheTighterFiguresWin(t *testing.T) {
 		}
 		w.WriteHeader(must(strconv.Atoi(r.FormValue("status"))))
 	})
-	g := start(t, Options{}, routeTo("http://"+upstream)+"limits: [{name: l, desc: d, resource: all, key: path, threshold: 100, window: 1h}]")
+	g := start(t, Options{}, routeTo("http://"+upstream)+
+		"limits: [{name: l, desc: d, resource: all, key: path, threshold: 100, window: 1h}]")
 	for target, want := range map[string]string{
 		"/a?status=429&left=0":   "[500] [0] 0",
 		"/b?status=200&left=7":   "[500] [7] 0",
@@ -75,7 +77,8 @@ func TestTheTighterFiguresWin(t *testing.T) {
 		"/f?status=429":          "[] [] 0",
 	} {
 		h := g.get(target).Header
-		equal(t, target, fmt.Sprint(h.Values(engine.LimitHeader), h.Values(engine.RemainingHeader), len(h.Values(engine.ResetHeader))), want)
+		got := fmt.Sprint(h.Values(engine.LimitHeader), h.Values(engine.RemainingHeader), len(h.Values(engine.ResetHeader)))
+		equal(t, target, got, want)
 	}
 }
 
@@ -90,7 +93,8 @@ func TestCORS(t *testing.T) {
 			"headers: Authorization, exposeHeaders: X-Total, credentials: true, maxAge: 10m}")+
 			"limits: [{name: l, desc: d, resource: all, threshold: 3, window: 1h, refusal: {headers: {X-Queue: 7}}}]")
 		ask := func(origin, method, headers string) reply {
-			return do(p.client, g.request("OPTIONS", "/", nil, "Origin", origin, engine.PreflightMethod, method, engine.PreflightHeaders, headers))
+			return do(p.client, g.request("OPTIONS", "/", nil,
+				"Origin", origin, engine.PreflightMethod, method, engine.PreflightHeaders, headers))
 		}
 		for _, origin := range []string{"https://m.shop.test", "https://a.b.shop.test", "http://localhost", "http://localhost:3000"} {
 			got := ask(origin, "PUT", "authorization")
@@ -103,7 +107,8 @@ func TestCORS(t *testing.T) {
 			}
 		}
 		for _, c := range [][4]string{
-			{"https://m.shop.test.evil.test", "PUT", "", "origin"}, {"https://evilshop.test", "PUT", "", "origin"}, {"null", "PUT", "", "origin"},
+			{"https://m.shop.test.evil.test", "PUT", "", "origin"}, {"https://evilshop.test", "PUT", "", "origin"},
+			{"null", "PUT", "", "origin"},
 			{"http://localhost", "DELETE", "", "method"}, {"http://localhost", "PUT", "authorization,x-other", "headers"},
 		} {
 			got := ask(c[0], c[1], c[2])

@@ -95,7 +95,8 @@ func (g *testGateway) apply(ruleFile string) {
 
 // routeTo is a rule file with one route, "all", and any further fields of it.
 func routeTo(upstreams string, more ...string) string {
-	return fmt.Sprintf("routes:\n- {name: all, desc: d, match: {paths: [/**]}, upstreams: [%s], %s}\n", upstreams, strings.Join(more, ", "))
+	return fmt.Sprintf("routes:\n- {name: all, desc: d, match: {paths: [/**]}, upstreams: [%s], %s}\n",
+		upstreams, strings.Join(more, ", "))
 }
 
 const oneAtATime = "limits: [{name: slot, desc: d, resource: all, algorithm: concurrency, threshold: 1}]"

@@ -17,9 +17,9 @@ const MaxHeaderBytes = 64 << 10
 // unknownLength is the length of a body that ends when its sender says so.
 const unknownLength = -1
 
-// request and response are messages in no particular version of HTTP. Their
+// requestMessage and responseMessage are in no particular version of HTTP. Their
 // text may point into a parser's buffers: it is good until the exchange ends.
-type request struct {
+type requestMessage struct {
 	method, target, host, proto string
 
 	fields          fields // end-to-end only, without Host and Content-Length
@@ -30,12 +30,22 @@ type request struct {
 	acceptsTrailers bool
 }
 
-type response struct {
+type responseMessage struct {
 	status  int
 	fields  fields
 	length  int64 // for HEAD and 304, that of the body left out
 	body    body
 	upgrade string
+}
+
+// isShort reports whether the answer's body, if it has one, is known to fit a small buffer.
+func (res *responseMessage) isShort() bool {
+	return res.body == nil || (res.length != unknownLength && res.length <= smallBuffer)
+}
+
+// arrivedWhole reports whether the answer can be passed on with no further wait.
+func (res *responseMessage) arrivedWhole() bool {
+	return res.body == nil || (res.length != unknownLength && res.length <= int64(res.body.waiting()))
 }
 
 // body is the rest of a message.
@@ -52,7 +62,8 @@ type memoryBody struct{ rest []byte }
 
 func (b *memoryBody) Read(p []byte) (int, error) {
 	n := copy(p, b.rest)
-	if b.rest = b.rest[n:]; len(b.rest) == 0 {
+	b.rest = b.rest[n:]
+	if len(b.rest) == 0 {
 		return n, io.EOF
 	}
 	return n, nil
@@ -114,11 +125,14 @@ func appendField(buf []byte, name, value string) []byte {
 }
 
 func appendLength(buf []byte, length int64) []byte {
-	return append(strconv.AppendInt(append(buf, "Content-Length: "...), length, 10), "\r\n"...)
+	buf = append(buf, "Content-Length: "...)
+	buf = strconv.AppendInt(buf, length, 10)
+	return append(buf, "\r\n"...)
 }
 
 func appendUpgrade(buf []byte, protocol string) []byte {
-	return appendField(append(buf, "Connection: Upgrade\r\n"...), "Upgrade", protocol)
+	buf = append(buf, "Connection: Upgrade\r\n"...)
+	return appendField(buf, "Upgrade", protocol)
 }
 
 func (fs fields) addTo(h http.Header, prefix string) {
@@ -168,7 +182,8 @@ func (fs fields) endToEnd() (fields, hop) {
 		case f.is("Content-Length"):
 			h.counted = true
 		case f.is("Transfer-Encoding"):
-			h.coding, h.coded = f.value, true
+			h.coding = f.value
+			h.coded = true
 		case f.is("Connection") && strings.EqualFold(f.value, "keep-alive"):
 			h.keepAlive = true
 		case f.is("Connection") && strings.EqualFold(f.value, "close"):
@@ -192,19 +207,20 @@ func (fs fields) endToEnd() (fields, hop) {
 	for option := range strings.SplitSeq(strings.ToLower(strings.Join(options, ",")), ",") {
 		named[strings.TrimSpace(option)] = true
 	}
-	h.close, h.keepAlive = h.close || named["close"], h.keepAlive || named["keep-alive"]
+	h.close = h.close || named["close"]
+	h.keepAlive = h.keepAlive || named["keep-alive"]
 	if !named["upgrade"] {
 		h.upgrade = ""
 	}
 	return slices.DeleteFunc(kept, func(f field) bool { return named[strings.ToLower(f.name)] }), h
 }
 
-func (r *request) expectsContinue() bool {
+func (r *requestMessage) expectsContinue() bool {
 	return r.body != nil && strings.EqualFold(r.fields.get("Expect"), "100-continue")
 }
 
 // isGRPC is false for gRPC-Web, which is ordinary HTTP.
-func (r *request) isGRPC() bool {
+func (r *requestMessage) isGRPC() bool {
 	if r.method != http.MethodPost {
 		return false
 	}
@@ -212,7 +228,7 @@ func (r *request) isGRPC() bool {
 	return ok && (rest == "" || rest[0] == '+' || rest[0] == ';')
 }
 
-func (r *request) idempotent() bool {
+func (r *requestMessage) idempotent() bool {
 	switch r.method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
 		return true
@@ -221,7 +237,7 @@ func (r *request) idempotent() bool {
 }
 
 // allowsBody reports whether an answer to r with that status has a body.
-func (r *request) allowsBody(status int) bool {
+func (r *requestMessage) allowsBody(status int) bool {
 	return r.method != http.MethodHead && status >= http.StatusOK &&
 		status != http.StatusNoContent && status != http.StatusNotModified
 }

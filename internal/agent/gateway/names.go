@@ -27,11 +27,13 @@ func lookUpHost(ctx context.Context, host string) ([]netip.Addr, error) {
 // Until a look-up has worked, each dial makes its own.
 func (g *Gateway) watchName(u *url.URL) *pool {
 	watching, stop := context.WithCancel(context.Background())
-	p, named := &pool{stop: stop}, g.newServerName(u)
+	p := &pool{stop: stop}
+	named := g.newServerName(u)
 	named.suspect = make(chan struct{}, 1)
 	named.fill(p, nil)
 	go func() {
-		for failing := false; watching.Err() == nil; named.pause(watching, g.opts.lookUpEvery) {
+		failing := false
+		for watching.Err() == nil {
 			addresses, err := g.lookUp(watching, u.Hostname())
 			switch {
 			case err == nil:
@@ -40,6 +42,7 @@ func (g *Gateway) watchName(u *url.URL) *pool {
 				g.opts.Log.Warn("cannot look up an upstream; any addresses that it had stay in use", "upstream", u.Host, "error", err)
 			}
 			failing = err != nil
+			named.pause(watching, g.opts.lookUpEvery)
 		}
 	}()
 	return p

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	requestpkg "github.com/sluice-gateway/sluice/internal/request"
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
@@ -29,23 +29,30 @@ type route struct {
 func compileRoutes(list []*rules.Route, find func(address string) (upstream, error)) ([]*route, error) {
 	table := make([]*route, len(list))
 	for i, rule := range list {
-		var err error
-		if table[i], err = compileRoute(rule.WithDefaults(), find); err != nil {
+		compiled, err := compileRoute(rule.WithDefaults(), find)
+		if err != nil {
 			return nil, fmt.Errorf("route %q: %w", rule.Name, err)
 		}
+		table[i] = compiled
 	}
 	return table, nil
 }
 
 func compileRoute(rule rules.Route, find func(address string) (upstream, error)) (*route, error) {
 	r := &route{
-		Route: rule, request: compileEdits(rule.RequestHeaders), response: compileEdits(rule.ResponseHeaders),
-		connectTimeout: time.Duration(rule.ConnectTimeout), timeout: time.Duration(rule.Timeout), idleTimeout: time.Duration(rule.IdleTimeout),
+		Route:          rule,
+		request:        compileEdits(rule.RequestHeaders),
+		response:       compileEdits(rule.ResponseHeaders),
+		cors:           compileCORS(rule.CORS),
+		connectTimeout: time.Duration(rule.ConnectTimeout),
+		timeout:        time.Duration(rule.Timeout),
+		idleTimeout:    time.Duration(rule.IdleTimeout),
 	}
-	r.cors = compileCORS(rule.CORS)
 	r.PrefixPath = strings.TrimSuffix(r.PrefixPath, "/")
-	r.host, r.request.add = r.request.add.get("Host"), r.request.add.without("Host")
-	r.proto, r.publicHost = r.request.add.get("X-Forwarded-Proto"), r.request.add.get("X-Forwarded-Host")
+	r.host = r.request.add.get("Host")
+	r.request.add = r.request.add.without("Host")
+	r.proto = r.request.add.get("X-Forwarded-Proto")
+	r.publicHost = r.request.add.get("X-Forwarded-Host")
 	for _, name := range []string{"X-Forwarded-Port", "X-Forwarded-Prefix"} { // an upstream would join the route's to the gateway's
 		if r.request.add.get(name) != "" {
 			r.request.remove = append(r.request.remove, name)
@@ -104,8 +111,8 @@ func (r *route) upstreamPath(whole string) (path, prefix string, ok bool) {
 			prefix = cut
 		}
 	}
-	hidden := requestpkg.HiddenSlashes(path)
-	ok = !climbs(path) && (hidden == 0 || hidden >= requestpkg.HiddenSlashes(whole))
+	hidden := request.HiddenSlashes(path)
+	ok = !climbs(path) && (hidden == 0 || hidden >= request.HiddenSlashes(whole))
 	return r.PrefixPath + path, safePrefix(prefix), ok
 }
 

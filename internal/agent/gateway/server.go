@@ -10,7 +10,12 @@ import (
 	"time"
 )
 
-const maxVacant = 128
+const (
+	// maxVacant bounds the goroutines, each with a grown stack, that wait for another connection.
+	maxVacant = 128
+	// acceptPause keeps an error that lasts from spinning the loop and flooding the log.
+	acceptPause = 100 * time.Millisecond
+)
 
 // Listen opens a TCP listener without the keep-alive probes and multipath that
 // net.Listen sets up on each connection: the gateway has timeouts of its own.
@@ -26,23 +31,24 @@ type server struct {
 	h2Server *http.Server
 	h2Conns  *handover
 	draining atomic.Bool
-	vacant   chan *conn // to goroutines whose connection has closed
-	waiting  atomic.Int32
+	vacant   chan *clientConn // to goroutines whose connection has closed
+	waiting  atomic.Int32     // how many of those there are
 
-	running  sync.WaitGroup
-	streams  sync.RWMutex // read-held by each HTTP/2 request, which may outlive its connection
-	connsMu  sync.Mutex
-	conns    map[*conn]struct{}
+	running  sync.WaitGroup // admit adds each connection, and forget takes it off
+	streams  sync.RWMutex   // read-held by each HTTP/2 request, which may outlive its connection; see endStreams
+	connsMu  sync.Mutex     // guards conns and refusing
+	conns    map[*clientConn]struct{}
 	refusing int // how many of them are surplus
 }
 
 // Serve answers on ln, a TCP listener, until ctx ends. It then closes ln and
 // lets requests finish, for DrainTimeout at most. A Gateway serves once.
 func (g *Gateway) Serve(ctx context.Context, ln net.Listener) error {
-	s := &server{Gateway: g, conns: map[*conn]struct{}{}, vacant: make(chan *conn), h2Conns: newHandover(ln.Addr())}
+	s := &server{Gateway: g, conns: map[*clientConn]struct{}{}, vacant: make(chan *clientConn), h2Conns: newHandover(ln.Addr())}
 	s.h2Server = s.newH2Server()
 	s.running.Go(func() { _ = s.h2Server.Serve(s.h2Conns) }) // ends only by drain
-	defer context.AfterFunc(ctx, func() { _ = ln.Close() })()
+	stopWatching := context.AfterFunc(ctx, func() { _ = ln.Close() })
+	defer stopWatching()
 	err := s.accept(ln)
 	close(s.vacant)
 	s.drain()
@@ -58,23 +64,25 @@ func (s *server) accept(ln net.Listener) error {
 		accepted, err := ln.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return err
-		} else if err != nil { // such as a shortage of files, which passes
+		}
+		if err != nil { // such as a shortage of files, which passes
 			s.opts.Log.Warn("cannot accept a connection", "error", err)
-			time.Sleep(100 * time.Millisecond)
+			time.Sleep(acceptPause)
 			continue
 		}
 		sock, err := newSocket(accepted)
 		if err != nil {
 			return errors.Join(err, ln.Close())
 		}
-		s.admit(&conn{server: s, sock: sock, stream: sock})
+		s.admit(&clientConn{server: s, sock: sock, transport: sock})
 	}
 }
 
-func (s *server) admit(c *conn) {
+func (s *server) admit(c *clientConn) {
 	s.connsMu.Lock()
 	defer s.connsMu.Unlock()
-	if c.surplus = len(s.conns)-s.refusing >= s.opts.MaxConnections; c.surplus {
+	c.surplus = len(s.conns)-s.refusing >= s.opts.MaxConnections
+	if c.surplus {
 		if s.refusing == maxRefusing {
 			_ = c.sock.Close()
 			return
@@ -91,26 +99,34 @@ func (s *server) admit(c *conn) {
 }
 
 // work serves c, and then others: its stack has grown to fit, as a new goroutine's has not.
-func (s *server) work(c *conn) {
-	for c.serve(); s.waiting.Add(1) <= maxVacant; c.serve() {
-		if c = <-s.vacant; c == nil {
-			return
-		}
-		s.waiting.Add(-1)
+func (s *server) work(c *clientConn) {
+	for c != nil {
+		c.serve()
+		c = s.nextConn()
 	}
-	s.waiting.Add(-1)
 }
 
-func (s *server) forget(c *conn) {
+// nextConn waits for a connection to serve. It returns nil if enough goroutines wait already, or no more will come.
+func (s *server) nextConn() *clientConn {
+	waiting := s.waiting.Add(1)
+	defer s.waiting.Add(-1)
+	if waiting > maxVacant {
+		return nil
+	}
+	return <-s.vacant
+}
+
+func (s *server) forget(c *clientConn) {
 	s.connsMu.Lock()
-	if delete(s.conns, c); c.surplus {
+	delete(s.conns, c)
+	if c.surplus {
 		s.refusing--
 	}
 	s.connsMu.Unlock()
 	s.running.Done()
 }
 
-func (s *server) eachConn(do func(*conn)) {
+func (s *server) eachConn(do func(*clientConn)) {
 	s.connsMu.Lock()
 	defer s.connsMu.Unlock()
 	for c := range s.conns {
@@ -118,25 +134,28 @@ func (s *server) eachConn(do func(*conn)) {
 	}
 }
 
+// endStreams waits for the HTTP/2 requests under way. It keeps the lock for good, so that serveH2Request turns away any later one.
+func (s *server) endStreams() { s.streams.Lock() }
+
 func (s *server) drain() {
 	s.draining.Store(true)
 	s.stopServing()
 	ctx, cancel := context.WithTimeout(context.Background(), s.opts.DrainTimeout)
 	defer cancel()
 	context.AfterFunc(ctx, s.losePatience)
-	s.eachConn(func(c *conn) { c.sock.nudge() })
+	s.eachConn(func(c *clientConn) { c.sock.nudge() })
 	_ = s.h2Server.Shutdown(ctx) // its only error is the timeout
 	drained, markDrained := context.WithCancel(context.Background())
 	go func() {
 		s.running.Wait()
-		s.streams.Lock()
+		s.endStreams()
 		markDrained()
 	}()
 	select {
 	case <-drained.Done():
 	case <-ctx.Done():
 		s.opts.Log.Warn("closing the connections that outlasted the drain timeout")
-		s.eachConn(func(c *conn) { go c.sock.Close() }) // a close waits for a request served inside a read
-		sleep(drained, lingerTime)                      // for those requests to be counted and logged
+		s.eachConn(func(c *clientConn) { go c.sock.Close() }) // a close waits for a request served inside a read
+		sleep(drained, lingerTime)                            // for those requests to be counted and logged
 	}
 }

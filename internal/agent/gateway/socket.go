@@ -19,6 +19,9 @@ var errWouldBlock error = syscall.EAGAIN
 // errInterrupted is temporary for the same reason.
 var errInterrupted error = syscall.EINTR
 
+// lastLook is how long a read that is overdue still waits: it may be this process that was slow, with the data waiting.
+const lastLook = time.Millisecond
+
 // socket is a TCP connection whose timeouts are plain fields. The runtime's
 // timer is moved only when it would fire too late, so a busy connection pays
 // for it a few times a second rather than several times a request.
@@ -36,14 +39,14 @@ type socket struct {
 	mode          readMode
 	emptied       bool        // the last read took all that had arrived
 	closing       bool        // the close follows at once, and can share a packet with what is written
-	sending       atomic.Bool // an upload waits for its caller, so silence is no fault
+	sending       atomic.Bool // an upload waits for its client, so silence is no fault
 	interrupted   atomic.Bool
 	wroteAt       atomic.Int64
 	onClose       func()
 
-	alarm   time.Duration
+	alarm   time.Duration // when the runtime's read timer fires
 	in, out transfer
-	closed  bool
+	closed  bool // what probe found
 
 	// Bound once: a method value made for each call would allocate.
 	tryRead, tryWrite func(fd uintptr) bool
@@ -109,7 +112,8 @@ func (s *socket) Close() error {
 
 func (s *socket) Read(p []byte) (int, error) {
 	var err error
-	switch s.in.buf = p; s.mode {
+	s.in.buf = p
+	switch s.mode {
 	case waitForData:
 		err = s.await(s.tryRead)
 	case takeArrived:
@@ -131,19 +135,20 @@ func (s *socket) Read(p []byte) (int, error) {
 
 // await calls try, and again whenever there may be more to read, until it returns true.
 func (s *socket) await(try func(fd uintptr) bool) error {
-	began, overdue := clock(), false
-	for now, watchAt := began, began+watchGap(began-s.watchedSince); ; {
-		wake := min(s.until, max(began, time.Duration(s.wroteAt.Load()))+s.readPatience)
-		if s.sending.Load() {
-			wake = never
-		}
+	began := clock()
+	now := began
+	watchAt := began + watchGap(began-s.watchedSince)
+	overdue := false
+	for {
+		wake := s.readDeadline(began)
 		switch {
 		case wake > now:
 			overdue = false
 		case overdue || wake <= began:
 			return os.ErrDeadlineExceeded
-		default: // one more try: it may be this process that was slow, with the data waiting
-			overdue, wake = true, now+time.Millisecond
+		default:
+			overdue = true
+			wake = now + lastLook
 		}
 		if s.watch != nil {
 			wake = min(wake, watchAt)
@@ -157,17 +162,28 @@ func (s *socket) await(try func(fd uintptr) bool) error {
 		if s.interrupted.Load() { // checked after the deadline is set, which may have undone interrupt's
 			return errInterrupted
 		}
-		if err := s.raw.Read(try); err == nil || !errors.Is(err, os.ErrDeadlineExceeded) {
+		err := s.raw.Read(try)
+		if err == nil || !errors.Is(err, os.ErrDeadlineExceeded) {
 			return err
 		}
 		s.alarm = 0
-		if now = clock(); s.watch != nil && now >= watchAt {
+		now = clock()
+		if s.watch != nil && now >= watchAt {
 			if err := s.watch(); err != nil {
 				return err
 			}
 			watchAt = now + watchGap(now-s.watchedSince)
 		}
 	}
+}
+
+// readDeadline is when a wait that began then times out. Each write moves it on.
+func (s *socket) readDeadline(began time.Duration) time.Duration {
+	silentSince := max(began, time.Duration(s.wroteAt.Load()))
+	if s.sending.Load() {
+		return never
+	}
+	return min(s.until, silentSince+s.readPatience)
 }
 
 func (s *socket) Write(p []byte) (int, error) {
@@ -191,14 +207,16 @@ func (s *socket) Write(p []byte) (int, error) {
 // writeSlowly finishes a write that filled the kernel's buffer, for as long as the peer keeps reading.
 // It tries again now and then, as the kernel says that there is room only once there is a lot.
 func (s *socket) writeSlowly(p []byte, done int) (int, error) {
-	for movedAt := clock(); ; {
+	movedAt := clock()
+	for {
 		still := clock() - movedAt
 		if err := s.SetWriteDeadline(time.Now().Add(watchGap(still))); err != nil {
 			return done, err
 		}
 		n, err := s.Conn.Write(p[done:])
 		if n > 0 {
-			done, movedAt = done+n, clock()
+			done += n
+			movedAt = clock()
 			s.noteWrite()
 		}
 		switch {
@@ -225,7 +243,10 @@ func (s *socket) nudge() { _ = s.SetReadDeadline(epoch) } // fails only if close
 func (s *socket) resume() { s.interrupted.Store(false) }
 
 // disturbed reports whether a connection that should be silent has been closed or written to.
-func (s *socket) disturbed() bool { return s.raw.Control(s.probe) != nil || s.closed }
+func (s *socket) disturbed() bool {
+	err := s.raw.Control(s.probe)
+	return err != nil || s.closed
+}
 
 // hungUp reports whether the peer has closed its side, even behind unread data.
 func (s *socket) hungUp() (gone bool) {

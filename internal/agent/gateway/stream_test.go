@@ -270,7 +270,8 @@ func TestGRPC(t *testing.T) {
 	healthpb.RegisterHealthServer(server, service)
 	go func() { _ = server.Serve(ln) }()
 	defer server.Stop()
-	g := start(t, Options{}, routeTo("http://"+ln.Addr().String())+"limits: [{name: three, desc: d, resource: all, threshold: 3, window: 1h}]")
+	g := start(t, Options{}, routeTo("http://"+ln.Addr().String())+
+		"limits: [{name: three, desc: d, resource: all, threshold: 3, window: 1h}]")
 	conn := must(grpc.NewClient(g.addr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()))
 	defer func() { _ = conn.Close() }()
 	client := healthpb.NewHealthClient(conn)

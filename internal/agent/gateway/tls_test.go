@@ -24,7 +24,8 @@ func TestTLSInAndItsRenewal(t *testing.T) {
 	call := func(h2 bool, body string) reply {
 		req := g.request("POST", "/", strings.NewReader(body))
 		req.URL.Scheme = "https"
-		return do(newClient(t, &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trust.Clone(), MinVersion: tls.VersionTLS12}, ForceAttemptHTTP2: h2}), req)
+		config := &tls.Config{RootCAs: trust.Clone(), MinVersion: tls.VersionTLS12}
+		return do(newClient(t, &http.Transport{TLSClientConfig: config, ForceAttemptHTTP2: h2}), req)
 	}
 	for proto, h2 := range map[string]bool{"HTTP/1.1": false, "HTTP/2.0": true} {
 		for _, body := range []string{strings.Repeat("held", 5000), strings.Repeat("streamed", 200_000)} {

@@ -81,7 +81,8 @@ limits: [{name: none, desc: d, resource: shut, threshold: 0}]`)
 	const inner = "GET /inner HTTP/1.1\r\nHost: a\r\n\r\n"
 	w := dial(t, g.addr)
 	w.send(fmt.Sprintf("POST /shut HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n%s", len(inner), inner) +
-		"POST /1 HTTP/1.1\r\nHost: a\r\nX-Big: " + strings.Repeat("b", 9000) + "\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n" +
+		"POST /1 HTTP/1.1\r\nHost: a\r\nX-Big: " + strings.Repeat("b", 9000) +
+		"\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n" +
 		"GET /2 HTTP/1.1\r\nHost: a\r\n\r\n")
 	w.reply().expect(t, 429, "")
 	equal(t, "targets", w.reply().seen(t).Target+w.reply().seen(t).Target, "/1/2")
@@ -121,7 +122,8 @@ func TestARequestBehindOneUnderWay(t *testing.T) {
 func TestHTTP10(t *testing.T) {
 	t.Parallel()
 	g := start(t, Options{}, routeTo("http://"+backend(t, func(w http.ResponseWriter, r *http.Request) {
-		if says("text")(w, r); r.URL.Path != "/" {
+		says("text")(w, r)
+		if r.URL.Path != "/" {
 			flush(w, "")
 		}
 		if r.URL.Path == "/cut" {
@@ -161,7 +163,9 @@ func TestSlowAndIdleClientsTimeOut(t *testing.T) {
 	const post = "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: "
 	silent, idle, h2 := begin("", ""), begin("GET / HTTP/1.1\r\nHost: a\r\n\r\n", ""), begin(h2Preface[:16], "")
 	begin("GET /endless HTTP/1.1\r\nHost: a\r\n\r\n", "")
-	for _, w := range []*wire{begin("GET / HTTP/1.1\r\n", "X: y\r\n"), begin(post+"9000\r\n\r\n", "x"), begin(post+"1000000\r\n\r\nhalf", "")} {
+	for _, w := range []*wire{
+		begin("GET / HTTP/1.1\r\n", "X: y\r\n"), begin(post+"9000\r\n\r\n", "x"), begin(post+"1000000\r\n\r\nhalf", ""),
+	} {
 		w.reply().expect(t, 408, "in time")
 	}
 	idle.reply().expect(t, 200, "")
@@ -226,7 +230,8 @@ func TestDrainFinishesRequestsAndClosesTheRest(t *testing.T) {
 func TestDrainEndsStreamsAtItsTimeout(t *testing.T) {
 	inEachPairing(t, func(t *testing.T, p pairing) {
 		var logged strings.Builder
-		g := start(t, Options{DrainTimeout: 100 * time.Millisecond, AccessLog: &logged}, routeTo(p.backend(func(w http.ResponseWriter, r *http.Request) {
+		opts := Options{DrainTimeout: 100 * time.Millisecond, AccessLog: &logged}
+		g := start(t, opts, routeTo(p.backend(func(w http.ResponseWriter, r *http.Request) {
 			flush(w, "")
 			<-r.Context().Done()
 		})))
@@ -242,7 +247,8 @@ func TestAccessLog(t *testing.T) {
 	t.Parallel()
 	var out bytes.Buffer
 	address := backend(t, echo)
-	g := start(t, Options{AccessLog: &out}, routeTo("http://"+address)+"limits: [{name: one, desc: d, resource: all, threshold: 1, window: 1h}]")
+	g := start(t, Options{AccessLog: &out}, routeTo("http://"+address)+
+		"limits: [{name: one, desc: d, resource: all, threshold: 1, window: 1h}]")
 	w := dial(t, g.addr)
 	w.send(strings.Repeat("GET /a\"b?token=secret HTTP/1.1\r\nHost: a\r\n\r\n", 2) + "nonsense\r\n\r\n")
 	must(io.ReadAll(w))

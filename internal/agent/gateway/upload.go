@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// unwantedPause is how long a caller may be silent before an answer stops
+// unwantedPause is how long a client may be silent before an answer stops
 // waiting for a body that the upstream seems not to want.
 const unwantedPause = time.Second
 
@@ -16,14 +16,14 @@ const unwantedPause = time.Second
 type upload struct {
 	stopped  chan struct{}
 	stopping atomic.Bool
-	problem  *failure // of the caller's making
+	problem  *failure // of the client's making
 	complete bool
 }
 
 // flow is how an upload is getting on.
 type flow struct {
 	still   time.Duration // since it last moved
-	blocked bool          // it waits for the upstream, and not for the caller
+	blocked bool          // it waits for the upstream, and not for the client
 	closed  bool          // the upstream has closed its side
 }
 
@@ -37,7 +37,7 @@ func (u *upload) ended() bool {
 }
 
 // startUpload runs send aside, and then ended with its result.
-func (x *exchange) startUpload(send func() error, ended func(callerFailed bool, err error)) {
+func (x *exchange) startUpload(send func() error, ended func(clientFailed bool, err error)) {
 	u := &upload{stopped: make(chan struct{})}
 	x.upload = u
 	go func() {
@@ -45,7 +45,8 @@ func (x *exchange) startUpload(send func() error, ended func(callerFailed bool, 
 		defer func() {
 			if cause := recover(); cause != nil {
 				x.g.logPanic(cause)
-				u.problem, err = errInternal, fmt.Errorf("panic: %v", cause)
+				u.problem = errInternal
+				err = fmt.Errorf("panic: %v", cause)
 			}
 			ended(u.problem != nil, err)
 			close(u.stopped)
@@ -66,16 +67,18 @@ func (x *exchange) acceptedEarly() bool {
 }
 
 // finishUpload waits until such an upstream has the whole body, or has closed on it.
-// The answer's end is held back meanwhile, as many callers stop sending once they have it.
+// The answer's end is held back meanwhile, as many clients stop sending once they have it.
 func (x *exchange) finishUpload() *failure {
 	unasked := x.req.expectsContinue() && !x.informed
-	for began := clock(); ; {
+	began := clock()
+	for {
 		select {
 		case <-x.upload.stopped:
 			return x.upload.problem
 		case <-time.After(watchGap(clock() - began)):
 		}
-		switch now := x.link.flow(); {
+		now := x.upstream.flow()
+		switch {
 		case now.blocked && now.still > x.route.timeout:
 			return errUploadStalled
 		case !now.blocked && now.still > unwantedPause && (now.closed || unasked):

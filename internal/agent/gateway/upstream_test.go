@@ -47,7 +47,8 @@ func TestAFailingUpstreamRestsAcrossReleasesAndReturns(t *testing.T) {
 	t.Parallel()
 	var tried atomic.Int32
 	flaky := rawBackend(t, func(w *wire) {
-		if w.head(); tried.Add(1) > failuresToRest {
+		w.head()
+		if tried.Add(1) > failuresToRest {
 			w.send("HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nb")
 		}
 	})
@@ -169,7 +170,8 @@ func TestBreakersCountOnlyTheUpstreamsFaults(t *testing.T) {
 		cannedBackend(t, "HTTP/1.1 404 Gone\r\n\r\n"):                       false,
 	} {
 		g := start(t, Options{}, routeTo(upstream)+
-			"breakers: [{name: errors, desc: d, resource: all, strategy: error-ratio, threshold: 0.5, minRequests: 2, window: 1m, openFor: 1h}]")
+			"breakers: [{name: errors, desc: d, resource: all, strategy: error-ratio, "+
+			"threshold: 0.5, minRequests: 2, window: 1m, openFor: 1h}]")
 		g.answers(3)
 		equal(t, "open", g.get("/").Header.Get("X-RateLimit-Reason") == "errors", opens)
 	}
@@ -211,7 +213,8 @@ func TestServiceInstancesAreFollowed(t *testing.T) {
 func TestAServiceWithNoRegistryFailsOnlyItsRoute(t *testing.T) {
 	t.Parallel()
 	g := start(t, Options{}, "")
-	set := must(rules.Parse([]byte(routeTo("lb://order") + "- {name: plain, desc: d, match: {paths: [/plain]}, upstreams: [http://" + backend(t, echo) + "]}")))
+	plain := "- {name: plain, desc: d, match: {paths: [/plain]}, upstreams: [http://" + backend(t, echo) + "]}"
+	set := must(rules.Parse([]byte(routeTo("lb://order") + plain)))
 	set.Routes[0], set.Routes[1] = set.Routes[1], set.Routes[0]
 	equal(t, "Apply", g.Apply(set), nil)
 	g.get("/plain").expect(t, 200, "")

@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	requestpkg "github.com/sluice-gateway/sluice/internal/request"
+	"github.com/sluice-gateway/sluice/internal/request"
 )
 
 const (
@@ -19,6 +19,8 @@ const (
 	lastCall = 250 * time.Millisecond
 	// lingerTime is how long a closing connection goes on reading.
 	lingerTime = 2 * time.Second
+	// surplusPatience is how long a connection that is only there to be refused may keep its file waiting.
+	surplusPatience = time.Second
 )
 
 // peer is the other end of a client's connection.
@@ -31,43 +33,49 @@ type peer struct {
 	outlived atomic.Int32
 }
 
-func (p *peer) identify(remote net.Addr, scheme string, proxies requestpkg.Proxies) {
+func (p *peer) identify(remote net.Addr, scheme string, proxies request.Proxies) {
 	p.scheme = scheme
 	if tcp, ok := remote.(*net.TCPAddr); ok {
 		p.addr = tcp.AddrPort().Addr().Unmap().WithZone("")
 	}
-	p.text, p.trusted = p.addr.String(), proxies.Trusts(p.addr)
+	p.text = p.addr.String()
+	p.trusted = proxies.Trusts(p.addr)
 }
 
-// conn is a client's connection. While idle it holds no buffers.
-type conn struct {
+// clientConn is a client's connection. While idle it holds no buffers.
+type clientConn struct {
 	*server
-	sock    *socket
-	stream  net.Conn // sock, or TLS over it
-	peer    peer
-	surplus bool // past the cap on connections
+	sock      *socket
+	transport net.Conn // sock, or TLS over it
+	peer      peer
+	surplus   bool // past the cap on connections
 
-	current *caller1
-	served  bool // it has had a request
-	ended   bool // it takes no more
-	unread  bool // the client may still be sending
+	current *h1Client // borrowed by acquire while there is a request, and given back by release
+	served  bool      // it has had a request
+	ended   bool      // it takes no more
+	unread  bool      // the client may still be sending
 }
 
-func (c *conn) serve() {
+func (c *clientConn) serve() {
 	defer func() {
 		if cause := recover(); cause != nil {
 			c.logPanic(cause)
 		}
-		_ = c.stream.Close() // nobody is left to tell
+		_ = c.transport.Close() // nobody is left to tell
 		c.forget(c)
 	}()
+	c.sock.writePatience = c.patience()
+	c.sock.until = clock() + c.patience()
 	scheme := "http"
-	c.sock.writePatience, c.sock.until = c.patience(), clock()+c.patience()
 	if c.serverTLS != nil {
 		scheme = "https"
 	}
 	c.peer.identify(c.sock.RemoteAddr(), scheme, c.opts.TrustedProxies)
-	if c.serverTLS == nil || c.handshake() {
+	ready := true
+	if c.serverTLS != nil {
+		ready = c.handshake()
+	}
+	if ready {
 		c.serveRequests()
 	}
 	if c.current != nil {
@@ -78,23 +86,27 @@ func (c *conn) serve() {
 	}
 }
 
-// patience is short for a connection that is only there to be refused.
-func (c *conn) patience() time.Duration {
+// patience is how long the client has to send a header, or to read on.
+func (c *clientConn) patience() time.Duration {
 	if c.surplus {
-		return min(c.opts.ClientTimeout, time.Second)
+		return min(c.opts.ClientTimeout, surplusPatience)
 	}
 	return c.opts.ClientTimeout
 }
 
-func (c *conn) serveRequests() {
-	onReadable := c.onReadable
-	for lastCalled := false; !c.ended && c.sock.await(onReadable) == nil; {
+func (c *clientConn) serveRequests() {
+	onReadable := c.onReadable // bound once, as each method value allocates
+	hadLastCall := false
+	for !c.ended {
+		err := c.sock.await(onReadable)
 		switch {
-		case c.ended:
-		case c.current == nil && lastCalled:
+		case err != nil, c.ended:
+			return
+		case c.current == nil && hadLastCall:
 			return
 		case c.current == nil: // draining, but a request may be on its way
-			c.sock.until, lastCalled = clock()+lastCall, true
+			hadLastCall = true
+			c.sock.until = clock() + lastCall
 			_ = c.sock.await(c.hasRequest) // either way, the loop looks once more
 			c.sock.until = never
 		case !c.served && !c.surplus && c.current.opensHTTP2():
@@ -111,26 +123,29 @@ func (c *conn) serveRequests() {
 // It serves there each request that has arrived whole. The wait then remembers
 // whether more has come, which saves the read that would find nothing. It cannot
 // tell of a half-close that came with the request: the idle timeout sees to that.
-func (c *conn) onReadable(uintptr) bool {
+func (c *clientConn) onReadable(uintptr) bool {
 	c.sock.emptied = false // only a read within this wait counts
-	for mode := takeArrived; c.peek(mode); {
+	mode := takeArrived
+	for c.peek(mode) {
 		if !c.served || !c.current.arrivedWhole() {
 			return true
 		}
-		if c.serveCurrent(); c.ended {
+		c.serveCurrent()
+		if c.ended {
 			return true
 		}
-		if mode = takeArrived; c.sock.emptied {
+		mode = takeArrived
+		if c.sock.emptied {
 			mode = takeNothing
 		}
 	}
 	return c.ended || c.draining.Load()
 }
 
-func (c *conn) hasRequest(uintptr) bool { return c.peek(takeArrived) || c.ended }
+func (c *clientConn) hasRequest(uintptr) bool { return c.peek(takeArrived) || c.ended }
 
 // peek reports whether a request has begun. It keeps c.current, and its buffers, only if so.
-func (c *conn) peek(mode readMode) bool {
+func (c *clientConn) peek(mode readMode) bool {
 	if c.current == nil {
 		c.acquire()
 	}
@@ -142,8 +157,10 @@ func (c *conn) peek(mode readMode) bool {
 	return err == nil
 }
 
-func (c *conn) serveCurrent() {
-	c.served, c.ended = true, !c.current.serve()
+func (c *clientConn) serveCurrent() {
+	reusable := c.current.serve()
+	c.served = true
+	c.ended = !reusable
 	c.current.in.shrink()
 	c.sock.readPatience = c.opts.IdleTimeout
 }
@@ -152,7 +169,7 @@ func (g *Gateway) logPanic(cause any) {
 	g.opts.Log.Error("a request caused a panic", "panic", cause, "stack", string(debug.Stack()))
 }
 
-func (c *conn) handshake() bool {
+func (c *clientConn) handshake() bool {
 	config := c.serverTLS
 	if c.surplus { // the refusal is in HTTP/1.1
 		config = config.Clone()
@@ -160,35 +177,40 @@ func (c *conn) handshake() bool {
 	}
 	secure := tls.Server(c.sock, config)
 	err := secure.HandshakeContext(context.Background())
-	if plain := (tls.RecordHeaderError{}); errors.As(err, &plain) && plain.Conn != nil {
+	var notTLS tls.RecordHeaderError
+	switch {
+	case err == nil:
+		c.transport = secure
+	case errors.As(err, &notTLS) && notTLS.Conn != nil:
 		c.acquire()
 		c.current.reject(errNeedsTLS)
-	} else if err != nil {
+	default:
 		c.opts.Log.Debug("TLS handshake failed", "client", c.peer.text, "error", err)
-	}
-	if err == nil {
-		c.stream = secure
 	}
 	return err == nil
 }
 
 // linger reads on for a while before a close. Closing with input unread would
 // reset the connection, and the client might never see its answer.
-func (c *conn) linger() {
-	closeWrite(c.stream)
+func (c *clientConn) linger() {
+	closeWrite(c.transport)
 	c.sock.until = clock() + lingerTime
 	_, _ = io.Copy(io.Discard, c.sock) // however it ends, closing is next
 }
 
 // outlived has nothing to do, as no other request waits behind this one.
-func (c *conn) outlived() {}
+func (c *clientConn) outlived() {}
 
 // context ends when the client hangs up.
-func (c *conn) context() (context.Context, context.CancelFunc) {
+func (c *clientConn) context() (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
 		defer cancel()
-		for began := clock(); sleep(ctx, watchGap(clock()-began)) && !c.sock.hungUp(); {
+		began := clock()
+		for sleep(ctx, watchGap(clock()-began)) {
+			if c.sock.hungUp() {
+				return
+			}
 		}
 	}()
 	return ctx, cancel

@@ -34,7 +34,11 @@ func (h *handover) Accept() (net.Conn, error) {
 	}
 }
 
-func (h *handover) Close() error   { h.close(); return nil }
+func (h *handover) Close() error {
+	h.close()
+	return nil
+}
+
 func (h *handover) Addr() net.Addr { return h.addr }
 
 type peerKey struct{}
@@ -43,7 +47,7 @@ func (s *server) newH2Server() *http.Server {
 	var protocols http.Protocols
 	protocols.SetUnencryptedHTTP2(true)
 	return &http.Server{
-		Handler:           http.HandlerFunc(s.serveStream),
+		Handler:           http.HandlerFunc(s.serveH2Request),
 		Protocols:         &protocols,
 		ReadHeaderTimeout: s.opts.ClientTimeout,
 		IdleTimeout:       s.opts.IdleTimeout,
@@ -51,13 +55,13 @@ func (s *server) newH2Server() *http.Server {
 		HTTP2:             &http.HTTP2Config{SendPingTimeout: s.opts.IdleTimeout},
 		ErrorLog:          slog.NewLogLogger(s.opts.Log.Handler(), slog.LevelDebug),
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
-			return context.WithValue(ctx, peerKey{}, c.(*conn2).peer)
+			return context.WithValue(ctx, peerKey{}, c.(*h2ClientConn).peer)
 		},
 	}
 }
 
 // serveHTTP2 lends the connection to net/http, and writes for it until it is closed.
-func (c *conn) serveHTTP2() {
+func (c *clientConn) serveHTTP2() {
 	// The preface is awaited here, under the timeout for a header.
 	if _, err := c.current.in.Peek(len(h2Preface)); err != nil {
 		return
@@ -65,7 +69,7 @@ func (c *conn) serveHTTP2() {
 	start := bytes.NewReader(bytes.Clone(c.current.in.buffered()))
 	c.release()
 	c.sock.until = never
-	lent := &conn2{batchedConn: newBatchedConn(c.stream), peer: &c.peer, in: io.MultiReader(start, c.stream)}
+	lent := &h2ClientConn{batchedConn: newBatchedConn(c.transport), peer: &c.peer, in: io.MultiReader(start, c.transport)}
 	select {
 	case c.h2Conns.conns <- lent:
 		lent.writeAll()
@@ -73,11 +77,11 @@ func (c *conn) serveHTTP2() {
 	}
 }
 
-// conn2 is a client's connection, decrypted, as net/http sees it.
-type conn2 struct {
+// h2ClientConn is a client's connection, decrypted, as net/http sees it.
+type h2ClientConn struct {
 	*batchedConn
 	in   io.Reader
 	peer *peer
 }
 
-func (c *conn2) Read(p []byte) (int, error) { return c.in.Read(p) }
+func (c *h2ClientConn) Read(p []byte) (int, error) { return c.in.Read(p) }

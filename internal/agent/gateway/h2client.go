@@ -12,64 +12,75 @@ import (
 	"time"
 )
 
-// caller2 is a client's side of an exchange in HTTP/2.
-type caller2 struct {
+// h2Client is a client's side of an exchange in HTTP/2.
+type h2Client struct {
 	x    exchange
 	w    http.ResponseWriter
 	r    *http.Request
-	body *streamBody
+	body *h2RequestBody
 	left int64 // of the answer's body
 }
 
-var callers2 = sync.Pool{New: func() any {
-	c := new(caller2)
+var h2Clients = sync.Pool{New: func() any {
+	c := new(h2Client)
 	c.x.init(c)
 	return c
 }}
 
-func (s *server) serveStream(w http.ResponseWriter, r *http.Request) {
+func (s *server) serveH2Request(w http.ResponseWriter, r *http.Request) {
 	if !s.streams.TryRLock() {
 		panic(http.ErrAbortHandler) // the drain is over, and its connection closed
 	}
 	defer s.streams.RUnlock()
-	c := callers2.Get().(*caller2)
-	c.w, c.r, c.body = w, r, nil
-	req := &c.x.req
-	*req = request{method: r.Method, target: r.RequestURI, host: r.Host, proto: r.Proto, length: r.ContentLength, fields: req.fields[:0]}
-	var hop hop
-	req.fields, hop = req.fields.withHeader(r.Header).withTrailerNames(r.Trailer).endToEnd()
-	req.declared, req.acceptsTrailers = hop.counted, hop.trailers
-	if r.ContentLength != 0 {
-		c.body = &streamBody{r: r}
-		req.body = c.body
-	}
+	c := h2Clients.Get().(*h2Client)
+	c.w, c.r = w, r
+	c.readRequest()
 	whole := c.x.run(s.Gateway, r.Context().Value(peerKey{}).(*peer))
 	c.w, c.r = nil, nil
-	callers2.Put(c)
+	h2Clients.Put(c)
 	if !whole {
 		panic(http.ErrAbortHandler) // net/http's way to reset a stream
 	}
 }
 
-func (c *caller2) inform(status int, fs fields) error {
+// readRequest fills in x.req.
+func (c *h2Client) readRequest() {
+	r, req := c.r, &c.x.req
+	*req = requestMessage{
+		method: r.Method, target: r.RequestURI, host: r.Host, proto: r.Proto,
+		length: r.ContentLength, fields: req.fields[:0],
+	}
+	var hop hop
+	req.fields, hop = req.fields.withHeader(r.Header).withTrailerNames(r.Trailer).endToEnd()
+	req.declared = hop.counted
+	req.acceptsTrailers = hop.trailers
+	c.body = nil
+	if r.ContentLength != 0 {
+		c.body = &h2RequestBody{r: r}
+		req.body = c.body
+	}
+}
+
+func (c *h2Client) inform(status int, fs fields) error {
 	fs.addTo(c.w.Header(), "")
 	c.w.WriteHeader(status)
 	clear(c.w.Header())
 	return nil
 }
 
-func (c *caller2) answer(res *response) error {
+func (c *h2Client) answer(res *responseMessage) error {
 	h := c.w.Header()
 	h["Content-Type"] = nil // or net/http would guess one
 	res.fields.addTo(h, "")
-	if c.left = res.length; res.length != unknownLength && res.status != http.StatusNoContent {
+	c.left = res.length
+	if res.length != unknownLength && res.status != http.StatusNoContent {
 		h["Content-Length"] = []string{strconv.FormatInt(res.length, 10)}
 	}
 	c.w.WriteHeader(res.status)
 	if res.body == nil {
 		return nil
 	}
-	if res.body.waiting() == 0 {
+	if res.body.waiting() == 0 { // the header does not wait for the body
 		if _, err := c.Write(nil); err != nil {
 			return err
 		}
@@ -82,15 +93,17 @@ func (c *caller2) answer(res *response) error {
 }
 
 // Write sends a piece of the answer at once, unless it is the last: that goes out with the stream's end.
-func (c *caller2) Write(p []byte) (int, error) {
+func (c *h2Client) Write(p []byte) (int, error) {
 	last := c.left == int64(len(p))
-	if c.left -= int64(len(p)); last && len(p) < smallBuffer {
+	c.left -= int64(len(p))
+	if last && len(p) < smallBuffer {
 		return c.w.Write(p)
 	}
 	control := http.NewResponseController(c.w)
-	defer afterSilence(c.x.g.opts.ClientTimeout, nil, func() {
+	stop := afterSilence(c.x.g.opts.ClientTimeout, nil, func() {
 		_ = control.SetWriteDeadline(epoch) // HTTP/2 supports it
-	})()
+	})
+	defer stop()
 	n, err := c.w.Write(p)
 	if err == nil && !last {
 		err = control.Flush()
@@ -101,52 +114,54 @@ func (c *caller2) Write(p []byte) (int, error) {
 	return n, err
 }
 
-func (c *caller2) tunnel() body { return nil }
+func (c *h2Client) tunnel() body { return nil }
 
-func (c *caller2) gone() bool { return c.r.Context().Err() != nil }
+func (c *h2Client) gone() bool { return c.r.Context().Err() != nil }
 
 // maxOutlived is a fifth of the streams that net/http serves at once on a connection.
 const maxOutlived = 50
 
 // outlived moves the client to a new connection, by GOAWAY, before calls that run on can
 // fill this one: the client takes their streams for free, and its new ones would wait.
-func (c *caller2) outlived() {
-	if c.x.peer.outlived.Add(1) == maxOutlived {
+func (c *h2Client) outlived() {
+	outlived := c.x.peer.outlived.Add(1)
+	if outlived == maxOutlived {
 		c.w.Header().Set("Connection", "close")
 		_ = http.NewResponseController(c.w).Flush() // the stream is reset, so only the GOAWAY goes out
 	}
 }
 
-func (c *caller2) context() (context.Context, context.CancelFunc) {
+func (c *h2Client) context() (context.Context, context.CancelFunc) {
 	return context.WithCancel(c.r.Context())
 }
 
-func (c *caller2) setPatience(d time.Duration) { c.body.patience = d }
+func (c *h2Client) setPatience(d time.Duration) { c.body.patience = d }
 
-func (c *caller2) stopReading(stopped <-chan struct{}) {
+func (c *h2Client) stopReading(stopped <-chan struct{}) {
 	_ = c.r.Body.Close() // never fails
 	<-stopped
 }
 
-// streamBody is the body of an HTTP/2 request.
-type streamBody struct {
+// h2RequestBody is the body of an HTTP/2 request.
+type h2RequestBody struct {
 	r        *http.Request
 	patience time.Duration // longest silence in both directions
 	wroteAt  atomic.Int64
 }
 
-func (b *streamBody) Read(p []byte) (int, error) {
+func (b *h2RequestBody) Read(p []byte) (int, error) {
 	var expired atomic.Bool
 	stop := afterSilence(b.patience, b.wroteAt.Load, func() {
 		expired.Store(true)
 		_ = b.r.Body.Close() // never fails
 	})
 	n, err := b.r.Body.Read(p)
-	if stop(); err != nil && !errors.Is(err, io.EOF) && expired.Load() {
+	stop()
+	if err != nil && !errors.Is(err, io.EOF) && expired.Load() {
 		err = os.ErrDeadlineExceeded
 	}
 	return n, err
 }
 
-func (b *streamBody) waiting() int     { return 0 }
-func (b *streamBody) trailers() fields { return fields(nil).withHeader(b.r.Trailer) }
+func (b *h2RequestBody) waiting() int     { return 0 }
+func (b *h2RequestBody) trailers() fields { return fields(nil).withHeader(b.r.Trailer) }
