@@ -13,7 +13,10 @@ const lastingSilence = `CASE WHEN (silence ->> 'until')::timestamptz > now() THE
 
 // Alerts returns every alert, by app and name.
 func (s *Store) Alerts(ctx context.Context) ([]record.Alert, error) {
-	fields := func(a *record.Alert) []any { return []any{a, &a.ID, &a.Revision, &a.NamedIn, &a.Silence, &a.Channels} }
+	fields := func(a *record.Alert) []any {
+		// The spec comes first, as it sets the whole alert.
+		return []any{restoring[storedAlert](a), &a.ID, &a.Revision, &a.NamedIn, restoring[*storedSilence](&a.Silence), &a.Channels}
+	}
 	return collect(ctx, s.pool, fields, `
 		SELECT spec, id, revision, named_in, `+lastingSilence+`,
 			ARRAY(SELECT name FROM alert_routes JOIN alert_channels c ON c.id = channel_id WHERE alert_id = a.id ORDER BY name COLLATE "C")
@@ -24,9 +27,7 @@ func (s *Store) Alerts(ctx context.Context) ([]record.Alert, error) {
 // ErrExists for a name that is taken, and ErrStale if the alert or a channel is gone,
 // or the alert is no longer at a.Revision.
 func (s *Store) SaveAlert(ctx context.Context, a record.Alert, e record.AuditEntry) (id int64, err error) {
-	id, channels := a.ID, a.Channels
-	spec := a
-	spec.ID, spec.Channels, spec.Revision, spec.Silence, spec.Problem = 0, nil, 0, nil, nil
+	id, channels, spec := a.ID, a.Channels, storeAlert(a)
 	err = s.audited(ctx, e, func(tx pgx.Tx) (err error) {
 		if id == 0 {
 			id, err = one(ctx, tx, itself[int64], `
@@ -62,23 +63,23 @@ func (s *Store) DeleteAlert(ctx context.Context, id int64, e record.AuditEntry) 
 // SetSilence stores an alert's silence, or ends it for nil. It returns ErrStale if the alert is gone.
 func (s *Store) SetSilence(ctx context.Context, id int64, silence *record.Silence, e record.AuditEntry) error {
 	return s.audited(ctx, e, func(tx pgx.Tx) error {
-		return affecting(ErrStale)(tx.Exec(ctx, `UPDATE alerts SET silence = $2 WHERE id = $1`, id, silence))
+		return affecting(ErrStale)(tx.Exec(ctx, `UPDATE alerts SET silence = $2 WHERE id = $1`, id, (*storedSilence)(silence)))
 	})
 }
 
 // IncidentState is an incident as it is tracked from one evaluation to the next.
 type IncidentState struct {
 	record.Incident
-	Firing    bool      `json:"firing"`
-	Told      []string  `json:"told"`               // the channels that were sent its start
-	CalmSince time.Time `json:"calmSince,omitzero"` // when the condition ceased to hold
-	LastHeard time.Time `json:"lastHeard,omitzero"` // of the last of its lost instances
-	NamedIn   int64     `json:"namedIn,omitempty"`  // the release whose name for the rule Subject is
+	Firing    bool
+	Told      []string  // the channels that were sent its start
+	CalmSince time.Time // when the condition ceased to hold
+	LastHeard time.Time // of the last of its lost instances
+	NamedIn   int64     // the release whose name for the rule Subject is
 }
 
 // FiringIncidents returns those that have fired and not cleared, newest first.
 func (s *Store) FiringIncidents(ctx context.Context) ([]record.Incident, error) {
-	return collect(ctx, s.pool, itself[record.Incident], `
+	return collect(ctx, s.pool, func(i *record.Incident) []any { return []any{restoring[storedIncident](i)} }, `
 		SELECT state || jsonb_build_object('silencedUntil', (`+lastingSilence+`) -> 'until')
 		FROM incidents LEFT JOIN alerts ON id = (state -> 'alertId')::bigint
 		WHERE (state -> 'firing')::boolean ORDER BY (state ->> 'since')::timestamptz DESC, key`)
@@ -94,7 +95,7 @@ type Round struct {
 
 // Keep stores an incident.
 func (r *Round) Keep(key string, state IncidentState) {
-	r.writes.Queue(`INSERT INTO incidents VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET state = $2`, key, state)
+	r.writes.Queue(`INSERT INTO incidents VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET state = $2`, key, storeIncidentState(state))
 }
 
 // Forget deletes an incident.
@@ -102,7 +103,8 @@ func (r *Round) Forget(key string) { r.writes.Queue(`DELETE FROM incidents WHERE
 
 // Send queues an event for those of the channels that exist.
 func (r *Round) Send(channels []string, e record.Event) {
-	r.writes.Queue(`INSERT INTO alert_messages (channel_id, event) SELECT id, $2 FROM alert_channels WHERE name = ANY ($1) FOR KEY SHARE`, channels, e)
+	r.writes.Queue(`INSERT INTO alert_messages (channel_id, event) SELECT id, $2 FROM alert_channels WHERE name = ANY ($1) FOR KEY SHARE`,
+		channels, storeEvent(e))
 }
 
 // Now is the database's time, which all consoles share.
@@ -122,7 +124,8 @@ func (s *Store) EvaluateAlerts(ctx context.Context, now time.Time, gap time.Dura
 		}
 		// A statement of its own sees all that the round before committed.
 		r := &rounds[0]
-		if err := tx.QueryRow(ctx, `SELECT coalesce(jsonb_object_agg(key, state), '{}') FROM incidents`).Scan(&r.Incidents); err != nil {
+		r.Incidents, err = incidents(ctx, tx)
+		if err != nil {
 			return err
 		}
 		if err := evaluate(r); err != nil {
@@ -131,4 +134,18 @@ func (s *Store) EvaluateAlerts(ctx context.Context, now time.Time, gap time.Dura
 		r.writes.Queue(`UPDATE alert_clock SET evaluated_at = $1, resumed_at = $2`, now, r.Resumed)
 		return tx.SendBatch(ctx, &r.writes).Close()
 	})
+}
+
+func incidents(ctx context.Context, q querier) (map[string]IncidentState, error) {
+	var (
+		key   string
+		state IncidentState
+		all   = map[string]IncidentState{}
+	)
+	rows, _ := q.Query(ctx, `SELECT key, state FROM incidents`)
+	_, err := pgx.ForEachRow(rows, []any{&key, restoring[storedIncidentState](&state)}, func() error {
+		all[key] = state
+		return nil
+	})
+	return all, err
 }

@@ -48,7 +48,7 @@ func writeAudit(ctx context.Context, tx pgx.Tx, e record.AuditEntry, lineageOf f
 			FROM entry, unnest($8::bigint[], $9::text[]) WITH ORDINALITY AS c (lineage, change, position)
 		)
 		SELECT id FROM entry`,
-		e.Actor, e.Via, e.Action, e.App, e.Version, e.Subject, e.Reason, lineages, changes, e.Remark)
+		e.Actor, e.Via, e.Action, e.App, e.Version, e.Subject, e.Reason, lineages, changes, storeRemark(e.Remark))
 	if err != nil {
 		return 0, fmt.Errorf("write the audit entry: %w", err)
 	}
@@ -86,7 +86,8 @@ func (s *Store) Audit(ctx context.Context, f record.AuditFilter, scope AuditScop
 		order, older = `e.time DESC, e.id DESC`, `(time, id) < ((SELECT time FROM audit WHERE id = @before), @before)`
 	}
 	entries, err := collect(ctx, s.pool, func(e *record.AuditEntry) []any {
-		return []any{&e.ID, &e.Time, &e.Actor, &e.Via, &e.Action, &e.App, &e.Version, &e.Subject, &e.Reason, &e.Remark, &e.MoreChanges, &e.Changes}
+		remark := restoring[storedRemark](&e.Remark)
+		return []any{&e.ID, &e.Time, &e.Actor, &e.Via, &e.Action, &e.App, &e.Version, &e.Subject, &e.Reason, remark, &e.MoreChanges, &e.Changes}
 	}, `
 		SELECT e.id, e.time, e.actor, e.via, e.action, coalesce(a.name, ''), coalesce(e.version, 0), e.subject, e.reason, e.remark,
 			CASE WHEN @lineages::bigint[] IS NULL THEN e.changes

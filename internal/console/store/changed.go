@@ -12,7 +12,7 @@ import (
 // of the names in that time, oldest first, each with only those changes. The name "" stands for the settings.
 func (s *Store) ChangedBetween(ctx context.Context, appID, after, upTo int64, names []string) ([]record.AuditEntry, error) {
 	return collect(ctx, s.pool, func(e *record.AuditEntry) []any {
-		return []any{&e.ID, &e.Time, &e.Actor, &e.Via, &e.Action, &e.Version, &e.Reason, &e.Remark, &e.Changes}
+		return []any{&e.ID, &e.Time, &e.Actor, &e.Via, &e.Action, &e.Version, &e.Reason, restoring[storedRemark](&e.Remark), &e.Changes}
 	}, `
 		SELECT e.id, e.time, e.actor, e.via, e.action, e.version, e.reason, e.remark, json_agg(c.change ORDER BY c.position)
 		FROM releases r JOIN audit e ON e.id = r.audit_id JOIN audit_changes c ON c.audit_id = e.id

@@ -99,7 +99,7 @@ func queueNotice(ctx context.Context, tx pgx.Tx, n record.Notice) error {
 		SELECT id, CASE WHEN language = 'zh' AND $3 <> '' THEN $2::jsonb || jsonb_build_object('text', $3::text) ELSE $2 END
 		FROM alert_channels WHERE id IN (`+noticeChannels+`)
 		FOR KEY SHARE`,
-		n.App, record.Event{ID: rand.Text(), Type: record.Noticed, Time: time.Now().UTC(), App: n.App, Text: n.Text}, n.Chinese)
+		n.App, storedEvent{ID: rand.Text(), Type: record.Noticed, Time: time.Now().UTC(), App: n.App, Text: n.Text}, n.Chinese)
 	return err
 }
 
@@ -111,7 +111,9 @@ type Message struct {
 	Brevity  int // how much of it is left out, since a chat refused it
 }
 
-func messageFields(m *Message) []any { return []any{&m.ID, &m.Event, &m.Failures, &m.Brevity} }
+func messageFields(m *Message) []any {
+	return []any{&m.ID, restoring[storedEvent](&m.Event), &m.Failures, &m.Brevity}
+}
 
 const makeDue = `UPDATE alert_messages SET due_at = now() WHERE channel_id = $1 AND due_at > now()`
 

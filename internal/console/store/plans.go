@@ -59,7 +59,7 @@ func (s *Store) fullPlans(ctx context.Context, where string, args ...any) ([]*Pl
 			p          Plan
 			amendments map[string][]rules.Amendment
 		)
-		err := row.Scan(&p.Plan, &p.turn, &p.Fingerprint, &p.Trails, &amendments)
+		err := row.Scan(restoring[storedPlan](&p.Plan), &p.turn, &p.Fingerprint, &p.Trails, &amendments)
 		for i, step := range p.Steps {
 			p.Steps[i].Changes = amendments[step.App]
 		}
@@ -67,17 +67,19 @@ func (s *Store) fullPlans(ctx context.Context, where string, args ...any) ([]*Pl
 	})
 }
 
+func planFields(p *record.Plan) []any { return []any{restoring[storedPlan](p)} }
+
 // Plans lists the open plans and the newest closed ones, up to closed of those, newest
 // first and without their changes. With apps, only those that touch one of them or none at all.
 func (s *Store) Plans(ctx context.Context, apps []string, closed int) ([]record.Plan, error) {
 	const within = ` AND ($1::text[] IS NULL OR apps && $1 OR apps = '{}') ORDER BY id DESC`
-	return collect(ctx, s.pool, itself[record.Plan], `
+	return collect(ctx, s.pool, planFields, `
 		(SELECT plan FROM plans WHERE open`+within+`) UNION ALL (SELECT plan FROM plans WHERE NOT open`+within+` LIMIT $2)`, apps, closed)
 }
 
 // DuePlans lists, without their changes, the plans that a console must look at, longest due first.
 func (s *Store) DuePlans(ctx context.Context, now time.Time) ([]record.Plan, error) {
-	return collect(ctx, s.pool, itself[record.Plan], `SELECT plan FROM plans WHERE due_at <= $1 ORDER BY due_at, id`, now)
+	return collect(ctx, s.pool, planFields, `SELECT plan FROM plans WHERE due_at <= $1 ORDER BY due_at, id`, now)
 }
 
 func (p *Plan) due() time.Time {
@@ -99,11 +101,10 @@ func (p *Plan) due() time.Time {
 // savePlan returns ErrStale if another has saved the plan since it was read, or has
 // taken its name or filed its request.
 func savePlan(ctx context.Context, tx pgx.Tx, p *Plan) error {
-	light, apps, amendments := p.Plan, []string{}, map[string][]rules.Amendment{}
-	light.Steps = slices.Clone(p.Steps)
-	for i, step := range p.Steps {
-		apps, amendments[step.App], light.Steps[i].Changes = append(apps, step.App), step.Changes, nil
-		light.Steps[i].Diff, light.Steps[i].Problems = nil, nil
+	apps, amendments := []string{}, map[string][]rules.Amendment{}
+	for _, step := range p.Steps {
+		apps = append(apps, step.App)
+		amendments[step.App] = step.Changes
 	}
 	trails := p.Trails
 	if p.State != record.Running {
@@ -115,7 +116,7 @@ func savePlan(ctx context.Context, tx pgx.Tx, p *Plan) error {
 		ON CONFLICT (id) DO UPDATE SET (turn, name, state, open, apps, due_at, fingerprint, plan, amendments, trails) =
 			($2 + 1, $3, $4, $5, $6, $7, $8, $9, $10, $11)
 		WHERE plans.turn = $2`,
-		p.ID, p.turn, p.Name, p.State, p.State.Open(), apps, nullTime(p.due()), p.Fingerprint, light, amendments, trails))
+		p.ID, p.turn, p.Name, p.State, p.State.Open(), apps, nullTime(p.due()), p.Fingerprint, storePlan(p.Plan), amendments, trails))
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && slices.Contains([]string{"one_open_plan_of_a_name", "one_request_for_a_change"}, refusal.ConstraintName) {
 		return ErrStale
 	}

@@ -16,8 +16,8 @@ const (
 )
 
 func releaseFields(r *record.Release) []any {
-	d := &r.Delivery
-	return []any{&r.Version, &r.Time, &r.Actor, &r.Action, &r.Reason, &r.Remark, &r.Rules, &d.Live, &d.Nacos, &d.NacosError}
+	d, remark := &r.Delivery, restoring[storedRemark](&r.Remark)
+	return []any{&r.Version, &r.Time, &r.Actor, &r.Action, &r.Reason, remark, &r.Rules, &d.Live, &d.Nacos, &d.NacosError}
 }
 
 // Release returns one release.
