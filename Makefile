@@ -19,6 +19,7 @@ run: build
 
 generate:
 	go tool templ generate -path ui
+	go run ./cmd/sluice schema > docs/rules.schema.json.new && mv docs/rules.schema.json.new docs/rules.schema.json
 
 lint:
 	@$(INSTALL) golangci-lint typescript

@@ -161,10 +161,11 @@ func verb(ctx context.Context, c rules.Change) string {
 }
 
 func kindName(ctx context.Context, k rules.Kind) string {
-	return map[rules.Kind]string{
-		rules.KindRoute: t(ctx, "route"), rules.KindGroup: t(ctx, "group"), rules.KindLimit: t(ctx, "limit"), rules.KindBreaker: t(ctx, "breaker"),
-		rules.KindAccess: t(ctx, "access list"), rules.KindSystem: t(ctx, "system rule"), rules.KindSettings: t(ctx, "settings"),
-	}[k]
+	spec := k.Spec()
+	if spec == nil {
+		return ""
+	}
+	return word(ctx, spec.Noun)
 }
 
 func stateTone(state string) string {

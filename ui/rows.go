@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/rules/tree"
 )
 
@@ -46,7 +47,7 @@ func (f Field) rows(values url.Values) (rows []row) {
 func (f Field) fillRows(values url.Values, object map[string]any) {
 	for _, name := range slices.Sorted(maps.Keys(object)) {
 		value := object[name]
-		if f.widget == filters {
+		if f.Control == rules.Filters {
 			var test string
 			test, value = filterTest(value)
 			values.Add(f.Path+testColumn, test)
@@ -92,7 +93,7 @@ func (f Field) rowsValue(values url.Values) (any, error) {
 
 func (f Field) rowValue(r row) (any, error) {
 	switch {
-	case f.widget == pairs:
+	case f.Control == rules.Pairs:
 		return r.value, nil
 	case r.test == anyValue && r.value != "":
 		return nil, tree.Errorf(`%s has a value, which the test "is present" would ignore`, tree.Quote(r.name))

@@ -184,7 +184,7 @@ func RuleForm(app AppPage, e RuleEditor) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			for _, s := range sections[e.Kind] {
+			for _, s := range sectionsOf(e.Kind) {
 				if s.title == "" {
 					templ_7745c5c3_Err = ruleFields(e.Form, s).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
@@ -297,7 +297,7 @@ func ruleFields(form Form, s section) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		for _, f := range s.fields {
-			if f.widget == hidden {
+			if f.Control == rules.Hidden {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 25, "<input type=\"hidden\" name=\"")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -337,7 +337,7 @@ func ruleFields(form Form, s section) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					var templ_7745c5c3_Var14 = []any{templ.KV("wide", f.Path == "name" || f.widget != line && f.widget != verbatim && f.widget != choice)}
+					var templ_7745c5c3_Var14 = []any{templ.KV("wide", f.isWide())}
 					templ_7745c5c3_Err = templ.RenderCSSItems(ctx, templ_7745c5c3_ElementWriter, templ_7745c5c3_Var14...)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -356,9 +356,9 @@ func ruleFields(form Form, s section) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var16 string
-					templ_7745c5c3_Var16, templ_7745c5c3_Err = templruntime.NewAttributeExpression(f.when).Resolve(ctx)
+					templ_7745c5c3_Var16, templ_7745c5c3_Err = templruntime.NewAttributeExpression(f.When).Resolve(ctx)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `ui/ruleform.templ`, Line: 83, Col: 138}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `ui/ruleform.templ`, Line: 83, Col: 66}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var16)
 					if templ_7745c5c3_Err != nil {
@@ -417,7 +417,7 @@ func ruleField(form Form, f Field) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if f.widget == checkbox {
+		if f.Control == rules.Checkbox {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 34, "<label class=\"check\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -459,7 +459,7 @@ func ruleField(form Form, f Field) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var18 string
-			templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(word(ctx, f.label))
+			templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(word(ctx, f.Label))
 			if templ_7745c5c3_Err != nil {
 				return templ.Error{Err: templ_7745c5c3_Err, FileName: `ui/ruleform.templ`, Line: 93, Col: 146}
 			}
@@ -471,7 +471,7 @@ func ruleField(form Form, f Field) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = fieldNotes(form, f.Path, word(ctx, f.help)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = fieldNotes(form, f.Path, word(ctx, f.Help)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -488,8 +488,8 @@ func ruleField(form Form, f Field) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				switch f.widget {
-				case choice:
+				switch f.Control {
+				case rules.Select:
 					{
 						templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer
 						templ_7745c5c3_Buffer := templ.GetBuffer()
@@ -516,7 +516,7 @@ func ruleField(form Form, f Field) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					for _, value := range f.choices {
+					for _, value := range f.Words() {
 						templ_7745c5c3_Err = option(value, value, form.Get(f.Path)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
@@ -526,18 +526,18 @@ func ruleField(form Form, f Field) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-				case prose:
+				case rules.Prose:
 					templ_7745c5c3_Err = textArea(form, f.Path, 2, nil).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-				case pairs, filters:
+				case rules.Pairs, rules.Filters:
 					templ_7745c5c3_Err = fieldRows(form, f).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-				case lines:
-					templ_7745c5c3_Err = textArea(form, f.Path, min(strings.Count(form.Get(f.Path), "\n")+2, 12), templ.Attributes{"class": "code", "placeholder": f.example}).Render(ctx, templ_7745c5c3_Buffer)
+				case rules.Lines:
+					templ_7745c5c3_Err = textArea(form, f.Path, min(strings.Count(form.Get(f.Path), "\n")+2, 12), templ.Attributes{"class": "code", "placeholder": f.Example}).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -572,7 +572,7 @@ func ruleField(form Form, f Field) templ.Component {
 							return templ_7745c5c3_Err
 						}
 						var templ_7745c5c3_Var21 string
-						templ_7745c5c3_Var21, templ_7745c5c3_Err = templruntime.NewAttributeExpression(f.example).Resolve(ctx)
+						templ_7745c5c3_Var21, templ_7745c5c3_Err = templruntime.NewAttributeExpression(f.Example).Resolve(ctx)
 						if templ_7745c5c3_Err != nil {
 							return templ.Error{Err: templ_7745c5c3_Err, FileName: `ui/ruleform.templ`, Line: 114, Col: 29}
 						}
@@ -584,7 +584,7 @@ func ruleField(form Form, f Field) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						if f.Path == "resource" || f.Path == "related" || f.Path == "chain" {
+						if f.Control == rules.ResourceName {
 							templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 47, " list=\"resources\"")
 							if templ_7745c5c3_Err != nil {
 								return templ_7745c5c3_Err
@@ -607,7 +607,7 @@ func ruleField(form Form, f Field) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = field(form, f.Path, word(ctx, f.label), word(ctx, f.help)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = field(form, f.Path, word(ctx, f.Label), word(ctx, f.Help)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var19), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -48,7 +48,7 @@ func (f Field) listText(values url.Values, list []any) string {
 	for i, item := range list {
 		items[i] = fmt.Sprint(item)
 	}
-	if f.widget == commas {
+	if f.Control == rules.Commas {
 		return strings.Join(items, ", ")
 	}
 	for i, item := range items {
@@ -101,20 +101,20 @@ func put(object map[string]any, path string, value any) {
 
 // value gives nil for a field left empty or at its default.
 func (f Field) value(values url.Values) (any, error) {
-	if f.widget == pairs || f.widget == filters {
+	if f.Control == rules.Pairs || f.Control == rules.Filters {
 		return f.rowsValue(values)
 	}
 	text := strings.ReplaceAll(values.Get(f.Path), "\r\n", "\n")
 	trimmed := strings.TrimSpace(text)
-	if trimmed == "" || f.widget == choice && f.Path != "strategy" && trimmed == f.choices[0] {
+	if trimmed == "" || f.isDefault(trimmed) {
 		return nil, nil
 	}
-	switch f.widget {
-	case commas:
+	switch f.Control {
+	case rules.Commas:
 		return CommaList(trimmed), nil
-	case lines:
+	case rules.Lines:
 		return f.entries(values, split(trimmed, "\n"))
-	case prose, verbatim:
+	case rules.Prose, rules.Verbatim:
 		return text, nil
 	default:
 		return trimmed, nil

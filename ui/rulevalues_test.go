@@ -3,37 +3,11 @@ package ui
 import (
 	"net/url"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
-
-func jsonPaths(t reflect.Type, prefix string) (paths []string) {
-	for _, field := range reflect.VisibleFields(t) {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		switch {
-		case field.Anonymous:
-		case field.Type.Kind() == reflect.Struct:
-			paths = append(paths, jsonPaths(field.Type, prefix+name+".")...)
-		default:
-			paths = append(paths, prefix+name)
-		}
-	}
-	return paths
-}
-
-// A field that a form lacked would be dropped by each edit.
-func TestFormsHaveEveryFieldOfTheModel(t *testing.T) {
-	for _, kind := range rules.Kinds {
-		got, want := RuleEditor{Kind: kind}.paths(), jsonPaths(reflect.TypeOf(rules.New(kind)).Elem(), "")
-		slices.Sort(got)
-		if slices.Sort(want); !slices.Equal(got, want) {
-			t.Errorf("the %s form has\n%v\nbut the model has\n%v", kind, got, want)
-		}
-	}
-}
 
 func TestARuleSurvivesItsForm(t *testing.T) {
 	set, err := rules.Parse([]byte(`

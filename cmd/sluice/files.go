@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/rules/convert"
 	"github.com/sluice-gateway/sluice/internal/rules/foreign"
+	"github.com/sluice-gateway/sluice/internal/rules/schema"
 	"github.com/sluice-gateway/sluice/internal/rules/sentinel"
 )
 
@@ -19,6 +20,7 @@ type FileCommands struct {
 	Check  checkCommand  `cmd:"" help:"Validate and lint a rule file; with --app, against a console too."`
 	Import importCommand `cmd:"" help:"Convert Sentinel rules or Spring Cloud Gateway routes to a rule file."`
 	Export exportCommand `cmd:"" help:"Print a rule file as Sentinel JSON."`
+	Schema schemaCommand `cmd:"" help:"Print the JSON Schema of the rule file, with which editors complete it."`
 	Replay replayCommand `cmd:"" help:"Run access logs through a rule file, and count what it would refuse."`
 }
 
@@ -87,6 +89,13 @@ func (c *exportCommand) Run(ctx context.Context) error {
 	printFindings("left out: ", exported.LeftOut)
 	printFindings("note: ", exported.Notes)
 	_, err = os.Stdout.Write(exported.JSON[typ])
+	return err
+}
+
+type schemaCommand struct{}
+
+func (*schemaCommand) Run() error {
+	_, err := os.Stdout.Write(schema.File())
 	return err
 }
 

@@ -15,7 +15,7 @@ type Settings struct {
 
 var settingsSpec = KindSpec{
 	Noun: "settings", Heading: "Settings", About: "What applies to the app as a whole.",
-	Export: Written, Preview: Modelled,
+	Export: Written, Preview: Unknowable("A setting may bear on every rule, which recorded counts do not show."),
 	Form: []FormSection{{Fields: []Field{
 		{Path: "originHeader", Export: Dropped, Preview: Inert, Label: "The header that names the calling app"},
 	}}},

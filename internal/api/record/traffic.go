@@ -32,7 +32,7 @@ func SeriesOf(rule rules.Rule) Series {
 
 // SeriesKindOf is the kind of series that counts a kind of rule.
 func SeriesKindOf(kind rules.Kind) SeriesKind {
-	if kind == rules.KindRoute || kind == rules.KindGroup {
+	if kind.IsResource() {
 		return ResourceSeries
 	}
 	return RuleSeries

@@ -53,15 +53,8 @@ func checkGuard(g record.Guard) error {
 func resourcesOf(t *rules.Trail) (names []string) {
 	for _, m := range t.Marks {
 		for _, rule := range []rules.Rule{m.After.Rule, m.Before.Rule} {
-			var name string
-			switch rule := rule.(type) {
-			case *rules.Limit:
-				name = rule.Resource
-			case *rules.Breaker:
-				name = rule.Resource
-			case *rules.Access:
-				name = rule.Resource
-			case *rules.Route, *rules.Group:
+			name := rules.ResourceOf(rule)
+			if rule != nil && rule.Kind().IsResource() {
 				name = rule.Head().Name
 			}
 			if name != "" && name != rules.AllTraffic && len(names) < maxWatched && !slices.Contains(names, name) {

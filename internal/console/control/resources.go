@@ -47,14 +47,10 @@ func (s *Service) Resources(ctx context.Context, actor record.Actor, name string
 
 func rulesByResource(set *rules.Set) map[string]int {
 	named := map[string]int{}
-	for _, l := range set.Limits {
-		named[l.Resource]++
-	}
-	for _, b := range set.Breakers {
-		named[b.Resource]++
-	}
-	for _, a := range set.Access {
-		named[a.Resource]++
+	for _, rule := range set.All() {
+		if resource := rules.ResourceOf(rule); resource != "" {
+			named[resource]++
+		}
 	}
 	return named
 }

@@ -53,12 +53,9 @@ func (s *Service) Reenact(ctx context.Context, actor record.Actor, name string, 
 func withKey(set *rules.Set, p record.Probe, rule string, id wire.KeyID) (_ record.Probe, unknown []rules.Key) {
 	originHeader := cmp.Or(set.Settings.OriginHeader, rules.DefaultOriginHeader)
 	p.Headers = map[string]string{}
-	var key []rules.Key
-	switch r := set.Find(rule).(type) {
-	case *rules.Access:
-		key = r.Key
-	case *rules.Limit:
-		key = r.Key
+	found := set.Find(rule)
+	key := rules.KeyOf(found)
+	if r, isLimit := found.(*rules.Limit); isLimit {
 		p.Chain = r.Chain
 		if r.Origin != "" && r.Origin != rules.OriginOther {
 			p.Headers[originHeader] = r.Origin

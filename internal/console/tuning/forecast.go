@@ -8,7 +8,6 @@ import (
 	"math"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
@@ -39,18 +38,16 @@ type Edit struct {
 	Changes       []rules.Change
 }
 
-// inert are the fields that have no say in who is refused while all is well.
-var inert = []string{"name", "desc", "refusal", "fallback", "flowId", "outage", "outageThreshold"}
-
 type forecaster struct {
 	History
 	before, after map[string]rules.Rule // both by the new name
 	changed       map[string]bool
+	unknowable    map[string]string // a rule to the reason that one of its changed fields states
 }
 
 // Forecast works out what each rule that e changes would have refused.
 func Forecast(e Edit, h History) (record.Forecast, error) {
-	f := forecaster{h, map[string]rules.Rule{}, map[string]rules.Rule{}, map[string]bool{}}
+	f := forecaster{h, map[string]rules.Rule{}, map[string]rules.Rule{}, map[string]bool{}, map[string]string{}}
 	for _, rule := range e.Before.All() {
 		f.before[cmp.Or(e.Renames[rule.Head().Name], rule.Head().Name)] = rule
 	}
@@ -59,8 +56,15 @@ func Forecast(e Edit, h History) (record.Forecast, error) {
 	}
 	var names []string
 	for _, c := range e.Changes {
-		if f.matters(c, e.Renames) && !f.changed[c.Rule] {
-			f.changed[c.Rule], names = true, append(names, c.Rule)
+		if !f.matters(c, e.Renames) {
+			continue
+		}
+		if !f.changed[c.Rule] {
+			f.changed[c.Rule] = true
+			names = append(names, c.Rule)
+		}
+		if field := c.Kind.Spec().Field(c.Field); field != nil && field.Preview.Way == rules.PreviewCannotKnow {
+			f.unknowable[c.Rule] = field.Preview.Why
 		}
 	}
 	// Limits come first, as only they get figures.
@@ -74,23 +78,42 @@ func Forecast(e Edit, h History) (record.Forecast, error) {
 		r.TryInShadow = r.Certainty != record.Recorded && rules.ModeOf(f.after[name]) == rules.Enforce
 		forecast.Rules = append(forecast.Rules, r.RuleForecast)
 	}
+	forecast.Rules = append(forecast.Rules, ofSettings(e.Changes)...)
 	return forecast, nil
 }
 
+// ofSettings says that nothing is known of a change to a setting that is not inert, as it may bear on any rule.
+func ofSettings(changes []rules.Change) []record.RuleForecast {
+	for _, c := range changes {
+		field := c.Kind.Spec().Field(c.Field)
+		if c.Kind == rules.KindSettings && !field.IsInert() {
+			r := ruleForecast{record.RuleForecast{Rule: string(rules.KindSettings)}}
+			r.unknown(cmp.Or(field.Preview.Why, c.Kind.Spec().Preview.Why))
+			return []record.RuleForecast{r.RuleForecast}
+		}
+	}
+	return nil
+}
+
 func (f *forecaster) matters(c rules.Change, renames map[string]string) bool {
-	field, _, _ := strings.Cut(c.Field, ".")
-	if c.Kind == rules.KindRoute || c.Kind == rules.KindGroup {
-		return field == "match" || field == "cors" && answersPreflights(f.before[c.Rule]) != answersPreflights(f.after[c.Rule])
+	field := c.Kind.Spec().Field(c.Field) // nil for a whole rule, and for a route's position
+	switch {
+	case c.Kind == rules.KindSettings, field != nil && field.IsInert():
+		return false
+	case c.Field == "cors.origins":
+		return answersPreflights(f.before[c.Rule]) != answersPreflights(f.after[c.Rule])
+	case c.Kind.IsResource():
+		return field != nil
 	}
 	if old, isName := c.Old.(string); isName && renames[old] != "" && c.New == any(renames[old]) {
 		return false // it only follows a renamed resource
 	}
-	return !slices.Contains(inert, field) && (acts(f.before[c.Rule]) || acts(f.after[c.Rule]))
+	return acts(f.before[c.Rule]) || acts(f.after[c.Rule])
 }
 
 func answersPreflights(rule rules.Rule) bool {
 	route, isRoute := rule.(*rules.Route)
-	return isRoute && !route.CORS.IsZero()
+	return isRoute && len(route.CORS.Origins) > 0
 }
 
 func acts(rule rules.Rule) bool {
@@ -121,6 +144,22 @@ func (r *ruleForecast) cannotKnow(format string, args ...any) {
 	r.remark(format, args...)
 }
 
+// unknown is cannotKnow for a reason that the table of kinds states.
+func (r *ruleForecast) unknown(why string) {
+	r.RuleForecast = record.RuleForecast{Rule: r.Rule, Certainty: record.Unknown}
+	r.Notes.Add(rules.Problem{}.Stating(why))
+}
+
+// stated lists the reasons that the fields of a limit give for one way of preview, each once.
+func stated(l *rules.Limit, way rules.PreviewWay) (reasons []string) {
+	for _, use := range rules.KindLimit.Spec().Uses(l) {
+		if use.Preview.Way == way && !slices.Contains(reasons, use.Preview.Why) {
+			reasons = append(reasons, use.Preview.Why)
+		}
+	}
+	return reasons
+}
+
 // floor marks figures that come from sums, within which the limit may have refused any number more.
 // A floor of none says nothing.
 func (r *ruleForecast) floor() {
@@ -138,22 +177,20 @@ func (f *forecaster) rule(r *ruleForecast) error {
 	case answersPreflights(old) != answersPreflights(next):
 		r.cannotKnow("With cors, no rule counts a preflight, and preflights are not recorded apart. Try it on an access log with sluice replay.")
 		return nil
-	case next != nil && rules.ModeOf(next) == "":
-		r.cannotKnow("It would match other requests, and single requests are not recorded. Try it on an access log with sluice replay.")
-		return nil
-	case !acts(next):
+	case next == nil || rules.ModeOf(next) == rules.Off:
 		r.remark("It would no longer refuse anything.")
 		return f.fromCounts(r, record.SeriesOf(old), nil)
 	case !isLimit:
-		r.cannotKnow("Only limits can be worked out from recorded counts. Try this rule in shadow, or on an access log with sluice replay.")
+		r.unknown(cmp.Or(f.unknowable[r.Rule], next.Kind().Spec().Preview.Why))
 		return nil
 	}
 	l := written.WithDefaults()
 	if l.Mode == rules.Shadow {
 		r.remark("In shadow it refuses nothing: these are the requests that it would count as refused.")
 	}
-	if l.WarmUp > 0 {
-		r.estimate("Warm-up is left out: after a lull it refuses more.")
+	for _, why := range stated(written, rules.PreviewEstimates) {
+		r.Certainty = record.Estimated
+		r.Notes.Add(rules.Problem{}.Stating(why))
 	}
 	if l.Counts(f.Instances) > 1 {
 		r.estimate("It takes traffic as spread evenly over the %d instances that are live now.", f.Instances)
@@ -162,7 +199,8 @@ func (f *forecaster) rule(r *ruleForecast) error {
 		r.PerSecond = &rate
 	}
 	was, _ := old.(*rules.Limit)
-	same := was != nil && acts(was) && f.countsAlike(was.WithDefaults(), l)
+	same := was != nil && acts(was) && len(stated(was, rules.PreviewCannotKnow)) == 0 && f.countsAlike(was.WithDefaults(), l)
+	unknowable := stated(written, rules.PreviewCannotKnow)
 	resource := l.Resource
 	if renamed := f.before[resource]; renamed != nil {
 		resource = renamed.Head().Name
@@ -170,8 +208,10 @@ func (f *forecaster) rule(r *ruleForecast) error {
 	switch {
 	case f.changed[l.Resource] && rules.ModeOf(f.after[l.Resource]) == "":
 		r.cannotKnow("%s would match other requests than those recorded.", l.Resource)
-	case l.Regex || l.Related != "" || l.Origin == rules.OriginOther || len(l.Key) > 0 && l.Algorithm == rules.Concurrency:
-		r.cannotKnow("Demand is not recorded in the way that this limit counts it.")
+	case len(unknowable) > 0:
+		r.unknown(unknowable[0])
+	case l.Origin == rules.OriginOther || len(l.Key) > 0 && l.Algorithm == rules.Concurrency:
+		r.unknown(rules.CountedOtherwise.Why)
 	case len(l.Key) > 0 && same:
 		return f.fromKeys(r, was.WithDefaults(), l)
 	case len(l.Key) > 0:

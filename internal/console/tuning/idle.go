@@ -16,7 +16,7 @@ func Idle(set, then *rules.Set, busy map[record.Series]bool, byResource bool) (f
 	for _, rule := range set.All() {
 		series := record.SeriesOf(rule)
 		if byResource && series.Kind == record.RuleSeries {
-			series = SeriesOfResource(resourceOf(rule))
+			series = SeriesOfResource(countedResource(rule))
 		}
 		if !old[rule.Head().Name] || rules.ModeOf(rule) == rules.Off || busy[series] {
 			continue
@@ -29,18 +29,10 @@ func Idle(set, then *rules.Set, busy map[record.Series]bool, byResource bool) (f
 	return findings
 }
 
-// resourceOf gives all traffic for a rule that names no single resource.
-func resourceOf(rule rules.Rule) string {
-	name, regex := rules.AllTraffic, false
-	switch r := rule.(type) {
-	case *rules.Limit:
-		name, regex = r.Resource, r.Regex
-	case *rules.Breaker:
-		name, regex = r.Resource, r.Regex
-	case *rules.Access:
-		name, regex = r.Resource, r.Regex
-	}
-	if regex {
+// countedResource gives all traffic for a rule that names no single resource.
+func countedResource(rule rules.Rule) string {
+	name := rules.ResourceOf(rule)
+	if name == "" || rules.IsRegex(rule) {
 		return rules.AllTraffic
 	}
 	return name

@@ -142,7 +142,7 @@ func unenforced(set *rules.Set, target sentinel.Target, version string) (states 
 		switch typ := target.ListOf(r); {
 		case typ == sentinel.System && slices.Equal(number, []int{1, 8, 6}):
 			state.Detail = "Sentinel 1.8.6 loads system rules and counts blocks, but refuses nothing. Run 1.8.7 or later."
-		case typ != "" && isRegex(r):
+		case typ != "" && rules.IsRegex(r):
 			state.Detail = "Before 1.8.7, Sentinel takes a regex resource as a plain name."
 		default:
 			continue
@@ -150,18 +150,6 @@ func unenforced(set *rules.Set, target sentinel.Target, version string) (states 
 		states = append(states, state)
 	}
 	return states
-}
-
-func isRegex(r rules.Rule) bool {
-	switch r := r.(type) {
-	case *rules.Limit:
-		return r.Regex
-	case *rules.Breaker:
-		return r.Regex
-	case *rules.Access:
-		return r.Regex
-	}
-	return false
 }
 
 // clusterStates points the client at the app's token server, and says which cluster limits it is not asking about there.
