@@ -12,6 +12,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/client"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/rules"
@@ -83,11 +84,11 @@ type EditFlags struct {
 }
 
 // publish makes an edit, shows what it did, and waits for it if asked to.
-func (f EditFlags) publish(ctx context.Context, api *client.Client, app string, edit func(client.Edit) (client.Outcome, error)) error {
+func (f EditFlags) publish(ctx context.Context, console *client.Client, app string, edit func(api.Edit) (api.Outcome, error)) error {
 	if f.Reason == "" && !f.DryRun {
 		return errors.New("give a --reason: it tells the next person why this changed")
 	}
-	outcome, err := edit(client.Edit{Reason: f.Reason, DryRun: f.DryRun, Terms: f.terms(), Override: f.Override})
+	outcome, err := edit(api.Edit{Reason: f.Reason, DryRun: f.DryRun, Terms: f.terms(), Override: f.Override})
 	printFindings("", outcome.Findings)
 	printFindings("warning: ", outcome.Warnings)
 	err = show(f.OutputFlag, outcome, client.OutcomeText, err)
@@ -98,11 +99,11 @@ func (f EditFlags) publish(ctx context.Context, api *client.Client, app string, 
 		return waitsIf(outcome.Waits(), err)
 	}
 	if outcome.Plan != nil {
-		if outcome.Version, err = awaitPlan(ctx, api, outcome.Plan.ID, f.Wait); err != nil {
+		if outcome.Version, err = awaitPlan(ctx, console, outcome.Plan.ID, f.Wait); err != nil {
 			return err
 		}
 	}
-	delivery, err := api.Await(ctx, app, outcome.Version, f.Wait, f.AllowLost)
+	delivery, err := console.Await(ctx, app, outcome.Version, f.Wait, f.AllowLost)
 	if err == nil {
 		fmt.Fprintln(os.Stderr, client.DeliveryText(delivery))
 	}
@@ -115,8 +116,8 @@ type getCommand struct {
 	Output  string `short:"o" default:"yaml" enum:"yaml,json" help:"Print yaml or json."`
 }
 
-func (c *getCommand) Run(ctx context.Context, api *client.Client) error {
-	release, err := api.Rules(ctx, c.App, c.Release)
+func (c *getCommand) Run(ctx context.Context, console *client.Client) error {
+	release, err := console.Rules(ctx, c.App, c.Release)
 	if err != nil {
 		return err
 	}
@@ -133,17 +134,17 @@ type diffCommand struct {
 	File     string `arg:"" optional:"" help:"A rule file to compare the live release with; - is standard input."`
 }
 
-func (c *diffCommand) Run(ctx context.Context, api *client.Client, k *kong.Context) error {
-	changes, err := c.changes(ctx, api)
+func (c *diffCommand) Run(ctx context.Context, console *client.Client, k *kong.Context) error {
+	changes, err := c.changes(ctx, console)
 	if err = show(c.OutputFlag, changes, client.ChangesText, err); err == nil && c.ExitCode && len(changes) > 0 {
 		k.Exit(2)
 	}
 	return err
 }
 
-func (c *diffCommand) changes(ctx context.Context, api *client.Client) ([]rules.Change, error) {
+func (c *diffCommand) changes(ctx context.Context, console *client.Client) ([]rules.Change, error) {
 	if c.From != nil && c.File == "" {
-		return api.Diff(ctx, c.App, *c.From, c.To)
+		return console.Diff(ctx, c.App, *c.From, c.To)
 	}
 	if c.From != nil || c.To != 0 || c.File == "" {
 		return nil, errors.New("give either a rule file, or --from N and perhaps --to N")
@@ -152,7 +153,8 @@ func (c *diffCommand) changes(ctx context.Context, api *client.Client) ([]rules.
 	if err != nil {
 		return nil, err
 	}
-	outcome, err := api.Apply(ctx, c.App, set, false, client.Edit{DryRun: true, KeepTemporary: true, FromFile: true, Overwrite: true})
+	how := api.Apply{KeepTemporary: true, FromFile: true, Overwrite: true}
+	outcome, err := console.Apply(ctx, c.App, set, false, how, api.Edit{DryRun: true})
 	printFindings("warning: ", outcome.Warnings)
 	return outcome.Changes, err
 }
@@ -174,30 +176,31 @@ type applyCommand struct {
 	SpringFlags
 }
 
-func (c *applyCommand) Run(ctx context.Context, api *client.Client) error {
-	return c.publish(ctx, api, c.App, func(e client.Edit) (client.Outcome, error) {
-		if e.Base = c.Base; c.Type != "" {
-			return c.importFile(ctx, api, e)
+func (c *applyCommand) Run(ctx context.Context, console *client.Client) error {
+	return c.publish(ctx, console, c.App, func(e api.Edit) (api.Outcome, error) {
+		e.Base = c.Base
+		if c.Type != "" {
+			return c.importFile(ctx, console, e)
 		}
 		set, err := parseRuleFile(ctx, c.File)
 		if err != nil {
-			return client.Outcome{}, err
+			return api.Outcome{}, err
 		}
-		e.KeepTemporary = !c.OverwriteTemporary && !c.Merge && c.Base == nil
-		e.FromFile, e.Overwrite = !c.Merge, c.Overwrite
-		return api.Apply(ctx, c.App, set, c.Merge, e)
+		how := api.Apply{KeepTemporary: !c.OverwriteTemporary && !c.Merge && c.Base == nil, FromFile: !c.Merge, Overwrite: c.Overwrite}
+		return console.Apply(ctx, c.App, set, c.Merge, how, e)
 	})
 }
 
-func (c *applyCommand) importFile(ctx context.Context, api *client.Client, e client.Edit) (_ client.Outcome, err error) {
-	file := client.Import{Type: c.Type, Desc: c.Desc, Literal: c.Literal, Key: c.Key, FromApp: c.FromApp, Spring: c.options()}
+func (c *applyCommand) importFile(ctx context.Context, console *client.Client, e api.Edit) (_ api.Outcome, err error) {
+	file := api.Import{Type: c.Type, Desc: c.Desc, Literal: c.Literal, Key: rules.Key(c.Key), FromApp: c.FromApp, Spring: c.options()}
 	if strings.EqualFold(c.Type, "archive") {
 		file.Type = ""
 	}
-	if file.Content, err = readInput(ctx, c.File); err != nil {
-		return client.Outcome{}, err
+	file.Bytes, err = readInput(ctx, c.File)
+	if err != nil {
+		return api.Outcome{}, err
 	}
-	outcome, err := api.Import(ctx, c.App, file, e)
+	outcome, err := console.Import(ctx, c.App, file, e)
 	if client.RefusedWith(err, http.StatusUnprocessableEntity) {
 		err = fmt.Errorf("%s:\n%w", c.File, err)
 	}
@@ -211,8 +214,8 @@ type rollbackCommand struct {
 	Rule string `placeholder:"NAME" help:"Restore this rule alone."`
 }
 
-func (c *rollbackCommand) Run(ctx context.Context, api *client.Client) error {
-	return c.publish(ctx, api, c.App, func(e client.Edit) (client.Outcome, error) { return api.Rollback(ctx, c.App, c.To, c.Rule, e) })
+func (c *rollbackCommand) Run(ctx context.Context, console *client.Client) error {
+	return c.publish(ctx, console, c.App, func(e api.Edit) (api.Outcome, error) { return console.Rollback(ctx, c.App, c.To, c.Rule, e) })
 }
 
 // LimitFlag bounds a list.
@@ -235,8 +238,8 @@ type historyCommand struct {
 	Rule string `placeholder:"NAME" help:"Only releases that changed this rule."`
 }
 
-func (c *historyCommand) Run(ctx context.Context, api *client.Client) error {
-	releases, err := api.History(ctx, c.App, c.Rule, c.Limit)
+func (c *historyCommand) Run(ctx context.Context, console *client.Client) error {
+	releases, err := console.History(ctx, c.App, c.Rule, c.Limit)
 	return show(c.OutputFlag, releases, client.HistoryText, err)
 }
 
@@ -245,8 +248,8 @@ type statusCommand struct {
 	OutputFlag
 }
 
-func (c *statusCommand) Run(ctx context.Context, api *client.Client) error {
-	status, err := api.Status(ctx, c.App)
+func (c *statusCommand) Run(ctx context.Context, console *client.Client) error {
+	status, err := console.Status(ctx, c.App)
 	return show(c.OutputFlag, status, client.StatusText, err)
 }
 
@@ -267,12 +270,12 @@ type auditCommand struct {
 	Export string `placeholder:"FORMAT" help:"Print every entry that matches, with all its changes, as csv or json."`
 }
 
-func (c *auditCommand) Run(ctx context.Context, api *client.Client) error {
+func (c *auditCommand) Run(ctx context.Context, console *client.Client) error {
 	filter := record.AuditFilter{App: c.App, Rule: c.Rule, Actor: c.Actor, From: c.Since.Time, To: c.Until.Time, Limit: c.Limit}
 	if c.Export != "" {
-		return api.ExportAudit(ctx, filter, c.Export, os.Stdout)
+		return console.ExportAudit(ctx, filter, c.Export, os.Stdout)
 	}
-	entries, err := api.Audit(ctx, filter)
+	entries, err := console.Audit(ctx, filter)
 	return show(c.OutputFlag, entries, client.AuditText, err)
 }
 
@@ -286,13 +289,13 @@ type trafficCommand struct {
 	Instance string        `xor:"series" placeholder:"ID" help:"Only this instance."`
 }
 
-func (c *trafficCommand) Run(ctx context.Context, api *client.Client) error {
+func (c *trafficCommand) Run(ctx context.Context, console *client.Client) error {
 	series := record.Series{Kind: record.ResourceSeries, Name: c.Resource}
 	if c.Rule != "" {
 		series = record.Series{Kind: record.RuleSeries, Name: c.Rule}
 	} else if c.Instance != "" {
 		series = record.Series{Kind: record.InstanceSeries, Name: c.Instance}
 	}
-	traffic, err := api.Traffic(ctx, c.App, series, c.Since.Time, c.Until.Time, c.Step)
+	traffic, err := console.Traffic(ctx, c.App, series, c.Since.Time, c.Until.Time, c.Step)
 	return show(c.OutputFlag, traffic, client.TrafficText, err)
 }

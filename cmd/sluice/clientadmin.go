@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/client"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 )
@@ -18,8 +19,8 @@ func printLine(text string, err error) error {
 
 type signingKeyCommand struct{ ClientFlags }
 
-func (c *signingKeyCommand) Run(ctx context.Context, api *client.Client) error {
-	return printLine(api.SigningKey(ctx))
+func (c *signingKeyCommand) Run(ctx context.Context, console *client.Client) error {
+	return printLine(console.SigningKey(ctx))
 }
 
 type appsCommands struct {
@@ -32,8 +33,8 @@ type appsCommands struct {
 
 type listAppsCommand struct{ OutputFlag }
 
-func (c *listAppsCommand) Run(ctx context.Context, api *client.Client) error {
-	apps, err := api.Apps(ctx)
+func (c *listAppsCommand) Run(ctx context.Context, console *client.Client) error {
+	apps, err := console.Apps(ctx)
 	return show(c.OutputFlag, apps, client.AppsText, err)
 }
 
@@ -41,8 +42,8 @@ type createAppCommand struct {
 	Name string `arg:"" help:"The app."`
 }
 
-func (c *createAppCommand) Run(ctx context.Context, api *client.Client) error {
-	return api.CreateApp(ctx, c.Name)
+func (c *createAppCommand) Run(ctx context.Context, console *client.Client) error {
+	return console.CreateApp(ctx, c.Name)
 }
 
 type archiveAppCommand struct {
@@ -50,14 +51,14 @@ type archiveAppCommand struct {
 	Reason string `short:"m" required:"" placeholder:"TEXT" help:"Why; it goes into the audit."`
 }
 
-func (c *archiveAppCommand) Run(ctx context.Context, api *client.Client) error {
-	return api.Archive(ctx, c.Name, c.Reason)
+func (c *archiveAppCommand) Run(ctx context.Context, console *client.Client) error {
+	return console.Archive(ctx, c.Name, c.Reason)
 }
 
 type restoreAppCommand archiveAppCommand
 
-func (c *restoreAppCommand) Run(ctx context.Context, api *client.Client) error {
-	return api.Restore(ctx, c.Name, c.Reason)
+func (c *restoreAppCommand) Run(ctx context.Context, console *client.Client) error {
+	return console.Restore(ctx, c.Name, c.Reason)
 }
 
 type tokensCommands struct {
@@ -69,8 +70,8 @@ type tokensCommands struct {
 
 type listTokensCommand struct{ OutputFlag }
 
-func (c *listTokensCommand) Run(ctx context.Context, api *client.Client) error {
-	tokens, err := api.Tokens(ctx)
+func (c *listTokensCommand) Run(ctx context.Context, console *client.Client) error {
+	tokens, err := console.Tokens(ctx)
 	return show(c.OutputFlag, tokens, client.TokensText, err)
 }
 
@@ -80,17 +81,17 @@ type issueTokenCommand struct {
 	Name string `arg:"" help:"What to call the token."`
 }
 
-func (c *issueTokenCommand) Run(ctx context.Context, api *client.Client) error {
-	token, err := api.IssueToken(ctx, c.App, c.Name)
-	return show(c.OutputFlag, token, func(t client.IssuedToken) string { return t.Secret + "\n" }, err)
+func (c *issueTokenCommand) Run(ctx context.Context, console *client.Client) error {
+	token, err := console.IssueToken(ctx, c.App, c.Name)
+	return show(c.OutputFlag, token, func(t api.IssuedToken) string { return t.Secret + "\n" }, err)
 }
 
 type revokeTokenCommand struct {
 	ID int64 `arg:"" help:"The token's ID, from the list."`
 }
 
-func (c *revokeTokenCommand) Run(ctx context.Context, api *client.Client) error {
-	return api.RevokeToken(ctx, c.ID)
+func (c *revokeTokenCommand) Run(ctx context.Context, console *client.Client) error {
+	return console.RevokeToken(ctx, c.ID)
 }
 
 type usersCommands struct {
@@ -103,8 +104,8 @@ type usersCommands struct {
 
 type listUsersCommand struct{ OutputFlag }
 
-func (c *listUsersCommand) Run(ctx context.Context, api *client.Client) error {
-	users, err := api.Users(ctx)
+func (c *listUsersCommand) Run(ctx context.Context, console *client.Client) error {
+	users, err := console.Users(ctx)
 	return show(c.OutputFlag, users, client.UsersText, err)
 }
 
@@ -128,8 +129,8 @@ func (f UserFlags) over(rights record.Rights) record.Rights {
 
 type addUserCommand struct{ UserFlags }
 
-func (c *addUserCommand) Run(ctx context.Context, api *client.Client) error {
-	return printLine(api.AddUser(ctx, c.Name, c.over(record.Rights{Role: record.Viewer})))
+func (c *addUserCommand) Run(ctx context.Context, console *client.Client) error {
+	return printLine(console.AddUser(ctx, c.Name, c.over(record.Rights{Role: record.Viewer})))
 }
 
 type setUserCommand struct {
@@ -137,8 +138,8 @@ type setUserCommand struct {
 	Disabled *bool `negatable:"" help:"Stop them from logging in, and their tokens from working."`
 }
 
-func (c *setUserCommand) Run(ctx context.Context, api *client.Client) error {
-	return api.ChangeUser(ctx, c.Name, func(user *record.User) {
+func (c *setUserCommand) Run(ctx context.Context, console *client.Client) error {
+	return console.ChangeUser(ctx, c.Name, func(user *record.User) {
 		if user.Rights = c.over(user.Rights); c.Disabled != nil {
 			user.Disabled = *c.Disabled
 		}
@@ -149,6 +150,6 @@ type passwordLinkCommand struct {
 	Name string `arg:"" help:"The user."`
 }
 
-func (c *passwordLinkCommand) Run(ctx context.Context, api *client.Client) error {
-	return printLine(api.PasswordLink(ctx, c.Name))
+func (c *passwordLinkCommand) Run(ctx context.Context, console *client.Client) error {
+	return printLine(console.PasswordLink(ctx, c.Name))
 }

@@ -20,8 +20,8 @@ type overviewCommand struct {
 	OutputFlag
 }
 
-func (c *overviewCommand) Run(ctx context.Context, api *client.Client) error {
-	overview, err := api.Overview(ctx)
+func (c *overviewCommand) Run(ctx context.Context, console *client.Client) error {
+	overview, err := console.Overview(ctx)
 	return show(c.OutputFlag, overview, client.OverviewText, err)
 }
 
@@ -36,8 +36,8 @@ type alertsCommands struct {
 
 type listAlertsCommand struct{ OutputFlag }
 
-func (c *listAlertsCommand) Run(ctx context.Context, api *client.Client) error {
-	alerts, err := api.Alerts(ctx)
+func (c *listAlertsCommand) Run(ctx context.Context, console *client.Client) error {
+	alerts, err := console.Alerts(ctx)
 	return show(c.OutputFlag, alerts, client.AlertsText, err)
 }
 
@@ -61,16 +61,16 @@ type setAlertCommand struct {
 	Replace     bool             `help:"Put back to its default whatever is not given."`
 }
 
-func (c *setAlertCommand) Run(ctx context.Context, api *client.Client) error {
-	a, err := api.AlertNamed(ctx, c.App, c.Name)
+func (c *setAlertCommand) Run(ctx context.Context, console *client.Client) error {
+	a, err := console.AlertNamed(ctx, c.App, c.Name)
 	if err != nil {
 		return err
 	}
-	if err := api.SaveAlert(ctx, c.laidOver(a)); err != nil {
+	if err := console.SaveAlert(ctx, c.laidOver(a)); err != nil {
 		return err
 	}
 	// What stayed may be someone else's doing, so it is shown.
-	a, err = api.AlertNamed(ctx, c.App, c.Name)
+	a, err = console.AlertNamed(ctx, c.App, c.Name)
 	return show(OutputFlag{}, []record.Alert{a}, client.AlertsText, err)
 }
 
@@ -107,20 +107,20 @@ type silenceAlertCommand struct {
 	Reason string         `placeholder:"TEXT" help:"Why, for the audit."`
 }
 
-func (c *silenceAlertCommand) Run(ctx context.Context, api *client.Client) error {
-	return printLine(api.SilenceAlert(ctx, c.App, c.Name, record.SilenceRequest{For: c.For, Reason: c.Reason}))
+func (c *silenceAlertCommand) Run(ctx context.Context, console *client.Client) error {
+	return printLine(console.SilenceAlert(ctx, c.App, c.Name, record.SilenceRequest{For: c.For, Reason: c.Reason}))
 }
 
 type unsilenceAlertCommand struct{ AlertFlags }
 
-func (c *unsilenceAlertCommand) Run(ctx context.Context, api *client.Client) error {
-	return api.UnsilenceAlert(ctx, c.App, c.Name)
+func (c *unsilenceAlertCommand) Run(ctx context.Context, console *client.Client) error {
+	return console.UnsilenceAlert(ctx, c.App, c.Name)
 }
 
 type deleteAlertCommand struct{ AlertFlags }
 
-func (c *deleteAlertCommand) Run(ctx context.Context, api *client.Client) error {
-	return api.DeleteAlert(ctx, c.App, c.Name)
+func (c *deleteAlertCommand) Run(ctx context.Context, console *client.Client) error {
+	return console.DeleteAlert(ctx, c.App, c.Name)
 }
 
 type channelsCommands struct {
@@ -133,8 +133,8 @@ type channelsCommands struct {
 
 type listChannelsCommand struct{ OutputFlag }
 
-func (c *listChannelsCommand) Run(ctx context.Context, api *client.Client) error {
-	channels, err := api.Channels(ctx)
+func (c *listChannelsCommand) Run(ctx context.Context, console *client.Client) error {
+	channels, err := console.Channels(ctx)
 	return show(c.OutputFlag, channels, client.ChannelsText, err)
 }
 
@@ -146,20 +146,21 @@ type setChannelCommand struct {
 	ChannelSecret *string            `placeholder:"TEXT" help:"What to sign with; empty to stop signing. Prefer the variable."`
 }
 
-func (c *setChannelCommand) Run(ctx context.Context, api *client.Client) error {
-	return api.SetChannel(ctx, record.ChannelEdit{Name: c.Name, Kind: c.Kind, Language: c.Language, URL: c.ChannelURL, Secret: c.ChannelSecret})
+func (c *setChannelCommand) Run(ctx context.Context, console *client.Client) error {
+	edit := record.ChannelEdit{Name: c.Name, Kind: c.Kind, Language: c.Language, URL: c.ChannelURL, Secret: c.ChannelSecret}
+	return console.SetChannel(ctx, edit)
 }
 
 type testChannelCommand struct {
 	Name string `arg:"" help:"The channel."`
 }
 
-func (c *testChannelCommand) Run(ctx context.Context, api *client.Client) error {
-	return printLine("sent", api.TestChannel(ctx, c.Name))
+func (c *testChannelCommand) Run(ctx context.Context, console *client.Client) error {
+	return printLine("sent", console.TestChannel(ctx, c.Name))
 }
 
 type deleteChannelCommand testChannelCommand
 
-func (c *deleteChannelCommand) Run(ctx context.Context, api *client.Client) error {
-	return api.DeleteChannel(ctx, c.Name)
+func (c *deleteChannelCommand) Run(ctx context.Context, console *client.Client) error {
+	return console.DeleteChannel(ctx, c.Name)
 }

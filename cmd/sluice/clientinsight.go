@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/client"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/rules"
@@ -25,8 +26,8 @@ type topKeysCommand struct {
 	Limit int    `default:"20" placeholder:"N" help:"How many to show (default: ${default})."`
 }
 
-func (c *topKeysCommand) Run(ctx context.Context, api *client.Client) error {
-	top, err := api.TopKeys(ctx, c.App, c.Rule, c.Since.Time, c.Until.Time, c.Limit)
+func (c *topKeysCommand) Run(ctx context.Context, console *client.Client) error {
+	top, err := console.TopKeys(ctx, c.App, c.Rule, c.Since.Time, c.Until.Time, c.Limit)
 	return show(c.OutputFlag, top, client.TopKeysText, err)
 }
 
@@ -41,11 +42,11 @@ type keyCommand struct {
 	Value     string   `arg:"" help:"The key, as top-keys shows it."`
 }
 
-func (c *keyCommand) Run(ctx context.Context, api *client.Client) error {
-	treatment := client.Treatment{
+func (c *keyCommand) Run(ctx context.Context, console *client.Client) error {
+	treatment := api.Treatment{
 		Rule: c.Rule, KeyID: wire.KeyID{Key: c.Value, Missing: c.Missing}, Threshold: c.Threshold, Block: c.Block, Unblock: c.Unblock,
 	}
-	return c.publish(ctx, api, c.App, func(e client.Edit) (client.Outcome, error) { return api.TreatKey(ctx, c.App, treatment, e) })
+	return c.publish(ctx, console, c.App, func(e api.Edit) (api.Outcome, error) { return console.TreatKey(ctx, c.App, treatment, e) })
 }
 
 type refusalsCommand struct {
@@ -57,8 +58,9 @@ type refusalsCommand struct {
 	Search string `arg:"" optional:"" help:"A request ID, a key or a client's address."`
 }
 
-func (c *refusalsCommand) Run(ctx context.Context, api *client.Client) error {
-	found, err := api.Refusals(ctx, c.App, record.RefusalFilter{Search: c.Search, Rule: c.Rule, From: c.Since.Time, To: c.Until.Time, Limit: c.Limit})
+func (c *refusalsCommand) Run(ctx context.Context, console *client.Client) error {
+	filter := record.RefusalFilter{Search: c.Search, Rule: c.Rule, From: c.Since.Time, To: c.Until.Time, Limit: c.Limit}
+	found, err := console.Refusals(ctx, c.App, filter)
 	return show(c.OutputFlag, found, client.RefusalsText, err)
 }
 
@@ -75,7 +77,7 @@ type explainCommand struct {
 	URL      string   `arg:"" optional:"" help:"A path and query, or a whole URL."`
 }
 
-func (c *explainCommand) Run(ctx context.Context, api *client.Client) (err error) {
+func (c *explainCommand) Run(ctx context.Context, console *client.Client) (err error) {
 	var draft *rules.Set
 	if c.Draft != "" {
 		if draft, err = parseRuleFile(ctx, c.Draft); err != nil {
@@ -84,6 +86,6 @@ func (c *explainCommand) Run(ctx context.Context, api *client.Client) (err error
 	}
 	probe := record.Probe{Method: c.Method, URL: c.URL, Client: c.Client, Resource: c.Resource, Args: c.Arg, Chain: c.Chain}
 	probe.SetHeaders(c.Header)
-	x, err := api.Explain(ctx, c.App, probe, draft)
+	x, err := console.Explain(ctx, c.App, probe, draft)
 	return show(c.OutputFlag, x, client.ExplanationText, err)
 }

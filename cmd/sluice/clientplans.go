@@ -10,6 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/client"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/rules"
@@ -51,8 +52,8 @@ func (f TermFlags) terms() record.Terms {
 }
 
 // awaitPlan follows an edit through its approval and its guard, and returns the release that it made.
-func awaitPlan(ctx context.Context, api *client.Client, id int64, patience time.Duration) (version int64, err error) {
-	p, err := api.AwaitPlan(ctx, id, patience)
+func awaitPlan(ctx context.Context, console *client.Client, id int64, patience time.Duration) (version int64, err error) {
+	p, err := console.AwaitPlan(ctx, id, patience)
 	if err := waitsIf(p.Waits(), err); err != nil {
 		return 0, err
 	}
@@ -68,8 +69,8 @@ type shadowCommand struct {
 	EditFlags
 }
 
-func (c *shadowCommand) Run(ctx context.Context, api *client.Client) error {
-	return c.publish(ctx, api, c.App, func(e client.Edit) (client.Outcome, error) { return api.Shadow(ctx, c.App, e) })
+func (c *shadowCommand) Run(ctx context.Context, console *client.Client) error {
+	return c.publish(ctx, console, c.App, func(e api.Edit) (api.Outcome, error) { return console.Shadow(ctx, c.App, e) })
 }
 
 type approvalCommand struct {
@@ -80,8 +81,8 @@ type approvalCommand struct {
 	Reason  string `short:"m" required:"" placeholder:"TEXT" help:"Why; it goes into the audit."`
 }
 
-func (c *approvalCommand) Run(ctx context.Context, api *client.Client) error {
-	setting, err := api.SetApproval(ctx, c.App, c.Setting == "on", c.Reason, c.Override)
+func (c *approvalCommand) Run(ctx context.Context, console *client.Client) error {
+	setting, err := console.SetApproval(ctx, c.App, c.Setting == "on", c.Reason, c.Override)
 	return waitsIf(setting.Waits(), show(c.OutputFlag, setting, client.ApprovalText, err))
 }
 
@@ -107,8 +108,8 @@ type listPlansCommand struct {
 	Closed int    `default:"10" placeholder:"N" help:"How many that are over to list too (default: ${default})."`
 }
 
-func (c *listPlansCommand) Run(ctx context.Context, api *client.Client) error {
-	plans, err := api.Plans(ctx, c.App, c.Closed)
+func (c *listPlansCommand) Run(ctx context.Context, console *client.Client) error {
+	plans, err := console.Plans(ctx, c.App, c.Closed)
 	return show(c.OutputFlag, plans, client.PlansText, err)
 }
 
@@ -122,15 +123,15 @@ type showPlanCommand struct {
 	PlanArgument
 }
 
-func (c *showPlanCommand) Run(ctx context.Context, api *client.Client) error {
-	plan, err := api.Plan(ctx, c.ID)
+func (c *showPlanCommand) Run(ctx context.Context, console *client.Client) error {
+	plan, err := console.Plan(ctx, c.ID)
 	return show(c.OutputFlag, plan, client.PlanText, err)
 }
 
 type getPlanCommand struct{ PlanArgument }
 
-func (c *getPlanCommand) Run(ctx context.Context, api *client.Client) error {
-	plan, err := api.Plan(ctx, c.ID)
+func (c *getPlanCommand) Run(ctx context.Context, console *client.Client) error {
+	plan, err := console.Plan(ctx, c.ID)
 	return show(OutputFlag{Output: "json"}, plan.Draft(), nil, err)
 }
 
@@ -141,7 +142,7 @@ type applyPlanCommand struct {
 	File      string `arg:"" help:"A plan file in YAML or JSON; - is standard input."`
 }
 
-func (c *applyPlanCommand) Run(ctx context.Context, api *client.Client) error {
+func (c *applyPlanCommand) Run(ctx context.Context, console *client.Client) error {
 	data, err := readInput(ctx, c.File)
 	if err != nil {
 		return err
@@ -150,7 +151,7 @@ func (c *applyPlanCommand) Run(ctx context.Context, api *client.Client) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", c.File, err)
 	}
-	plan, err := api.SavePlan(ctx, draft, !c.Draft, c.Overwrite)
+	plan, err := console.SavePlan(ctx, draft, !c.Draft, c.Overwrite)
 	return waitsIf(plan.Waits(), show(c.OutputFlag, plan, client.PlanText, err))
 }
 
@@ -162,13 +163,13 @@ type decideCommand struct {
 	Reason   string `short:"m" placeholder:"TEXT" help:"Why; it goes into the audit."`
 }
 
-func (c *decideCommand) Run(ctx context.Context, api *client.Client, k *kong.Context) error {
-	return c.decide(ctx, api, k.Selected().Name, record.Decision{})
+func (c *decideCommand) Run(ctx context.Context, console *client.Client, k *kong.Context) error {
+	return c.decide(ctx, console, k.Selected().Name, record.Decision{})
 }
 
-func (c *decideCommand) decide(ctx context.Context, api *client.Client, verb string, d record.Decision) error {
+func (c *decideCommand) decide(ctx context.Context, console *client.Client, verb string, d record.Decision) error {
 	d.Revision, d.Reason, d.Override = c.Revision, c.Reason, c.Override
-	plan, err := api.Decide(ctx, c.ID, verb, d)
+	plan, err := console.Decide(ctx, c.ID, verb, d)
 	return waitsIf(plan.Waits(), show(c.OutputFlag, plan, client.PlanText, err))
 }
 
@@ -178,10 +179,10 @@ type extendCommand struct {
 	Until    string          `required:"" xor:"end" placeholder:"TIME" help:"When it ends, with the zone: 2030-11-12T04:00+08:00."`
 }
 
-func (c *extendCommand) Run(ctx context.Context, api *client.Client) error {
+func (c *extendCommand) Run(ctx context.Context, console *client.Client) error {
 	until, ok := record.ParseZonedTime(c.Until)
 	if !ok && c.By == nil {
 		return fmt.Errorf("--until: write a time with its zone, such as 2030-11-12T04:00+08:00, not %q", c.Until)
 	}
-	return c.Decision.decide(ctx, api, "extend", record.Decision{By: c.By, Until: until})
+	return c.Decision.decide(ctx, console, "extend", record.Decision{By: c.By, Until: until})
 }

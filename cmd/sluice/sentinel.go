@@ -7,10 +7,12 @@ import (
 	"os"
 	"strings"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/client"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/traffic/poller"
 	"github.com/sluice-gateway/sluice/internal/request"
+	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/rules/sentinel"
 )
 
@@ -50,8 +52,8 @@ type sentinelCommands struct {
 
 type sentinelStatusCommand struct{ OutputFlag }
 
-func (c *sentinelStatusCommand) Run(ctx context.Context, api *client.Client, of *sentinelCommands) error {
-	status, err := api.Sentinel(ctx, of.App)
+func (c *sentinelStatusCommand) Run(ctx context.Context, console *client.Client, of *sentinelCommands) error {
+	status, err := console.Sentinel(ctx, of.App)
 	return show(c.OutputFlag, status, client.SentinelText, err)
 }
 
@@ -64,9 +66,11 @@ type AdoptFlags struct {
 }
 
 // adopt also says whether the step beyond the rules was taken, which a request for approval does not do.
-func (f AdoptFlags) adopt(ctx context.Context, api *client.Client, app, done string, edit func(client.Adoption, client.Edit) (client.Outcome, error)) error {
-	return f.publish(ctx, api, app, func(e client.Edit) (client.Outcome, error) {
-		outcome, err := edit(client.Adoption{Desc: f.Desc, Meant: f.Meant, Key: f.Key}, e)
+func (f AdoptFlags) adopt(
+	ctx context.Context, console *client.Client, app, done string, edit func(api.Adoption, api.Edit) (api.Outcome, error),
+) error {
+	return f.publish(ctx, console, app, func(e api.Edit) (api.Outcome, error) {
+		outcome, err := edit(api.Adoption{Desc: f.Desc, Meant: f.Meant, Key: rules.Key(f.Key)}, e)
 		if err == nil && outcome.Waits() {
 			fmt.Fprintf(os.Stderr, "not yet %s: run this again once the rules are approved\n", done)
 		} else if err == nil && !f.DryRun {
@@ -84,9 +88,9 @@ type bindCommand struct {
 	TokenServer *string                  `placeholder:"ADDR" help:"Point the instances at this token server; empty leaves them as they are."`
 }
 
-func (c *bindCommand) Run(ctx context.Context, api *client.Client, of *sentinelCommands) error {
-	return c.adopt(ctx, api, of.App, "bound to Sentinel", func(a client.Adoption, e client.Edit) (client.Outcome, error) {
-		return api.Bind(ctx, of.App, c.change, a, e)
+func (c *bindCommand) Run(ctx context.Context, console *client.Client, of *sentinelCommands) error {
+	return c.adopt(ctx, console, of.App, "bound to Sentinel", func(a api.Adoption, e api.Edit) (api.Outcome, error) {
+		return console.Bind(ctx, of.App, c.change, a, e)
 	})
 }
 
@@ -113,8 +117,8 @@ type unbindCommand struct {
 	Reason string `short:"m" required:"" placeholder:"TEXT" help:"Why; it goes into the audit."`
 }
 
-func (c *unbindCommand) Run(ctx context.Context, api *client.Client, of *sentinelCommands) error {
-	return api.Unbind(ctx, of.App, c.Reason)
+func (c *unbindCommand) Run(ctx context.Context, console *client.Client, of *sentinelCommands) error {
+	return console.Unbind(ctx, of.App, c.Reason)
 }
 
 type importNacosCommand struct {
@@ -128,11 +132,11 @@ type importNacosCommand struct {
 	SpringFlags
 }
 
-func (c *importNacosCommand) Run(ctx context.Context, api *client.Client, of *sentinelCommands) error {
-	source := client.Import{
-		Type: c.Type, DataID: c.DataID, Group: c.Group, Desc: c.Desc, Literal: c.Literal, Key: c.Key, Spring: c.options(),
+func (c *importNacosCommand) Run(ctx context.Context, console *client.Client, of *sentinelCommands) error {
+	source := api.Import{
+		Type: c.Type, DataID: c.DataID, Group: c.Group, Desc: c.Desc, Literal: c.Literal, Key: rules.Key(c.Key), Spring: c.options(),
 	}
-	return c.publish(ctx, api, of.App, func(e client.Edit) (client.Outcome, error) { return api.Import(ctx, of.App, source, e) })
+	return c.publish(ctx, console, of.App, func(e api.Edit) (api.Outcome, error) { return console.Import(ctx, of.App, source, e) })
 }
 
 type adoptCommand struct {
@@ -141,10 +145,10 @@ type adoptCommand struct {
 	ID   string `arg:"" help:"The edit's ID, from the status."`
 }
 
-func (c *adoptCommand) Run(ctx context.Context, api *client.Client, of *sentinelCommands) error {
-	return c.adopt(ctx, api, of.App, "adopted", func(a client.Adoption, e client.Edit) (client.Outcome, error) {
+func (c *adoptCommand) Run(ctx context.Context, console *client.Client, of *sentinelCommands) error {
+	return c.adopt(ctx, console, of.App, "adopted", func(a api.Adoption, e api.Edit) (api.Outcome, error) {
 		e.Base = c.Base
-		return api.AdoptDrift(ctx, of.App, c.ID, a, e)
+		return console.AdoptDrift(ctx, of.App, c.ID, a, e)
 	})
 }
 
@@ -153,8 +157,8 @@ type overwriteCommand struct {
 	ID     string `arg:"" help:"The edit's ID, from the status."`
 }
 
-func (c *overwriteCommand) Run(ctx context.Context, api *client.Client, of *sentinelCommands) error {
-	return api.OverwriteDrift(ctx, of.App, c.ID, c.Reason)
+func (c *overwriteCommand) Run(ctx context.Context, console *client.Client, of *sentinelCommands) error {
+	return console.OverwriteDrift(ctx, of.App, c.ID, c.Reason)
 }
 
 type resourcesCommand struct {
@@ -162,7 +166,7 @@ type resourcesCommand struct {
 	OutputFlag
 }
 
-func (c *resourcesCommand) Run(ctx context.Context, api *client.Client) error {
-	resources, err := api.Resources(ctx, c.App)
+func (c *resourcesCommand) Run(ctx context.Context, console *client.Client) error {
+	resources, err := console.Resources(ctx, c.App)
 	return show(c.OutputFlag, resources, client.ResourcesText, err)
 }

@@ -25,19 +25,19 @@ type previewCommand struct {
 	File string `arg:"" optional:"" help:"A rule file to put in place of the live release; - is standard input."`
 }
 
-func (c *previewCommand) Run(ctx context.Context, api *client.Client) error {
+func (c *previewCommand) Run(ctx context.Context, console *client.Client) error {
 	if (c.Plan == 0) == (c.File == "") {
 		return errors.New("give either a rule file or --plan ID")
 	}
 	if c.Plan != 0 {
-		forecast, err := api.PlanForecast(ctx, c.Plan, c.App, c.Since.Time, c.Until.Time)
+		forecast, err := console.PlanForecast(ctx, c.Plan, c.App, c.Since.Time, c.Until.Time)
 		return show(c.OutputFlag, forecast, client.ForecastText, err)
 	}
 	set, err := parseRuleFile(ctx, c.File)
 	if err != nil {
 		return err
 	}
-	forecast, err := api.Forecast(ctx, c.App, set, c.Since.Time, c.Until.Time)
+	forecast, err := console.Forecast(ctx, c.App, set, c.Since.Time, c.Until.Time)
 	return show(c.OutputFlag, forecast, client.ForecastText, err)
 }
 
@@ -48,8 +48,8 @@ type adviceCommand struct {
 	Resource string `placeholder:"NAME" help:"This route, group or name from code, or * for all traffic; by default the busiest few."`
 }
 
-func (c *adviceCommand) Run(ctx context.Context, api *client.Client) error {
-	advice, err := api.Advice(ctx, c.App, c.Resource, c.Since.Time, c.Until.Time)
+func (c *adviceCommand) Run(ctx context.Context, console *client.Client) error {
+	advice, err := console.Advice(ctx, c.App, c.Resource, c.Since.Time, c.Until.Time)
 	return show(c.OutputFlag, advice, client.AdviceText, err)
 }
 
@@ -84,17 +84,17 @@ func (c *checkCommand) lint(ctx context.Context) (set *rules.Set, lint record.Li
 	if c.App == "" {
 		return set, record.Lint{Findings: append(rules.Problems{}, rules.Lint(set)...), Funnels: []record.Funnel{}}, nil
 	}
-	api, err := c.ProvideClient()
+	console, err := c.ProvideClient()
 	if err != nil {
 		return nil, lint, err
 	}
 	if set == nil {
-		live, err := api.Rules(ctx, c.App, 0)
+		live, err := console.Rules(ctx, c.App, 0)
 		if err != nil {
 			return nil, lint, err
 		}
 		set = live.Set
 	}
-	lint, err = api.Lint(ctx, c.App, set)
+	lint, err = console.Lint(ctx, c.App, set)
 	return set, lint, err
 }

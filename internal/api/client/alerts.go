@@ -5,22 +5,22 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 )
 
 // Overview says what needs attention now.
 func (c *Client) Overview(ctx context.Context) (record.Overview, error) {
-	return get[record.Overview](ctx, c, "/overview", nil)
+	return get(ctx, c, api.GetOverview, none)
 }
 
 // Alerts lists the alerts that the token may view.
 func (c *Client) Alerts(ctx context.Context) ([]record.Alert, error) {
-	answer, err := get[struct{ Alerts []record.Alert }](ctx, c, "/alerts", nil)
+	answer, err := get(ctx, c, api.ListAlerts, none)
 	return answer.Alerts, err
 }
 
@@ -33,78 +33,75 @@ func (c *Client) AlertNamed(ctx context.Context, app, name string) (record.Alert
 	return record.Alert{App: app, Name: name}, err
 }
 
-func alertPath(a record.Alert) string { return "/alerts/" + strconv.FormatInt(a.ID, 10) }
-
 // SaveAlert adds a or, if it has an ID, replaces that alert, which must still have a's revision.
 func (c *Client) SaveAlert(ctx context.Context, a record.Alert) error {
 	a.Silence, a.Problem = nil, nil
 	if a.ID == 0 {
-		return do(ctx, c, http.MethodPost, "/alerts", a)
+		return do(ctx, c, api.AddAlert, none, a)
 	}
-	return do(ctx, c, http.MethodPut, alertPath(a), a)
+	return do(ctx, c, api.ChangeAlert, api.ByID{ID: a.ID}, a)
 }
 
-// existingAlertPath is the path of an alert that must exist.
-func (c *Client) existingAlertPath(ctx context.Context, app, name string) (string, error) {
+// existingAlert finds an alert that must exist.
+func (c *Client) existingAlert(ctx context.Context, app, name string) (api.ByID, error) {
 	a, err := c.AlertNamed(ctx, app, name)
 	if a.ID == 0 {
-		return "", cmp.Or(err, fmt.Errorf("there is no alert %q for %s", name, cmp.Or(app, "all apps")))
+		return api.ByID{}, cmp.Or(err, fmt.Errorf("there is no alert %q for %s", name, cmp.Or(app, "all apps")))
 	}
-	return alertPath(a), nil
+	return api.ByID{ID: a.ID}, nil
 }
 
 // DeleteAlert deletes an alert.
 func (c *Client) DeleteAlert(ctx context.Context, app, name string) error {
-	path, err := c.existingAlertPath(ctx, app, name)
+	alert, err := c.existingAlert(ctx, app, name)
 	if err != nil {
 		return err
 	}
-	return do(ctx, c, http.MethodDelete, path, nil)
+	return do(ctx, c, api.DeleteAlert, alert, none)
 }
 
 // SilenceAlert silences an alert, and says until when.
-func (c *Client) SilenceAlert(ctx context.Context, app, name string, ask record.SilenceRequest) (string, error) {
-	path, err := c.existingAlertPath(ctx, app, name)
+func (c *Client) SilenceAlert(ctx context.Context, app, name string, request record.SilenceRequest) (string, error) {
+	alert, err := c.existingAlert(ctx, app, name)
 	if err != nil {
 		return "", err
 	}
-	silence, err := call[record.Silence](ctx, c, http.MethodPost, path+"/silence", ask)
+	silence, err := ask(ctx, c, api.SilenceAlert, alert, request)
 	return "silenced until " + cell(silence.Until), err
 }
 
 // UnsilenceAlert ends an alert's silence.
 func (c *Client) UnsilenceAlert(ctx context.Context, app, name string) error {
-	path, err := c.existingAlertPath(ctx, app, name)
+	alert, err := c.existingAlert(ctx, app, name)
 	if err != nil {
 		return err
 	}
-	return do(ctx, c, http.MethodDelete, path+"/silence", nil)
+	return do(ctx, c, api.UnsilenceAlert, alert, none)
 }
 
 // Channels lists where alerts can go.
 func (c *Client) Channels(ctx context.Context) ([]record.Channel, error) {
-	answer, err := get[struct{ Channels []record.Channel }](ctx, c, "/channels", nil)
+	answer, err := get(ctx, c, api.ListChannels, none)
 	return answer.Channels, err
 }
 
-func channelPath(name string) string { return "/channels/" + url.PathEscape(name) }
-
 // SetChannel changes a channel, or adds it if there is none of that name.
 func (c *Client) SetChannel(ctx context.Context, edit record.ChannelEdit) error {
-	if err := do(ctx, c, http.MethodPatch, channelPath(edit.Name), edit); !RefusedWith(err, http.StatusNotFound) {
+	err := do(ctx, c, api.ChangeChannel, api.ByName{Name: edit.Name}, edit)
+	if !RefusedWith(err, http.StatusNotFound) {
 		return err
 	}
-	return do(ctx, c, http.MethodPost, "/channels", edit)
+	return do(ctx, c, api.AddChannel, none, edit)
 }
 
 // TestChannel sends a test message.
 func (c *Client) TestChannel(ctx context.Context, name string) error {
-	return do(ctx, c, http.MethodPost, channelPath(name)+"/test", nil)
+	return do(ctx, c, api.TestChannel, api.ByName{Name: name}, none)
 }
 
 // DeleteChannel deletes a channel.
 func (c *Client) DeleteChannel(ctx context.Context, name string) error {
-	return do(ctx, c, http.MethodDelete, channelPath(name), nil)
+	return do(ctx, c, api.DeleteChannel, api.ByName{Name: name}, none)
 }
 
 // OverviewText gives the totals, and a row to each thing that needs attention.

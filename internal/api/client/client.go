@@ -11,11 +11,10 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/api"
 )
 
 // Client calls one console with one token.
@@ -23,19 +22,6 @@ type Client struct {
 	base, token string
 	http        *http.Client
 }
-
-// Error is a console's refusal.
-type Error struct {
-	Status int    `json:"status"`
-	Detail string `json:"detail"`
-	// Version is the live release, when others have changed the same rules.
-	Version int64               `json:"version"`
-	By      []record.AuditEntry `json:"by"` // who did, and why
-	// OutsideFile means that they did so outside the rule file, since its last apply.
-	OutsideFile bool `json:"outsideFile"`
-}
-
-func (e *Error) Error() string { return e.Detail }
 
 // New checks the console's address, but does not connect.
 func New(console, token string) (*Client, error) {
@@ -52,52 +38,38 @@ func New(console, token string) (*Client, error) {
 	}}, nil
 }
 
-type object = map[string]any
+// none is the parameters or the request of a call that takes none.
+var none api.None
 
-// query holds a call's parameters: strings, whole numbers and times. Zero values are left out.
-type query map[string]any
-
-func (q query) String() string {
-	values := url.Values{}
-	for name, value := range q {
-		switch v := value.(type) {
-		case string:
-			if v != "" {
-				values.Set(name, v)
-			}
-		case int64:
-			if v != 0 {
-				values.Set(name, strconv.FormatInt(v, 10))
-			}
-		case time.Time:
-			if !v.IsZero() {
-				values.Set(name, v.Format(time.RFC3339Nano))
-			}
-		}
+// given makes a parameter of a value whose zero stands for the console's default.
+func given[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
 	}
-	return "?" + values.Encode()
+	return &value
 }
 
-func appPath(app, rest string) string { return "/apps/" + url.PathEscape(app) + rest }
-
-func get[T any](ctx context.Context, c *Client, path string, q query) (T, error) {
-	return call[T](ctx, c, http.MethodGet, path+q.String(), nil)
+// get makes a call that has no body.
+func get[P, A any](ctx context.Context, c *Client, call api.Call[P, api.None, A], params P) (A, error) {
+	return ask(ctx, c, call, params, none)
 }
 
-// do is a call whose answer says nothing but that it worked.
-func do(ctx context.Context, c *Client, method, path string, body any) error {
-	_, err := call[struct{}](ctx, c, method, path, body)
+// do makes a call for its effect alone.
+func do[P, R, A any](ctx context.Context, c *Client, call api.Call[P, R, A], params P, request R) error {
+	_, err := ask(ctx, c, call, params, request)
 	return err
 }
 
-func call[T any](ctx context.Context, c *Client, method, path string, body any) (answer T, err error) {
+// ask makes a call. A console's refusal is an *api.Error.
+func ask[P, R, A any](ctx context.Context, c *Client, call api.Call[P, R, A], params P, request R) (answer A, err error) {
 	var payload bytes.Buffer
-	if body != nil {
-		if err := json.NewEncoder(&payload).Encode(body); err != nil {
+	if call.TakesBody() {
+		if err := json.NewEncoder(&payload).Encode(request); err != nil {
 			return answer, err
 		}
 	}
-	resp, err := c.send(ctx, c.http, method, path, &payload)
+	resp, err := c.send(ctx, c.http, call.Method, call.URL(params), &payload)
 	if err != nil {
 		return answer, err
 	}
@@ -109,7 +81,7 @@ func call[T any](ctx context.Context, c *Client, method, path string, body any) 
 }
 
 func (c *Client) send(ctx context.Context, with *http.Client, method, path string, payload io.Reader) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, method, c.base+"/api/v1"+path, payload)
+	req, err := http.NewRequestWithContext(ctx, method, c.base+path, payload)
 	if err != nil {
 		return nil, err
 	}
@@ -124,8 +96,8 @@ func (c *Client) send(ctx context.Context, with *http.Client, method, path strin
 
 // refusal explains an answer that is not the one asked for.
 func (c *Client) refusal(resp *http.Response) error {
-	refusal := new(Error)
-	if resp.Header.Get("Content-Type") == "application/problem+json" && json.NewDecoder(resp.Body).Decode(refusal) == nil {
+	refusal := new(api.Error)
+	if resp.Header.Get("Content-Type") == api.ErrorContentType && json.NewDecoder(resp.Body).Decode(refusal) == nil {
 		return refusal
 	}
 	return fmt.Errorf("%s answered with HTTP %d, and not as a Sluice console does: check --console", c.base, resp.StatusCode)
@@ -133,6 +105,6 @@ func (c *Client) refusal(resp *http.Response) error {
 
 // RefusedWith reports whether err is a console's refusal with that status.
 func RefusedWith(err error, status int) bool {
-	refusal, ok := errors.AsType[*Error](err)
+	refusal, ok := errors.AsType[*api.Error](err)
 	return ok && refusal.Status == status
 }

@@ -10,8 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 )
+
+type object = map[string]any
 
 func clientOf(t *testing.T, console http.HandlerFunc) *Client {
 	t.Helper()
@@ -61,7 +64,7 @@ func TestARedirectIsNoSuccess(t *testing.T) {
 		}
 		_, _ = w.Write([]byte("{}"))
 	})
-	if _, err := c.Rollback(t.Context(), "shop", 1, "", Edit{Reason: "back"}); err == nil || !strings.Contains(err.Error(), "HTTP 302") {
+	if _, err := c.Rollback(t.Context(), "shop", 1, "", api.Edit{Reason: "back"}); err == nil || !strings.Contains(err.Error(), "HTTP 302") {
 		t.Errorf("got %v", err)
 	}
 }

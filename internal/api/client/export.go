@@ -7,6 +7,7 @@ import (
 	"mime"
 	"net/http"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 )
 
@@ -14,8 +15,8 @@ import (
 func (c *Client) ExportAudit(ctx context.Context, f record.AuditFilter, format string, w io.Writer) error {
 	patient := *c.http
 	patient.Timeout = 0
-	q := query{"format": format, "app": f.App, "rule": f.Rule, "actor": f.Actor, "from": f.From, "to": f.To}
-	resp, err := c.send(ctx, &patient, http.MethodGet, "/audit/export"+q.String(), http.NoBody)
+	params := api.ExportParams{AuditSearch: api.AuditSearchOf(f), Format: format}
+	resp, err := c.send(ctx, &patient, api.ExportAudit.Method, api.ExportAudit.URL(params), http.NoBody)
 	if err != nil {
 		return err
 	}

@@ -3,10 +3,10 @@ package client
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
@@ -14,37 +14,23 @@ import (
 
 // TopKeys returns a limit's busiest keys. Zero times stand for the last minute.
 func (c *Client) TopKeys(ctx context.Context, app, rule string, from, to time.Time, limit int) (record.TopKeys, error) {
-	return get[record.TopKeys](ctx, c, appPath(app, "/top-keys"), query{"rule": rule, "from": from, "to": to, "limit": int64(limit)})
-}
-
-// Treatment is a threshold, a block or the end of one for one value of a limit's key.
-type Treatment struct {
-	Rule string `json:"rule"`
-	wire.KeyID
-	Threshold *float64 `json:"threshold,omitempty"`
-	Block     bool     `json:"block,omitempty"`
-	Unblock   bool     `json:"unblock,omitempty"`
+	return get(ctx, c, api.GetTopKeys, api.TopKeysParams{App: app, Rule: rule, From: given(from), To: given(to), Limit: int64(limit)})
 }
 
 // TreatKey publishes a treatment.
-func (c *Client) TreatKey(ctx context.Context, app string, t Treatment, e Edit) (Outcome, error) {
-	return c.edit(ctx, http.MethodPost, appPath(app, "/key"), struct {
-		Edit
-		Treatment
-	}{e, t})
+func (c *Client) TreatKey(ctx context.Context, app string, t api.Treatment, e api.Edit) (api.Outcome, error) {
+	return publish(ctx, c, api.TreatKey, api.OfApp{App: app}, api.KeyEdit{Edit: e, Treatment: t})
 }
 
 // Refusals returns an app's recent refusals.
 func (c *Client) Refusals(ctx context.Context, app string, f record.RefusalFilter) (record.Refusals, error) {
-	return get[record.Refusals](ctx, c, appPath(app, "/refusals"), query{"q": f.Search, "rule": f.Rule, "from": f.From, "to": f.To, "limit": int64(f.Limit)})
+	params := api.RefusalsParams{App: app, Search: f.Search, Rule: f.Rule, From: f.From, To: f.To, Limit: int64(f.Limit)}
+	return get(ctx, c, api.ListRefusals, params)
 }
 
 // Explain says what a request would meet in a draft or, if that is nil, in the live release.
 func (c *Client) Explain(ctx context.Context, app string, p record.Probe, draft *rules.Set) (record.Explanation, error) {
-	return call[record.Explanation](ctx, c, http.MethodPost, appPath(app, "/explain"), struct {
-		record.Probe
-		Rules *rules.Set `json:"rules,omitempty"`
-	}{p, draft})
+	return ask(ctx, c, api.ExplainRequest, api.OfApp{App: app}, api.Probe{Probe: p, Rules: api.RuleFileOf(draft)})
 }
 
 func keyText(id wire.KeyID) string {

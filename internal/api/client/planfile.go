@@ -111,7 +111,7 @@ func plain(n tree.Node) any {
 		}
 		return list
 	case tree.Object:
-		entries := object{}
+		entries := map[string]any{}
 		for _, item := range n.Items {
 			entries[item.Key] = plain(item)
 		}

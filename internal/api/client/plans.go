@@ -4,46 +4,47 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 )
 
 // Plans lists the open plans of an app, or of all for "", and up to closed of the others.
 func (c *Client) Plans(ctx context.Context, app string, closed int) ([]record.Plan, error) {
-	answer, err := get[struct{ Plans []record.Plan }](ctx, c, "/plans", query{"app": app, "closed": fmt.Sprint(closed)})
+	answer, err := get(ctx, c, api.ListPlans, api.PlansParams{App: app, Closed: new(int64(closed))})
 	return answer.Plans, err
 }
 
 // Plan returns one plan, with its diffs.
 func (c *Client) Plan(ctx context.Context, id int64) (record.Plan, error) {
-	return get[record.Plan](ctx, c, fmt.Sprint("/plans/", id), nil)
+	return get(ctx, c, api.GetPlan, api.ByID{ID: id})
 }
 
 // SavePlan makes d the open plan of its name, and may submit it. With overwrite, it undoes what others did to that plan.
 func (c *Client) SavePlan(ctx context.Context, d record.Draft, submit, overwrite bool) (record.Plan, error) {
-	return call[record.Plan](ctx, c, http.MethodPost, "/plans", struct {
-		record.Draft
-		Submit    bool `json:"submit"`
-		Overwrite bool `json:"overwrite,omitempty"`
-	}{d, submit, overwrite})
+	draft := api.PlanDraft{Draft: d, Start: api.TimeOf(d.Start), End: api.TimeOf(d.End), Submit: submit, Overwrite: overwrite}
+	return ask(ctx, c, api.SavePlan, none, draft)
 }
 
 // Decide applies a verb, such as approve or end, to a plan.
 func (c *Client) Decide(ctx context.Context, id int64, verb string, d record.Decision) (record.Plan, error) {
-	return call[record.Plan](ctx, c, http.MethodPost, fmt.Sprint("/plans/", id, "/", verb), d)
+	call, known := api.DecidePlan[verb]
+	if !known {
+		return record.Plan{}, fmt.Errorf("the API has no call to %s a plan", verb)
+	}
+	return ask(ctx, c, call, api.ByID{ID: id}, api.Decision{Decision: d, Until: api.TimeOf(d.Until)})
 }
 
 // SetApproval says whether an app needs a second person for each change.
 func (c *Client) SetApproval(ctx context.Context, app string, needed bool, reason string, override bool) (record.ApprovalSetting, error) {
-	return call[record.ApprovalSetting](ctx, c, http.MethodPut, appPath(app, "/approval"), object{"needsApproval": needed, "reason": reason, "override": override})
+	return ask(ctx, c, api.SetApproval, api.OfApp{App: app}, api.ApprovalEdit{Needed: &needed, Reason: reason, Override: override})
 }
 
 // Shadow puts all of an app's limits in shadow for a time.
-func (c *Client) Shadow(ctx context.Context, app string, e Edit) (Outcome, error) {
-	return c.edit(ctx, http.MethodPost, appPath(app, "/shadow"), e)
+func (c *Client) Shadow(ctx context.Context, app string, e api.Edit) (api.Outcome, error) {
+	return publish(ctx, c, api.ShadowLimits, api.OfApp{App: app}, e)
 }
 
 // AwaitPlan waits up to patience for a plan's approval, and then for all of its guard's time.

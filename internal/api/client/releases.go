@@ -2,48 +2,26 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/rules"
-	"github.com/sluice-gateway/sluice/internal/rules/convert"
 )
 
 const waitPoll = 200 * time.Millisecond
 
-// Edit holds what every change of rules takes.
-type Edit struct {
-	Base   *int64 `json:"baseVersion,omitempty"` // the release that its author saw; nil is the live one
-	Reason string `json:"reason"`
-	DryRun bool   `json:"dryRun"`
-	record.Terms
-	Override      bool `json:"override,omitempty"`
-	KeepTemporary bool `json:"keepTemporary,omitempty"` // for Apply
-	FromFile      bool `json:"fromFile,omitempty"`      // for Apply: the set is the app's whole rule file
-	Overwrite     bool `json:"overwrite,omitempty"`     // with FromFile: undo what was changed outside it
-}
-
-// Outcome is what an edit did or would do.
-type Outcome struct {
-	record.Outcome
-	Findings []convert.Finding `json:"findings,omitempty"` // of an import
-}
-
 // Rules returns one release's rules, or the live ones for version 0.
 func (c *Client) Rules(ctx context.Context, app string, version int64) (record.Rules, error) {
-	answer, err := get[struct {
-		Version int64
-		Rules   json.RawMessage
-	}](ctx, c, appPath(app, "/rules"), query{"version": version})
+	answer, err := get(ctx, c, api.GetRules, api.RulesParams{App: app, Version: given(version)})
 	if err != nil {
 		return record.Rules{}, err
 	}
 	// Strictly, or a field that only a newer console knows would be dropped unseen.
-	set, err := rules.Parse(answer.Rules)
+	set, err := answer.Rules.Parse()
 	if err != nil {
 		return record.Rules{}, fmt.Errorf("this sluice cannot read the console's rules, and may be older than it: %w", err)
 	}
@@ -51,48 +29,30 @@ func (c *Client) Rules(ctx context.Context, app string, version int64) (record.R
 }
 
 // Apply makes set the app's rules, creating the app if need be. With merge, rules that set lacks are kept.
-func (c *Client) Apply(ctx context.Context, app string, set *rules.Set, merge bool, e Edit) (Outcome, error) {
-	if e.Base == nil && !e.FromFile || merge {
+func (c *Client) Apply(ctx context.Context, app string, set *rules.Set, merge bool, how api.Apply, e api.Edit) (api.Outcome, error) {
+	if e.Base == nil && !how.FromFile || merge {
 		live, err := c.liveOrNone(ctx, app)
 		if err != nil {
-			return Outcome{}, err
+			return api.Outcome{}, err
 		}
-		if e.Base = &live.Version; merge {
+		e.Base = &live.Version
+		if merge {
 			set = live.Set.Overlay(set)
 		}
 	}
-	return c.edit(ctx, http.MethodPut, appPath(app, "/rules"), struct {
-		Edit
-		Rules *rules.Set `json:"rules"`
-	}{e, set})
-}
-
-// Import is a file that another product wrote, and how to read it.
-type Import struct {
-	Type    string `json:"type"` // "" for a Nacos archive
-	Content []byte `json:"contentBase64"`
-	Desc    string `json:"desc"`
-	Literal bool   `json:"literal"`
-	Key     string `json:"key"`
-	FromApp string `json:"fromApp"`
-	DataID  string `json:"dataId,omitempty"` // to read from Nacos, in place of Content
-	Group   string `json:"group,omitempty"`
-	convert.Spring
+	return publish(ctx, c, api.PutRules, api.OfApp{App: app}, api.RulesEdit{Edit: e, Apply: how, Rules: api.RuleFileOf(set)})
 }
 
 // Import lays a file's rules over the app's, name by name, creating the app if need be.
-func (c *Client) Import(ctx context.Context, app string, file Import, e Edit) (Outcome, error) {
+func (c *Client) Import(ctx context.Context, app string, file api.Import, e api.Edit) (api.Outcome, error) {
 	if e.Base == nil {
 		live, err := c.liveOrNone(ctx, app)
 		if err != nil {
-			return Outcome{}, err
+			return api.Outcome{}, err
 		}
 		e.Base = &live.Version
 	}
-	return c.edit(ctx, http.MethodPost, appPath(app, "/import"), struct {
-		Edit
-		Import
-	}{e, file})
+	return publish(ctx, c, api.ImportRules, api.OfApp{App: app}, api.ImportEdit{Edit: e, Import: file})
 }
 
 // liveOrNone gives version 0 for an app that does not exist.
@@ -105,29 +65,27 @@ func (c *Client) liveOrNone(ctx context.Context, app string) (record.Rules, erro
 }
 
 // Rollback restores the rules of a release, or one rule of it, as a new release.
-func (c *Client) Rollback(ctx context.Context, app string, to int64, rule string, e Edit) (Outcome, error) {
-	return c.edit(ctx, http.MethodPost, appPath(app, "/rollback"), struct {
-		Edit
-		To   int64  `json:"to"`
-		Rule string `json:"rule,omitempty"`
-	}{e, to, rule})
+func (c *Client) Rollback(ctx context.Context, app string, to int64, rule string, e api.Edit) (api.Outcome, error) {
+	return publish(ctx, c, api.RollBack, api.OfApp{App: app}, api.RollbackEdit{Edit: e, To: to, Rule: rule})
 }
 
-func (c *Client) edit(ctx context.Context, method, path string, body any) (Outcome, error) {
-	outcome, err := call[Outcome](ctx, c, method, path, body)
-	refusal, refused := errors.AsType[*Error](err)
-	switch {
-	case refused && refusal.OutsideFile:
-		err = fmt.Errorf("%w\n%snothing was published. Put these changes into the file, or undo them with --overwrite", err, AuditText(refusal.By))
-	case refused && refusal.Version > 0:
-		err = fmt.Errorf("%w\n%snothing was published", err, AuditText(refusal.By))
+// publish makes a call that changes rules. If others have changed them too, its error says who and why.
+func publish[P, R any](ctx context.Context, c *Client, call api.Call[P, R, api.Outcome], params P, request R) (api.Outcome, error) {
+	outcome, err := ask(ctx, c, call, params, request)
+	refusal, refused := errors.AsType[*api.Error](err)
+	if !refused || refusal.Conflict == nil {
+		return outcome, err
+	}
+	err = fmt.Errorf("%w\n%snothing was published", err, AuditText(refusal.By))
+	if refusal.OutsideFile {
+		err = fmt.Errorf("%w. Put these changes into the file, or undo them with --overwrite", err)
 	}
 	return outcome, err
 }
 
 // Diff lists what differs between two releases. For to, 0 is the live one.
 func (c *Client) Diff(ctx context.Context, app string, from, to int64) ([]rules.Change, error) {
-	answer, err := get[struct{ Changes []rules.Change }](ctx, c, appPath(app, "/diff"), query{"from": from, "to": to})
+	answer, err := get(ctx, c, api.GetDiff, api.DiffParams{App: app, From: from, To: given(to)})
 	return answer.Changes, err
 }
 
@@ -135,8 +93,8 @@ func (c *Client) Diff(ctx context.Context, app string, from, to int64) ([]rules.
 func (c *Client) History(ctx context.Context, app, rule string, limit int) ([]record.Release, error) {
 	all := []record.Release{}
 	for before := int64(0); len(all) < limit; before = all[len(all)-1].Version {
-		page, err := get[struct{ Releases []record.Release }](ctx, c, appPath(app, "/releases"),
-			query{"rule": rule, "before": before, "limit": int64(limit - len(all))})
+		paging := api.Paging{Before: before, Limit: int64(limit - len(all))}
+		page, err := get(ctx, c, api.ListReleases, api.ReleasesParams{App: app, Rule: rule, Paging: paging})
 		if err != nil || len(page.Releases) == 0 {
 			return all, err
 		}
@@ -149,10 +107,11 @@ func (c *Client) History(ctx context.Context, app, rule string, limit int) ([]re
 func (c *Client) Audit(ctx context.Context, f record.AuditFilter) ([]record.AuditEntry, error) {
 	all := []record.AuditEntry{}
 	for len(all) < f.Limit {
-		page, err := get[record.AuditPage](ctx, c, "/audit", query{
-			"app": f.App, "rule": f.Rule, "actor": f.Actor, "from": f.From, "to": f.To, "before": f.Before, "limit": int64(f.Limit - len(all)),
-		})
-		if all, f.Before = append(all, page.Entries...), page.Next; err != nil || page.Next == 0 {
+		paging := api.Paging{Before: f.Before, Limit: int64(f.Limit - len(all))}
+		page, err := get(ctx, c, api.GetAudit, api.AuditParams{AuditSearch: api.AuditSearchOf(f), Paging: paging})
+		all = append(all, page.Entries...)
+		f.Before = page.Next
+		if err != nil || page.Next == 0 {
 			return all, err
 		}
 	}
@@ -171,7 +130,8 @@ func (c *Client) Status(ctx context.Context, app string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	status, err := get[Status](ctx, c, appPath(app, "/instances"), nil)
+	answer, err := get(ctx, c, api.ListInstances, api.OfApp{App: app})
+	status := Status{Instances: answer.Instances}
 	if len(releases) > 0 {
 		status.Release = releases[0]
 	}

@@ -5,63 +5,49 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/rules/sentinel"
 )
 
-// Adoption says how to read rules that already run from Nacos.
-type Adoption struct {
-	Desc  string `json:"desc"`
-	Meant bool   `json:"meant"`
-	Key   string `json:"key,omitempty"`
-}
-
 // Sentinel says how an app that is bound to Sentinel stands.
 func (c *Client) Sentinel(ctx context.Context, app string) (record.SentinelStatus, error) {
-	return get[record.SentinelStatus](ctx, c, appPath(app, "/sentinel"), nil)
+	return get(ctx, c, api.GetSentinel, api.OfApp{App: app})
 }
 
 // Bind stores what change makes of the app's binding to Sentinel, or of none, creating the app if need be.
-func (c *Client) Bind(ctx context.Context, app string, change func(*record.Binding), a Adoption, e Edit) (Outcome, error) {
+func (c *Client) Bind(ctx context.Context, app string, change func(*record.Binding), a api.Adoption, e api.Edit) (api.Outcome, error) {
 	status, err := c.Sentinel(ctx, app)
 	if RefusedWith(err, http.StatusNotFound) {
 		status.DataIDs = map[sentinel.Type]string{}
 	} else if err != nil {
-		return Outcome{}, err
+		return api.Outcome{}, err
 	}
 	change(&status.Binding)
-	return c.edit(ctx, http.MethodPut, appPath(app, "/sentinel"), struct {
-		Edit
-		Adoption
-		record.Binding
-	}{e, a, status.Binding})
+	return publish(ctx, c, api.BindSentinel, api.OfApp{App: app}, api.BindEdit{Edit: e, Adoption: a, Binding: status.Binding})
 }
 
 // Unbind stops publishing the app's rules for Sentinel.
 func (c *Client) Unbind(ctx context.Context, app, reason string) error {
-	return do(ctx, c, http.MethodPost, appPath(app, "/sentinel/unbind"), object{"reason": reason})
+	return do(ctx, c, api.UnbindSentinel, api.OfApp{App: app}, api.Reason{Reason: reason})
 }
 
 // AdoptDrift takes an outside edit into the app's rules.
-func (c *Client) AdoptDrift(ctx context.Context, app, id string, a Adoption, e Edit) (Outcome, error) {
-	return c.edit(ctx, http.MethodPost, appPath(app, "/drift/"+url.PathEscape(id)+"/adopt"), struct {
-		Edit
-		Adoption
-	}{e, a})
+func (c *Client) AdoptDrift(ctx context.Context, app, id string, a api.Adoption, e api.Edit) (api.Outcome, error) {
+	return publish(ctx, c, api.AdoptDrift, api.OfDrift{App: app, ID: id}, api.AdoptEdit{Edit: e, Adoption: a})
 }
 
 // OverwriteDrift has the live release published over an outside edit.
 func (c *Client) OverwriteDrift(ctx context.Context, app, id, reason string) error {
-	return do(ctx, c, http.MethodPost, appPath(app, "/drift/"+url.PathEscape(id)+"/overwrite"), object{"reason": reason})
+	return do(ctx, c, api.OverwriteDrift, api.OfDrift{App: app, ID: id}, api.Reason{Reason: reason})
 }
 
 // Resources lists what the app's instances have reported.
 func (c *Client) Resources(ctx context.Context, app string) ([]record.Resource, error) {
-	answer, err := get[struct{ Resources []record.Resource }](ctx, c, appPath(app, "/resources"), nil)
+	answer, err := get(ctx, c, api.ListResources, api.OfApp{App: app})
 	return answer.Resources, err
 }
 

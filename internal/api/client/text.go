@@ -11,6 +11,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
@@ -78,7 +79,7 @@ func ChangesText(changes []rules.Change) string {
 }
 
 // OutcomeText says what an edit changed, or would change.
-func OutcomeText(p Outcome) string {
+func OutcomeText(p api.Outcome) string {
 	outcome := "no changes; the live version is"
 	if p.Published {
 		outcome = "published version"

@@ -3,33 +3,35 @@ package client
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
 // Forecast says what set, in place of the live rules, would have refused. Zero times give the last hour.
 func (c *Client) Forecast(ctx context.Context, app string, set *rules.Set, from, to time.Time) (record.Forecast, error) {
-	return call[record.Forecast](ctx, c, http.MethodPost, appPath(app, "/preview")+query{"from": from, "to": to}.String(), object{"rules": set})
+	period := api.PreviewPeriod{From: given(from), To: given(to)}
+	return ask(ctx, c, api.PreviewRules, api.PreviewParams{App: app, PreviewPeriod: period}, api.DraftRules{Rules: api.RuleFileOf(set)})
 }
 
 // PlanForecast is Forecast for what a plan would do to an app.
 func (c *Client) PlanForecast(ctx context.Context, plan int64, app string, from, to time.Time) (record.Forecast, error) {
-	return get[record.Forecast](ctx, c, fmt.Sprintf("/plans/%d/preview", plan), query{"app": app, "from": from, "to": to})
+	period := api.PreviewPeriod{From: given(from), To: given(to)}
+	return get(ctx, c, api.PreviewPlan, api.PlanPreviewParams{ID: plan, App: app, PreviewPeriod: period})
 }
 
 // Advice looks for the bend of a resource or, for "", of the busiest. Zero times give the last day.
 func (c *Client) Advice(ctx context.Context, app, resource string, from, to time.Time) ([]record.Advice, error) {
-	answer, err := get[struct{ Advice []record.Advice }](ctx, c, appPath(app, "/advice"), query{"resource": resource, "from": from, "to": to})
+	answer, err := get(ctx, c, api.GetAdvice, api.AdviceParams{App: app, Resource: resource, From: given(from), To: given(to)})
 	return answer.Advice, err
 }
 
 // Lint checks set against what the console knows of an app.
 func (c *Client) Lint(ctx context.Context, app string, set *rules.Set) (record.Lint, error) {
-	return call[record.Lint](ctx, c, http.MethodPost, appPath(app, "/lint"), object{"rules": set})
+	return ask(ctx, c, api.LintRules, api.OfApp{App: app}, api.DraftRules{Rules: api.RuleFileOf(set)})
 }
 
 // ForecastText gives each rule's figures, and what qualifies them.
