@@ -24,6 +24,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
 	"github.com/sluice-gateway/sluice/internal/console/traffic"
 	"github.com/sluice-gateway/sluice/internal/console/traffic/poller"
+	"github.com/sluice-gateway/sluice/internal/console/uplink"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
@@ -251,6 +252,7 @@ func startWalk(t *testing.T) *walk {
 		ClientAddr: func(*http.Request) netip.Addr { return netip.IPv6Loopback() },
 	}}
 	w.Insight = insight.New(w.Control, db, counts)
+	w.Uplink = uplink.New(w.Control, db, counts)
 	w.Alerts = alert.New(db, counts, w.Insight.Overview, "")
 	ctx, stop := context.WithCancel(t.Context())
 	var workers sync.WaitGroup

@@ -24,6 +24,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/console/insight"
 	"github.com/sluice-gateway/sluice/internal/console/traffic/poller"
+	"github.com/sluice-gateway/sluice/internal/console/uplink"
 	"github.com/sluice-gateway/sluice/internal/fault"
 )
 
@@ -34,6 +35,7 @@ const callTimeout = 30 * time.Second
 type Server struct {
 	Control *control.Service
 	Insight *insight.Service
+	Uplink  *uplink.Service
 	Auth    *auth.Service
 	Java    *poller.Poller
 	Alerts  *alert.Service

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
-	"github.com/sluice-gateway/sluice/internal/console/control"
+	"github.com/sluice-gateway/sluice/internal/console/uplink"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
@@ -27,21 +27,21 @@ const (
 func (s *Server) uplink(w http.ResponseWriter, r *http.Request, actor record.Actor) error {
 	// A proxy on this host makes every caller look local, trusted or not.
 	proxied := r.Header.Get("X-Forwarded-For")+r.Header.Get("Forwarded")+r.Header.Get("X-Real-Ip") != ""
-	link, err := s.Control.Attach(r.Context(), actor, appOf(r), !proxied && s.ClientAddr(r).IsLoopback())
+	instance, err := s.Uplink.Attach(r.Context(), actor, appOf(r), !proxied && s.ClientAddr(r).IsLoopback())
 	if err != nil {
 		return err
 	}
-	defer link.Close()
+	defer instance.Close()
 	withSocket(w, r, func(conn *websocket.Conn) error {
 		conn.SetReadLimit(wire.MaxMessage)
-		if err := exchange(r.Context(), conn, link.Greet); err != nil {
+		if err := exchange(r.Context(), conn, instance.Greet); err != nil {
 			return err
 		}
 		group, ctx := errgroup.WithContext(r.Context())
-		group.Go(func() error { return sendEnvelopes(ctx, conn, link) })
+		group.Go(func() error { return sendEnvelopes(ctx, conn, instance) })
 		group.Go(func() error {
 			for checked := time.Now(); ; {
-				if err := exchange(ctx, conn, link.Handle); err != nil {
+				if err := exchange(ctx, conn, instance.Handle); err != nil {
 					return err
 				}
 				if time.Since(checked) > recheckEvery {
@@ -91,9 +91,9 @@ func exchange(ctx context.Context, conn *websocket.Conn, answer func(context.Con
 	return wsjson.Write(answering, conn, down)
 }
 
-func sendEnvelopes(ctx context.Context, conn *websocket.Conn, link *control.Link) error {
+func sendEnvelopes(ctx context.Context, conn *websocket.Conn, instance *uplink.Conn) error {
 	for {
-		envelope, err := link.NextEnvelope(ctx)
+		envelope, err := instance.NextEnvelope(ctx)
 		if err != nil {
 			return err
 		}

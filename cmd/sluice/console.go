@@ -17,10 +17,12 @@ import (
 	"github.com/sluice-gateway/sluice/internal/console/alert"
 	"github.com/sluice-gateway/sluice/internal/console/auth"
 	"github.com/sluice-gateway/sluice/internal/console/control"
+	"github.com/sluice-gateway/sluice/internal/console/delivery"
 	"github.com/sluice-gateway/sluice/internal/console/insight"
 	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/console/traffic"
 	"github.com/sluice-gateway/sluice/internal/console/traffic/poller"
+	"github.com/sluice-gateway/sluice/internal/console/uplink"
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/pemfile"
 	"github.com/sluice-gateway/sluice/web"
@@ -121,7 +123,8 @@ func (f *ConsoleFlags) start(ctx context.Context, database string) (_ *startedCo
 		return nil, err
 	}
 	c.Insight = insight.New(c.Control, db, counts)
-	c.Java = poller.New(db, counts, c.Control.JavaRelease, networks)
+	c.Uplink = uplink.New(c.Control, db, counts)
+	c.Java = poller.New(db, counts, c.Control.Lists.JavaRelease, networks)
 	if c.OIDC, err = f.oidc(c.Auth); err != nil {
 		return nil, err
 	}
@@ -132,7 +135,11 @@ func (f *ConsoleFlags) start(ctx context.Context, database string) (_ *startedCo
 	var workers sync.WaitGroup
 	workers.Go(func() { counts.Run(running) })
 	workers.Go(func() { c.Control.Run(running) })
-	workers.Go(func() { control.Watch(running, c.Alerts) })
+	workers.Go(func() { c.Uplink.Run(running) })
+	if nacos != nil {
+		workers.Go(func() { delivery.New(c.Control, db, nacos).Run(running) })
+	}
+	workers.Go(func() { c.Alerts.Run(running) })
 	workers.Go(func() { c.Java.Run(running) })
 	c.http = &http.Server{
 		Handler: c.Router(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,

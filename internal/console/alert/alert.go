@@ -9,10 +9,12 @@ import (
 	"errors"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/loop"
 	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/console/traffic"
 )
@@ -20,7 +22,7 @@ import (
 // Observer says what is wrong now, in the apps that an actor may view.
 type Observer func(context.Context, record.Actor) (record.Overview, error)
 
-// Service manages alerts and channels. They fire only while Tick is called.
+// Service manages alerts and channels. They fire only while Run runs.
 type Service struct {
 	store      *store.Store
 	traffic    *traffic.Service
@@ -47,7 +49,13 @@ func New(s *store.Store, t *traffic.Service, observe Observer, consoleURL string
 	}
 }
 
-// Tick evaluates the alerts and starts to send what is due. Call it once a second.
+// Run ticks once a second until ctx ends, and then waits for what is being sent.
+func (s *Service) Run(ctx context.Context) {
+	loop.Repeat(ctx, "evaluate and send alerts", time.Second, nil, s.Tick)
+	s.Wait()
+}
+
+// Tick evaluates the alerts and starts to send what is due.
 func (s *Service) Tick(ctx context.Context) error {
 	now, err := s.store.Now(ctx)
 	if err != nil {

@@ -7,21 +7,26 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/control"
+	"github.com/sluice-gateway/sluice/internal/console/delivery"
 	"github.com/sluice-gateway/sluice/internal/console/insight"
 	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/console/traffic"
+	"github.com/sluice-gateway/sluice/internal/console/uplink"
 	"github.com/sluice-gateway/sluice/internal/nacos"
-	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
-// A Console is the services of one console.
+// A Console is the services of one console. Its helpers work on the app "shop".
 type Console struct {
 	Store   *store.Store
 	Traffic *traffic.Service
 	Control *control.Service
 	Insight *insight.Service
+	Uplink  *uplink.Service
+	// Stop ends the background work and closes the database. The end of the test does so too.
+	Stop func()
+
+	t testing.TB
 }
 
 // Open returns a console that runs nothing in the background. n may be nil.
@@ -37,34 +42,39 @@ func Open(t testing.TB, database string, n *nacos.Client) Console {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Console{Store: db, Traffic: counts, Control: changes, Insight: insight.New(changes, db, counts)}
+	return Console{
+		Store: db, Traffic: counts, Control: changes, Insight: insight.New(changes, db, counts), Uplink: uplink.New(changes, db, counts),
+		Stop: db.Close, t: t,
+	}
 }
 
-// Run starts the console's background work. It ends with the test or at stop, which also closes the database.
-func (c Console) Run(t testing.TB) (stop func()) {
+// Start returns a running console. n may be nil.
+func Start(t testing.TB, database string, n *nacos.Client) Console {
+	t.Helper()
+	c := Open(t, database, n)
 	ctx, cancel := context.WithCancel(t.Context())
 	var workers sync.WaitGroup
 	workers.Go(func() { c.Traffic.Run(ctx) })
 	workers.Go(func() { c.Control.Run(ctx) })
-	stop = sync.OnceFunc(func() {
+	workers.Go(func() { c.Uplink.Run(ctx) })
+	if n != nil {
+		workers.Go(func() { delivery.New(c.Control, c.Store, n).Run(ctx) })
+	}
+	c.Stop = sync.OnceFunc(func() {
 		cancel()
 		workers.Wait()
 		c.Store.Close()
 	})
-	t.Cleanup(stop)
-	return stop
+	t.Cleanup(c.Stop)
+	return c
 }
 
-// Attach connects an instance of the app "shop" until the test ends.
-func (c Console) Attach(t testing.TB, id string, status wire.Status) *control.Link {
+// Eventually waits for done, and fails the test if a minute is not enough.
+func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	link, err := c.Control.Attach(t.Context(), record.Actor{InstanceOf: "shop"}, "shop", false)
-	if err != nil {
-		t.Fatal(err)
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited in vain for %s", what)
+		}
 	}
-	t.Cleanup(link.Close)
-	if _, err := link.Greet(t.Context(), wire.Up{Hello: &wire.Hello{ID: id, Boot: "boot-" + id}, Status: &status}); err != nil {
-		t.Fatal(err)
-	}
-	return link
 }

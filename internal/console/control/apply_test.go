@@ -48,7 +48,7 @@ func (c console) wantStopped(e control.Edit) {
 
 func TestAnApplyUnderApprovalDoesNotStopAtTheFilesOwnPast(t *testing.T) {
 	c, _ := startShop(t)
-	c.publish(control.Live, control.PutRule("a", limit("a", 11)))
+	c.MustPublish(control.Live, control.PutRule("a", limit("a", 11)))
 	c.requireApproval()
 	c.approve(c.apply(applying(limit("a", 11), limit("b", 21))))
 	first := c.apply(applying(limit("a", 12), limit("b", 22)))
@@ -70,12 +70,12 @@ func TestAnApplyDuringASaleDoesNotStopAtTheFilesOwnPast(t *testing.T) {
 	guarded.Guard = &record.Guard{Within: rules.Duration(time.Hour), MaxRefused: new(0.2)}
 	c.ok(c.decide(wei, "end", c.apply(guarded)))
 	c.apply(applying(limit("a", 13), limit("b", 20)))
-	c.wantLive("a=13 b=200")
+	c.WantLive("a=13 b=200")
 }
 
 func TestAnOverwriteThatWasTakenBackDoesNotCoverTheNextApply(t *testing.T) {
 	c, _ := startShop(t)
-	c.publish(control.Live, control.PutRule("", limit("incident", 1)))
+	c.MustPublish(control.Live, control.PutRule("", limit("incident", 1)))
 	loadTest := applying(limit("a", 1000), limit("b", 20))
 	loadTest.Overwrite, loadTest.Terms = true, lasting(time.Hour)
 	c.ok(c.decide(wei, "end", c.apply(loadTest)))
@@ -85,11 +85,11 @@ func TestAnOverwriteThatWasTakenBackDoesNotCoverTheNextApply(t *testing.T) {
 func TestAnApplyStopsAtRoutesThatWereMovedStepByStep(t *testing.T) {
 	c, _ := startShop(t)
 	file := applying(route("r"), route("s"), route("t"))
-	c.publish(control.Live, file.Change)
+	c.MustPublish(control.Live, file.Change)
 	c.apply(file)
 	for moved, positions := range map[string][]int{"r": {2, 3}, "t": {2, 1}} {
 		for _, to := range positions {
-			c.publish(control.Live, control.MoveRoute(moved, to))
+			c.MustPublish(control.Live, control.MoveRoute(moved, to))
 		}
 		c.wantStopped(file)
 		overwrite := file

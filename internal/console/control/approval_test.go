@@ -21,8 +21,8 @@ var (
 
 func idleConsole(t *testing.T, database string) console {
 	t.Helper()
-	parts := consoletest.Open(t, database, nil)
-	return console{Service: parts.Control, parts: parts, t: t}
+	c := consoletest.Open(t, database, nil)
+	return console{c.Control, c, t}
 }
 
 func (c console) requireApproval() {
@@ -41,7 +41,7 @@ func (c console) refused(kind fault.Kind, actor record.Actor, verb string, p rec
 
 func TestEveryKindOfChangeWaitsForASecondPerson(t *testing.T) {
 	c, _ := startShop(t)
-	c.publish(control.Live, control.PutRule("a", limit("a", 11)))
+	c.MustPublish(control.Live, control.PutRule("a", limit("a", 11)))
 	c.requireApproval()
 	imported, _, err := c.Import(t.Context(), lin, "shop", foreign.File{Type: "flow", Data: []byte(`[{"resource": "x", "count": 1}]`)}, convert.Options{Desc: "d"})
 	if err != nil {
@@ -51,24 +51,24 @@ func TestEveryKindOfChangeWaitsForASecondPerson(t *testing.T) {
 	byToken.Via = "ci"
 	viewer := record.Actor{Name: "bo", UserID: 4, Rights: record.Rights{Role: record.Viewer}}
 	for _, change := range []control.Change{control.RollBack(1, ""), imported, control.ShadowLimits(), control.DeleteRule("b"), only()} {
-		before := c.liveRelease().Version
-		if _, err := c.try(bootstrap, control.Live, change); !fault.Is(err, fault.Forbidden) {
+		before := c.Newest().Version
+		if _, err := c.TryPublish(bootstrap, control.Live, change); !fault.Is(err, fault.Forbidden) {
 			t.Errorf("the bootstrap token got %v", err)
 		}
 		p := c.file(byToken, change, record.Terms{})
 		for _, actor := range []record.Actor{lin, byToken, bootstrap, viewer} {
 			c.refused(fault.Forbidden, actor, "approve", p)
 		}
-		if c.liveRelease().Version != before {
+		if c.Newest().Version != before {
 			t.Fatal("it was published unapproved")
 		}
 		c.ok(c.decide(wei, "approve", p))
 		c.refused(fault.Conflict, wei, "approve", p)
-		if r := c.liveRelease(); r.Version != before+1 || r.Actor != "lin" {
+		if r := c.Newest(); r.Version != before+1 || r.Actor != "lin" {
 			t.Errorf("the live release is %+v", r)
 		}
 	}
-	c.wantLive("")
+	c.WantLive("")
 }
 
 func TestAskingTwiceFilesOneRequest(t *testing.T) {
@@ -77,7 +77,7 @@ func TestAskingTwiceFilesOneRequest(t *testing.T) {
 	var askers sync.WaitGroup
 	for _, through := range []console{c, idleConsole(t, database), idleConsole(t, database)} {
 		askers.Go(func() {
-			if _, err := through.try(wei, control.Live, control.PutRule("a", limit("a", 100))); err != nil {
+			if _, err := through.TryPublish(wei, control.Live, control.PutRule("a", limit("a", 100))); err != nil {
 				t.Error(err)
 			}
 		})
@@ -91,7 +91,7 @@ func TestAskingTwiceFilesOneRequest(t *testing.T) {
 		t.Error("the author's second request has replaced the first")
 	}
 	c.ok(c.decide(lin, "approve", plans[0]))
-	c.wantLive("a=100 b=20")
+	c.WantLive("a=100 b=20")
 }
 
 func TestALaterRuleFileRevisesTheRequestAndSaysSo(t *testing.T) {
@@ -111,7 +111,7 @@ func TestALaterRuleFileRevisesTheRequestAndSaysSo(t *testing.T) {
 	}
 	c.refused(fault.Conflict, lin, "approve", *first.Plan)
 	c.ok(c.decide(lin, "approve", *revised.Plan))
-	c.wantLive("a=101 b=200")
+	c.WantLive("a=101 b=200")
 	apply(only(limit("a", 102), limit("b", 200))) // what was approved is no change outside the file
 }
 
@@ -153,9 +153,9 @@ func TestKeepingEndingAndLiftingApprovalNeedApprovalToo(t *testing.T) {
 	p := c.ok(c.decide(lin, "approve", c.file(wei, control.PutRule("a", limit("a", 100)), lasting(time.Hour))))
 	keep, end := c.ok(c.decide(lin, "keep", p)), c.ok(c.decide(lin, "end", p))
 	c.refused(fault.Forbidden, lin, "approve", keep)
-	c.wantLive("a=100 b=20")
+	c.WantLive("a=100 b=20")
 	c.ok(c.decide(wei, "approve", end))
-	c.wantLive("a=10 b=20")
+	c.WantLive("a=10 b=20")
 	c.refused(fault.Conflict, wei, "approve", keep)
 
 	lift, err := c.SetApproval(t.Context(), lin, "shop", false, because)
@@ -164,8 +164,8 @@ func TestKeepingEndingAndLiftingApprovalNeedApprovalToo(t *testing.T) {
 	}
 	waiting := c.file(lin, control.DeleteRule("a"), record.Terms{})
 	c.ok(c.decide(wei, "approve", *lift))
-	c.publish(control.Live, control.PutRule("b", limit("b", 21)))
-	c.wantLive("a=10 b=21")
+	c.MustPublish(control.Live, control.PutRule("b", limit("b", 21)))
+	c.WantLive("a=10 b=21")
 	c.await(waiting, record.Waiting)
 }
 

@@ -28,7 +28,19 @@ func (s *Service) VisibleApps(ctx context.Context, actor record.Actor) ([]record
 	return slices.DeleteFunc(apps, func(a record.App) bool { return !actor.Can(record.Viewer, a.Name) }), err
 }
 
-// App returns one app.
+// app returns an app in which the actor has role.
+func (s *Service) app(ctx context.Context, actor record.Actor, role record.Role, name string) (record.App, error) {
+	if err := auth.Require(actor, role, name); err != nil {
+		return record.App{}, err
+	}
+	app, err := s.store.App(ctx, name)
+	if errors.Is(err, store.ErrNotFound) {
+		return app, fault.New(fault.NotFound, "there is no app %q", name)
+	}
+	return app, err
+}
+
+// App returns an app that the actor may view.
 func (s *Service) App(ctx context.Context, actor record.Actor, name string) (record.App, error) {
 	return s.app(ctx, actor, record.Viewer, name)
 }

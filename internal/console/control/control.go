@@ -6,23 +6,22 @@ package control
 import (
 	"context"
 	"crypto/ed25519"
-	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 	"time"
 
-	"github.com/sluice-gateway/sluice/internal/api/record"
-	"github.com/sluice-gateway/sluice/internal/console/auth"
+	"github.com/sluice-gateway/sluice/internal/console/loop"
+	"github.com/sluice-gateway/sluice/internal/console/sentinellist"
 	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/console/traffic"
-	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/nacos"
-	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
-// Service runs the use cases. Run must be running for releases to be delivered.
+// Service makes the changes. Plans start and end on time only while Run runs.
 type Service struct {
+	// Lists gives releases as Sentinel's Java clients get them.
+	Lists *sentinellist.Cache
+
 	store   *store.Store
 	traffic *traffic.Service
 	nacos   *nacos.Client // nil without one
@@ -30,9 +29,8 @@ type Service struct {
 
 	heads      sync.Map // app name to *store.Snapshot: the newest one read
 	publishing sync.Map // app name to *sync.Mutex
-	exports    sync.Map // of *export
-	feed       feed
-	outbox     signal
+	outbox     loop.Signal
+	onRelease  func(appID int64, release store.Sealed)
 }
 
 // New returns a Service, making the signing key if the database has none. n may be nil.
@@ -45,75 +43,31 @@ func New(ctx context.Context, s *store.Store, t *traffic.Service, n *nacos.Clien
 	if err != nil {
 		return nil, fmt.Errorf("load the signing key: %w", err)
 	}
-	return &Service{store: s, traffic: t, nacos: n, key: ed25519.NewKeyFromSeed(seed), outbox: newSignal()}, nil
+	service := &Service{
+		store: s, traffic: t, nacos: n, key: ed25519.NewKeyFromSeed(seed),
+		outbox: loop.NewSignal(), onRelease: func(int64, store.Sealed) {},
+	}
+	service.Lists = sentinellist.NewCache(service.Snapshot)
+	return service, nil
 }
 
-// Run delivers releases until ctx ends.
+// Run moves plans on, and deletes what has expired, until ctx ends.
 func (s *Service) Run(ctx context.Context) {
 	var wg sync.WaitGroup
-	released := newSignal()
-	wg.Go(func() {
-		repeat(ctx, "listen for releases", time.Second, nil, func(ctx context.Context) error { return s.store.ListenForReleases(ctx, released.raise) })
-	})
-	// The poll covers a notification lost with its connection.
-	wg.Go(func() { repeat(ctx, "look for new releases", 2*time.Second, released, s.refreshFeed) })
-	wg.Go(func() { repeat(ctx, "delete what has expired", time.Hour, nil, s.store.Prune) })
+	wg.Go(func() { loop.Repeat(ctx, "delete what has expired", time.Hour, nil, s.store.Prune) })
 	wg.Go(func() { s.planLoop(ctx) })
-	wg.Go(func() { repeat(ctx, "check who submitted plans", holdTick, nil, s.holdOrphans) })
-	if s.nacos != nil {
-		wg.Go(func() { s.deliverLoop(ctx) })
-	}
+	wg.Go(func() { loop.Repeat(ctx, "check who submitted plans", holdTick, nil, s.holdOrphans) })
 	wg.Wait()
 }
+
+// OnRelease sets the one function that hears of each release that this console stores. Call it before s is in use.
+func (s *Service) OnRelease(hear func(appID int64, release store.Sealed)) { s.onRelease = hear }
+
+// Outbox is raised when there is something new to deliver to Nacos.
+func (s *Service) Outbox() loop.Signal { return s.outbox }
 
 // Ready reports why the console cannot serve, if it cannot.
 func (s *Service) Ready(ctx context.Context) error { return s.store.Writable(ctx) }
 
 // HasNacos reports whether releases go to Nacos.
 func (s *Service) HasNacos() bool { return s.nacos != nil }
-
-// PublicKey is the key that instances trust, as --trust takes it.
-func (s *Service) PublicKey() string { return wire.FormatKey(s.publicKey()) }
-
-func (s *Service) publicKey() ed25519.PublicKey { return ed25519.PublicKey(s.key[ed25519.SeedSize:]) }
-
-// app returns an app in which the actor has role.
-func (s *Service) app(ctx context.Context, actor record.Actor, role record.Role, name string) (record.App, error) {
-	if err := auth.Require(actor, role, name); err != nil {
-		return record.App{}, err
-	}
-	app, err := s.store.App(ctx, name)
-	if errors.Is(err, store.ErrNotFound) {
-		return app, fault.New(fault.NotFound, "there is no app %q", name)
-	}
-	return app, err
-}
-
-// A signal wakes one loop, however often it is raised meanwhile.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// repeat runs job now, after each pause and when woken, and logs when it starts to fail.
-func repeat(ctx context.Context, what string, pause time.Duration, wake signal, job func(context.Context) error) {
-	for failing := false; ; {
-		err := job(ctx)
-		if err != nil && !failing && ctx.Err() == nil {
-			slog.Warn("cannot "+what+"; will keep trying", "error", err)
-		}
-		failing = err != nil
-		select {
-		case <-time.After(pause):
-		case <-wake:
-		case <-ctx.Done():
-			return
-		}
-	}
-}

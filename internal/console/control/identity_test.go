@@ -16,13 +16,13 @@ import (
 func TestARuleKeepsItsIdentityThroughRenamesAndRestarts(t *testing.T) {
 	database := pgtest.URL(t)
 	c := startConsole(t, database, nil)
-	c.publish(0, only(limit("a", 1)))
-	c.publish(1, control.PutRule("a", limit("a", 2)))
-	c.publish(2, control.PutRule("a", limit("b", 2)))
-	c.stop()
+	c.MustPublish(0, only(limit("a", 1)))
+	c.MustPublish(1, control.PutRule("a", limit("a", 2)))
+	c.MustPublish(2, control.PutRule("a", limit("b", 2)))
+	c.Stop()
 	c = startConsole(t, database, nil)
-	c.publish(3, control.PutRule("b", limit("c", 2)))
-	c.publish(4, control.PutRule("", limit("a", 9)))
+	c.MustPublish(3, control.PutRule("b", limit("c", 2)))
+	c.MustPublish(4, control.PutRule("", limit("a", 9)))
 
 	db, err := store.Open(t.Context(), database)
 	if err != nil {
@@ -38,7 +38,7 @@ func TestARuleKeepsItsIdentityThroughRenamesAndRestarts(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := rules.Identities{"c": "a", "a": "a@5"}
-	if got := c.open(string(sealed.Envelope)).Identities; !maps.Equal(got, want) {
+	if got := c.OpenEnvelope(string(sealed.Envelope)).Identities; !maps.Equal(got, want) {
 		t.Errorf("the release has the identities %v, want %v", got, want)
 	}
 	key, _ := wire.ParseKey(c.PublicKey())

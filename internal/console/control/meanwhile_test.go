@@ -35,13 +35,13 @@ func TestAnEditIsWarnedThatAScheduledPlanCouldNoLongerStart(t *testing.T) {
 	c.wantWarning(control.DeleteRule("a"), doomed, true)
 	c.wantWarning(control.PutRule("a", limit("renamed", 10)), doomed, false)
 	c.wantWarning(control.DeleteRule("b"), doomed, false)
-	c.publish(control.Live, control.DeleteRule("a"))
+	c.MustPublish(control.Live, control.DeleteRule("a"))
 	c.wantWarning(control.DeleteRule("b"), doomed, false)
 }
 
 func TestAnExceptionIsWarnedOfAPlanThatSetsThemAll(t *testing.T) {
 	c, _ := startShop(t)
-	c.publish(control.Live, control.PutRule("", perHost()))
+	c.MustPublish(control.Live, control.PutRule("", perHost()))
 	all := setting("shop", "per-host", 5)
 	all.Changes[0].Set["Exceptions"] = []byte(`{"vip": 500}`)
 	c.ok(c.SavePlan(t.Context(), wei, sale(time.Now().Add(time.Hour), time.Time{}, all), true))
@@ -51,18 +51,18 @@ func TestAnExceptionIsWarnedOfAPlanThatSetsThemAll(t *testing.T) {
 func TestARollbackIsWarnedThatItMakesATemporaryValueLast(t *testing.T) {
 	c, _ := startShop(t)
 	const stays = "your edit will stay"
-	c.publish(control.Live, control.PutRule("", perHost()))
+	c.MustPublish(control.Live, control.PutRule("", perHost()))
 	for _, edit := range []struct{ temporary, slip control.Change }{
 		{control.PutRule("a", limit("a", 100)), control.PutRule("a", limit("a", 1))},
 		{block("x"), control.DeleteRule("per-host-blocked")},
 		{control.PutRule("", limit("extra", 1)), control.DeleteRule("extra")},
 	} {
 		p := c.file(wei, edit.temporary, lasting(time.Hour))
-		before := c.publish(control.Live, edit.slip) - 1
+		before := c.MustPublish(control.Live, edit.slip) - 1
 		c.wantWarning(control.RollBack(before, ""), stays, true)
-		restored := c.publish(control.Live, control.RollBack(before, ""))
+		restored := c.MustPublish(control.Live, control.RollBack(before, ""))
 		c.ok(c.decide(wei, "end", p))
-		if off := rules.Diff(c.rulesAt(restored), c.rulesAt(control.Live), nil); len(off) > 0 {
+		if off := rules.Diff(c.RulesAt(restored), c.RulesAt(control.Live), nil); len(off) > 0 {
 			t.Errorf("the end changed %v", off)
 		}
 	}
@@ -78,11 +78,11 @@ func TestRenamingWhatATemporaryChangeAddedIsNotSaidToStay(t *testing.T) {
 func TestALimitThatIsRemovedAndBroughtBackStillGetsItsOldValue(t *testing.T) {
 	c, _ := startShop(t)
 	p := c.file(wei, control.PutRule("a", limit("a", 100)), lasting(time.Hour))
-	before := c.publish(control.Live, control.DeleteRule("a")) - 1
+	before := c.MustPublish(control.Live, control.DeleteRule("a")) - 1
 	c.wantWarning(control.RollBack(before, ""), "your edit will stay", false)
-	c.publish(control.Live, control.RollBack(before, ""))
+	c.MustPublish(control.Live, control.RollBack(before, ""))
 	c.ok(c.decide(wei, "end", p))
-	c.wantLive("a=10 b=20")
+	c.WantLive("a=10 b=20")
 }
 
 func TestALimitThatAPlanAddsForGoodOutlastsAnEndThatAddedItToo(t *testing.T) {
@@ -99,7 +99,7 @@ func TestALimitThatAPlanAddsForGoodOutlastsAnEndThatAddedItToo(t *testing.T) {
 			t.Errorf("instances would end the %s plan's limit: %v", name, ends)
 		}
 		c.ok(c.decide(wei, "end", first))
-		if c.rulesAt(control.Live).Find(name) == nil {
+		if c.RulesAt(control.Live).Find(name) == nil {
 			t.Errorf("the %s plan's limit is gone", name)
 		}
 	}
@@ -116,14 +116,14 @@ func TestARequestAboutAnotherRuleOfTheSameNameIsItsOwn(t *testing.T) {
 		t.Fatal("it was taken for the request about the rule that had the name before")
 	}
 	c.approve(second)
-	c.wantLive("old=10 b=20 a=300")
+	c.WantLive("old=10 b=20 a=300")
 }
 
 func TestARollbackTellsOfARemovedRuleThatItBringsBackUnderAnOlderName(t *testing.T) {
 	c, _ := startShop(t)
-	opened := c.publish(control.Live, control.PutRule("a", limit("renamed", 10)))
-	c.publish(control.Live, control.DeleteRule("renamed"))
-	_, err := c.try(wei, opened, control.RollBack(1, ""))
+	opened := c.MustPublish(control.Live, control.PutRule("a", limit("renamed", 10)))
+	c.MustPublish(control.Live, control.DeleteRule("renamed"))
+	_, err := c.TryPublish(wei, opened, control.RollBack(1, ""))
 	if len(reasonsIn(err)) != 1 {
 		t.Errorf("got %v, want a conflict that names the removal", err)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/consoletest"
 	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
 	"github.com/sluice-gateway/sluice/internal/fault"
@@ -22,7 +23,7 @@ func startShop(t *testing.T) (_ console, database string) {
 	t.Parallel()
 	database = pgtest.URL(t)
 	c := startConsole(t, database, nil)
-	c.publish(0, only(limit("a", 10), limit("b", 20)))
+	c.MustPublish(0, only(limit("a", 10), limit("b", 20)))
 	return c, database
 }
 
@@ -60,7 +61,7 @@ func (c console) decide(actor record.Actor, verb string, p record.Plan) (record.
 
 func (c console) await(p record.Plan, state record.PlanState) record.Plan {
 	c.t.Helper()
-	eventually(c.t, "the plan to be "+string(state), func() bool {
+	consoletest.Eventually(c.t, "the plan to be "+string(state), func() bool {
 		p = c.ok(c.Plan(c.t.Context(), lin, p.ID))
 		return p.State == state || !p.State.Open()
 	})
@@ -73,7 +74,7 @@ func (c console) await(p record.Plan, state record.PlanState) record.Plan {
 // deeds counts an app's audit entries of an action.
 func (c console) deeds(app string, action record.Action) int {
 	c.t.Helper()
-	page, err := c.parts.Insight.Audit(c.t.Context(), lin, record.AuditFilter{App: app, Limit: control.MaxPage})
+	page, err := c.Insight.Audit(c.t.Context(), lin, record.AuditFilter{App: app, Limit: control.MaxPage})
 	if err != nil {
 		c.t.Fatal(err)
 	}
@@ -90,13 +91,13 @@ func (c console) addApp(name string) {
 func TestAnEndKeepsEditsAndFollowsRenames(t *testing.T) {
 	c, _ := startShop(t)
 	p := c.file(wei, only(limit("a", 100), limit("b", 200), limit("extra", 1)), lasting(time.Hour))
-	c.publish(control.Live, control.PutRule("a", limit("renamed", 100)))
+	c.MustPublish(control.Live, control.PutRule("a", limit("renamed", 100)))
 	outcome, err := c.Publish(t.Context(), wei, control.Edit{App: "shop", Base: control.Live, Reason: "fire", Change: control.PutRule("b", limit("b", 50))})
 	if err != nil || !strings.Contains(outcome.Warnings.Error(), "your edit will stay") {
 		t.Errorf("got the warnings %v, %v", outcome.Warnings, err)
 	}
 	p = c.ok(c.decide(wei, "end", p))
-	c.wantLive("renamed=10 b=50")
+	c.WantLive("renamed=10 b=50")
 	if left := fmt.Sprint(p.Steps[0].Left); left != "[{b threshold}]" || p.State != record.Ended {
 		t.Errorf("it is %s, and left %s", p.State, left)
 	}
@@ -109,10 +110,10 @@ func TestOverlappingChangesLeaveNothingBehind(t *testing.T) {
 	third := c.ok(c.SavePlan(t.Context(), wei, sale(time.Time{}, time.Now().Add(time.Hour), setting("shop", "a", 200)), true))
 	for _, p := range []record.Plan{first, second} {
 		c.ok(c.decide(wei, "end", p))
-		c.wantLive("a=200 b=20")
+		c.WantLive("a=200 b=20")
 	}
 	c.ok(c.decide(wei, "end", third))
-	c.wantLive("a=10 b=20")
+	c.WantLive("a=10 b=20")
 }
 
 func TestAKeptChangeStaysAndAnArchivedAppStillGetsItsEnd(t *testing.T) {
@@ -123,7 +124,7 @@ func TestAKeptChangeStaysAndAnArchivedAppStillGetsItsEnd(t *testing.T) {
 		t.Fatal(err)
 	}
 	c.await(p, record.Ended)
-	c.wantLive("a=100 b=20")
+	c.WantLive("a=100 b=20")
 }
 
 // A start or an end that changes no rule makes no release, and must still notice one made meanwhile.
@@ -146,13 +147,13 @@ func TestRacingStartsAndEndsLeaveTheRightThreshold(t *testing.T) {
 	for range 40 {
 		under, over := raise(c, "under", 100), raise(c, "over", 200)
 		race(func() { c.ok(c.decide(wei, "end", over)) }, func() { other.ok(other.decide(wei, "end", under)) })
-		c.wantLive("a=10 b=20")
+		c.WantLive("a=10 b=20")
 
 		first, same := raise(c, "first", 100), record.Plan{}
 		race(func() { c.ok(c.decide(wei, "end", first)) }, func() { same = raise(other, "same", 100) })
-		c.wantLive("a=100 b=20")
+		c.WantLive("a=100 b=20")
 		c.ok(c.decide(wei, "end", same))
-		if c.wantLive("a=10 b=20"); t.Failed() {
+		if c.WantLive("a=10 b=20"); t.Failed() {
 			return
 		}
 	}
@@ -185,7 +186,7 @@ func TestPlansFireOnceWithSeveralConsoles(t *testing.T) {
 	}
 	racers.Wait()
 	c.await(c.file(wei, control.ShadowLimits(), lasting(time.Second)), record.Ended)
-	c.wantLive("a=10 b=20")
+	c.WantLive("a=10 b=20")
 	if got, want := fmt.Sprint(c.deeds("pay", record.StartPlan), c.deeds("pay", record.EndPlan), c.deeds("shop", record.EndPlan)), fmt.Sprint(n, n, n+1); got != want {
 		t.Errorf("the audit has %s starts and ends, want %s", got, want)
 	}
@@ -196,7 +197,7 @@ func TestPlansCatchUpAfterDowntime(t *testing.T) {
 	c.addApp("pay")
 	// A console that is not running still takes calls, and moves nothing on.
 	idle := idleConsole(t, database)
-	c.stop()
+	c.Stop()
 	expired := idle.file(wei, control.PutRule("a", limit("a", 100)), lasting(time.Second))
 	soon := time.Now().Add(3 * time.Second)
 	d := sale(soon, soon.Add(time.Millisecond), setting("pay", "a", 300))
@@ -204,7 +205,7 @@ func TestPlansCatchUpAfterDowntime(t *testing.T) {
 	over := idle.ok(idle.SavePlan(t.Context(), wei, d, true))
 	late := idle.ok(idle.SavePlan(t.Context(), wei, sale(soon, soon.Add(time.Hour), setting("shop", "b", 200)), true))
 	time.Sleep(time.Until(over.End))
-	idle.wantLive("a=100 b=20")
+	idle.WantLive("a=100 b=20")
 
 	c = startConsole(t, database, nil)
 	c.await(expired, record.Ended)
@@ -212,7 +213,7 @@ func TestPlansCatchUpAfterDowntime(t *testing.T) {
 	if late = c.await(late, record.Running); !late.Ends.Equal(late.End) {
 		t.Errorf("it ends at %v, want %v", late.Ends, late.End)
 	}
-	c.wantLive("a=10 b=200")
+	c.WantLive("a=10 b=200")
 	if starts := c.deeds("pay", record.StartPlan); starts != 0 {
 		t.Errorf("a plan that was over started %d times", starts)
 	}
@@ -222,9 +223,9 @@ func TestAPlanStartsInAllItsAppsOrInNone(t *testing.T) {
 	c, database := startShop(t)
 	c.addApp("pay")
 	idle := idleConsole(t, database)
-	c.stop()
+	c.Stop()
 	p := idle.ok(idle.SavePlan(t.Context(), wei, sale(time.Now().Add(3*time.Second), time.Time{}, setting("pay", "a", 1), setting("shop", "b", 1)), true))
-	idle.publish(control.Live, control.DeleteRule("b"))
+	idle.MustPublish(control.Live, control.DeleteRule("b"))
 	if p = idle.ok(idle.Plan(t.Context(), wei, p.ID)); len(p.Steps[1].Problems) != 1 {
 		t.Errorf("the plan does not say that it cannot start: %+v", p.Steps)
 	}
@@ -245,20 +246,20 @@ func TestAPlanCanBeUsedAgainAndSavedTwice(t *testing.T) {
 		}
 		_, _ = c.decide(wei, "end", p)
 	}
-	c.publish(control.Live, control.PutRule("a", limit("renamed", 15)))
+	c.MustPublish(control.Live, control.PutRule("a", limit("renamed", 15)))
 	next := c.ok(c.decide(wei, "submit", c.ok(c.decide(wei, "copy", p))))
-	c.wantLive("renamed=100 b=20")
+	c.WantLive("renamed=100 b=20")
 	if next.Name != "sale" || next.Ends.Sub(next.Started) != time.Hour {
 		t.Errorf("the copy is %+v", next)
 	}
 	c.ok(c.decide(wei, "end", next))
-	c.wantLive("renamed=15 b=20")
+	c.WantLive("renamed=15 b=20")
 }
 
 func TestPlansKeepToPeoplesRights(t *testing.T) {
 	c, _ := startShop(t)
 	c.addApp("pay")
-	c.publish(control.Live, control.PutRule("", route("r")))
+	c.MustPublish(control.Live, control.PutRule("", route("r")))
 	shopOnly := record.Actor{Name: "mo", UserID: 3, Rights: record.Rights{Role: record.NoRole, Apps: map[string]record.Role{"shop": record.Editor}}}
 	p := c.ok(c.SavePlan(t.Context(), wei, sale(time.Time{}, time.Time{}, setting("shop", "a", 1), setting("pay", "a", 777)), false))
 	for _, verb := range []string{"submit", "cancel", "copy", "end", "keep"} {

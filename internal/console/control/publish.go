@@ -266,9 +266,9 @@ func (s *Service) transact(ctx context.Context, fill func(*batch) error) error {
 			return err
 		}
 		for _, r := range b.Releases {
-			s.feed.offer(published[r.Entry.App].AppID, r.Sealed)
+			s.onRelease(published[r.Entry.App].AppID, r.Sealed)
 			s.heads.Store(r.Entry.App, published[r.Entry.App].Snapshot)
-			s.outbox.raise()
+			s.outbox.Raise()
 		}
 		return nil
 	}

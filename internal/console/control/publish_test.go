@@ -30,19 +30,19 @@ func TestEditsOfDifferentRulesAllSucceedAcrossConsoles(t *testing.T) {
 	for i := range editors {
 		all, want = append(all, limit(fmt.Sprint("r", i), 1)), want+fmt.Sprintf("r%d=%d ", i, i+2)
 	}
-	base := consoles[0].publish(0, only(all...))
+	base := consoles[0].MustPublish(0, only(all...))
 	var wg sync.WaitGroup
 	for i := range editors {
 		wg.Go(func() {
 			name := fmt.Sprint("r", i)
-			if _, err := consoles[i%2].try(wei, base, control.PutRule(name, limit(name, float64(i+2)))); err != nil {
+			if _, err := consoles[i%2].TryPublish(wei, base, control.PutRule(name, limit(name, float64(i+2)))); err != nil {
 				t.Error(err)
 			}
 		})
 	}
 	wg.Wait()
-	consoles[0].wantLive(want)
-	if got := consoles[1].liveRelease().Version; got != editors+1 {
+	consoles[0].WantLive(want)
+	if got := consoles[1].Newest().Version; got != editors+1 {
 		t.Errorf("live version %d, want %d", got, editors+1)
 	}
 }
@@ -62,14 +62,14 @@ func TestTheSameRuleConflicts(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			shop := startConsole(t, pgtest.URL(t), nil)
-			base := shop.publish(0, only(limit("a", 1)))
-			shop.publish(base, c.theirs)
-			_, err := shop.try(wei, base, c.mine)
+			base := shop.MustPublish(0, only(limit("a", 1)))
+			shop.MustPublish(base, c.theirs)
+			_, err := shop.TryPublish(wei, base, c.mine)
 			conflict, ok := errors.AsType[*control.ConflictError](err)
 			if !ok || !slices.Equal(conflict.Rules, []string{"a"}) || len(conflict.By) != 1 || conflict.By[0].Actor != "lin" || len(conflict.Theirs) != 1 {
 				t.Errorf("got %#v, want a conflict on a with lin's one change", err)
 			}
-			shop.wantLive(c.live)
+			shop.WantLive(c.live)
 		})
 	}
 }
@@ -77,23 +77,23 @@ func TestTheSameRuleConflicts(t *testing.T) {
 func TestRollingBack(t *testing.T) {
 	t.Parallel()
 	shop := startConsole(t, pgtest.URL(t), nil)
-	first := shop.publish(0, only(route("narrow"), route("wide"), limit("a", 1), limit("b", 1)))
-	shop.publish(control.Live, control.PutRule("a", limit("renamed", 2)))
-	shop.publish(control.Live, only(route("wide"), limit("renamed", 2), limit("b", 2), limit("new", 2)))
+	first := shop.MustPublish(0, only(route("narrow"), route("wide"), limit("a", 1), limit("b", 1)))
+	shop.MustPublish(control.Live, control.PutRule("a", limit("renamed", 2)))
+	shop.MustPublish(control.Live, only(route("wide"), limit("renamed", 2), limit("b", 2), limit("new", 2)))
 	for _, step := range []struct{ rule, want string }{
 		{"renamed", "wide a=1 b=2 new=2"},
 		{"narrow", "narrow wide a=1 b=2 new=2"},
 		{"new", "narrow wide a=1 b=2"},
 		{"", "narrow wide a=1 b=1"},
 	} {
-		before := shop.liveRelease().Version
-		if got := shop.publish(control.Live, control.RollBack(first, step.rule)); got != before+1 {
+		before := shop.Newest().Version
+		if got := shop.MustPublish(control.Live, control.RollBack(first, step.rule)); got != before+1 {
 			t.Errorf("rolling back %q gave version %d after %d", step.rule, got, before)
 		}
-		shop.wantLive(step.want)
+		shop.WantLive(step.want)
 	}
 
-	history, err := shop.parts.Insight.History(t.Context(), lin, "shop", "a", 0, 10)
+	history, err := shop.Insight.History(t.Context(), lin, "shop", "a", 0, 10)
 	var versions []int64
 	for _, release := range history {
 		versions = append(versions, release.Version)
@@ -108,11 +108,11 @@ func TestARenamedRouteKeepsItsLimits(t *testing.T) {
 	shop := startConsole(t, pgtest.URL(t), nil)
 	guarded, renamed := limit("a", 1), route("old")
 	guarded.Resource, renamed.Name = "old", "new"
-	shop.publish(0, only(route("old"), guarded))
-	if _, err := shop.try(wei, control.Live, control.PutRule("old", renamed)); err != nil {
+	shop.MustPublish(0, only(route("old"), guarded))
+	if _, err := shop.TryPublish(wei, control.Live, control.PutRule("old", renamed)); err != nil {
 		t.Fatal(err)
 	}
-	if now, then := shop.rulesAt(2).Limits[0].Resource, shop.rulesAt(1).Limits[0].Resource; now != "new" || then != "old" {
+	if now, then := shop.RulesAt(2).Limits[0].Resource, shop.RulesAt(1).Limits[0].Resource; now != "new" || then != "old" {
 		t.Errorf("the limit is on %q, and was on %q", now, then)
 	}
 }
@@ -126,13 +126,13 @@ func TestEveryReleaseReadsBackAsPublished(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	name := func() string { return fmt.Sprint("r", random.IntN(6)) }
 	published := map[int64][]byte{}
-	for version := shop.publish(0, only()); version < 80; {
-		published[version] = rules.EncodeJSON(shop.rulesAt(control.Live))
+	for version := shop.MustPublish(0, only()); version < 80; {
+		published[version] = rules.EncodeJSON(shop.RulesAt(control.Live))
 		change := []control.Change{
 			control.PutRule(name(), limit(name(), float64(random.IntN(3)))), control.PutRule("", route(name())), control.DeleteRule(name()),
 			control.MoveRoute(name(), 1), control.RollBack(1+random.Int64N(version), ""), control.RollBack(1+random.Int64N(version), name()),
 		}[random.IntN(6)]
-		next, err := shop.try(lin, control.Live, change)
+		next, err := shop.TryPublish(lin, control.Live, change)
 		if err != nil && !fault.Is(err, fault.Invalid) && !fault.Is(err, fault.NotFound) {
 			t.Fatalf("after version %d: %v", version, err)
 		}
@@ -140,7 +140,7 @@ func TestEveryReleaseReadsBackAsPublished(t *testing.T) {
 	}
 	for _, reader := range []console{shop, startConsole(t, database, nil)} {
 		for version, want := range published {
-			if got := rules.EncodeJSON(reader.rulesAt(version)); !bytes.Equal(got, want) {
+			if got := rules.EncodeJSON(reader.RulesAt(version)); !bytes.Equal(got, want) {
 				t.Fatalf("version %d reads\n%s\nbut was\n%s", version, got, want)
 			}
 		}
@@ -150,7 +150,7 @@ func TestEveryReleaseReadsBackAsPublished(t *testing.T) {
 func TestARefusedEditLeavesTheLiveRelease(t *testing.T) {
 	t.Parallel()
 	shop := startConsole(t, pgtest.URL(t), nil)
-	shop.publish(0, only(limit("a", 1)))
+	shop.MustPublish(0, only(limit("a", 1)))
 	undescribed, huge := limit("a", 2), make([]rules.Rule, wire.MaxEnvelope/1000)
 	undescribed.Desc = " "
 	for i := range huge {
@@ -176,7 +176,7 @@ func TestARefusedEditLeavesTheLiveRelease(t *testing.T) {
 			t.Errorf("got %.200v, want %q", err, want)
 		}
 	}
-	if got := shop.publish(1, only(limit("a", 1))); got != 1 {
+	if got := shop.MustPublish(1, only(limit("a", 1))); got != 1 {
 		t.Errorf("an edit that changes nothing gave version %d", got)
 	}
 }
@@ -184,22 +184,22 @@ func TestARefusedEditLeavesTheLiveRelease(t *testing.T) {
 func TestArchivingKeepsHistory(t *testing.T) {
 	t.Parallel()
 	shop := startConsole(t, pgtest.URL(t), nil)
-	shop.publish(0, only(limit("a", 1)))
+	shop.MustPublish(0, only(limit("a", 1)))
 	if err := shop.SetArchived(t.Context(), lin, "shop", true, "retired"); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := shop.try(lin, 1, only()); !fault.Is(err, fault.Conflict) {
+	if _, err := shop.TryPublish(lin, 1, only()); !fault.Is(err, fault.Conflict) {
 		t.Errorf("publishing to an archived app: %v", err)
 	}
-	shop.wantLive("a=1")
+	shop.WantLive("a=1")
 	if err := shop.SetArchived(t.Context(), lin, "shop", false, "needed after all"); err != nil {
 		t.Fatal(err)
 	}
-	shop.publish(1, only())
+	shop.MustPublish(1, only())
 
 	var actions []record.Action
 	for filter := (record.AuditFilter{App: "shop", Limit: 3}); ; {
-		page, err := shop.parts.Insight.Audit(t.Context(), wei, filter)
+		page, err := shop.Insight.Audit(t.Context(), wei, filter)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -219,7 +219,7 @@ func TestTheDatabaseGuardsItself(t *testing.T) {
 	t.Parallel()
 	database := pgtest.URL(t)
 	shop := startConsole(t, database, nil)
-	shop.publish(0, only(limit("a", 1)))
+	shop.MustPublish(0, only(limit("a", 1)))
 	conn, err := pgx.Connect(t.Context(), database)
 	if err != nil {
 		t.Fatal(err)
@@ -245,11 +245,11 @@ func TestTheDatabaseGuardsItself(t *testing.T) {
 	if _, err := conn.Exec(t.Context(), `ALTER TABLE outbox ADD CHECK (version < 2)`); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := shop.try(lin, 1, only(limit("a", 2))); err == nil {
+	if _, err := shop.TryPublish(lin, 1, only(limit("a", 2))); err == nil {
 		t.Fatal("published without an outbox row")
 	}
-	shop.wantLive("a=1")
-	if page, _ := shop.parts.Insight.Audit(t.Context(), lin, record.AuditFilter{Limit: 10}); len(page.Entries) != 1 {
+	shop.WantLive("a=1")
+	if page, _ := shop.Insight.Audit(t.Context(), lin, record.AuditFilter{Limit: 10}); len(page.Entries) != 1 {
 		t.Errorf("the audit has %d entries, want 1", len(page.Entries))
 	}
 }

@@ -10,16 +10,17 @@ import (
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
-// A holder says who held a release that the database has lost.
-type holder func(version int64) record.Remark
+// A Holder says who held a release that the database has lost.
+type Holder func(version int64) record.Remark
 
-func heldBy(code record.Code, who ...any) holder {
+// HeldBy names a Holder for the audit.
+func HeldBy(code record.Code, who ...any) Holder {
 	return func(version int64) record.Remark { return record.Say(code, append(who, version)...) }
 }
 
-// adopt recovers r, which we signed, if the database has lost it by being restored
+// Recover brings back r, which we signed, if the database has lost it by being restored
 // from a backup. It reports whether that was so.
-func (s *Service) adopt(ctx context.Context, app record.App, r wire.Release, foundIn holder) (lost bool, err error) {
+func (s *Service) Recover(ctx context.Context, app record.App, r wire.Release, foundIn Holder) (lost bool, err error) {
 	if _, lost, err = s.store.Lost(ctx, app.ID, r.Seq); !lost {
 		return false, err
 	}
@@ -39,7 +40,7 @@ func (s *Service) adopt(ctx context.Context, app record.App, r wire.Release, fou
 }
 
 // recoverAfter adds r to b, given the last release before r that the database has.
-func (s *Service) recoverAfter(ctx context.Context, b *batch, app record.App, base int64, r wire.Release, foundIn holder) error {
+func (s *Service) recoverAfter(ctx context.Context, b *batch, app record.App, base int64, r wire.Release, foundIn Holder) error {
 	head, err := s.Snapshot(ctx, app, Live)
 	if err != nil {
 		return err
@@ -115,11 +116,11 @@ func (s *Service) recoverEnds(ctx context.Context, b *batch, p proposal, r wire.
 	return nil
 }
 
-// adoptSealed is adopt for an envelope that is not yet opened.
-func (s *Service) adoptSealed(ctx context.Context, app record.App, envelope []byte, foundIn holder) error {
-	release, err := wire.Open(envelope, app.Name, s.publicKey())
+// RecoverSealed is Recover for an envelope that is not yet opened.
+func (s *Service) RecoverSealed(ctx context.Context, app record.App, envelope []byte, foundIn Holder) error {
+	release, err := s.Open(app, envelope)
 	if err == nil {
-		_, err = s.adopt(ctx, app, release, foundIn)
+		_, err = s.Recover(ctx, app, release, foundIn)
 	}
 	return err
 }

@@ -89,7 +89,7 @@ func (s *Service) LiveRelease(ctx context.Context, app record.App) (wire.Release
 	if err != nil {
 		return wire.Release{}, err
 	}
-	return wire.Open(sealed.Envelope, app.Name, s.publicKey())
+	return s.Open(app, sealed.Envelope)
 }
 
 // unreadRules stands for the size of an app whose rules this console has yet to read. It is

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/loop"
 	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/rules"
@@ -23,7 +24,7 @@ const (
 // console does so; the one whose transaction commits first has done it for all.
 func (s *Service) planLoop(ctx context.Context) {
 	var unbroken time.Time // since when the database has answered
-	repeat(ctx, "start and end plans", planTick, nil, func(ctx context.Context) error {
+	loop.Repeat(ctx, "start and end plans", planTick, nil, func(ctx context.Context) error {
 		due, err := s.store.DuePlans(ctx, time.Now())
 		if err != nil || unbroken.IsZero() {
 			unbroken = time.Now()

@@ -10,9 +10,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/auth"
+	"github.com/sluice-gateway/sluice/internal/console/sentinellist"
 	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/nacos"
@@ -47,6 +49,15 @@ func (s *Service) UsualBinding(app string) record.Binding {
 		usual.DataIDs[typ] = fmt.Sprintf("%s-%s-rules", app, typ)
 	}
 	return usual
+}
+
+// bound returns an app's binding, or nil if it has none.
+func (s *Service) bound(ctx context.Context, appID int64) (*store.Bound, error) {
+	b, err := s.store.Bound(ctx, appID)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	}
+	return &b, err
 }
 
 func (s *Service) boundApp(ctx context.Context, actor record.Actor, role record.Role, name string) (store.Bound, error) {
@@ -174,6 +185,8 @@ func (s *Service) completeBinding(app string, asked record.Binding) (record.Bind
 	return b, nil
 }
 
+const nacosReadTimeout = 15 * time.Second
+
 // readNacos lends the console's access to Nacos, which may hold other teams' rules
 // and secrets. Only an admin of every app may name a data ID that is not plainly this app's.
 func (s *Service) readNacos(ctx context.Context, actor record.Actor, app, group, dataID, field string) ([]byte, error) {
@@ -192,7 +205,7 @@ func (s *Service) readNacos(ctx context.Context, actor record.Actor, app, group,
 	case owner != app && !actor.Can(record.Admin, ""):
 		return nil, fault.Field(field, "%s is not named after this app, so only an admin of all apps may use it", dataID).WithKind(fault.Forbidden)
 	}
-	ctx, cancel := context.WithTimeout(ctx, deliveryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, nacosReadTimeout)
 	defer cancel()
 	content, err := client.Get(ctx, dataID)
 	if err != nil {
@@ -208,16 +221,16 @@ func (s *Service) storeBinding(ctx context.Context, actor record.Actor, b store.
 	}
 	b.Lists = map[sentinel.Type]store.List{}
 	for typ, content := range held {
-		b.Lists[typ], b.Adopted = store.List{Version: b.App.Version, Replaceable: []string{digest(typ, string(content))}}, ""
+		b.Lists[typ], b.Adopted = store.List{Version: b.App.Version, Replaceable: []string{sentinellist.Digest(typ, string(content))}}, ""
 	}
 	if len(held) == len(b.DataIDs) {
-		x, err := s.export(ctx, b, Live)
+		x, err := s.Lists.Live(ctx, b)
 		if err != nil {
 			return err
 		}
-		theirs, errTheirs := x.target.Load(held)
-		if ours, errOurs := x.loaded(); errTheirs == nil && errOurs == nil && len(theirs.Differences(ours)) == 0 {
-			b.Adopted = x.digest()
+		theirs, errTheirs := x.Target.Load(held)
+		if ours, errOurs := x.Loaded(); errTheirs == nil && errOurs == nil && len(theirs.Differences(ours)) == 0 {
+			b.Adopted = x.Digest()
 		}
 	}
 	entry := actor.Did(record.Bind)
@@ -233,7 +246,7 @@ func (s *Service) storeBinding(ctx context.Context, actor record.Actor, b store.
 	case errors.Is(err, store.ErrStale):
 		return fault.New(fault.Conflict, "someone else has just changed the binding: look at it, and try again")
 	}
-	s.outbox.raise()
+	s.outbox.Raise()
 	return err
 }
 

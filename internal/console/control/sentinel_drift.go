@@ -28,11 +28,11 @@ func (s *Service) SentinelNotes(ctx context.Context, actor record.Actor, name st
 	if err != nil {
 		return nil, nil, err
 	}
-	x, err := s.export(ctx, b, Live)
+	x, err := s.Lists.Live(ctx, b)
 	if err != nil {
 		return nil, nil, err
 	}
-	refused, _ := errors.AsType[rules.Problems](x.refused)
+	refused, _ := errors.AsType[rules.Problems](x.Refused)
 	return append(rules.Problems{}, x.Notes...), append(append(rules.Problems{}, refused...), x.LeftOut...), nil
 }
 
@@ -55,7 +55,7 @@ func (s *Service) Sentinel(ctx context.Context, actor record.Actor, name string)
 		if err != nil {
 			return status, err
 		}
-		shown, err := s.diffDrift(ctx, b, drift, content)
+		shown, err := s.DiffDrift(ctx, b, drift, content)
 		if err != nil {
 			return status, err
 		}
@@ -64,8 +64,8 @@ func (s *Service) Sentinel(ctx context.Context, actor record.Actor, name string)
 	return status, err
 }
 
-// diffDrift compares what Sentinel makes of an edit with the release that was edited.
-func (s *Service) diffDrift(ctx context.Context, b store.Bound, drift record.Drift, content []byte) (record.DriftDiff, error) {
+// DiffDrift compares what Sentinel makes of an edit with the release that was edited.
+func (s *Service) DiffDrift(ctx context.Context, b store.Bound, drift record.Drift, content []byte) (record.DriftDiff, error) {
 	shown := record.DriftDiff{Drift: drift, Content: string(content), Changes: []rules.Change{}}
 	base, err := s.Snapshot(ctx, b.App, drift.Base)
 	if err != nil {
@@ -178,7 +178,7 @@ func (s *Service) OverwriteDrift(ctx context.Context, actor record.Actor, name, 
 }
 
 func (s *Service) giveUp(ctx context.Context, entry record.AuditEntry, b store.Bound, drift record.Drift, reason string) error {
-	defer s.outbox.raise()
+	defer s.outbox.Raise()
 	entry.App, entry.Subject, entry.Reason = drift.App, drift.DataID, reason
 	return s.store.GiveUpDrift(ctx, b.App.ID, drift.ID, entry)
 }

@@ -12,13 +12,13 @@ import (
 func TestEachChangeOfAPlanKeepsToTheRuleThatItMeant(t *testing.T) {
 	c, _ := startShop(t)
 	p := c.ok(c.SavePlan(t.Context(), wei, sale(time.Time{}, time.Time{}, setting("shop", "a", 100)), false))
-	c.publish(control.Live, control.PutRule("a", limit("first", 10)))
-	c.publish(control.Live, control.PutRule("", limit("a", 1)))
-	c.publish(control.Live, control.PutRule("b", limit("between", 20)))
+	c.MustPublish(control.Live, control.PutRule("a", limit("first", 10)))
+	c.MustPublish(control.Live, control.PutRule("", limit("a", 1)))
+	c.MustPublish(control.Live, control.PutRule("b", limit("between", 20)))
 	p = c.ok(c.EditPlan(t.Context(), wei, p.ID, 0, func(d *record.Draft) { d.Add(setting("shop", "between", 200)) }))
-	c.publish(control.Live, control.PutRule("between", limit("second", 20)))
+	c.MustPublish(control.Live, control.PutRule("between", limit("second", 20)))
 	c.ok(c.decide(wei, "submit", c.ok(c.Plan(t.Context(), wei, p.ID))))
-	c.wantLive("first=100 second=200 a=1")
+	c.WantLive("first=100 second=200 a=1")
 }
 
 func TestAnEditIsWarnedOfAScheduledPlan(t *testing.T) {

@@ -29,7 +29,7 @@ func block(key string) control.Change { return control.BlockKey("per-host", wire
 func (c console) wantBlocked(want string) {
 	c.t.Helper()
 	var got []string
-	for _, list := range c.rulesAt(control.Live).Access {
+	for _, list := range c.RulesAt(control.Live).Access {
 		got = append(got, list.Deny...)
 	}
 	if !slices.Equal(got, strings.Fields(want)) {
@@ -62,28 +62,28 @@ func (c console) signed(db *store.Store) wire.Release {
 	if err != nil {
 		c.t.Fatal(err)
 	}
-	return c.open(string(sealed.Envelope))
+	return c.OpenEnvelope(string(sealed.Envelope))
 }
 
 func TestEachBlockKeepsItsOwnTime(t *testing.T) {
 	c, _ := startShop(t)
-	c.publish(control.Live, control.PutRule("", perHost()))
+	c.MustPublish(control.Live, control.PutRule("", perHost()))
 	x := c.file(wei, block("x"), lasting(time.Hour))
-	c.publish(control.Live, block("y"))
+	c.MustPublish(control.Live, block("y"))
 	c.ok(c.decide(wei, "end", x))
 	c.wantBlocked("y")
 
 	short, long := c.file(wei, block("x"), lasting(time.Hour)), c.file(wei, block("x"), lasting(2*time.Hour))
 	c.ok(c.decide(wei, "end", short))
 	c.wantBlocked("y x")
-	c.publish(control.Live, block("x"))
+	c.MustPublish(control.Live, block("x"))
 	c.ok(c.decide(wei, "end", long))
 	c.wantBlocked("y x")
 }
 
 func TestBlocksThatWaitForApprovalAllHold(t *testing.T) {
 	c, _ := startShop(t)
-	c.publish(control.Live, control.PutRule("", perHost()))
+	c.MustPublish(control.Live, control.PutRule("", perHost()))
 	c.requireApproval()
 	approve := func(p record.Plan) record.Plan {
 		return c.ok(c.decide(lin, "approve", c.ok(c.Plan(t.Context(), lin, p.ID))))
@@ -107,18 +107,18 @@ func TestAValueThatIsSetForGoodOutlastsAnEndThatHadItToo(t *testing.T) {
 	same := c.ok(c.SavePlan(t.Context(), wei, sale(time.Time{}, time.Now().Add(2*time.Hour), setting("shop", "a", 100)), true))
 	c.ok(c.decide(wei, "keep", same))
 	c.ok(c.decide(wei, "end", first))
-	c.wantLive("a=100 b=20")
+	c.WantLive("a=100 b=20")
 }
 
 func TestATemporaryLimitEndsThoughItsRouteWasRenamed(t *testing.T) {
 	c, _ := startShop(t)
-	c.publish(control.Live, control.PutRule("", route("r")))
+	c.MustPublish(control.Live, control.PutRule("", route("r")))
 	extra := limit("extra", 1)
 	extra.Resource = "r"
 	p := c.file(wei, control.PutRule("", extra), lasting(time.Hour))
-	c.publish(control.Live, control.PutRule("r", route("s")))
+	c.MustPublish(control.Live, control.PutRule("r", route("s")))
 	c.ok(c.decide(wei, "end", p))
-	c.wantLive("s a=10 b=20")
+	c.WantLive("s a=10 b=20")
 }
 
 // Whatever came before, instances that end the changes alone must go through the rules that a console would publish.
@@ -134,14 +134,14 @@ func TestAnEnvelopeForetellsWhatTheEndsDo(t *testing.T) {
 		return plans
 	}
 	for seed := range 8 {
-		c.publish(control.Live, only(limit("a", 10), perHost()))
+		c.MustPublish(control.Live, only(limit("a", 10), perHost()))
 		for _, n := range rapid.SliceOfN(rapid.Uint32(), 14, 14).Example(seed) {
 			n *= 2654435761 // rapid favours small numbers
 			pick := func(of int) (i int) {
 				i, n = int(n%uint32(of)), n/uint32(of)
 				return i
 			}
-			first, plans := *c.rulesAt(control.Live).Limits[0], running()
+			first, plans := *c.RulesAt(control.Live).Limits[0], running()
 			old := first.Name
 			first.Name, first.Threshold = []string{old, old, "a", "b"}[pick(4)], float64(1+pick(3))
 			change := []control.Change{
@@ -167,7 +167,7 @@ func TestAnEnvelopeForetellsWhatTheEndsDo(t *testing.T) {
 		for _, p := range running() {
 			c.ok(c.decide(wei, "end", p))
 			alone, err := signed.After(signed.Due(p.Ends))
-			if off := rules.Diff(c.rulesAt(control.Live), alone.Rules, nil); err != nil || len(off) > 0 {
+			if off := rules.Diff(c.RulesAt(control.Live), alone.Rules, nil); err != nil || len(off) > 0 {
 				t.Fatalf("seed %d: at the end of plan %d an instance is off by %v, %v", seed, p.ID, off, err)
 			}
 		}
@@ -218,16 +218,16 @@ func TestATemporaryChangeThatABackupLacksGetsItsPlanBack(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := c.attach("survivor", wire.Status{}).Handle(t.Context(), wire.Up{Envelope: sealed}); err != nil {
+	if _, err := c.Connect("survivor", wire.Status{}).Handle(t.Context(), wire.Up{Envelope: sealed}); err != nil {
 		t.Fatal(err)
 	}
-	c.wantLive("a=300 b=20")
+	c.WantLive("a=300 b=20")
 	ends := c.signed(db).Ends
 	if len(ends) != 2 || !ends[0].At.Equal(lost.Ends[0].At) {
 		t.Fatalf("the recovered release has the ends %v", ends)
 	}
 	for i, want := range []string{"a=200 b=20", "a=10 b=20"} {
 		c.ok(c.decide(wei, "end", record.Plan{ID: ends[i].Plan}))
-		c.wantLive(want)
+		c.WantLive(want)
 	}
 }

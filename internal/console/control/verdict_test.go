@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/consoletest"
 	"github.com/sluice-gateway/sluice/internal/console/control"
+	"github.com/sluice-gateway/sluice/internal/console/uplink"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
@@ -23,15 +25,15 @@ func secondsOf(p record.Plan) (reports []wire.Report) {
 
 func (c console) awaitLateCounts(p record.Plan) {
 	c.t.Helper()
-	eventually(c.t, "the guard to wait for counts", func() bool { return len(c.ok(c.Plan(c.t.Context(), lin, p.ID)).Awaited) > 0 })
+	consoletest.Eventually(c.t, "the guard to wait for counts", func() bool { return len(c.ok(c.Plan(c.t.Context(), lin, p.ID)).Awaited) > 0 })
 }
 
 // verdictAfter has an instance speak only once the guard waits for it, and returns the plan when that is over.
-func (c console) verdictAfter(link *control.Link, p record.Plan, reports []wire.Report) record.Plan {
+func (c console) verdictAfter(conn *uplink.Conn, p record.Plan, reports []wire.Report) record.Plan {
 	c.t.Helper()
 	c.awaitLateCounts(p)
-	eventually(c.t, "a verdict", func() bool {
-		_, err := link.Handle(c.t.Context(), wire.Up{Status: &wire.Status{Version: p.Steps[0].StartVersion}, Reports: reports})
+	consoletest.Eventually(c.t, "a verdict", func() bool {
+		_, err := conn.Handle(c.t.Context(), wire.Up{Status: &wire.Status{Version: p.Steps[0].StartVersion}, Reports: reports})
 		if err != nil {
 			c.t.Fatal(err)
 		}
@@ -66,9 +68,9 @@ func TestAGuardSaysNoMoreThanItJudged(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c, _ := startShop(t)
-			link := c.attach("gw", wire.Status{Version: test.runs})
+			conn := c.Connect("gw", wire.Status{Version: test.runs})
 			p := c.file(wei, control.PutRule("a", test.change), briefGuard)
-			if p = c.verdictAfter(link, p, test.traffic(secondsOf(p))); !strings.Contains(p.Note, test.want) {
+			if p = c.verdictAfter(conn, p, test.traffic(secondsOf(p))); !strings.Contains(p.Note, test.want) {
 				t.Errorf("the plan is %s: %s", p.State, p.Note)
 			}
 		})
@@ -78,8 +80,8 @@ func TestAGuardSaysNoMoreThanItJudged(t *testing.T) {
 func TestAGuardNamesAnAppOfItsPlanThatItCouldNotJudge(t *testing.T) {
 	c, _ := startShop(t)
 	c.addApp("pay")
-	link := c.attach("gw", wire.Status{Version: 2})
-	pay, err := c.Attach(t.Context(), record.Actor{InstanceOf: "pay"}, "pay", false)
+	conn := c.Connect("gw", wire.Status{Version: 2})
+	pay, err := c.Uplink.Attach(t.Context(), record.Actor{InstanceOf: "pay"}, "pay", false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -95,7 +97,7 @@ func TestAGuardNamesAnAppOfItsPlanThatItCouldNotJudge(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if p = c.verdictAfter(link, p, secondsOf(p)); !strings.Contains(p.Note, "too few requests to pay") {
+	if p = c.verdictAfter(conn, p, secondsOf(p)); !strings.Contains(p.Note, "too few requests to pay") {
 		t.Errorf("the plan is %s: %s", p.State, p.Note)
 	}
 }

@@ -13,27 +13,16 @@ import (
 	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
 	"github.com/sluice-gateway/sluice/internal/console/traffic"
+	"github.com/sluice-gateway/sluice/internal/console/uplink"
 	"github.com/sluice-gateway/sluice/internal/nacos/nacostest"
-	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
-var lin = record.Actor{Name: "lin", UserID: 1, Rights: record.Rights{Role: record.Admin}}
-
-func only(all ...rules.Rule) control.Change {
-	return control.ReplaceAll(rules.NewSet(rules.Settings{}, all))
-}
-
-type console struct {
-	consoletest.Console
-	t *testing.T
-}
-
-func (c console) overview(actor record.Actor) (lines []string) {
-	c.t.Helper()
-	o, err := c.Insight.Overview(c.t.Context(), actor)
+func overview(t *testing.T, c consoletest.Console, actor record.Actor) (lines []string) {
+	t.Helper()
+	o, err := c.Insight.Overview(t.Context(), actor)
 	if err != nil {
-		c.t.Fatal(err)
+		t.Fatal(err)
 	}
 	for _, r := range o.Refusing {
 		lines = append(lines, "refusing "+r.Rule)
@@ -48,48 +37,45 @@ func TestTheOverviewListsEachTroubleForThoseWhoMayViewItsApp(t *testing.T) {
 	t.Parallel()
 	centre := nacostest.NewFake(t)
 	centre.SetDown(true)
-	c := console{consoletest.Open(t, pgtest.URL(t), centre.Client(t)), t}
-	c.Run(t)
-	if _, err := c.Control.Publish(t.Context(), lin, control.Edit{App: "shop", Reason: "a test", Change: only()}); err != nil {
-		t.Fatal(err)
-	}
-	app, err := c.Control.App(t.Context(), lin, "shop")
+	c := consoletest.Start(t, pgtest.URL(t), centre.Client(t))
+	c.MustPublish(0, consoletest.Only())
+	app, err := c.Control.App(t.Context(), consoletest.Admin, "shop")
 	if err != nil {
 		t.Fatal(err)
 	}
 	running := func(states ...wire.RuleState) wire.Status {
 		return wire.Status{Version: 1, Seq: app.Seq, Rules: states}
 	}
-	c.Attach(t, "silent", running(wire.RuleState{Rule: "forgotten", State: wire.StateOpen}))
-	if _, err := c.Attach(t, "left", wire.Status{}).Handle(t.Context(), wire.Up{Leaving: true}); err != nil {
+	c.Connect("silent", running(wire.RuleState{Rule: "forgotten", State: wire.StateOpen}))
+	if _, err := c.Connect("left", wire.Status{}).Handle(t.Context(), wire.Up{Leaving: true}); err != nil {
 		t.Fatal(err)
 	}
-	links := []*control.Link{
-		c.Attach(t, "a", running(wire.RuleState{Rule: "errors", State: wire.StateOpen}, wire.RuleState{Rule: "keys", State: wire.StateDegraded})),
-		c.Attach(t, "b", running(wire.RuleState{Rule: "errors", State: wire.StateHalfOpen})),
-		c.Attach(t, "behind", wire.Status{}),
-		c.Attach(t, "full", wire.Status{Error: "no space left"}),
+	conns := []*uplink.Conn{
+		c.Connect("a", running(wire.RuleState{Rule: "errors", State: wire.StateOpen}, wire.RuleState{Rule: "keys", State: wire.StateDegraded})),
+		c.Connect("b", running(wire.RuleState{Rule: "errors", State: wire.StateHalfOpen})),
+		c.Connect("behind", wire.Status{}),
+		c.Connect("full", wire.Status{Error: "no space left"}),
 	}
 	want := []string{
 		"refusing cap", "breaker-open errors 2", "degraded keys 1", "delivery-failing Nacos 0", "delivery-failing full 0",
 		"instance-lagging behind 0", "instance-lost silent 0",
 	}
-	for n, deadline := uint64(1), time.Now().Add(time.Minute); !slices.Equal(c.overview(lin), want); n++ {
+	for n, deadline := uint64(1), time.Now().Add(time.Minute); !slices.Equal(overview(t, c, consoletest.Admin), want); n++ {
 		if time.Now().After(deadline) {
-			t.Fatalf("got  %q\nwant %q", c.overview(lin), want)
+			t.Fatalf("got  %q\nwant %q", overview(t, c, consoletest.Admin), want)
 		}
 		report := wire.Report{N: n, Second: time.Now().Unix(), Rules: map[string]wire.Counts{"cap": {Block: 1}, "roomy": {Pass: 1}}}
-		for _, link := range links {
-			if _, err := link.Handle(t.Context(), wire.Up{Reports: []wire.Report{report}}); err != nil {
+		for _, conn := range conns {
+			if _, err := conn.Handle(t.Context(), wire.Up{Reports: []wire.Report{report}}); err != nil {
 				t.Fatal(err)
 			}
 		}
 	}
-	if got := c.overview(record.Actor{Rights: record.Rights{Role: record.NoRole, Apps: map[string]record.Role{"other": record.Admin}}}); got != nil {
+	if got := overview(t, c, record.Actor{Rights: record.Rights{Role: record.NoRole, Apps: map[string]record.Role{"other": record.Admin}}}); got != nil {
 		t.Errorf("an admin of another app sees %q", got)
 	}
-	if err := c.Control.SetArchived(t.Context(), lin, "shop", true, "a test"); err != nil || c.overview(lin) != nil {
-		t.Errorf("an archived app shows %q (%v)", c.overview(lin), err)
+	if err := c.Control.SetArchived(t.Context(), consoletest.Admin, "shop", true, "a test"); err != nil || overview(t, c, consoletest.Admin) != nil {
+		t.Errorf("an archived app shows %q (%v)", overview(t, c, consoletest.Admin), err)
 	}
 }
 
@@ -100,15 +86,13 @@ func BenchmarkOverview(b *testing.B) {
 			b.Fatal(err)
 		}
 	}
-	c := consoletest.Open(b, pgtest.URL(b), nil)
-	c.Run(b)
+	c := consoletest.Start(b, pgtest.URL(b), nil)
 	ctx, db, counts := b.Context(), c.Store, c.Traffic
-	limit := &rules.Limit{Meta: rules.Meta{Name: "cap", Desc: "a test"}, Resource: "*", Threshold: 1}
 
 	var boots []store.Boot
 	for i := range 200 {
 		name := fmt.Sprint("app-", i)
-		_, err := c.Control.Publish(ctx, lin, control.Edit{App: name, Reason: "a benchmark", Change: only(limit)})
+		_, err := c.Control.Publish(ctx, consoletest.Admin, control.Edit{App: name, Reason: "a benchmark", Change: consoletest.Only(consoletest.Limit("cap", 1))})
 		check(err)
 		app, err := db.App(ctx, name)
 		check(err)
@@ -139,7 +123,7 @@ func BenchmarkOverview(b *testing.B) {
 			catchUp()
 		}
 		b.StartTimer()
-		if o, err := c.Insight.Overview(ctx, lin); err != nil || len(o.Refusing) != 200 || o.Instances != 1000 {
+		if o, err := c.Insight.Overview(ctx, consoletest.Admin); err != nil || len(o.Refusing) != 200 || o.Instances != 1000 {
 			b.Fatalf("%d refusing, %d instances: %v", len(o.Refusing), o.Instances, err)
 		}
 	}

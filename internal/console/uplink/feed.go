@@ -1,11 +1,8 @@
-package control
+package uplink
 
 import (
-	"context"
-	"errors"
 	"sync"
 
-	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/store"
 )
 
@@ -63,45 +60,4 @@ func (f *feed) offer(appID int64, sealed store.Sealed) {
 		close(t.replaced)
 		t.live, t.replaced = sealed, make(chan struct{})
 	}
-}
-
-// refreshFeed picks up what other consoles have published, and gives back to the database what it has lost.
-func (s *Service) refreshFeed(ctx context.Context) error {
-	apps, err := s.store.Apps(ctx)
-	if err != nil {
-		return err
-	}
-	for _, app := range apps {
-		if err = errors.Join(err, s.catchUp(ctx, app.ID, app.Seq), s.giveBack(ctx, app)); store.Unreachable(err) {
-			break
-		}
-	}
-	return err
-}
-
-// giveBack is for a restore that broke no link, so that no instance offers its release.
-func (s *Service) giveBack(ctx context.Context, app record.App) error {
-	t := s.feed.peek(app.ID)
-	held := t.overtaken
-	if t.live.Seq > app.Seq {
-		held = t.live
-	}
-	if held.Envelope == nil {
-		return nil
-	}
-	if _, lost, err := s.store.Lost(ctx, app.ID, held.Seq); !lost {
-		return err
-	}
-	return s.adoptSealed(ctx, app, held.Envelope, heldBy(record.HeldByConsole))
-}
-
-func (s *Service) catchUp(ctx context.Context, appID, seq int64) error {
-	if t := s.feed.peek(appID); t.followers == 0 || t.live.Seq >= seq {
-		return nil
-	}
-	sealed, err := s.store.Sealed(ctx, appID)
-	if err == nil {
-		s.feed.offer(appID, sealed)
-	}
-	return err
 }

@@ -5,105 +5,26 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/hex"
-	"errors"
-	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/sentinellist"
 	"github.com/sluice-gateway/sluice/internal/console/store"
-	"github.com/sluice-gateway/sluice/internal/console/traffic/poller"
 	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/nacos"
 	"github.com/sluice-gateway/sluice/internal/rules"
-	"github.com/sluice-gateway/sluice/internal/rules/sentinel"
-	"github.com/sluice-gateway/sluice/internal/wire"
 )
-
-// An export is one release as an app's Java clients get it.
-type export struct {
-	sentinel.Exported
-	snapshot *store.Snapshot
-	target   sentinel.Target
-	refused  error // about rules that came in while the app was being bound
-	loaded   func() (sentinel.Loaded, error)
-}
-
-// export remembers an app's last two, as instances are compared with the live
-// release and with the one that they ran before.
-func (s *Service) export(ctx context.Context, b store.Bound, version int64) (*export, error) {
-	if version == Live {
-		version = b.App.Version
-	}
-	live := version == b.App.Version
-	key := fmt.Sprint(b.App.ID, live)
-	if cached, ok := s.exports.Load(key); ok {
-		if x := cached.(*export); x.target == b.Target() && x.snapshot.Version == version && (!live || x.snapshot.Seq == b.App.Seq) {
-			return x, nil
-		}
-	}
-	snapshot, err := s.Snapshot(ctx, b.App, version)
-	if err != nil {
-		return nil, err
-	}
-	x := &export{snapshot: snapshot, target: b.Target()}
-	x.Exported, x.refused = exportLists(x.target, snapshot.Set)
-	x.loaded = sync.OnceValues(func() (sentinel.Loaded, error) { return x.target.Load(x.JSON) })
-	s.exports.Store(key, x)
-	return x, nil
-}
-
-// exportLists gives the lists as any Nacos can store them.
-func exportLists(target sentinel.Target, set *rules.Set) (sentinel.Exported, error) {
-	exported, err := target.Export(set)
-	for typ, list := range exported.JSON {
-		exported.JSON[typ] = wire.EscapeWide(list)
-	}
-	return exported, err
-}
-
-// digest names the content of one list. It is also the ID of an outside edit.
-func digest(typ sentinel.Type, content string) string {
-	sum := sha256.Sum256([]byte(string(typ) + "\n" + content))
-	return hex.EncodeToString(sum[:8])
-}
-
-func (x *export) digest() (all string) {
-	for _, typ := range x.target.Types() {
-		all += digest(typ, string(x.JSON[typ]))
-	}
-	return all
-}
-
-// JavaRelease returns a release of a bound app, or its live one, for the poller to look for on its instances.
-func (s *Service) JavaRelease(ctx context.Context, b store.Bound, version int64) (poller.Release, error) {
-	x, err := s.export(ctx, b, version)
-	if err != nil {
-		return poller.Release{}, err
-	}
-	return poller.Release{Version: x.snapshot.Version, Seq: x.snapshot.Seq, Set: x.snapshot.Set, Loaded: x.loaded}, nil
-}
-
-// bound returns an app's binding, or nil if it has none.
-func (s *Service) bound(ctx context.Context, appID int64) (*store.Bound, error) {
-	b, err := s.store.Bound(ctx, appID)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, nil
-	}
-	return &b, err
-}
 
 // fitSentinel readies a valid draft for an app that is bound, or that c binds. It
 // refuses what Sentinel cannot enforce, and returns what is newly coarser or left out.
 func (s *Service) fitSentinel(ctx context.Context, app record.App, b *store.Bound, c Change, head *rules.Set, next *draft) (rules.Problems, error) {
 	known, target := map[string]bool{}, c.binds
 	if target == nil {
-		live, err := s.export(ctx, *b, Live)
+		live, err := s.Lists.Live(ctx, *b)
 		if err != nil {
 			return nil, err
 		}
-		target = &live.target
+		target = &live.Target
 		for _, note := range slices.Concat(live.Notes, live.LeftOut) {
 			known[note.String()] = true
 		}
@@ -112,7 +33,7 @@ func (s *Service) fitSentinel(ctx context.Context, app record.App, b *store.Boun
 	if err != nil {
 		return nil, err
 	}
-	exported, err := exportLists(*target, next.set)
+	exported, err := sentinellist.Export(*target, next.set)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package control_test
+package delivery_test
 
 import (
 	"net/url"
@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/consoletest"
 	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
 	"github.com/sluice-gateway/sluice/internal/nacos/nacostest"
@@ -19,30 +20,20 @@ import (
 
 var shopDataID = wire.DataID("shop")
 
-func (c console) open(envelope string) wire.Release {
-	c.t.Helper()
-	key, _ := wire.ParseKey(c.PublicKey())
-	release, err := wire.Open([]byte(envelope), "shop", key)
-	if err != nil {
-		c.t.Fatal(err)
-	}
-	return release
-}
-
-func (c console) waitNacos(state record.NacosState) {
-	c.t.Helper()
-	eventually(c.t, "Nacos state "+string(state), func() bool { return c.liveRelease().Delivery.Nacos == state })
+func waitNacos(t *testing.T, c consoletest.Console, state record.NacosState) {
+	t.Helper()
+	consoletest.Eventually(t, "Nacos state "+string(state), func() bool { return c.Newest().Delivery.Nacos == state })
 }
 
 func TestDeliveryIsReportedOnceNacosGivesItBack(t *testing.T) {
 	t.Parallel()
 	client := nacostest.Dial(t, nacostest.Server(t))
-	shop := startConsole(t, pgtest.URL(t), client)
+	shop := consoletest.Start(t, pgtest.URL(t), client)
 	for threshold := range 3 {
-		version := shop.publish(int64(threshold), only(limit("a", float64(threshold))))
-		shop.waitNacos(record.NacosPublished)
+		version := shop.MustPublish(int64(threshold), consoletest.Only(consoletest.Limit("a", float64(threshold))))
+		waitNacos(t, shop, record.NacosPublished)
 		held, err := client.Get(t.Context(), shopDataID)
-		if err != nil || shop.open(held).Version != version {
+		if err != nil || shop.OpenEnvelope(held).Version != version {
 			t.Fatalf("reported as published, but Nacos gives %q, %v", held, err)
 		}
 	}
@@ -52,13 +43,13 @@ func TestNoOlderReleaseLandsAfterANewerOne(t *testing.T) {
 	t.Parallel()
 	fake, database := nacostest.NewFake(t), pgtest.URL(t)
 	fake.SetLag(150 * time.Millisecond)
-	consoles := []console{startConsole(t, database, fake.Client(t)), startConsole(t, database, fake.Client(t))}
-	consoles[0].publish(0, only())
+	consoles := []consoletest.Console{consoletest.Start(t, database, fake.Client(t)), consoletest.Start(t, database, fake.Client(t))}
+	consoles[0].MustPublish(0, consoletest.Only())
 	var wg sync.WaitGroup
 	for i, name := range []string{"a", "b"} {
 		wg.Go(func() {
 			for threshold := range 15 {
-				if _, err := consoles[i].try(lin, control.Live, control.PutRule(name, limit(name, float64(threshold)))); err != nil {
+				if _, err := consoles[i].TryPublish(consoletest.Admin, control.Live, control.PutRule(name, consoletest.Limit(name, float64(threshold)))); err != nil {
 					t.Error(err)
 				}
 				time.Sleep(40 * time.Millisecond) // so that publishes fall inside deliveries
@@ -66,10 +57,10 @@ func TestNoOlderReleaseLandsAfterANewerOne(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	consoles[0].waitNacos(record.NacosPublished)
+	waitNacos(t, consoles[0], record.NacosPublished)
 	var landed []int64
 	for _, envelope := range fake.History(shopDataID) {
-		landed = append(landed, consoles[0].open(envelope).Version)
+		landed = append(landed, consoles[0].OpenEnvelope(envelope).Version)
 	}
 	if !slices.IsSorted(landed) || landed[len(landed)-1] != 31 {
 		t.Errorf("versions landed in the order %v", landed)
@@ -81,17 +72,17 @@ func TestAnOutageOfNacosShowsAndIsOutlasted(t *testing.T) {
 	fake := nacostest.NewFake(t)
 	fake.Set(shopDataID, "not ours")
 	fake.SetDown(true)
-	shop := startConsole(t, pgtest.URL(t), fake.Client(t))
-	shop.publish(0, only(limit("a", 1)))
-	shop.waitNacos(record.NacosFailing)
-	if why := shop.liveRelease().Delivery.NacosError; !strings.Contains(why, "Nacos") {
+	shop := consoletest.Start(t, pgtest.URL(t), fake.Client(t))
+	shop.MustPublish(0, consoletest.Only(consoletest.Limit("a", 1)))
+	waitNacos(t, shop, record.NacosFailing)
+	if why := shop.Newest().Delivery.NacosError; !strings.Contains(why, "Nacos") {
 		t.Errorf("the failure is explained as %q", why)
 	}
-	shop.publish(1, only(limit("a", 2)))
-	shop.waitNacos(record.NacosFailing)
+	shop.MustPublish(1, consoletest.Only(consoletest.Limit("a", 2)))
+	waitNacos(t, shop, record.NacosFailing)
 	fake.SetDown(false)
-	shop.waitNacos(record.NacosPublished)
-	history, err := shop.parts.Insight.History(t.Context(), lin, "shop", "", 2, 1)
+	waitNacos(t, shop, record.NacosPublished)
+	history, err := shop.Insight.History(t.Context(), consoletest.Admin, "shop", "", 2, 1)
 	if err != nil || history[0].Delivery.Nacos != record.NacosSkipped {
 		t.Errorf("release 1 is %+v, %v; want it skipped", history, err)
 	}
@@ -124,28 +115,28 @@ func TestARestoredBackupRecoversTheLiveRules(t *testing.T) {
 		t.Run(from, func(t *testing.T) {
 			t.Parallel()
 			fake, database := nacostest.NewFake(t), pgtest.URL(t)
-			shop := startConsole(t, database, nil)
-			shop.publish(0, only(limit("a", 1)))
-			shop.stop()
+			shop := consoletest.Start(t, database, nil)
+			shop.MustPublish(0, consoletest.Only(consoletest.Limit("a", 1)))
+			shop.Stop()
 			backup := backUp(t, database)
-			shop = startConsole(t, database, fake.Client(t))
-			shop.publish(1, only(limit("a", 2)))
-			shop.publish(2, only(limit("a", 3)))
-			shop.waitNacos(record.NacosPublished)
-			shop.stop()
-			lost := slices.Max(slices.DeleteFunc(fake.History(shopDataID), func(e string) bool { return shop.open(e).Version != 3 }))
+			shop = consoletest.Start(t, database, fake.Client(t))
+			shop.MustPublish(1, consoletest.Only(consoletest.Limit("a", 2)))
+			shop.MustPublish(2, consoletest.Only(consoletest.Limit("a", 3)))
+			waitNacos(t, shop, record.NacosPublished)
+			shop.Stop()
+			lost := slices.Max(slices.DeleteFunc(fake.History(shopDataID), func(e string) bool { return shop.OpenEnvelope(e).Version != 3 }))
 
 			if from == "Nacos" {
-				shop = startConsole(t, backup, fake.Client(t))
+				shop = consoletest.Start(t, backup, fake.Client(t))
 			} else {
-				shop = startConsole(t, backup, nil)
-				if _, err := shop.attach("gw-1", wire.Status{}).Handle(t.Context(), wire.Up{Envelope: []byte(lost)}); err != nil {
+				shop = consoletest.Start(t, backup, nil)
+				if _, err := shop.Connect("gw-1", wire.Status{}).Handle(t.Context(), wire.Up{Envelope: []byte(lost)}); err != nil {
 					t.Fatal(err)
 				}
 			}
-			eventually(t, "the recovery", func() bool { return shop.liveRelease().Action == record.Recover })
-			shop.wantLive("a=3")
-			if r := shop.liveRelease(); r.Version != 3 || !strings.HasPrefix(r.Reason, from+" held release 3") {
+			consoletest.Eventually(t, "the recovery", func() bool { return shop.Newest().Action == record.Recover })
+			shop.WantLive("a=3")
+			if r := shop.Newest(); r.Version != 3 || !strings.HasPrefix(r.Reason, from+" held release 3") {
 				t.Errorf("recovered as %+v", r)
 			}
 		})

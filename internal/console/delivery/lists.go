@@ -1,4 +1,4 @@
-package control
+package delivery
 
 import (
 	"context"
@@ -11,6 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/loop"
+	"github.com/sluice-gateway/sluice/internal/console/sentinellist"
 	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/nacos"
 	"github.com/sluice-gateway/sluice/internal/rules/sentinel"
@@ -19,22 +21,25 @@ import (
 // driftPatience outlasts the lag after which every Nacos node gives our own last write back.
 const driftPatience = 500 * time.Millisecond
 
-// nacosActor stands in the audit for whoever edits there.
 // groupsHeadStart is how long a gateway's limits wait for the API groups that they name. They
 // go at once if the groups fail, as most limits name routes and need none.
 const groupsHeadStart = 3 * time.Second
 
+// nacosActor stands in the audit for whoever edits there.
 var nacosActor = record.Actor{Name: "Nacos"}
 
 // sendLists returns once each of a bound app's data IDs gives the live release back. A
 // list with an outside edit is left alone. Each goes by itself, so none holds up another.
 func (s *Service) sendLists(ctx context.Context, app record.App) error {
-	b, err := s.bound(ctx, app.ID)
-	if err != nil || b == nil {
+	b, err := s.store.Bound(ctx, app.ID)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
 		return err
 	}
 	// The binding may be newer than the release that this delivery read, so go by its own.
-	x, err := s.export(ctx, *b, Live)
+	x, err := s.control.Lists.Live(ctx, b)
 	if err != nil {
 		return err
 	}
@@ -42,7 +47,7 @@ func (s *Service) sendLists(ctx context.Context, app record.App) error {
 	if err != nil {
 		return err
 	}
-	d := listDelivery{s: s, Bound: *b, export: x, client: client, adopted: b.Adopted != "" && b.Adopted == x.digest()}
+	d := listDelivery{s: s, Bound: b, release: x, client: client, adopted: b.Adopted != "" && b.Adopted == x.Digest()}
 	types := b.Target().Types()
 	drifted := make([]bool, len(types))
 	var sending errgroup.Group
@@ -72,31 +77,31 @@ func (s *Service) sendLists(ctx context.Context, app record.App) error {
 	if len(edited) > 0 {
 		return fmt.Errorf("someone edited %s in Nacos; adopt or overwrite that", strings.Join(edited, ", "))
 	}
-	return x.refused
+	return x.Refused
 }
 
 type listDelivery struct {
 	store.Bound
 	s       *Service
-	export  *export
+	release *sentinellist.Release
 	client  *nacos.Client
 	adopted bool // the lists say what the release says, so they stay as their owners wrote them
 }
 
 func (d listDelivery) send(ctx context.Context, typ sentinel.Type) (drifted bool, err error) {
-	list, dataID, want := d.Lists[typ], d.DataIDs[typ], string(d.export.JSON[typ])
-	ours := func(held string) bool { return slices.Contains(list.Replaceable, digest(typ, held)) }
+	list, dataID, want := d.Lists[typ], d.DataIDs[typ], string(d.release.JSON[typ])
+	ours := func(held string) bool { return slices.Contains(list.Replaceable, sentinellist.Digest(typ, held)) }
 	replace := func(held string) (bool, error) {
 		nothingLost := held == "" && (slices.Contains(list.Replaceable, store.Wiped) || strings.TrimSpace(want) == "[]")
 		if ours(held) && d.adopted || !ours(held) && !nothingLost {
 			return false, nil
 		}
 		list.Version = 0 // so that the write is settled below
-		return true, d.s.store.WillWrite(ctx, d.App.ID, dataID, digest(typ, want))
+		return true, d.s.store.WillWrite(ctx, d.App.ID, dataID, sentinellist.Digest(typ, want))
 	}
 	for suspected := ""; ; {
 		held, err := swap(ctx, d.client, dataID, want, replace)
-		switch id := digest(typ, held); {
+		switch id := sentinellist.Digest(typ, held); {
 		case err != nil:
 			return false, err
 		case held == want || ours(held):
@@ -116,7 +121,7 @@ func (d listDelivery) send(ctx context.Context, typ sentinel.Type) (drifted bool
 }
 
 func (d listDelivery) noteDrift(ctx context.Context, drift record.Drift, content string) error {
-	shown, err := d.s.diffDrift(ctx, d.Bound, drift, []byte(content))
+	shown, err := d.s.control.DiffDrift(ctx, d.Bound, drift, []byte(content))
 	if err != nil {
 		return err
 	}
@@ -133,7 +138,7 @@ func (d listDelivery) noteDrift(ctx context.Context, drift record.Drift, content
 func (s *Service) watchLists(ctx context.Context, suspect func(record.App)) {
 	type place struct{ app, group, dataID string }
 	watches, instances := map[place]context.CancelFunc{}, map[int64]int{}
-	repeat(ctx, "watch Sentinel's data IDs", retryEvery, nil, func(ctx context.Context) error {
+	loop.Repeat(ctx, "watch Sentinel's data IDs", retryEvery, nil, func(ctx context.Context) error {
 		all, err := s.store.AllBound(ctx)
 		if err != nil {
 			return err
