@@ -7,15 +7,15 @@ const (
 	archivedSize = 16
 	// archivedPerSlot sizes an archive by the shard that it relieves.
 	archivedPerSlot = 2
-	// rivals is how many counts compete for a place, in the slots or in the archive.
+	// rivals is how many counts compete for a record, in the slots or in the archive.
 	rivals = 16
 )
 
 // archive holds the counts that a full shard has put out to make room for new keys.
-// Each key has one group of places. When that is full too, the count that has spent
+// Each key has one group of records. When that is full too, the count that has spent
 // least is forgotten, and among equals the one that came last.
 type archive struct {
-	places    []archived
+	records   []archived
 	keepFor   int64 // the longest that any count matters after its stamp
 	busyUntil int64
 	found     cell // what read returned last
@@ -31,7 +31,8 @@ type archived struct {
 func (a *archived) stamp() int64 { return (int64(a.second)+1)*second - 1 }
 
 func (a *archive) group(key uint64) []archived {
-	return a.places[home(key, len(a.places)/rivals)*rivals:][:rivals]
+	start := home(key, len(a.records)/rivals) * rivals
+	return a.records[start : start+rivals]
 }
 
 // find returns nil if key is not in the archive.
@@ -45,12 +46,12 @@ func (a *archive) find(key uint64) *archived {
 	return nil
 }
 
-func (a *archive) cell(place *archived, now int64) cell {
-	stamp := place.stamp()
-	if int64(place.second) == now/second {
+func (a *archive) cell(record *archived, now int64) cell {
+	stamp := record.stamp()
+	if int64(record.second) == now/second {
 		stamp = now
 	}
-	return cell{key: place.key, stamp: stamp, idleAt: stamp + a.keepFor, used: float64(place.used)}
+	return cell{key: record.key, stamp: stamp, idleAt: stamp + a.keepFor, used: float64(record.used)}
 }
 
 func (a *archive) put(c *cell, now int64) {
@@ -60,13 +61,14 @@ func (a *archive) put(c *cell, now int64) {
 	group := a.group(c.key)
 	least := &group[0]
 	for i := range group {
-		place := &group[i]
-		if place.key == 0 || place.stamp()+a.keepFor <= now {
-			*place = entrant
+		record := &group[i]
+		if record.key == 0 || record.stamp()+a.keepFor <= now {
+			*record = entrant
 			return
 		}
-		if place.used < least.used || place.used == least.used && place.second > least.second {
-			least = place
+		cameLater := record.second > least.second
+		if record.used < least.used || (record.used == least.used && cameLater) {
+			least = record
 		}
 	}
 	if entrant.used > least.used {
@@ -87,14 +89,14 @@ func (s *Shard) evict(key uint64) {
 			s.remove(i)
 			return
 		}
-		if c.used < lowest || c.used == lowest && c.stamp < s.slots[victim].stamp {
+		if c.used < lowest || (c.used == lowest && c.stamp < s.slots[victim].stamp) {
 			victim, lowest = i, c.used
 		}
 		seen++
 	}
 	if s.archive == nil {
-		s.archive = &archive{places: make([]archived, max(archivedPerSlot*len(s.slots), rivals))}
-		s.budget.overdraw(0, len(s.archive.places)*archivedSize)
+		s.archive = &archive{records: make([]archived, max(archivedPerSlot*len(s.slots), rivals))}
+		s.budget.overdraw(0, len(s.archive.records)*archivedSize)
 	}
 	s.archive.put(&s.slots[victim], s.now)
 	s.remove(victim)
@@ -114,7 +116,7 @@ func (s *Shard) remove(i int) {
 
 func (s *Shard) dropArchive() {
 	if s.archive != nil {
-		s.budget.overdraw(len(s.archive.places)*archivedSize, 0)
+		s.budget.overdraw(len(s.archive.records)*archivedSize, 0)
 		s.archive = nil
 	}
 }

@@ -40,7 +40,7 @@ const breakerSlices = 20
 type Breaker struct {
 	ticket atomic.Uint64 // even while closed; moves on at each change of state
 
-	mu       sync.Mutex
+	mu       sync.Mutex // guards the rest, and changes of ticket
 	openedAt int64
 	probedAt int64
 	probing  bool
@@ -56,7 +56,8 @@ type outcomes struct{ calls, bad int64 }
 // Allow lets a call in, or else returns how long until one might get in. Each
 // ticket that it gives must reach Record or Abandon.
 func (b *Breaker) Allow(t *Trip, now int64) (ticket Ticket, wait int64) {
-	if ticket = Ticket(b.ticket.Load()); !ticket.Probe() {
+	ticket = Ticket(b.ticket.Load())
+	if !ticket.Probe() {
 		return ticket, 0
 	}
 	b.mu.Lock()
@@ -70,8 +71,10 @@ func (b *Breaker) Allow(t *Trip, now int64) (ticket Ticket, wait int64) {
 	if b.probing {
 		return 0, min(b.probedAt+int64(t.ProbeTimeout)-now, second)
 	}
-	b.probing, b.probedAt = true, now
-	return Ticket(b.ticket.Add(2)), 0
+	b.probing = true
+	b.probedAt = now
+	ticket = Ticket(b.ticket.Add(2)) // still odd, and unlike any earlier probe's
+	return ticket, 0
 }
 
 // State returns where the breaker stands at now.
@@ -81,6 +84,7 @@ func (b *Breaker) State(t *Trip, now int64) BreakerState {
 	return b.state(t, now)
 }
 
+// state opens the breaker again if its probe is overdue. It needs the lock.
 func (b *Breaker) state(t *Trip, now int64) BreakerState {
 	if !Ticket(b.ticket.Load()).Probe() {
 		return Closed
@@ -95,8 +99,9 @@ func (b *Breaker) state(t *Trip, now int64) BreakerState {
 }
 
 func (b *Breaker) open(at int64) {
-	b.ticket.Store((b.ticket.Load() + 1) | 1)
-	b.openedAt, b.probing = at, false
+	b.ticket.Store((b.ticket.Load() + 1) | 1) // the next odd one
+	b.openedAt = at
+	b.probing = false
 	b.slices, b.sum = [breakerSlices]outcomes{}, outcomes{}
 }
 
@@ -118,17 +123,17 @@ func (b *Breaker) Record(t *Trip, ticket Ticket, bad bool, now int64) {
 	defer b.mu.Unlock()
 	state := b.state(t, now)
 	switch {
-	case ticket != Ticket(b.ticket.Load()):
+	case ticket != Ticket(b.ticket.Load()): // a straggler
 	case state == Closed:
 		b.count(t, bad, now)
 		if t.exceeded(b.sum) {
 			b.open(now)
 		}
-	case bad:
+	case bad: // the probe
 		b.open(now)
 	default:
 		b.probing = false
-		b.ticket.Add(1)
+		b.ticket.Add(1) // even, so closed
 	}
 }
 

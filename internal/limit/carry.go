@@ -53,7 +53,7 @@ func (q *Quota) remembers(used float64) int64 {
 // Horizon is the instant up to which nothing that was spent counts at now.
 func (q *Quota) Horizon(now int64) int64 {
 	if q.Algorithm == FixedWindow {
-		return now - now%q.span - 1
+		return q.windowStart(now) - 1
 	}
 	return now - q.span
 }
@@ -68,7 +68,10 @@ func (t *Table) Counts(then int64) iter.Seq[Count] {
 			}
 			s = s.clone()
 			for c := range s.cells {
-				if c.key != 0 && c.idleAt > then && !yield(Count{c.key, c.stamp, c.idleAt, c.used, s.logOf(&c)}) {
+				if c.key == 0 || c.idleAt <= then {
+					continue
+				}
+				if !yield(Count{c.key, c.stamp, c.idleAt, c.used, s.logOf(&c)}) {
 					return
 				}
 			}
@@ -81,7 +84,7 @@ func (s *Shard) clone() *Shard {
 	defer s.Unlock()
 	clone := &Shard{now: s.now, slots: slices.Clone(s.slots), log: slices.Clone(s.log)}
 	if s.archive != nil {
-		clone.archive = &archive{places: slices.Clone(s.archive.places), keepFor: s.archive.keepFor}
+		clone.archive = &archive{records: slices.Clone(s.archive.records), keepFor: s.archive.keepFor}
 	}
 	return clone
 }
@@ -89,8 +92,8 @@ func (s *Shard) clone() *Shard {
 // cells yields the archive first, as its counts are the older.
 func (s *Shard) cells(yield func(cell) bool) {
 	if a := s.archive; a != nil {
-		for i := range scattered(len(a.places)) {
-			if !yield(a.cell(&a.places[i], s.now)) {
+		for i := range scattered(len(a.records)) {
+			if !yield(a.cell(&a.records[i], s.now)) {
 				return
 			}
 		}
@@ -129,13 +132,15 @@ func (t *Table) Restore(count *Count, shift, now int64) {
 	defer s.Unlock()
 	c := s.write(count.Key, false)
 	s.dropLog(c)
-	c.used, c.idleAt = 0, count.IdleAt+shift
+	c.used = 0
+	c.idleAt = count.IdleAt + shift
 	for _, spent := range count.Log {
 		c.used += spent.Permits
 		c.stamp = spent.At + shift
 		s.logNewest(c)
 	}
-	c.used, c.stamp = count.Used, count.Stamp+shift
+	c.used = count.Used
+	c.stamp = count.Stamp + shift
 }
 
 // Spent returns what key has taken that still counts under q, oldest first. The shard must be locked.
@@ -147,7 +152,8 @@ func (s *Shard) Spent(key uint64, q *Quota) []Spending {
 	case c.idleAt <= s.now:
 	case q.Algorithm == SlidingWindow:
 		s.expire(c, q)
-		log, newest.Permits = s.logOf(c), c.used-c.logged
+		log = s.logOf(c)
+		newest.Permits = c.used - c.logged
 	case q.Algorithm == FixedWindow:
 		newest.Permits = c.inWindow(q, s.now)
 	case q.Algorithm == TokenBucket && c.unrefilled(q, s.now) > 0:

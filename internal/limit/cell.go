@@ -15,6 +15,12 @@ type cell struct {
 	first, last int32
 }
 
+func (c *cell) set(used float64, stamp, idleAt int64) {
+	c.used = used
+	c.stamp = stamp
+	c.idleAt = idleAt
+}
+
 // Check says whether key may have n permits, and takes none. The shard must be locked.
 func (s *Shard) Check(key uint64, q *Quota, n float64) Result {
 	if q.Never(n) {
@@ -35,12 +41,13 @@ func (s *Shard) Check(key uint64, q *Quota, n float64) Result {
 		used := c.unrefilled(q, s.now)
 		left := q.capacity - used - n + slack
 		if left < 0 {
-			return Result{Wait: nanos((slack/2 - left) * q.gap), Reset: roughly(used * q.gap)}
+			lacking := slack/2 - left // a hair more, so that a retry on time is sure to pass
+			return Result{Wait: nanos(lacking * q.gap), Reset: roughly(used * q.gap)}
 		}
 		return Result{OK: true, Remaining: left, Reset: roughly((used + n) * q.gap)}
 	case LeakyBucket:
 		return s.checkLeaky(c, key, q, n)
-	default:
+	default: // Concurrency
 		if left := q.capacity - c.used - n; left >= 0 {
 			return Result{OK: true, Remaining: left}
 		}
@@ -61,26 +68,28 @@ func (s *Shard) Take(key uint64, q *Quota, n float64) {
 	case SlidingWindow:
 		s.takeSliding(c, q, n)
 	case FixedWindow:
-		c.used, c.stamp, c.idleAt = c.inWindow(q, s.now)+n, s.now, s.now-s.now%q.span+q.span
+		c.set(c.inWindow(q, s.now)+n, s.now, q.windowStart(s.now)+q.span)
 	case TokenBucket:
 		used := c.unrefilled(q, s.now) + n
-		c.used, c.stamp, c.idleAt = used, s.now, s.now+roughly(used*q.gap)+1
+		c.set(used, s.now, s.now+roughly(used*q.gap)+1)
 	case LeakyBucket:
 		s.takeLeaky(c, key, q, n)
-	default:
-		c.used, c.idleAt = c.used+n, math.MaxInt64
+	default: // Concurrency
+		c.used += n
+		c.idleAt = math.MaxInt64
 	}
 }
 
 // Deplete makes a bucket take at least until then to be at rest, as the ledger
 // says it does. The shard must be locked.
 func (s *Shard) Deplete(key uint64, q *Quota, until int64) {
-	switch c := s.write(key, false); {
+	c := s.write(key, false)
+	switch {
 	case until <= c.idleAt:
 	case q.Algorithm == TokenBucket:
-		c.used, c.stamp, c.idleAt = float64(until-s.now)*q.rate, s.now, until
+		c.set(float64(until-s.now)*q.rate, s.now, until)
 	case q.Algorithm == LeakyBucket:
-		c.used, c.stamp, c.idleAt = 0, until, until
+		c.set(0, until, until)
 	}
 }
 
@@ -94,16 +103,19 @@ func (s *Shard) Level(key uint64, q *Quota, until int64) {
 
 // Release ends a call that took n permits of a Concurrency quota. The shard must be locked.
 func (s *Shard) Release(key uint64, n float64) {
-	if c := s.probe(key); c.key != 0 {
-		if c.used -= n; c.used <= 0 {
-			c.used, c.idleAt = 0, 0
-		}
+	c := s.probe(key)
+	if c.key == 0 {
+		return
+	}
+	c.used -= n
+	if c.used <= 0 {
+		c.used, c.idleAt = 0, 0
 	}
 }
 
 // inWindow is what the current fixed window has admitted.
 func (c *cell) inWindow(q *Quota, now int64) float64 {
-	if c.stamp < now-now%q.span {
+	if c.stamp < q.windowStart(now) {
 		return 0
 	}
 	return c.used

@@ -14,7 +14,8 @@ type vacancy struct{ at, width int64 }
 func (s *Shard) checkLeaky(c *cell, key uint64, q *Quota, n float64) Result {
 	end := c.queueEnd(q, s.now)
 	turn, width := end, nanos(n*q.gap)
-	if v, ok := s.vacancyFor(key, width); ok {
+	v, fits := s.vacancyFor(key, width)
+	if fits {
 		turn = v.at
 	} else {
 		end += width
@@ -24,17 +25,18 @@ func (s *Shard) checkLeaky(c *cell, key uint64, q *Quota, n float64) Result {
 		return Result{Wait: wait - maxWait, Reset: turn - s.now}
 	}
 	turnsLeft := float64(s.now+maxWait-end)*q.rate + 1
-	return Result{OK: true, Wait: wait, Remaining: min(max(turnsLeft, 0), q.capacity), Reset: end - s.now}
+	return Result{OK: true, Wait: wait, Remaining: clamp(turnsLeft, 0, q.capacity), Reset: end - s.now}
 }
 
 func (s *Shard) takeLeaky(c *cell, key uint64, q *Quota, n float64) {
 	width := nanos(n * q.gap)
-	if _, ok := s.vacancyFor(key, width); ok {
+	_, fits := s.vacancyFor(key, width)
+	if fits {
 		s.vacancies[key] = s.vacancies[key][1:]
 		return
 	}
-	c.stamp, c.used = c.queueEnd(q, s.now), n
-	c.idleAt = c.stamp + width
+	turn := c.queueEnd(q, s.now)
+	c.set(n, turn, turn+width)
 }
 
 // queueEnd is the first instant at which a new turn can start.
@@ -42,7 +44,7 @@ func (c *cell) queueEnd(q *Quota, now int64) int64 {
 	return max(now, min(c.idleAt, c.stamp+nanos(c.used*q.gap)))
 }
 
-// vacancyFor returns key's next vacancy, if that is wide enough.
+// vacancyFor returns key's next vacancy, if that is wide enough. It drops those that have passed.
 func (s *Shard) vacancyFor(key uint64, width int64) (vacancy, bool) {
 	open, ok := s.vacancies[key]
 	if !ok {
@@ -65,8 +67,8 @@ func (s *Shard) Vacate(key uint64, q *Quota, n float64, turn int64) {
 	if turn <= s.now {
 		return
 	}
-	if c := s.probe(key); c.stamp == turn {
-		c.used, c.idleAt = 0, turn
+	if c := s.probe(key); c.stamp == turn { // the last in the queue, which just gets shorter
+		c.set(0, turn, turn)
 		return
 	}
 	if s.vacancies == nil {

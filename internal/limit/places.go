@@ -11,6 +11,8 @@ const (
 	// it is too slow. That draws their shares together; in proportion alone, they drift until one starves.
 	sparePlace = 1.5
 	keptPart   = 0.9
+	// surge is how many times over the estimate the calls must be for it to apply before the round is over.
+	surge = 2
 )
 
 // places estimates how many calls may await an answer at once, for the mean
@@ -51,6 +53,7 @@ func (p *places) stalled(maxLatency float64, now int64) bool {
 	return p.unanswered >= fewestAnswers && float64(now-p.silentFrom) > maxLatency
 }
 
+// observe notes an answer, and sets the bound at the end of each round.
 func (p *places) observe(maxLatency float64, latency, wait, now int64, shedding bool) {
 	p.unanswered = 0
 	if math.IsInf(maxLatency, 1) {
@@ -64,8 +67,9 @@ func (p *places) observe(maxLatency float64, latency, wait, now int64, shedding 
 	r.answers++
 	r.latency += float64(latency)
 	r.wait += float64(wait)
+	meanLatency := r.latency / r.answers
 	// With latency this low, twice the calls would still fit. So the places double with each round trip.
-	if shedding && r.latency/r.answers < maxLatency/2 && p.bound < 2*(p.taken+1) {
+	if shedding && meanLatency < maxLatency/2 && p.bound < 2*(p.taken+1) {
 		p.bound++
 	}
 	elapsed := float64(now - r.began)
@@ -76,14 +80,14 @@ func (p *places) observe(maxLatency float64, latency, wait, now int64, shedding 
 	fitting := rate * (maxLatency + r.wait/r.answers)
 	reduced := keptPart*fitting + sparePlace
 	// A mean trails a surge, by which time the queue can outlast every caller's patience.
-	if float64(latency) > maxLatency && r.answers >= fewestAnswers && p.taken > 2*reduced {
+	if float64(latency) > maxLatency && r.answers >= fewestAnswers && p.taken > surge*reduced {
 		p.bound = min(p.bound, reduced)
 	}
 	if elapsed < max(float64(shortestRound), maxLatency) {
 		return
 	}
 	switch {
-	case r.latency/r.answers > maxLatency:
+	case meanLatency > maxLatency:
 		p.bound = reduced
 	case shedding:
 		p.bound = max(p.bound, fitting+sparePlace)

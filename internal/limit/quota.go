@@ -25,7 +25,8 @@ const (
 )
 
 const (
-	second = int64(time.Second)
+	second      = int64(time.Second)
+	microsecond = int64(time.Microsecond)
 	// forever is a span that outlasts any process and cannot overflow an instant.
 	forever = int64(1e18)
 	// slack absorbs rounding in sums of fractions of a permit.
@@ -58,7 +59,8 @@ func (s Spec) Quota() Quota {
 	if s.Threshold <= 0 {
 		return q
 	}
-	q.gap, q.rate = float64(s.Window)/s.Threshold, s.Threshold/float64(s.Window)
+	q.gap = float64(s.Window) / s.Threshold
+	q.rate = s.Threshold / float64(s.Window)
 	q.capacity = max(math.Floor(s.Threshold+slack), 1)
 	switch {
 	case s.Algorithm == TokenBucket && s.Burst > 0:
@@ -79,9 +81,33 @@ func (q *Quota) Scaled(fraction, n float64) Quota {
 	s.Burst *= fraction
 	scaled := s.Quota()
 	if room := min(n, q.capacity); scaled.capacity < room {
-		scaled.capacity, scaled.span = room, nanos(room*scaled.gap)
+		scaled.capacity = room
+		scaled.span = nanos(room * scaled.gap)
 	}
 	return scaled
+}
+
+// wholeBelow is the size of a share from which a part of a permit no longer matters.
+const wholeBelow = 100
+
+// Shared returns q for an instance whose share of it is known, or else that is one of peers.
+func (q *Quota) Shared(share, peers, n float64) Quota {
+	round := math.Round
+	if share == 0 {
+		share = 1 / peers
+		round = math.Ceil
+	}
+	// A low limit is shared in whole permits; the rate of a high one is kept as it is.
+	part := q.Threshold * share
+	isLow := part < wholeBelow
+	if q.isBucket() { // which can count parts of a permit
+		isLow = part < 1
+	}
+	if isLow && q.Threshold >= 1 {
+		permits := max(round(part-slack), 1)
+		share = min(permits/q.Threshold, 1)
+	}
+	return q.Scaled(share, n)
 }
 
 // Never reports whether no wait would get a request its n permits.
@@ -95,6 +121,14 @@ func (q *Quota) Capacity() float64 { return q.capacity }
 // Span is the length of the window in force, in nanoseconds.
 func (q *Quota) Span() int64 { return q.span }
 
+// Long reports whether the window is over a second, so that a permit too many is not soon made up for.
+func (q *Quota) Long() bool { return q.span > second }
+
+func (q *Quota) isBucket() bool { return q.Algorithm == TokenBucket || q.Algorithm == LeakyBucket }
+
+// windowStart is when the fixed window that holds now began.
+func (q *Quota) windowStart(now int64) int64 { return now - now%q.span }
+
 // Result is what a Quota says to a request.
 type Result struct {
 	OK bool
@@ -106,6 +140,8 @@ type Result struct {
 	// Reset is how long until nothing is counted any more.
 	Reset int64
 }
+
+func clamp(x, low, high float64) float64 { return min(max(x, low), high) }
 
 // nanos rounds a span up to whole nanoseconds.
 func nanos(span float64) int64 { return roughly(math.Ceil(span)) }

@@ -27,7 +27,26 @@ const (
 	longestSilence = second / 2
 	// headroom is the part of a bound that is kept free for a higher priority.
 	headroom = 0.1
+	// The rate that is estimated may come in bursts of one part in burstsPerSecond.
+	burstsPerSecond = 10
+	// sheddingShows is how long after its last refusal a Shedder counts as shedding.
+	sheddingShows = 2 * second
+)
 
+// How Sample steers the rate.
+const (
+	// The load average trails its cause by a minute, so only this power of its excess counts at each sample.
+	loadDamping = 0.2
+	// One sample can at most halve the rate, or make it four times as high.
+	steepestCut  = 2
+	steepestRise = 4
+	// Shedding may not help, so the rate never falls below lowestRate a second, or one in lowestOneIn requests.
+	lowestRate  = 2
+	lowestOneIn = 100
+)
+
+// The keys under which a Shedder counts in its Shard.
+const (
 	totalKey = 1
 	qpsKey   = 2 // and one more for each priority
 	rateKey  = qpsKey + uint64(priorities)
@@ -38,7 +57,7 @@ const (
 // and from Latency the concurrency, and sheds only the excess. Every method
 // needs the lock.
 type Shedder struct {
-	*Shard
+	*Shard   // for its lock, its clock and the counts of QPS and rate
 	inFlight float64
 	demand   [priorities]meter
 	admitted meter
@@ -70,7 +89,8 @@ func (s *Shedder) Offer(b *Bounds, p Priority) (wait int64) {
 		total, own := qpsQuotas(b, above)
 		wait = max(wait, s.Check(totalKey, &total, 1).Wait, s.Check(qpsKey+uint64(p), &own, 1).Wait)
 	}
-	if s.now-s.admitAt < longestSilence {
+	heedEstimates := s.now-s.admitAt < longestSilence
+	if heedEstimates {
 		if !s.fits(s.places.taken, s.places.bound, p) || s.places.stalled(b.Latency, s.now) {
 			wait = max(wait, second)
 		}
@@ -107,19 +127,19 @@ func (s *Shedder) Admit(b *Bounds, p Priority, wait int64) {
 func (s *Shedder) Leave() { s.inFlight-- }
 
 // Shedding reports whether a request was shed in the last two seconds.
-func (s *Shedder) Shedding() bool { return s.shedAt != 0 && s.now-s.shedAt < 2*second }
+func (s *Shedder) Shedding() bool { return s.shedAt != 0 && s.now-s.shedAt < sheddingShows }
 
 func (s *Shedder) demandAbove(p Priority) (perSecond float64) {
-	for p++; p < priorities; p++ {
-		perSecond += s.demand[p].perSecond(s.now)
+	for higher := p + 1; higher < priorities; higher++ {
+		perSecond += s.demand[higher].perSecond(s.now)
 	}
 	return perSecond
 }
 
 // fits reports whether one more call leaves headroom for each higher priority that has traffic.
 func (s *Shedder) fits(taken, bound float64, p Priority) bool {
-	for p++; p < priorities; p++ {
-		if bound >= 2 && s.demand[p].perSecond(s.now) > 0 {
+	for higher := p + 1; higher < priorities; higher++ {
+		if bound >= 2 && s.demand[higher].perSecond(s.now) > 0 {
 			bound = min(bound*(1-headroom), bound-1)
 		}
 	}
@@ -138,22 +158,23 @@ func qpsQuotas(b *Bounds, demandAbove float64) (total, own Quota) {
 // rateQuota spreads what higher priorities leave of the rate evenly over time.
 func (s *Shedder) rateQuota(demandAbove float64) Quota {
 	left := s.rate - demandAbove
-	return Spec{Algorithm: TokenBucket, Threshold: left, Burst: 1 + left/10, Window: time.Second}.Quota()
+	return Spec{Algorithm: TokenBucket, Threshold: left, Burst: 1 + left/burstsPerSecond, Window: time.Second}.Quota()
 }
 
 // Sample moves the admitted rate towards what keeps CPU and load in bounds.
 // It expects a sample about once a second.
 func (s *Shedder) Sample(b *Bounds, cpu, load float64) {
 	if load != s.lastLoad {
-		s.lastLoad, s.loadFell = load, load < s.lastLoad
+		s.loadFell = load < s.lastLoad
+		s.lastLoad = load
 	}
-	// The load average trails its cause by a minute: steer gently, and hold once it turns.
-	byLoad := math.Pow(pressure(load, b.Load), 0.2)
-	if s.loadFell {
+	byLoad := math.Pow(pressure(load, b.Load), loadDamping)
+	if s.loadFell { // the last cut is working, so hold
 		byLoad = min(byLoad, 1)
 	}
 	over := max(pressure(cpu, b.CPU), byLoad)
-	floor := max(2, (s.demand[Low].perSecond(s.now)+s.demandAbove(Low))/100)
+	demand := s.demand[Low].perSecond(s.now) + s.demandAbove(Low)
+	floor := max(lowestRate, demand/lowestOneIn)
 	s.rate = max(s.steer(s.rate, s.admitted.perSecond(s.now), over), floor)
 }
 
@@ -177,9 +198,9 @@ func (s *Shedder) Abandon(b *Bounds, latency, wait int64) {
 func (s *Shedder) steer(bound, used, over float64) float64 {
 	switch {
 	case over > 1:
-		return min(bound, used) / min(over, 2)
+		return min(bound, used) / min(over, steepestCut)
 	case s.Shedding():
-		return bound / max(over, 0.25)
+		return bound / max(over, 1.0/steepestRise)
 	default:
 		return math.Inf(1)
 	}
