@@ -70,7 +70,11 @@ func (c *Call) checkAccess() {
 	for i := range c.members {
 		in := &c.members[i]
 		for _, r := range in.access {
-			c.note(&r.rule, r.refused(c, in) == nil, 0)
+			if r.refused(c, in) == nil {
+				c.admit(&r.rule)
+			} else {
+				c.refuse(&r.rule, 0)
+			}
 		}
 	}
 }

@@ -26,8 +26,8 @@ type breakerUse struct {
 	breaker *limit.Breaker
 }
 
-// breakerPass is a call's leave from a breaker.
-type breakerPass struct {
+// breakerTicket is a call's leave from a breaker.
+type breakerTicket struct {
 	breakerUse
 	ticket limit.Ticket
 }
@@ -36,26 +36,29 @@ func (c *compiler) addBreaker(b rules.Breaker) {
 	if b.Mode == rules.Off {
 		return // and it is closed when it is next turned on
 	}
-	state, source := new(breakerState), breakerSource{b.Name, b.Resource}
-	if old := c.old.breakerStates[source]; old != nil {
-		state = old
+	id := breakerID{b.Name, b.Resource}
+	state := c.old.breakerStates[id]
+	if state == nil {
+		state = new(breakerState)
 	}
-	c.breakerStates[source] = state
-	refusal := newRefusal(b.Name, rules.KindBreaker, http.StatusServiceUnavailable, "The service is recovering. Try again later.", b.Fallback)
-	r := &breakerRule{c.newRule(b.Mode, refusal), state, limit.Trip{
+	c.breakerStates[id] = state
+	const message = "The service is recovering. Try again later."
+	refusal := newRefusal(b.Name, rules.KindBreaker, http.StatusServiceUnavailable, message, b.Fallback)
+	trip := limit.Trip{
 		Ratio:        b.Strategy != rules.ErrorCount,
 		Threshold:    b.Threshold,
 		MinCalls:     b.MinRequests,
 		Window:       time.Duration(b.Window),
 		OpenFor:      time.Duration(b.OpenFor),
 		ProbeTimeout: time.Duration(b.ProbeTimeout),
-	}, int64(b.SlowerThan)}
+	}
+	r := &breakerRule{rule: c.newRule(b.Mode, refusal), breakerState: state, trip: trip, slowerThan: int64(b.SlowerThan)}
 	c.breakers = append(c.breakers, r)
 	c.put(r, b.Resource, b.Regex)
 }
 
-// breakerSource says whose state a breaker inherits: a rule moved to another resource starts closed.
-type breakerSource struct{ rule, resource string }
+// breakerID says whose state a breaker inherits: a rule moved to another resource starts closed.
+type breakerID struct{ rule, resource string }
 
 func (r *breakerRule) bind(to *resource) {
 	breaker, ok := r.byResource.Load(to.name)
@@ -69,22 +72,26 @@ func (c *Call) askBreakers(now int64) {
 	for i := range c.members {
 		for _, use := range c.members[i].breakers {
 			ticket, wait := use.breaker.Allow(&use.trip, now)
-			if c.note(&use.rule, wait == 0, wait); wait == 0 {
-				c.passes = append(c.passes, breakerPass{use, ticket})
+			if wait != 0 {
+				c.refuse(&use.rule, wait)
+				continue
 			}
+			c.admit(&use.rule)
+			c.tickets = append(c.tickets, breakerTicket{use, ticket})
 		}
 	}
 }
 
 func (c *Call) tellBreakers(outcome Outcome, latency, now int64) {
-	for _, p := range c.passes {
+	for _, t := range c.tickets {
 		// A caller who gave up on a call that was already slow has seen a slow call.
-		slow := p.slowerThan > 0 && latency > p.slowerThan
+		slow := t.slowerThan > 0 && latency > t.slowerThan
 		if outcome == Ignored && !slow {
-			p.breaker.Abandon(p.ticket)
+			t.breaker.Abandon(t.ticket)
 			continue
 		}
-		failed := outcome == Failure && (p.slowerThan == 0 || p.ticket.Probe())
-		p.breaker.Record(&p.trip, p.ticket, slow || failed, now)
+		// A breaker on slow calls ignores failures, except that a failed probe does not close it.
+		failed := outcome == Failure && (t.slowerThan == 0 || t.ticket.Probe())
+		t.breaker.Record(&t.trip, t.ticket, slow || failed, now)
 	}
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/limit"
@@ -36,14 +35,19 @@ type Call struct {
 	request request.Request
 	verdict Verdict
 
+	// What the call enters.
 	inbound bool
 	cost    float64
 	chain   string
 	route   int
-	asked   bool // by Ask, for the key value in given
-	given   string
+	members []member
 
-	read       parts // of the request, so far
+	// Ask gives a key's value, in place of a request that holds it.
+	keyIsGiven bool
+	givenKey   string
+
+	// What has been read of the request so far.
+	read       requestParts
 	paths      request.Path
 	hostName   string
 	originName string
@@ -53,27 +57,28 @@ type Call struct {
 	ambiguous   bool
 	otherClaims []otherClaim
 	rematches   []member // further matches of the members' resources, by other readings of the path
-	doubts      []match  // of the search under way
 
-	members    []member
+	// What the rules said.
 	applied    []*counter // of the rules that had a say
 	objectors  []*rule    // in shadow, that would have refused
 	refuser    *rule
 	claims     []claim
-	arrival    int64
-	lacking    bool // permits that only the ledger can give
-	passes     []breakerPass
+	tickets    []breakerTicket
 	admittedBy []*systemRule
+	lacking    bool // some claim lacks permits that only the ledger can give
 
-	open, answered bool
-	began          int64 // once any queueing is over
+	arrival  int64
+	began    int64 // once any queueing is over
+	open     bool  // it passed, and is not yet finished
+	answered bool
 
 	// A Call mostly enters what it entered last time, which saves a look-up.
 	entered   *resource
 	enteredIn *release
 
-	values request.Values
-
+	// Memory that is kept from one use to the next.
+	values   request.Values
+	doubts   []match // of the search under way
 	keyText  []byte
 	spelling []byte
 	scaled   []limit.Quota
@@ -81,214 +86,43 @@ type Call struct {
 	spare    resource
 }
 
-// member is the call's part in one resource.
-type member struct {
-	*resource
-	pattern *pattern // by which path matched, if any
-	path    string
-	anyCase bool        // it matched only with letter case ignored
-	reading *keyReading // if set, stands in for what the request holds
-}
-
-// Entry names what a guarded call enters.
-type Entry struct {
-	Resource string
-	// Inbound calls count in the total, and are under "*" and system protection.
-	Inbound bool
-	// HTTP also puts the call in the groups that Request matches.
-	HTTP bool
-	// Origin is the calling app. If empty, an inbound call's origin header says.
-	Origin string
-	// Chain is the resource at which the work entered this service.
-	Chain string
-	// Cost multiplies each limit's own. Zero is one.
-	Cost    int
-	Request request.Request // may be nil
-}
-
-// Route decides a request to the gateway, under the rules of its first route and of all its groups.
-func (e *Engine) Route(c *Call, req request.Request, now int64) *Verdict {
-	c.reset(e, req, true)
-	c.verdict.Refusal = c.readPaths(false)
-	if c.verdict.Refusal != nil {
-		return &c.verdict
-	}
-	if c.isPreflight() && c.routePreflight() {
-		c.verdict.Preflight = true
-		return &c.verdict
-	}
-	c.findResources(true)
-	return c.decide(now)
-}
-
-// Enter decides a call to a resource that code names.
-func (e *Engine) Enter(c *Call, entry *Entry, now int64) *Verdict {
-	req := entry.Request
-	if req == nil {
-		req = request.None{}
-	}
-	c.reset(e, req, entry.Inbound)
-	c.cost, c.chain = float64(max(entry.Cost, 1)), entry.Chain
-	if entry.Origin != "" || !entry.Inbound {
-		c.originName, c.read = entry.Origin, readOrigin|originGiven
-	}
-	if r := c.entered; r == nil || r == &c.spare || c.enteredIn != c.release || r.id != entry.Resource {
-		c.entered, c.enteredIn = e.named(c.release, entry.Resource, &c.spare), c.release
-	}
-	c.join(member{resource: c.entered})
-	if entry.HTTP && c.release.hasGroups {
-		c.verdict.Refusal = c.readPaths(true)
-		if c.verdict.Refusal != nil {
-			return &c.verdict
-		}
-		c.findResources(false)
-	}
-	return c.decide(now)
-}
-
-// Ask decides n permits of the cluster limit with that name alone, as a token
-// server does, whatever origin or chain the limit names. A limit with a key is
-// asked for each value, and charges all or none. Ask returns nil if no such
-// limit is in force. A call that passes is finished as any other.
-func (e *Engine) Ask(c *Call, name string, n int, values []string, now int64) *Verdict {
-	c.reset(e, request.None{}, false)
-	r := c.release.alone[name]
-	if r == nil {
-		return nil
-	}
-	c.join(member{resource: r})
-	if len(values) == 0 || len(r.limits[0].key) == 0 {
-		values = []string{""}
-	}
-	c.asked, c.cost = true, float64(max(n, 1))
-	for _, c.given = range values {
-		c.gatherClaims(&c.members[0], now)
-		// A count is checked once, for all the values that share it.
-		if last := len(c.claims) - 1; last > 0 {
-			if i := slices.IndexFunc(c.claims, func(cl claim) bool { return cl.hash == c.claims[last].hash }); i < last {
-				c.claims[i].n += c.claims[last].n
-				c.claims = c.claims[:last]
-			}
-		}
-	}
-	return c.conclude(c.decideClaims(now))
-}
-
+// reset readies the call for a new request, under the release that is in force.
 func (c *Call) reset(e *Engine, req request.Request, inbound bool) {
 	if c.engine != e {
-		c.engine, c.stripe = e, e.nextStripe.Add(1)%stripes
+		c.engine = e
+		c.stripe = e.nextStripe.Add(1) % stripes
 	}
-	c.release, c.request, c.inbound = e.current.Load(), req, inbound
-	c.verdict, c.refuser, c.open, c.answered = Verdict{}, nil, false, false
-	c.cost, c.chain, c.route, c.read, c.asked, c.sharings = 1, "", noRoute, 0, false, c.sharings[:0]
-	c.members, c.applied, c.objectors = c.members[:0], c.applied[:0], c.objectors[:0]
-	c.claims, c.scaled, c.passes, c.admittedBy = c.claims[:0], c.scaled[:0], c.passes[:0], c.admittedBy[:0]
+	c.release = e.current.Load()
+	c.request = req
+	c.verdict = Verdict{}
+
+	c.inbound = inbound
+	c.cost = 1
+	c.chain = ""
+	c.route = noRoute
+	c.members = c.members[:0]
+	c.keyIsGiven = false
+	c.read = 0
 	if c.ambiguous {
-		c.ambiguous, c.otherClaims, c.rematches, c.paths.Others = false, c.otherClaims[:0], c.rematches[:0], c.paths.Others[:0]
+		c.ambiguous = false
+		c.otherClaims = c.otherClaims[:0]
+		c.rematches = c.rematches[:0]
+		c.paths.Others = c.paths.Others[:0]
 	}
+
+	c.applied = c.applied[:0]
+	c.objectors = c.objectors[:0]
+	c.refuser = nil
+	c.claims = c.claims[:0]
+	c.tickets = c.tickets[:0]
+	c.admittedBy = c.admittedBy[:0]
+	c.open, c.answered = false, false
+	c.scaled = c.scaled[:0]
+	c.sharings = c.sharings[:0]
+
 	if inbound {
-		c.members = append(c.members, member{resource: c.release.all})
+		appendMember(&c.members, c.release.all)
 	}
-}
-
-func (c *Call) join(m member) {
-	for i := range c.members {
-		if c.members[i].resource != m.resource {
-			continue
-		}
-		if c.ambiguous {
-			c.rematches = append(c.rematches, m)
-		}
-		return
-	}
-	c.members = append(c.members, m)
-}
-
-// joinLast is join for the request's own route, whose match comes before that of any other reading.
-func (c *Call) joinLast(m member) {
-	for i := range c.members {
-		if earlier := c.members[i]; earlier.resource == m.resource {
-			c.join(earlier)
-			c.members = slices.Delete(c.members, i, i+1)
-			break
-		}
-	}
-	c.members = append(c.members, m)
-}
-
-func (c *Call) decide(now int64) *Verdict {
-	v := &c.verdict
-	// Those who are denied get no count in any limit.
-	if c.release.hasAccess {
-		c.checkAccess()
-	}
-	if v.Refusal == nil {
-		for i := range c.members {
-			if in := &c.members[i]; len(in.limits) > 0 {
-				c.gatherClaims(in, now)
-			}
-		}
-		if c.ambiguous {
-			c.gatherOtherClaims(now)
-		}
-		if len(c.release.breakers) > 0 {
-			c.askBreakers(now)
-		}
-		now = c.decideClaims(now)
-	}
-	return c.conclude(now)
-}
-
-func (c *Call) conclude(now int64) *Verdict {
-	v := &c.verdict
-	if c.open = v.Refusal == nil; !c.open {
-		c.tellBreakers(Ignored, 0, now)
-	}
-	c.began = now + int64(v.Wait)
-	if c.ambiguous {
-		c.applied, c.objectors = distinct(c.applied), distinct(c.objectors)
-	}
-	c.countDecision()
-	return v
-}
-
-// decideClaims returns the time at which it decided, which is later than now if it waited for the ledger.
-func (c *Call) decideClaims(now int64) int64 {
-	applied, objectors := len(c.applied), len(c.objectors)
-	c.arrival, c.lacking = now, false
-	// The ledger is asked only for a call that nothing else is known to refuse.
-	for c.checkClaims(now); c.lacking && c.verdict.Refusal == nil; c.checkClaims(now) {
-		c.awaitLeases(now)
-		now, c.lacking, c.applied, c.objectors = Now(), false, c.applied[:applied], c.objectors[:objectors]
-	}
-	if c.verdict.Refusal == nil && c.inbound && len(c.release.system) > 0 {
-		c.askSystem(now)
-	}
-	c.settleClaims(now)
-	return now
-}
-
-// note records what a rule said. A refusal is put down to the rule that holds the
-// call off longest, or for good if wait is zero; note reports whether that is now r.
-func (c *Call) note(r *rule, admits bool, wait int64) bool {
-	c.applied = append(c.applied, r.counter)
-	return !admits && c.object(r, wait)
-}
-
-func (c *Call) object(r *rule, wait int64) bool {
-	if r.shadow {
-		c.objectors = append(c.objectors, r)
-		return false
-	}
-	v, retry := &c.verdict, time.Duration(wait)
-	if c.refuser != nil {
-		longer := v.RetryAfter != 0 && (retry == 0 || retry > v.RetryAfter)
-		if !longer && (retry != v.RetryAfter || r.place > c.refuser.place) {
-			return false
-		}
-	}
-	c.refuser, *v = r, Verdict{Refusal: r.refusal, RetryAfter: retry}
-	return true
 }
 
 // Answered records how the call went and how long it took, for a call that goes
@@ -315,12 +149,8 @@ func (c *Call) Finish(outcome Outcome, now int64) {
 	}
 	c.Answered(outcome, now)
 	c.open = false
-	c.releaseClaims(outcome == Ignored, now)
-	for _, r := range c.admittedBy {
-		r.shedder.Lock(now)
-		r.shedder.Leave()
-		r.shedder.Unlock()
-	}
+	c.freeClaims(outcome == Ignored, now)
+	c.leaveSystem(now)
 }
 
 // Route is the place in Set.Routes of the request's route, or -1 if it has none.
@@ -341,11 +171,4 @@ func (c *Call) Param(name string) (string, bool) {
 		}
 	}
 	return c.request.Param(name)
-}
-
-func (m *member) param(name string) (value string) {
-	if m.pattern != nil {
-		value, _ = m.pattern.match(m.path, name, m.anyCase)
-	}
-	return value
 }

@@ -19,8 +19,7 @@ type terms struct {
 }
 
 func (e *Engine) newLimitState(h hasher, inFlight bool) *limitState {
-	e.lockRank++
-	return &limitState{lockRank: e.lockRank, inFlight: inFlight, hasher: h, table: limit.Table{Budget: e.budget}}
+	return &limitState{lockRank: e.newLockRank(), inFlight: inFlight, hasher: h, table: limit.Table{Budget: e.budget}}
 }
 
 // followRenames moves the state of a limit that is gone to a new one that differs only by
@@ -40,7 +39,7 @@ func (e *Engine) followRenames(set *rules.Set, states map[string]*limitState) {
 	}
 	byShape := map[shape]string{}
 	for identity, state := range gone {
-		byShape[state.source.shape()] = identity
+		byShape[state.definition.shape()] = identity
 	}
 	for _, l := range added {
 		is := shapeOf(l.WithDefaults())
@@ -61,25 +60,25 @@ func shapeOf(l rules.Limit) shape {
 	return sha256.Sum256(text)
 }
 
-// limitSource is the limit that a state counts for, or else what an earlier run saved of it.
-type limitSource struct {
+// limitDefinition is the limit that a state counts for, or else what an earlier run saved of it.
+type limitDefinition struct {
 	limit         *rules.Limit
 	savedShape    shape
 	savedLikeness likeness
 }
 
-func (s *limitSource) shape() shape {
-	if s.limit == nil {
-		return s.savedShape
+func (d *limitDefinition) shape() shape {
+	if d.limit == nil {
+		return d.savedShape
 	}
-	return shapeOf(*s.limit)
+	return shapeOf(*d.limit)
 }
 
-func (s *limitSource) likeness() likeness {
-	if s.limit == nil {
-		return s.savedLikeness
+func (d *limitDefinition) likeness() likeness {
+	if d.limit == nil {
+		return d.savedLikeness
 	}
-	return likenessOf(s.limit)
+	return likenessOf(d.limit)
 }
 
 // follow brings the limit's counts in line with its terms, if those have changed. The rule must be in force.

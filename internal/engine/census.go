@@ -12,6 +12,8 @@ const (
 	longSilence = int64(3 * time.Second)
 	// regathering is how long the instances may then take to be counted again.
 	regathering = int64(15 * time.Second)
+	// restartTime is how long before this instance another may have stopped, in one rolling restart.
+	restartTime = int64(time.Minute)
 )
 
 // census remembers how many instances there have been. One that has left has still
@@ -57,10 +59,17 @@ func (c *census) note(peers int, doubt bool, now int64) {
 	var history []headcount
 	for _, h := range c.headcounts() {
 		if h.Peers > peers {
-			history = append(history, headcount{h.Peers, min(h.Until, max(now, c.doubtUntil))})
+			until := min(h.Until, max(now, c.doubtUntil))
+			history = append(history, headcount{h.Peers, until})
 		}
 	}
-	c.history.Store(new(append(history, headcount{peers, math.MaxInt64})))
+	c.publish(history, peers)
+}
+
+// publish ends history with the present number of instances, for readers to see.
+func (c *census) publish(history []headcount, present int) {
+	history = append(history, headcount{Peers: present, Until: math.MaxInt64})
+	c.history.Store(&history)
 }
 
 // restore takes up the history of a run that ended at then, on a clock that was behind by shift.
@@ -68,8 +77,8 @@ func (c *census) note(peers int, doubt bool, now int64) {
 func (c *census) restore(saved []headcount, then, shift int64) {
 	var history []headcount
 	for _, h := range saved {
-		if h.Until > then-int64(time.Minute) {
-			c.history.Store(new(append(history, headcount{h.Peers, math.MaxInt64})))
+		if h.Until > then-restartTime {
+			c.publish(history, h.Peers)
 			return
 		}
 		history = append(history, headcount{h.Peers, h.Until + shift})

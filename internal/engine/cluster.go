@@ -12,6 +12,8 @@ import (
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
+// This file decides the claims on cluster limits. All but awaitLedger runs with the claims locked.
+
 // clusterRule is the part of a limit with scope cluster. The limit's own table
 // runs alongside at the instance's share, so it is up to date when it has to take over.
 type clusterRule struct {
@@ -23,21 +25,22 @@ type clusterRule struct {
 // sharing is the part of a claim on a cluster limit.
 type sharing struct {
 	in        *member
-	given     string // the key's value, in place of the request's
+	givenKey  string // the key's value, in place of the request's
 	lease     *lease
 	share     limit.Quota
 	local     limit.Result // at that share
 	lacks     float64      // that only the ledger can give
 	deadline  int64        // for that
-	waited    bool
-	probation bool // so the share has a say too
-	source    permitSource
+	waited    bool         // so it counts in its lease's waiting
+	probation bool         // so the share has a say too
+	paid      payment
 }
 
-type permitSource uint8
+// payment is where a claim gets its permits.
+type payment uint8
 
 const (
-	fromShare permitSource = iota
+	fromShare payment = iota
 	fromLease
 	onCredit // from the share, and then from the Ask that is out
 )
@@ -45,90 +48,110 @@ const (
 // checkShared is Shard.Check for a cluster limit. A claim that lacks permits is
 // OK for now, and is checked again once the ledger has answered.
 func (c *Call) checkShared(cl *claim, now int64) limit.Result {
-	s, link := cl.sharing, c.engine.link.Load()
-	s.lacks, s.source = 0, fromShare
-	if link == nil || cl.quota.Never(cl.n) {
+	s := cl.sharing
+	s.lacks = 0
+	s.paid = fromShare
+	ledger := c.engine.ledger.Load()
+	if ledger == nil || cl.quota.Never(cl.n) {
 		// An instance that has left has spent its part, for as long as that counts.
-		s.share = cl.quota.Scaled(1/c.engine.peerCount(cl.quota.Horizon(now)), cl.n)
+		peers := c.engine.peerCount(cl.quota.Horizon(now))
+		s.share = cl.quota.Scaled(1/peers, cl.n)
 		s.local = cl.shard.Check(cl.hash, &s.share, cl.n)
 		return s.local
 	}
-	away, share := link.away.Load() != nil, 0.0
+
+	away := ledger.isAway()
 	if s.lease == nil {
-		s.lease = c.leaseFor(cl, link, !away || cl.quota.Long())
+		// While the ledger is away, only a long window needs a lease: to note what it owes.
+		s.lease = c.leaseFor(cl, ledger, !away || cl.quota.Long())
 	}
-	failing := false
+	share, failing := 0.0, false
 	if l := s.lease; l != nil {
-		l.follow(cl.limitRule, cl.quota, cl.quota != &cl.limitRule.quota)
-		l.usedAt, share, failing = now, l.Share(), l.failing(now)
+		l.follow(cl.limitRule, cl.quota, cl.isExcepted())
+		l.usedAt = now
+		share = l.Share()
+		failing = l.failing(now)
 	}
 	s.share = cl.quota.Shared(share, c.engine.peerCount(now), cl.n)
 	if cl.cluster.fraction < 1 && (away || failing) {
 		s.share = s.share.Scaled(cl.cluster.fraction, cl.n)
 	}
 	s.local = cl.shard.Check(cl.hash, &s.share, cl.n)
-	if away {
+
+	switch {
+	case away:
 		return cl.alone()
-	}
-	if failing {
+	case failing:
 		cl.cluster.aloneAt.Store(now)
 		s.lease.probe(s.local.Reset, now)
 		return cl.alone()
+	default:
+		return c.checkLease(cl, ledger, now)
 	}
-	return c.checkLease(cl, link, now)
 }
 
 // checkLease is checkShared while the ledger answers, however slowly.
-func (c *Call) checkLease(cl *claim, link *link, now int64) limit.Result {
+func (c *Call) checkLease(cl *claim, ledger *ledgerState, now int64) limit.Result {
 	s, l := cl.sharing, cl.lease
-	s.probation = link.onProbation(cl.quota.Span(), now) || now < l.wholeAt
+	s.probation = ledger.onProbation(cl.quota.Span(), now) || now < l.wholeAt
 	if s.probation && !s.local.OK {
 		return s.local
 	}
-	// A shadow rule holds nobody up for long.
-	exact := cl.quota.Long() && !cl.shadow
-	if !exact && l.lags(now) && cl.cluster.outage == rules.OutageShare {
+	if !cl.isStrict() && l.lags(now) && cl.cluster.outage == rules.OutageShare {
 		l.wholeAt = now + min(cl.quota.Span(), int64(longestProbation))
 		return cl.onCredit(now)
 	}
 	result, lacks := l.Check(cl.n, c.arrival, now)
 	if lacks == 0 {
-		s.source = fromLease
+		s.paid = fromLease
 		if s.probation && result.OK {
 			result.Wait = max(result.Wait, s.local.Wait)
 		}
 		return result
 	}
-	patience := c.patience(exact)
+
+	patience := c.patience(cl)
 	s.deadline = c.arrival + patience
-	if now < s.deadline && (exact || l.answered == nil || now-l.askedAt < patience) {
-		s.lacks, c.lacking = lacks, true
+	overdue := l.isAsking() && now-l.askedAt >= patience
+	if now < s.deadline && (cl.isStrict() || !overdue) {
+		s.lacks = lacks
+		c.lacking = true
 		return limit.Result{OK: true}
 	}
-	// A short delay is no reason to go over a limit that is at its total, or over a long window that may be.
-	atStake := c.engine.peerCount(now) * (l.owed + cl.n)
-	risky := l.Scarce(atStake, now) || exact && !l.Plenty(atStake, now)
-	if risky && cl.cluster.outage != rules.OutageOpen {
-		if exact {
-			cl.cluster.aloneAt.Store(now)
-		}
-		return limit.Result{Wait: int64(ledgerTimeout)}
-	}
-	return cl.onCredit(now)
+	return c.giveUpWaiting(cl, now)
 }
 
-func (c *Call) patience(exact bool) int64 {
+// isStrict reports whether the claim would rather wait long than go over its limit. A shadow rule holds nobody up for long.
+func (cl *claim) isStrict() bool { return cl.quota.Long() && !cl.shadow }
+
+// patience is how long the call waits for the ledger to answer for cl.
+func (c *Call) patience(cl *claim) int64 {
 	longest := longestWait
-	if exact {
+	if cl.isStrict() {
 		longest = longWindowWait
 	}
 	return int64(min(cmp.Or(c.Patience, longest), longest))
 }
 
+// giveUpWaiting decides a claim whose permits have not come in time. A short delay is no
+// reason to go over a limit that is at its total, or over a long window that may be.
+func (c *Call) giveUpWaiting(cl *claim, now int64) limit.Result {
+	l := cl.lease
+	atStake := c.engine.peerCount(now) * (l.owed + cl.n) // if every instance did the same
+	risky := l.Scarce(atStake, now) || (cl.isStrict() && !l.Plenty(atStake, now))
+	if !risky || cl.cluster.outage == rules.OutageOpen {
+		return cl.onCredit(now)
+	}
+	if cl.isStrict() {
+		cl.cluster.aloneAt.Store(now)
+	}
+	return limit.Result{Wait: int64(ledgerTimeout)}
+}
+
 // onCredit decides without the ledger, which is charged afterwards.
 func (cl *claim) onCredit(now int64) limit.Result {
 	cl.cluster.aloneAt.Store(now)
-	cl.source = onCredit
+	cl.paid = onCredit
 	return cl.alone()
 }
 
@@ -144,30 +167,40 @@ func (cl *claim) alone() limit.Result {
 	}
 }
 
-func (c *Call) leaseFor(cl *claim, link *link, create bool) *lease {
+func (c *Call) leaseFor(cl *claim, ledger *ledgerState, create bool) *lease {
 	l := cl.cluster.byShard[limit.ShardIndex(cl.hash)][cl.hash]
 	if l == nil && create {
-		l = cl.newLease(link, cl.hash, c.ledgerKey(cl))
+		l = cl.newLease(ledger, cl.hash, c.ledgerKey(cl))
 	}
 	return l
 }
 
+// What a ledger's key is made from. All instances must agree on these, whatever their version.
+const (
+	ofValue      = 'v'
+	ofRange      = 'h' // an exception within an IPv6 site
+	ofStandIn    = 'i' // the client's address, for a key that is missing
+	ledgerKeyLen = 15  // bytes of the hash
+)
+
 // ledgerKey names the claim's count as every instance does. It tells apart what
 // identify does, and is hashed so that no secret leaves the instance.
 func (c *Call) ledgerKey(cl *claim) string {
-	c.given = cl.given
+	c.givenKey = cl.givenKey
 	var kind byte
 	var text []byte
 	switch value := c.keyValue(cl.key, cl.in); {
 	case value != "":
-		kind, text = 'v', []byte(c.canonical(cl.key, value))
+		kind = ofValue
+		text = []byte(c.canonical(cl.key, value))
 		if cl.key.isOnly(fromIP) && cl.exceptions != nil {
-			if e, ok := cl.exceptions.findAddr(c.keyClient()); ok && e.host {
-				kind = 'h'
+			if e, ok := cl.exceptions.findAddr(c.keyClient()); ok && e.withinSite {
+				kind = ofRange
 			}
 		}
 	case len(cl.key) > 0 && cl.missing == rules.MissingIP:
-		kind, text = 'i', appendClient(nil, c.client())
+		kind = ofStandIn
+		text = appendClient(nil, c.client())
 	}
 	var resource, origin string
 	if cl.perMatch {
@@ -180,13 +213,12 @@ func (c *Call) ledgerKey(cl *claim) string {
 		return ""
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %s", kind, resource, origin, text))
-	return base64.RawURLEncoding.EncodeToString(sum[:15])
+	return base64.RawURLEncoding.EncodeToString(sum[:ledgerKeyLen])
 }
 
-// awaitLeases asks the ledger for what the claims lack, and waits with no lock held.
-func (c *Call) awaitLeases(now int64) {
-	var answers []chan struct{}
-	deadline := int64(math.MaxInt64)
+// askLedger sends for what the claims lack. It returns a channel for each answer, and until when to wait for them.
+func (c *Call) askLedger(now int64) (answers []chan struct{}, deadline int64) {
+	deadline = math.MaxInt64
 	for i := range c.claims {
 		cl := &c.claims[i]
 		if cl.cluster == nil || cl.lacks == 0 {
@@ -194,15 +226,22 @@ func (c *Call) awaitLeases(now int64) {
 		}
 		l := cl.lease
 		if !cl.waited {
-			cl.waited, l.waiting = true, l.waiting+cl.n
+			cl.waited = true
+			l.waiting += cl.n
 		}
-		if l.answered == nil {
-			l.ask(l.waiting-cl.n+cl.lacks, cl.lacks, cl.local.Reset, now)
+		if !l.isAsking() {
+			forOthers := l.waiting - cl.n
+			l.ask(forOthers+cl.lacks, cl.lacks, cl.local.Reset, now)
 		}
-		answers, deadline = append(answers, l.answered), min(deadline, cl.deadline)
+		answers = append(answers, l.answered)
+		deadline = min(deadline, cl.deadline)
 	}
-	c.unlockClaims()
-	timeout := time.NewTimer(time.Duration(deadline - now))
+	return answers, deadline
+}
+
+// awaitLedger returns when all the answers have come, or the time is up. No lock may be held.
+func (c *Call) awaitLedger(answers []chan struct{}, atMost time.Duration) {
+	timeout := time.NewTimer(atMost)
 	defer timeout.Stop()
 	if c.OnWait != nil {
 		c.OnWait()
@@ -216,45 +255,74 @@ func (c *Call) awaitLeases(now int64) {
 	}
 }
 
-// settleShared is Shard.Take for a cluster limit, and is called for a refused call too.
-func (c *Call) settleShared(cl *claim, passes bool, now int64) {
-	s, l := cl.sharing, cl.lease
-	if passes && (s.local.OK || s.source == fromLease && s.share.Algorithm != limit.LeakyBucket) {
-		cl.shard.Take(cl.hash, &s.share, cl.n)
+// chargeShared is Shard.Take for a cluster limit. It is called for a refused call too, which is demand.
+func (c *Call) chargeShared(cl *claim, passes bool, now int64) {
+	if passes {
+		cl.chargeShare(now)
 	}
-	long := cl.quota.Long()
-	switch {
-	case !passes || s.source != fromLease || s.probation:
-	case long: // the table is what the ledger is told if it loses the count
-		cl.shard.Level(cl.hash, &s.share, now+cl.result.Reset)
-	default:
-		cl.shard.Deplete(cl.hash, &s.share, now+cl.result.Reset)
-	}
+	l := cl.lease
 	if l == nil {
 		return
 	}
-	if s.waited {
+	if cl.waited {
 		l.waiting -= cl.n
 	}
 	switch {
-	case s.source == fromShare && passes && long && s.local.OK:
-		l.miss(cl.n, now)
-	case s.source == onCredit && passes && l.answered != nil:
-		l.owed += cl.n
-		l.Demand(cl.n)
-	case s.source == onCredit && passes && (long || l.lags(now)):
-		l.owed += cl.n
-		l.ask(0, cl.n, s.local.Reset, now)
-	case s.source == fromLease && passes:
-		l.Take(cl.n, c.arrival, now)
-		fallthrough
-	case s.source == fromLease && !cl.result.OK:
-		l.Demand(cl.n)
-		if l.answered == nil && l.Low(now) {
-			l.ask(0, cl.n, s.local.Reset, now)
+	case passes:
+		cl.chargeLease(c.arrival, now)
+	case cl.paid == fromLease && !cl.result.OK:
+		cl.noteDemand(now)
+	}
+	if cl.waited && l.waiting == 0 {
+		l.scheduleSettling(now)
+	}
+}
+
+// chargeShare keeps the instance's own table up to date with a call that passes.
+func (cl *claim) chargeShare(now int64) {
+	leased := cl.paid == fromLease
+	// What a lease gives may go beyond the share, but must not lengthen a full queue.
+	if cl.local.OK || (leased && cl.share.Algorithm != limit.LeakyBucket) {
+		cl.shard.Take(cl.hash, &cl.share, cl.n)
+	}
+	if !leased || cl.probation {
+		return
+	}
+	atRest := now + cl.result.Reset
+	if cl.quota.Long() { // the table is what the ledger is told if it loses the count
+		cl.shard.Level(cl.hash, &cl.share, atRest)
+	} else {
+		cl.shard.Deplete(cl.hash, &cl.share, atRest)
+	}
+}
+
+// chargeLease takes the permits of a call that passes, or notes that the ledger is owed them.
+func (cl *claim) chargeLease(arrival, now int64) {
+	l := cl.lease
+	switch cl.paid {
+	case fromLease:
+		l.Take(cl.n, arrival, now)
+		cl.noteDemand(now)
+	case fromShare:
+		if cl.quota.Long() && cl.local.OK {
+			l.miss(cl.n, now)
+		}
+	case onCredit:
+		if l.isAsking() {
+			l.owed += cl.n
+			l.Demand(cl.n)
+		} else if cl.quota.Long() || l.lags(now) {
+			l.owed += cl.n
+			l.ask(0, cl.n, cl.local.Reset, now)
 		}
 	}
-	if s.waited && l.waiting == 0 {
-		l.scheduleSettling(now)
+}
+
+// noteDemand also asks for more permits before they run out.
+func (cl *claim) noteDemand(now int64) {
+	l := cl.lease
+	l.Demand(cl.n)
+	if !l.isAsking() && l.Low(now) {
+		l.ask(0, cl.n, cl.local.Reset, now)
 	}
 }

@@ -28,14 +28,16 @@ type release struct {
 	byRegex   []regexRule
 
 	limits   []*limitRule
-	alone    map[string]*resource // by a limit's name: its resource, as if it had no other rule
 	breakers []*breakerRule
 	system   []*systemRule // in lock order
 
-	// What rules have counted, by name.
+	// byClusterLimit has each one's resource as if it had no other rule, for Ask.
+	byClusterLimit map[string]*resource
+
+	// What rules have counted, by their identities.
 	limitStates   map[string]*limitState
 	toTidy        []*limitState // the same, in order
-	breakerStates map[breakerSource]*breakerState
+	breakerStates map[breakerID]*breakerState
 	systemStates  map[string]*systemState
 }
 
@@ -56,11 +58,11 @@ type resource struct {
 
 // rule is what the four kinds of protection share.
 type rule struct {
-	name    string
-	place   int // in the rule file
-	shadow  bool
-	refusal *Refusal
-	counter *counter
+	name     string
+	position int // in the rule file
+	shadow   bool
+	refusal  *Refusal
+	counter  *counter
 }
 
 // binder is a rule that can be put on a resource.
@@ -71,28 +73,30 @@ type regexRule struct {
 	regex *regexp.Regexp
 }
 
-var priorities = map[rules.Priority]limit.Priority{rules.Low: limit.Low, "": limit.Normal, rules.Normal: limit.Normal, rules.High: limit.High}
+var priorities = map[rules.Priority]limit.Priority{
+	rules.Low: limit.Low, "": limit.Normal, rules.Normal: limit.Normal, rules.High: limit.High,
+}
 
 // compiler builds a release from a valid set.
 type compiler struct {
 	*Engine
 	*release
-	old    *release
-	placed int
+	old       *release
+	ruleCount int
 }
 
 func (e *Engine) compile(set *rules.Set, old *release) *release {
 	c := compiler{Engine: e, old: old, release: &release{
-		originHeader:  textproto.CanonicalMIMEHeaderKey(cmp.Or(set.Settings.OriginHeader, rules.DefaultOriginHeader)),
-		hasGroups:     len(set.Groups) > 0,
-		hasAccess:     len(set.Access) > 0,
-		hasKeys:       slices.ContainsFunc(set.Limits, func(l *rules.Limit) bool { return len(l.Key) > 0 }),
-		seq:           e.sampler.nextSeq.Load(),
-		alone:         map[string]*resource{},
-		resources:     map[string]*resource{},
-		limitStates:   make(map[string]*limitState, len(set.Limits)),
-		breakerStates: map[breakerSource]*breakerState{},
-		systemStates:  map[string]*systemState{},
+		originHeader:   textproto.CanonicalMIMEHeaderKey(cmp.Or(set.Settings.OriginHeader, rules.DefaultOriginHeader)),
+		hasGroups:      len(set.Groups) > 0,
+		hasAccess:      len(set.Access) > 0,
+		hasKeys:        slices.ContainsFunc(set.Limits, func(l *rules.Limit) bool { return len(l.Key) > 0 }),
+		seq:            e.sampler.nextSeq.Load(),
+		byClusterLimit: map[string]*resource{},
+		resources:      map[string]*resource{},
+		limitStates:    make(map[string]*limitState, len(set.Limits)),
+		breakerStates:  map[breakerID]*breakerState{},
+		systemStates:   map[string]*systemState{},
 	}}
 	c.all = c.resource(rules.AllTraffic)
 	c.all.counter = e.total
@@ -101,7 +105,8 @@ func (e *Engine) compile(set *rules.Set, old *release) *release {
 	}
 	for _, group := range set.Groups {
 		r := c.resource(group.Name)
-		r.isGroup, r.priority = true, priorities[group.Priority]
+		r.isGroup = true
+		r.priority = priorities[group.Priority]
 		c.index.add(group.Match, r, noRoute)
 	}
 	for _, a := range set.Access {
@@ -137,21 +142,23 @@ func newResource(name string) *resource {
 }
 
 func (c *compiler) newRule(mode rules.Mode, refusal *Refusal) rule {
-	c.placed++
-	return rule{refusal.Rule, c.placed, mode == rules.Shadow, refusal, &counter{subject: ofRule, name: refusal.Rule}}
+	c.ruleCount++
+	return rule{
+		name:     refusal.Rule,
+		position: c.ruleCount,
+		shadow:   mode == rules.Shadow,
+		refusal:  refusal,
+		counter:  &counter{subject: ofRule, name: refusal.Rule},
+	}
 }
 
+// put binds a rule to the resource that it names, or keeps it for all that its regex will match.
 func (c *compiler) put(b binder, resource string, regex bool) {
 	if regex {
 		c.byRegex = append(c.byRegex, regexRule{b, wholly(resource)})
 	} else {
 		b.bind(c.resource(resource))
 	}
-}
-
-func (c *compiler) newLockRank() uint64 {
-	c.lockRank++
-	return c.lockRank
 }
 
 func (rel *release) bindByRegex(r *resource, name string) {
@@ -171,7 +178,8 @@ func (e *Engine) named(rel *release, name string, spare *resource) *resource {
 	if r, ok := rel.found.Load(name); ok {
 		return r.(*resource)
 	}
-	if !e.names.admit(name) {
+	countedApart := e.names.admit(name)
+	if !countedApart {
 		clear(spare.origins)
 		*spare = resource{
 			name: OtherResources, id: name, counter: e.other,

@@ -71,7 +71,10 @@ func (c *CORS) allowsOrigin(origin string) bool {
 }
 
 func (c *CORS) allowsMethod(method string) bool {
-	return c.methods == nil || slices.Contains(c.methods, method) || method == http.MethodHead && slices.Contains(c.methods, http.MethodGet)
+	if c.methods == nil || slices.Contains(c.methods, method) {
+		return true
+	}
+	return method == http.MethodHead && slices.Contains(c.methods, http.MethodGet)
 }
 
 func (c *CORS) allowsHeaders(names string) bool {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 	"unicode/utf8"
 
 	"github.com/sluice-gateway/sluice/internal/wire"
@@ -25,11 +26,12 @@ type nameSet struct {
 	names map[string]bool
 }
 
+// admit adds name if it is fit to show and there is room, and reports whether the set has it.
 func (s *nameSet) admit(name string) bool {
 	s.mu.RLock()
 	known, full := s.names[name], len(s.names) >= MaxResources
 	s.mu.RUnlock()
-	if known || full || name == "" || len(name) > maxResourceName || !utf8.ValidString(name) || strings.Contains(name, "\x00") {
+	if known || full || !isFitName(name) {
 		return known
 	}
 	s.mu.Lock()
@@ -41,6 +43,10 @@ func (s *nameSet) admit(name string) bool {
 		s.names[strings.Clone(name)] = true
 	}
 	return s.names[name]
+}
+
+func isFitName(name string) bool {
+	return name != "" && len(name) <= maxResourceName && utf8.ValidString(name) && !strings.Contains(name, "\x00")
 }
 
 const stripes = 16
@@ -69,6 +75,7 @@ const (
 	ofRule
 )
 
+// counter is something that reports count: the total, a resource or a rule.
 type counter struct {
 	subject subject
 	name    string
@@ -76,6 +83,7 @@ type counter struct {
 	live [stripes]*tally
 }
 
+// tally is what one stripe has counted for one counter since the last Drain.
 type tally struct {
 	wire.Counts
 	of         *counter
@@ -83,6 +91,7 @@ type tally struct {
 	unsketched int64   // its calls while the stripe had no sketch to spare
 }
 
+// tally needs the stripe's lock.
 func (c *Call) tally(of *counter) *tally {
 	t := of.live[c.stripe%stripes]
 	if t == nil {
@@ -98,7 +107,8 @@ func (c *Call) touch(of *counter) *tally {
 	}
 	t := s.tallies[s.touched]
 	s.touched++
-	t.of, of.live[c.stripe] = of, t
+	t.of = of
+	of.live[c.stripe] = t
 	return t
 }
 
@@ -139,7 +149,7 @@ func (c *Call) countDecision() {
 }
 
 func (c *Call) countOutcome(outcome Outcome, latency int64) {
-	micros := latency / 1000
+	micros := latency / int64(time.Microsecond)
 	bucket := wire.LatencyBucket(micros)
 	s := &c.engine.stripes[c.stripe]
 	s.mu.Lock()
@@ -171,7 +181,9 @@ func (e *Engine) Drain(now int64) wire.Report {
 			t.moveTo(&report)
 		}
 		s.moveRefusals(&report, now)
-		s.touched, s.sketches, s.sketching = 0, slices.Delete(s.sketches, s.sketching, len(s.sketches)), 0
+		s.touched = 0
+		s.sketches = slices.Delete(s.sketches, s.sketching, len(s.sketches)) // frees those that went unused
+		s.sketching = 0
 		s.mu.Unlock()
 	}
 	report.Keys = keys.top(peers)

@@ -28,11 +28,12 @@ func (s *limitState) debts(ls *leases) (all []debt) {
 }
 
 // restoreDebt takes up a debt from a clock that was behind this one by shift. No call may be using the state yet.
-func (s *limitState) restoreDebt(link *link, d *debt, shift, now int64) {
+func (s *limitState) restoreDebt(ledger *ledgerState, d *debt, shift, now int64) {
 	s.makeLeases()
-	l := s.newLease(link, d.Hash, d.Key)
+	l := s.newLease(ledger, d.Hash, d.Key)
 	l.Follow(new(d.Spec.Quota()))
-	l.excepted, l.usedAt = d.Excepted, now
+	l.excepted = d.Excepted
+	l.usedAt = now
 	for _, spent := range d.Missed {
 		l.miss(spent.Permits, spent.At+shift)
 	}

@@ -31,16 +31,16 @@ func (c *Call) appendKey(to []byte, k key, in *member, secret bool) []byte {
 		return to
 	}
 	value := c.keyValue(k, in)
-	if slices.ContainsFunc(k, func(p keyPart) bool { return p.source == fromPath }) {
+	if k.has(fromPath) {
 		for range c.pathSecrets {
 			secret = true
 		}
 	}
 	// A reading that keeps a path's ;parameters may hold a session's ID.
-	if strings.Contains(value, ";") && slices.ContainsFunc(k, func(p keyPart) bool { return p.source == fromPath || p.source == fromParam }) {
+	if strings.Contains(value, ";") && (k.has(fromPath) || k.has(fromParam)) {
 		secret = true
 	}
-	if value == "" || !secret && showable(value) {
+	if value == "" || (!secret && showable(value)) {
 		return append(to, value...)
 	}
 	sum := sha256.Sum256(unsafe.Slice(unsafe.StringData(value), len(value))) // a copy would allocate
@@ -50,9 +50,12 @@ func (c *Call) appendKey(to []byte, k key, in *member, secret bool) []byte {
 // showable is false for text that would not survive a page or a rule file, and for
 // text that a list would read as a hash or as a range of addresses.
 func showable(value string) bool {
-	if len(value) > maxShownKey || !utf8.ValidString(value) || value != strings.TrimSpace(value) ||
-		strings.ContainsFunc(value, func(r rune) bool { return !strconv.IsPrint(r) }) ||
-		len(value) >= len(hashPrefix) && strings.EqualFold(value[:len(hashPrefix)], hashPrefix) {
+	if len(value) > maxShownKey || !utf8.ValidString(value) || value != strings.TrimSpace(value) {
+		return false
+	}
+	unprintable := strings.ContainsFunc(value, func(r rune) bool { return !strconv.IsPrint(r) })
+	looksHashed := len(value) >= len(hashPrefix) && strings.EqualFold(value[:len(hashPrefix)], hashPrefix)
+	if unprintable || looksHashed {
 		return false
 	}
 	if strings.IndexByte(value, '/') <= 0 {
@@ -65,7 +68,8 @@ func showable(value string) bool {
 // appendLimitKey is appendKey, or else writes what the limit counts by in place of its key.
 func (c *Call) appendLimitKey(to []byte, r *limitRule, in *member, secret bool) (_ []byte, missing bool) {
 	start := len(to)
-	if to = c.appendKey(to, r.key, in, secret); len(to) > start || len(r.key) == 0 {
+	to = c.appendKey(to, r.key, in, secret)
+	if len(to) > start || len(r.key) == 0 {
 		return to, false
 	}
 	if r.missing == rules.MissingIP && c.client().IsValid() {
@@ -89,7 +93,8 @@ func (c *Call) pathSecrets(yield func(string) bool) {
 		more := true
 		see := func(name string) bool {
 			if more && rules.SecretName(name) {
-				value := (&keyPart{source: fromParam, name: name}).value(c, in)
+				variable := keyPart{source: fromParam, name: name}
+				value := variable.value(c, in)
 				more = value == "" || yield(value)
 			}
 			return more
@@ -111,8 +116,14 @@ func (c *Call) pathSecrets(yield func(string) bool) {
 }
 
 func namesInBraces(pattern string, yield func(string) bool) {
-	for _, rest, found := strings.Cut(pattern, "{"); found; _, rest, found = strings.Cut(rest, "{") {
-		if end := strings.IndexAny(rest, ":.}"); end > 0 && !yield(rest[:end]) {
+	for {
+		_, rest, found := strings.Cut(pattern, "{")
+		if !found {
+			return
+		}
+		pattern = rest
+		end := strings.IndexAny(rest, ":.}")
+		if end > 0 && !yield(rest[:end]) {
 			return
 		}
 	}
@@ -145,7 +156,7 @@ func (m *member) variables(yield func(string) bool) {
 	}
 }
 
-// maskSecrets overwrites them in a copy of the path.
+// maskSecrets overwrites the pathSecrets in a copy of the path.
 func (c *Call) maskSecrets(path []byte) {
 	for value := range c.pathSecrets {
 		if !strings.Contains(request.View(path), value) { // a router has decoded it in another way

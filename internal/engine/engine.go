@@ -3,6 +3,12 @@
 // counted follows it into the next release. All the rules on a request
 // are decided as one step, under the locks of just the counts that it touches.
 //
+// To follow a request, read enter.go, decide.go, claims.go and charge.go; cluster.go
+// and lease.go add limits that instances share. Package request does the parsing.
+//
+// Locks are taken in this order: Engine.mu; the shards of limits, by lockRank and then
+// by index; the shedders of system rules, by lockRank. Nothing is locked under any other.
+//
 // Time is an argument, in Unix nanoseconds: Now, or the clock of a log.
 package engine
 
@@ -34,7 +40,7 @@ type Engine struct {
 	current   atomic.Pointer[release]
 	peers     atomic.Int64 // as the console last said
 	byConsole census
-	link      atomic.Pointer[link]
+	ledger    atomic.Pointer[ledgerState] // nil without one
 
 	mu         sync.Mutex // orders Apply and tidy; no request takes it
 	lockRank   uint64     // the last one given to a rule's state
@@ -60,6 +66,7 @@ func New() *Engine {
 		total:  &counter{subject: ofTotal},
 		other:  &counter{subject: ofResource, name: OtherResources},
 	}
+	e.sampler.hasher = newHasher()
 	e.current.Store(e.compile(new(rules.Set), new(release)))
 	return e
 }
@@ -95,10 +102,16 @@ func (e *Engine) ApplyWith(set *rules.Set, attachment any) error {
 	for _, r := range next.limits {
 		e.follow(r)
 	}
-	if link := e.link.Load(); link != nil {
-		e.remind(link, false, Now())
+	if ledger := e.ledger.Load(); ledger != nil {
+		e.remind(ledger, false, Now())
 	}
 	return nil
+}
+
+// newLockRank needs e.mu.
+func (e *Engine) newLockRank() uint64 {
+	e.lockRank++
+	return e.lockRank
 }
 
 // OriginHeader is the header that names the calling app.
@@ -131,7 +144,7 @@ func (e *Engine) tidy(now int64) {
 	states := rel.toTidy
 	for range min(len(states), tidiedAtOnce) {
 		e.tidied = (e.tidied + 1) % len(states)
-		states[e.tidied].tidy(maxIdleLeases/max(len(rel.alone), 1), now)
+		states[e.tidied].tidy(maxIdleLeases/max(len(rel.byClusterLimit), 1), now)
 	}
 	e.tidyRetired(now)
 }

@@ -47,9 +47,10 @@ func (e *Engine) Explain(entry Entry, now int64) wire.Explanation {
 		}
 	}
 	// Access lists, which are asked first, are also placed first.
-	slices.SortStableFunc(x.met, func(a, b meeting) int { return cmp.Compare(a.place, b.place) })
+	slices.SortStableFunc(x.met, func(a, b meeting) int { return cmp.Compare(a.position, b.position) })
 	for _, m := range x.met {
-		if x.Rules = append(x.Rules, m.Meeting); x.RefusedBy == "" && m.Effect == wire.EffectRefuses && !m.Shadow {
+		x.Rules = append(x.Rules, m.Meeting)
+		if x.RefusedBy == "" && m.Effect == wire.EffectRefuses && !m.Shadow {
 			x.RefusedBy, x.Status = m.Rule, m.refusal.Status
 			if v.Refusal != nil && v.Refusal.Rule == m.Rule {
 				x.Status = v.Refusal.Status
@@ -72,7 +73,10 @@ type meeting struct {
 }
 
 func (x *explainer) meet(r *rule, resource string, m wire.Meeting) {
-	m.Rule, m.Kind, m.Resource, m.Shadow = r.name, r.refusal.Kind, resource, r.shadow
+	m.Rule = r.name
+	m.Kind = r.refusal.Kind
+	m.Resource = resource
+	m.Shadow = r.shadow
 	x.met = append(x.met, meeting{m, r})
 }
 
@@ -111,22 +115,26 @@ func (x *explainer) visitLimit(use limitUse, in *member) {
 }
 
 func (x *explainer) askLimit(use limitUse, in *member) (m wire.Meeting) {
-	if use.role&checks == 0 {
+	if !use.checks() {
 		return wire.Meeting{Effect: wire.EffectCharges}
 	}
-	if !x.applies(use.limitRule, in) {
+	if !x.isForCaller(use.limitRule, in) {
 		return wire.Meeting{Effect: wire.EffectOtherCaller}
 	}
 	key, missing := x.appendLimitKey(nil, use.limitRule, in, use.key.secret())
-	m.KeyID, m.Effect = wire.KeyID{Key: string(key), Missing: missing}, wire.EffectRefuses
+	m.KeyID = wire.KeyID{Key: string(key), Missing: missing}
+	m.Effect = wire.EffectRefuses
 	cl := claim{limitUse: use, quota: &use.quota}
-	if !x.identify(&cl, in) {
-		if !missing || use.missing != rules.MissingReject || x.cannotCarry(use.key, in) {
+	hasCount := x.identify(&cl, in)
+	if !hasCount {
+		rejected := missing && use.missing == rules.MissingReject && !x.cannotCarry(use.key, in)
+		if !rejected {
 			m.Effect = wire.EffectOtherKey
 		}
 		return m
 	}
-	m.Threshold, m.Exception = new(cl.quota.Threshold), cl.quota != &use.quota
+	m.Threshold = new(cl.quota.Threshold)
+	m.Exception = cl.isExcepted()
 	unspent := (&limit.Table{Budget: new(limit.Budget)}).Shard(notZero)
 	unspent.Lock(x.now)
 	defer unspent.Unlock()

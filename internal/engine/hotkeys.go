@@ -13,6 +13,7 @@ const (
 	ExactKeys = 100
 
 	sketchKeys  = 128
+	slotBits    = 10  // eight slots for each key, so that most look-ups take one probe
 	floodKeys   = 32  // that a sketch reports once it has overflowed
 	maxSketches = 128 // in each stripe; further rules' keys are not told apart
 
@@ -30,7 +31,7 @@ type sketch struct {
 	skip, gap int   // misses to pass over before the next key is taken in, and after it
 	secret    bool
 	keys      []sketchKey
-	slots     [1024]uint8 // open addressing: a place in keys, from 1
+	slots     [1 << slotBits]uint8 // open addressing: a place in keys, from 1
 }
 
 type sketchKey struct {
@@ -44,7 +45,7 @@ func (k *sketchKey) calls() int64 { return int64(k.pass) + int64(k.block) }
 
 // slot is where hash is, or where it would go. The low bits of a hash pick its shard.
 func (s *sketch) slot(hash uint64) *uint8 {
-	for i := hash >> 54; ; i++ {
+	for i := hash >> (64 - slotBits); ; i++ {
 		if at := &s.slots[i%uint64(len(s.slots))]; *at == 0 || s.keys[*at-1].hash == hash {
 			return at
 		}
@@ -55,39 +56,47 @@ func (s *sketch) slot(hash uint64) *uint8 {
 func (c *Call) countKeys() {
 	for i := range c.claims {
 		cl := &c.claims[i]
-		if len(cl.key) == 0 || c.refuser != nil && c.refuser != &cl.rule {
+		refusedByAnother := c.refuser != nil && c.refuser != &cl.rule
+		if len(cl.key) == 0 || refusedByAnother {
 			continue
 		}
 		t := c.tally(cl.counter)
+		if t.sketch == nil {
+			c.startSketch(t, cl.key)
+		}
 		s := t.sketch
 		if s == nil {
-			if s = c.startSketch(t, cl.key); s == nil {
-				continue
-			}
+			t.unsketched++
+			continue
 		}
-		var k *sketchKey
-		if at := *s.slot(cl.hash); at != 0 {
-			k = &s.keys[at-1]
-		} else if s.skip > 0 {
+		switch at := *s.slot(cl.hash); {
+		case at != 0:
+			s.keys[at-1].count(c, cl)
+		case s.skip > 0:
 			s.skip--
 			s.others++
-			continue
-		} else {
-			k = s.takeIn(c, cl)
-		}
-		if c.refuser != nil {
-			k.block++
-		} else if k.pass++; !cl.result.OK {
-			k.shadow++
+		default:
+			s.takeIn(c, cl).count(c, cl)
 		}
 	}
 }
 
-func (c *Call) startSketch(t *tally, k key) *sketch {
+func (k *sketchKey) count(c *Call, cl *claim) {
+	if c.refuser != nil {
+		k.block++
+		return
+	}
+	k.pass++
+	if !cl.result.OK {
+		k.shadow++
+	}
+}
+
+// startSketch gives t a sketch, if the stripe has one to spare.
+func (c *Call) startSketch(t *tally, k key) {
 	s := &c.engine.stripes[c.stripe]
 	if s.sketching == maxSketches {
-		t.unsketched++
-		return nil
+		return
 	}
 	if s.sketching == len(s.sketches) {
 		s.sketches = append(s.sketches, new(sketch))
@@ -95,13 +104,12 @@ func (c *Call) startSketch(t *tally, k key) *sketch {
 	t.sketch = s.sketches[s.sketching]
 	t.sketch.secret = k.secret()
 	s.sketching++
-	return t.sketch
 }
 
 func (s *sketch) takeIn(c *Call, cl *claim) *sketchKey {
 	if len(s.keys) == sketchKeys {
 		s.dropQuietest(sketchKeys / 2)
-		s.gap = 4*s.gap + 7
+		s.gap = 4*s.gap + 7 // 7, 35, 147: so even a flood overflows a sketch only a few times
 	}
 	// The gap varies, or a key that comes at a fixed beat could be passed over for good.
 	s.skip = int(bits.RotateLeft64(cl.hash, 32) % uint64(2*s.gap+1))
@@ -121,7 +129,8 @@ func (s *sketch) dropQuietest(n int) {
 		calls[i] = s.keys[i].calls()
 	}
 	slices.Sort(calls)
-	cut, kept := calls[len(calls)-n-1], 0
+	cut := calls[len(calls)-n-1]
+	kept := 0
 	clear(s.slots[:])
 	for i := range s.keys {
 		if k := &s.keys[i]; k.calls() <= cut {
@@ -170,12 +179,14 @@ func (sums keySums) top(peers int) map[string]wire.RuleKeys {
 	}
 	top, names := make(map[string]wire.RuleKeys, len(sums)), make([]string, 0, len(sums))
 	for name, sum := range sums {
-		top[name], names = sum.Ranked(), append(names, name)
+		top[name] = sum.Ranked()
+		names = append(names, name)
 	}
 	slices.SortFunc(names, func(a, b string) int { return cmp.Compare(len(top[a].Top), len(top[b].Top)) })
 	room := min(reportKeys, fleetKeys/peers)
 	for i, name := range names {
-		top[name] = top[name].Cut(min(ExactKeys, max(room/(len(names)-i), 1)))
+		evenPart := max(room/(len(names)-i), 1)
+		top[name] = top[name].Cut(min(ExactKeys, evenPart))
 		room -= len(top[name].Top)
 	}
 	return top

@@ -14,14 +14,15 @@ import (
 
 // matcher is the compiled Match of a route or a group.
 type matcher struct {
-	resource *resource
-	route    int // its place among the routes, or noRoute for a group
-	methods  []string
-	hosts    []string
-	wildHost []*regexp.Regexp
-	filters  []namedFilter
-	selector selector // one header or parameter that must have a certain value
-	selected string
+	resource   *resource
+	route      int // its place among the routes, or noRoute for a group
+	methods    []string
+	hosts      []string
+	wildHost   []*regexp.Regexp
+	filters    []namedFilter
+	selector   selector // one header or parameter that must have a certain value
+	selected   string   // that value
+	selectedBy int      // the index of its filter
 }
 
 // selector names a header or a query parameter. The zero value names none.
@@ -62,7 +63,8 @@ func (cs *candidates) add(c candidate) {
 	}
 	i := slices.IndexFunc(cs.selected, func(s selection) bool { return s.selector == c.selector })
 	if i < 0 {
-		i, cs.selected = len(cs.selected), append(cs.selected, selection{c.selector, map[string][]candidate{}})
+		i = len(cs.selected)
+		cs.selected = append(cs.selected, selection{c.selector, map[string][]candidate{}})
 	}
 	cs.selected[i].byValue[c.selected] = append(cs.selected[i].byValue[c.selected], c)
 }
@@ -113,10 +115,10 @@ func (x *index) addSpelling(text string, c candidate) {
 func (x *index) add(m rules.Match, r *resource, route int) {
 	compiled := &matcher{resource: r, route: route, methods: m.Methods}
 	for _, name := range slices.Sorted(maps.Keys(m.Query)) {
-		compiled.filter(selector{name, fromQuery}, m.Query[name])
+		compiled.addFilter(selector{name, fromQuery}, m.Query[name])
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
-		compiled.filter(selector{textproto.CanonicalMIMEHeaderKey(name), fromHeader}, m.Headers[name])
+		compiled.addFilter(selector{textproto.CanonicalMIMEHeaderKey(name), fromHeader}, m.Headers[name])
 	}
 	var roots []*node
 	for _, host := range m.Hosts {
@@ -143,10 +145,20 @@ func (x *index) add(m rules.Match, r *resource, route int) {
 	}
 }
 
-func (m *matcher) filter(on selector, f rules.Filter) {
+func (m *matcher) allowsMethod(method string) bool {
+	return slices.ContainsFunc(m.methods, func(allowed string) bool { return allowed == method || strings.EqualFold(allowed, method) })
+}
+
+func (m *matcher) allowsHost(host string) bool {
+	return slices.Contains(m.hosts, host) || slices.ContainsFunc(m.wildHost, func(re *regexp.Regexp) bool { return re.MatchString(host) })
+}
+
+func (m *matcher) addFilter(on selector, f rules.Filter) {
 	m.filters = append(m.filters, namedFilter{on, newFilter(f)})
 	if f.Exact != "" {
-		m.selector, m.selected = on, f.Exact
+		m.selector = on
+		m.selected = f.Exact
+		m.selectedBy = len(m.filters) - 1
 	}
 }
 
@@ -170,6 +182,7 @@ func (x *index) root(hostEnd string) *node {
 	return child(&x.byHost, hostEnd)
 }
 
+// child returns the child with that name, and makes it if there is none.
 func child[T any](children *map[string]*T, name string) *T {
 	if *children == nil {
 		*children = map[string]*T{}
@@ -184,7 +197,8 @@ func (n *node) add(c candidate) {
 	if c.pattern.regex != nil {
 		start := ""
 		for path := request.Fold(c.pattern.prefix); strings.HasPrefix(path, "/"); {
-			if start, path = request.CutSegment(path); path != "" {
+			start, path = request.CutSegment(path)
+			if path != "" {
 				n = child(&n.literal, start)
 			}
 		}

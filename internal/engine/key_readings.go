@@ -39,12 +39,14 @@ func (c *Call) otherReadings(k key, in *member) ([]member, bool) {
 	readings := []keyReading{{}}
 	for i := range k {
 		values := k[i].values(c, in)
-		if len(readings)*len(values) > maxKeyReadings || k[i].source == fromPath && c.paths.TooMany {
+		incomplete := k[i].source == fromPath && c.paths.TooMany
+		if incomplete || len(readings)*len(values) > maxKeyReadings {
 			return nil, false
 		}
 		var longer []keyReading
 		for _, reading := range readings {
-			for _, reading[i] = range values {
+			for _, value := range values {
+				reading[i] = value
 				longer = append(longer, reading)
 			}
 		}
@@ -75,7 +77,8 @@ func (p *keyPart) values(c *Call, in *member) []string {
 		add(v.Alike...)
 	case fromOrigin:
 		if c.read&originGiven == 0 {
-			return (&keyPart{source: fromHeader, name: c.release.originHeader}).values(c, in)
+			header := keyPart{source: fromHeader, name: c.release.originHeader}
+			return header.values(c, in)
 		}
 	case fromPath:
 		add(request.TrimSlash(c.paths.Plain))
@@ -89,6 +92,7 @@ func (p *keyPart) values(c *Call, in *member) []string {
 	return values
 }
 
+// paramReadings are the values of a path variable, in each match of each reading of the path.
 func (c *Call) paramReadings(name string, in *member) (values []string) {
 	if len(c.paths.Others) == 0 {
 		return nil
@@ -108,16 +112,16 @@ func (c *Call) gatherOtherClaims(now int64) {
 		in := &c.members[i]
 		for j, use := range in.limits {
 			others, problem := c.limitReadings(use, in)
-			if problem != "" && c.note(&use.rule, false, 0) {
-				c.verdict.Refusal = newRefusal(use.name, rules.KindLimit, http.StatusBadRequest, problem, rules.Answer{})
+			if problem != "" {
+				c.refuseWith(&use.rule, newRefusal(use.name, rules.KindLimit, http.StatusBadRequest, problem, rules.Answer{}))
 			}
 			if len(others) == 0 {
 				continue
 			}
-			alone := *in.resource
-			alone.limits = in.limits[j : j+1]
+			withOneLimit := *in.resource
+			withOneLimit.limits = in.limits[j : j+1]
 			for k := range others {
-				others[k].resource = &alone
+				others[k].resource = &withOneLimit
 				c.gatherOtherClaim(&others[k], now)
 			}
 		}
@@ -126,13 +130,14 @@ func (c *Call) gatherOtherClaims(now int64) {
 
 // limitReadings is otherReadings for a limit, or else says why the limit cannot judge the request.
 func (c *Call) limitReadings(use limitUse, in *member) (others []member, problem string) {
-	if use.role&checks == 0 || use.chain != "" && use.chain != c.chain {
+	if !use.checks() || (use.chain != "" && use.chain != c.chain) {
 		return nil, ""
 	}
-	if use.origin != "" && len((&keyPart{source: fromOrigin}).values(c, in)) > 1 {
+	origin := keyPart{source: fromOrigin}
+	if use.origin != "" && len(origin.values(c, in)) > 1 {
 		return nil, tooManyValues
 	}
-	if !c.applies(use.limitRule, in) {
+	if !c.isForCaller(use.limitRule, in) {
 		return nil, ""
 	}
 	if slices.ContainsFunc(use.key, c.isContradicted) {
@@ -158,6 +163,7 @@ func (c *Call) isContradicted(p keyPart) bool {
 	return len(v.Exact) > 0 && slices.ContainsFunc(v.Alike, func(value string) bool { return value != v.First() })
 }
 
+// gatherOtherClaim claims the count of one reading, unless another reading has.
 func (c *Call) gatherOtherClaim(in *member, now int64) {
 	at := len(c.claims)
 	c.gatherClaims(in, now)

@@ -3,35 +3,25 @@ package engine
 import (
 	"context"
 	"errors"
-	"maps"
-	"sync/atomic"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/limit"
 )
 
 const (
-	// maxLeases is for each shard. Dropping a lease costs a call, as the ledger has the count.
-	maxLeases = 4096
-	leaseIdle = int64(30 * time.Second)
-	// maxIdleLeases are kept, for all limits together, until their windows end, so that they can remind the ledger.
-	maxIdleLeases = 65_536
+	// lateCallsToLag in a row are more than a hiccup.
+	lateCallsToLag = 2
+	// newsLasts is how long a late or failed Ask says something about the next.
+	newsLasts = int64(time.Second)
+	// shortDebtLasts is how long it matters what a short window owes: no such window is longer.
+	shortDebtLasts = int64(time.Second)
 )
-
-// leases are a cluster limit's. Each map is under the lock of the table's shard with its index.
-type leases struct {
-	byShard  [limit.Shards]map[uint64]*lease
-	reporter uint32       // tells this instance's reports from others', across restarts too
-	aloneAt  atomic.Int64 // when a request last gave up on a slow ledger
-	round    atomic.Int64 // of reminders
-	due      atomic.Bool  // some lease may have a reminder to send
-}
 
 // lease is one key's limit.Lease and the calls that it makes, under its shard's lock.
 type lease struct {
 	limit.Lease
-	link      *link
-	of        *leases
+	ledger    *ledgerState
+	of        *leases // the limit's
 	shard     *limit.Shard
 	hash      uint64
 	rule, key string
@@ -45,73 +35,40 @@ type lease struct {
 	waiting    float64 // permits that requests wait for
 	owed       float64 // to the ledger, by requests that gave up waiting and passed
 	usedAt     int64
-	recalledAt int64 // the link's blankAt, once the ledger has been reminded
+	recalledAt int64 // the ledger's blankAt, once the ledger has been reminded
 	round      int64 // the last in which the ledger answered
 	settler    *time.Timer
 }
 
-func (s *limitState) makeLeases() {
-	if s.leases == nil {
-		s.leases = &leases{reporter: uint32(s.hasher.text("reporter"))}
-	}
-}
-
-func (s *limitState) newLease(link *link, hash uint64, key string) *lease {
-	byKey := &s.leases.byShard[limit.ShardIndex(hash)]
-	if len(*byKey) >= maxLeases {
-		crowded := func(*lease) bool { return len(*byKey) > maxLeases*3/4 }
-		dropLeases(*byKey, func(l *lease) bool { return crowded(l) && l.Share() == 0 && !l.Owes() })
-		dropLeases(*byKey, crowded)
-	}
-	if *byKey == nil {
-		*byKey = map[uint64]*lease{}
-	}
-	l := &lease{link: link, of: s.leases, shard: s.table.Shard(hash), hash: hash, key: key}
-	(*byKey)[hash] = l
-	return l
-}
-
-func dropLeases(byKey map[uint64]*lease, drop func(*lease) bool) {
-	maps.DeleteFunc(byKey, func(_ uint64, l *lease) bool { return l.answered == nil && l.waiting == 0 && drop(l) })
-}
-
-// tidyLeases drops the idle leases, but for up to keep whose counts still matter.
-func (s *limitState) tidyLeases(keep int, now int64) {
-	s.table.Each(now, func(i int, _ *limit.Shard) {
-		byKey := &s.leases.byShard[i]
-		dropLeases(*byKey, func(l *lease) bool {
-			idle := now - l.usedAt
-			return idle > leaseIdle && (idle > l.Quota().Span() || len(*byKey) > keep/limit.Shards && !l.Owes())
-		})
-		if len(*byKey) == 0 {
-			*byKey = nil
-		}
-	})
-}
-
 func (l *lease) follow(r *limitRule, q *limit.Quota, excepted bool) {
 	l.Follow(q)
-	l.rule, l.excepted = r.identity, excepted
+	l.rule = r.identity
+	l.excepted = excepted
 }
+
+func (l *lease) isAsking() bool { return l.answered != nil }
+
+// isBusy reports whether an Ask is out or a request waits.
+func (l *lease) isBusy() bool { return l.isAsking() || l.waiting > 0 }
 
 // lags reports whether a busy key's permits keep coming too late to use. Its share
 // then holds the total better than what is left of them.
 func (l *lease) lags(now int64) bool {
-	late, since := l.lateCalls, time.Duration(now-l.askedAt)
-	if l.answered != nil && since >= longestWait {
+	late, since := l.lateCalls, now-l.askedAt
+	if l.isAsking() && since >= int64(longestWait) {
 		late++
 	}
-	return late >= 2 && since < time.Second && l.Share() > 0
+	return late >= lateCallsToLag && since < newsLasts && l.Share() > 0
 }
 
 // failing reports whether the part of the ledger that holds this key has just failed.
 func (l *lease) failing(now int64) bool {
-	return l.failedAt != 0 && now-l.failedAt < int64(time.Second)
+	return l.failedAt != 0 && now-l.failedAt < newsLasts
 }
 
 // probe finds out whether a failing part is back, with no request waiting for it.
 func (l *lease) probe(refill, now int64) {
-	if l.answered == nil && now-l.failedAt >= int64(retryEvery) {
+	if !l.isAsking() && now-l.failedAt >= int64(retryEvery) {
 		l.ask(0, 1, refill, now)
 	}
 }
@@ -131,12 +88,13 @@ func (l *lease) ask(waiting, least float64, refill, now int64) {
 	} else {
 		l.Lapse(now - int64(longestWait))
 	}
-	if !long && (now-l.askedAt > int64(time.Second) || l.link.onProbation(0, now)) {
+	if !long && (now-l.askedAt > shortDebtLasts || l.ledger.onProbation(0, now)) {
 		l.owed = 0 // too late to matter
 	}
 	ask := l.Ask(waiting+l.owed, least, now)
-	blankAt := l.link.blankAt.Load()
-	if l.failedAt != 0 || blankAt != l.recalledAt && now-blankAt < int64(longestProbation) {
+	blankAt := l.ledger.blankAt.Load()
+	newlyBlank := blankAt != l.recalledAt && now-blankAt < int64(longestProbation)
+	if l.failedAt != 0 || newlyBlank {
 		l.recalledAt = blankAt
 		// A long bucket says what it has spent instead.
 		if !long {
@@ -146,41 +104,50 @@ func (l *lease) ask(waiting, least float64, refill, now int64) {
 	l.send(&ask, now)
 }
 
+// send puts ask to the ledger in the background. The answer goes to receive.
 func (l *lease) send(ask *limit.Ask, now int64) {
 	rule, round := l.rule, l.of.round.Load()
-	ask.Reporter, ask.AtLeast = l.of.reporter, l.round != round
+	ask.Reporter = l.of.reporter
+	ask.AtLeast = l.round != round
 	if ask.AtLeast || l.Quota().Long() {
 		ask.Own = l.shard.Spent(l.hash, l.Quota())
 	}
-	l.answered, l.askedAt = make(chan struct{}), now
+	l.answered = make(chan struct{})
+	l.askedAt = now
 	go func() {
-		ctx, cancel := context.WithTimeout(l.link.ctx, ledgerTimeout)
-		grant, err := l.link.Lease(ctx, rule, l.key, ask)
+		ctx, cancel := context.WithTimeout(l.ledger.ctx, ledgerTimeout)
+		grant, err := l.ledger.Lease(ctx, rule, l.key, ask)
 		cancel()
-		now := Now()
-		l.shard.Lock(now)
-		defer l.shard.Unlock()
-		l.lateCalls++
-		if now-l.askedAt < int64(longestWait) {
-			l.lateCalls = 0
-		}
-		if err == nil {
-			l.round = round
-			l.accept(ask, grant, now)
-		} else {
-			l.fail(ask, err, now)
-		}
-		l.owed = l.Take(l.owed, l.askedAt, now)
-		if l.owed > 0 && l.Quota().Long() {
-			l.miss(l.owed, now)
-			l.owed = 0
-		}
-		close(l.answered)
-		l.answered = nil
-		if l.waiting == 0 && err == nil {
-			l.scheduleSettling(now)
-		}
+		l.receive(ask, round, grant, err)
 	}()
+}
+
+// receive takes in the answer to an Ask of that round, and wakes the requests that wait for it. It takes the shard's lock.
+func (l *lease) receive(ask *limit.Ask, round int64, grant *limit.Grant, err error) {
+	now := Now()
+	l.shard.Lock(now)
+	defer l.shard.Unlock()
+	if now-l.askedAt < int64(longestWait) {
+		l.lateCalls = 0
+	} else {
+		l.lateCalls++
+	}
+	if err == nil {
+		l.round = round
+		l.accept(ask, grant, now)
+	} else {
+		l.fail(ask, err, now)
+	}
+	l.owed = l.Take(l.owed, l.askedAt, now)
+	if l.owed > 0 && l.Quota().Long() {
+		l.miss(l.owed, now)
+		l.owed = 0
+	}
+	close(l.answered)
+	l.answered = nil
+	if l.waiting == 0 && err == nil {
+		l.scheduleSettling(now)
+	}
 }
 
 func (l *lease) accept(ask *limit.Ask, grant *limit.Grant, now int64) {
@@ -188,10 +155,12 @@ func (l *lease) accept(ask *limit.Ask, grant *limit.Grant, now int64) {
 		l.wholeAt = now + probation(l.Quota().Span())
 	}
 	// Late grants are few and large, and the shares worked out from them add up to less than the whole.
-	telling := l.failedAt == 0 && !l.link.onProbation(ask.Memory/2, now) && (l.lateCalls == 0 || l.Share() == 0)
+	timely := l.lateCalls == 0 || l.Share() == 0
+	sawAllTraffic := l.failedAt == 0 && !l.ledger.onProbation(ask.Window(), now)
 	l.failedAt = 0
-	if l.Accept(ask, grant, telling, now) {
-		l.link.blankAt.Store(now)
+	forgot := l.Accept(ask, grant, sawAllTraffic && timely, now)
+	if forgot {
+		l.ledger.blankAt.Store(now)
 	}
 }
 
@@ -203,7 +172,7 @@ func (l *lease) fail(ask *limit.Ask, err error, now int64) {
 	if errors.Is(err, ErrPartlyAway) {
 		l.failedAt = now
 	}
-	l.link.fail(err)
+	l.ledger.fail(err)
 }
 
 // scheduleSettling sees to it that what the lease does not use goes back to the ledger.
@@ -213,24 +182,27 @@ func (l *lease) scheduleSettling(now int64) {
 	if !ok {
 		return
 	}
-	if after := time.Duration(max(at-now, 0) + 1); l.settler == nil {
+	after := time.Duration(max(at-now, 0) + 1)
+	if l.settler == nil {
 		l.settler = time.AfterFunc(after, l.settle)
 	} else {
 		l.settler.Reset(after)
 	}
 }
 
+// settle gives back what has lapsed. It runs on a timer, and takes the shard's lock.
 func (l *lease) settle() {
 	now := Now()
 	l.shard.Lock(now)
 	defer l.shard.Unlock()
-	if l.answered != nil || l.waiting > 0 || l.link.away.Load() != nil {
+	if l.isBusy() || l.ledger.isAway() {
 		return
 	}
 	l.Lapse(now)
-	if at, ok := l.LapsesAt(); at > 0 {
+	lapsesAt, unsettled := l.LapsesAt()
+	if lapsesAt > 0 {
 		l.scheduleSettling(now)
-	} else if ok {
+	} else if unsettled {
 		l.send(new(l.Settle(now)), now)
 	}
 }

@@ -18,8 +18,11 @@ const (
 	longWindowWait = 2 * ledgerTimeout
 	// ledgerTimeout is how long a call may take before the ledger counts as away. It outlasts a stall of 250 ms.
 	ledgerTimeout = 300 * time.Millisecond
-	beatEvery     = time.Second
-	retryEvery    = 200 * time.Millisecond
+	// firstBeatTimeout also allows for connecting.
+	firstBeatTimeout = 2 * time.Second
+	beatEvery        = time.Second
+	retryEvery       = 200 * time.Millisecond
+	warnEvery        = time.Minute
 	// longestProbation bounds how long an instance also keeps to its share after an outage.
 	longestProbation = 10 * time.Second
 )
@@ -36,25 +39,27 @@ type Ledger interface {
 	Beat(ctx context.Context) (peers int, born int64, err error)
 }
 
-// link is the engine's view of its ledger.
-type link struct {
+// ledgerState is the engine's view of its ledger.
+type ledgerState struct {
 	Ledger
 	ctx      context.Context
 	peers    census
 	warnedAt atomic.Int64 // that it is partly away
-	away     atomic.Pointer[error]
+	away     atomic.Bool
 	// blankAt is the last moment at which the ledger was known to lack some of what was admitted.
 	blankAt atomic.Int64
 }
+
+func (l *ledgerState) isAway() bool { return l.away.Load() }
 
 // UseLedger makes cluster limits hold one total through ledger, until stop is
 // called. Without one they are split evenly among the peers. It waits a moment
 // for the ledger's first answer, and keeps trying if there is none.
 func (e *Engine) UseLedger(ledger Ledger) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	l := &link{Ledger: ledger, ctx: ctx}
-	born := l.beat(0, 2*time.Second)
-	e.link.Store(l)
+	l := &ledgerState{Ledger: ledger, ctx: ctx}
+	born := l.beat(0, firstBeatTimeout)
+	e.ledger.Store(l)
 	var watching sync.WaitGroup
 	watching.Go(func() { e.watch(l, born) })
 	return func() {
@@ -63,24 +68,28 @@ func (e *Engine) UseLedger(ledger Ledger) (stop func()) {
 	}
 }
 
-func (e *Engine) watch(l *link, born int64) {
+// watch beats, notices when the ledger is back, and sends the reminders that are due.
+func (e *Engine) watch(l *ledgerState, born int64) {
 	ticker := time.NewTicker(retryEvery)
 	defer ticker.Stop()
-	for last := time.Now(); ; {
+	lastBeat := time.Now()
+	for {
 		select {
 		case <-l.ctx.Done():
 			return
 		case <-ticker.C:
 		}
 		wasBorn := born
-		if l.away.Load() != nil || time.Since(last) >= beatEvery {
-			last, born = time.Now(), l.beat(born, ledgerTimeout)
+		if l.isAway() || time.Since(lastBeat) >= beatEvery {
+			lastBeat = time.Now()
+			born = l.beat(born, ledgerTimeout)
 		}
 		e.remind(l, born != wasBorn, Now())
 	}
 }
 
-func (l *link) beat(wasBorn int64, timeout time.Duration) (born int64) {
+// beat returns when the ledger's contents were born, or wasBorn if it does not say.
+func (l *ledgerState) beat(wasBorn int64, timeout time.Duration) (born int64) {
 	ctx, cancel := context.WithTimeout(l.ctx, timeout)
 	defer cancel()
 	peers, born, err := l.Beat(ctx)
@@ -90,12 +99,13 @@ func (l *link) beat(wasBorn int64, timeout time.Duration) (born int64) {
 	if err != nil && !errors.Is(err, ErrPartlyAway) {
 		return wasBorn
 	}
-	wasAway := l.away.Load() != nil
-	blank := wasAway || err == nil && wasBorn != 0 && born != wasBorn
+	wasAway := l.isAway()
+	lostContents := err == nil && wasBorn != 0 && born != wasBorn
+	blank := wasAway || lostContents
 	if blank {
 		l.blankAt.Store(Now())
 	}
-	l.away.Store(nil)
+	l.away.Store(false)
 	if wasAway {
 		slog.Info("Redis answers again")
 	}
@@ -106,37 +116,47 @@ func (l *link) beat(wasBorn int64, timeout time.Duration) (born int64) {
 	return born
 }
 
-func (l *link) fail(err error) {
+func (l *ledgerState) fail(err error) {
 	if !errors.Is(err, ErrPartlyAway) {
-		if l.away.Swap(&err) == nil && l.ctx.Err() == nil {
+		wasAway := l.away.Swap(true)
+		if !wasAway && l.ctx.Err() == nil {
 			slog.Warn("Redis is away, so each instance decides cluster limits alone", "error", err)
 		}
 		return
 	}
 	now, warnedAt := Now(), l.warnedAt.Load()
-	if now-warnedAt > int64(time.Minute) && l.warnedAt.CompareAndSwap(warnedAt, now) {
+	if now-warnedAt <= int64(warnEvery) {
+		return
+	}
+	isFirst := l.warnedAt.CompareAndSwap(warnedAt, now)
+	if isFirst {
 		slog.Warn("Redis fails for some keys, so each instance decides those alone", "error", err)
 	}
 }
 
 // restorePeers takes up an earlier run's count of instances, unless the ledger has given its own.
-func (l *link) restorePeers(saved []headcount, then, shift int64) {
+func (l *ledgerState) restorePeers(saved []headcount, then, shift int64) {
 	if l.peers.headcounts() == nil {
 		l.peers.restore(saved, then, shift)
 	}
 }
 
 // onProbation reports whether the ledger's count of a window may still lack what was admitted without it.
-func (l *link) onProbation(window, now int64) bool { return now-l.blankAt.Load() < probation(window) }
+func (l *ledgerState) onProbation(window, now int64) bool {
+	return now-l.blankAt.Load() < probation(window)
+}
 
+// probation lasts a window, within bounds, and then until the other instances have noticed too.
 func probation(window int64) int64 {
-	return min(max(window, int64(time.Second)), int64(longestProbation)) + int64(2*retryEvery)
+	const othersNotice = 2 * retryEvery
+	bounded := min(max(time.Duration(window), time.Second), longestProbation)
+	return int64(bounded + othersNotice)
 }
 
 // peerCount is the highest known number of instances after since, by the console or the ledger.
 func (e *Engine) peerCount(since int64) float64 {
 	peers := e.byConsole.most(since)
-	if l := e.link.Load(); l != nil {
+	if l := e.ledger.Load(); l != nil {
 		peers = max(peers, l.peers.most(since))
 	}
 	return float64(peers)

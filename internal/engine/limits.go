@@ -10,19 +10,21 @@ import (
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
+// limitState is what a limit has counted. It outlives releases.
 type limitState struct {
-	lockRank uint64
-	inFlight bool // counts calls at once, which no other algorithm can take over
+	lockRank uint64 // its place in the lock order
+	inFlight bool   // counts calls at once, which no other algorithm can take over
 	hasher   hasher
 	table    limit.Table
 	warmth   *limit.Warmth
 	leases   *leases
 
 	// As of the last release, and for Apply alone.
-	source limitSource
-	terms  terms
+	definition limitDefinition
+	terms      terms
 }
 
+// limitRule is a limit as one release has it.
 type limitRule struct {
 	rule
 	*limitState
@@ -31,7 +33,7 @@ type limitRule struct {
 	slowest    limit.Spec // to forget, with the exceptions
 	cost       float64
 	key        key
-	plain      bool // every call that has the key counts under it alone
+	simple     bool // every call that has the key counts under it alone
 	keyFilter  *filter
 	missing    rules.Missing
 	keyless    *Refusal // for missing: reject
@@ -46,8 +48,8 @@ type limitRule struct {
 }
 
 type exception struct {
-	quota limit.Quota
-	host  bool // an IPv6 range within a site, whose addresses are counted apart from the site
+	quota      limit.Quota
+	withinSite bool // an IPv6 range within a site, whose addresses are counted apart from the site
 }
 
 // role says what a call does with a limit. A related-resource limit is checked
@@ -59,10 +61,14 @@ const (
 	charges
 )
 
+// limitUse is a limit as it stands on one resource.
 type limitUse struct {
 	*limitRule
 	role role
 }
+
+func (u limitUse) checks() bool  { return u.role&checks != 0 }
+func (u limitUse) charges() bool { return u.role&charges != 0 }
 
 var algorithms = map[rules.Algorithm]limit.Algorithm{
 	rules.SlidingWindow: limit.SlidingWindow,
@@ -74,19 +80,24 @@ var algorithms = map[rules.Algorithm]limit.Algorithm{
 
 func (c *compiler) addLimit(l rules.Limit) {
 	identity := c.identities.Of(l.Name)
-	state := c.old.limitStates[identity]
-	if inFlight := l.Algorithm == rules.Concurrency; state == nil || state.inFlight != inFlight {
-		state = c.newLimitState(newHasher(), inFlight)
-	}
-	state.source = limitSource{limit: new(l)}
-	c.limitStates[identity], c.toTidy = state, append(c.toTidy, state)
+	state := c.inheritState(identity, l)
 	if l.Mode == rules.Off {
 		return
 	}
-	refusal := newRefusal(l.Name, rules.KindLimit, http.StatusTooManyRequests, "Too many requests. Try again later.", l.Refusal)
+	refusalSaying := func(message string) *Refusal {
+		return newRefusal(l.Name, rules.KindLimit, http.StatusTooManyRequests, message, l.Refusal)
+	}
 	r := &limitRule{
-		rule: c.newRule(l.Mode, refusal), limitState: state, cost: float64(l.Cost), key: newKey(l.Key),
-		identity: identity, missing: l.Missing, chain: l.Chain, perMatch: l.Regex, role: checks | charges, warmUp: time.Duration(l.WarmUp),
+		rule:       c.newRule(l.Mode, refusalSaying("Too many requests. Try again later.")),
+		limitState: state,
+		identity:   identity,
+		cost:       float64(l.Cost),
+		key:        newKey(l.Key),
+		missing:    l.Missing,
+		chain:      l.Chain,
+		perMatch:   l.Regex,
+		role:       checks | charges,
+		warmUp:     time.Duration(l.WarmUp),
 	}
 	if l.Origin != rules.OriginDefault {
 		r.origin = l.Origin
@@ -95,7 +106,7 @@ func (c *compiler) addLimit(l rules.Limit) {
 		r.keyFilter = new(newFilter(l.KeyFilter))
 	}
 	if l.Missing == rules.MissingReject {
-		r.keyless = newRefusal(l.Name, rules.KindLimit, http.StatusTooManyRequests, fmt.Sprintf("The request must carry %s.", l.Key), l.Refusal)
+		r.keyless = refusalSaying(fmt.Sprintf("The request must carry %s.", l.Key))
 	}
 	if l.WarmUp == 0 {
 		state.warmth = nil
@@ -104,7 +115,8 @@ func (c *compiler) addLimit(l rules.Limit) {
 	}
 	r.warmth = state.warmth // calls read the rule's copy, which no later release writes
 	if l.Related != "" && l.Related != l.Resource {
-		r.role, r.perMatch = checks, false
+		r.role = checks
+		r.perMatch = false
 		related := c.resource(l.Related)
 		related.limits = append(related.limits, limitUse{r, charges})
 		if l.Algorithm == rules.LeakyBucket {
@@ -115,21 +127,35 @@ func (c *compiler) addLimit(l rules.Limit) {
 		c.makeCluster(r, &l)
 	}
 	r.setQuotas(&l)
-	r.plain = len(r.key) <= 1 && r.keyFilter == nil && r.exceptions == nil &&
-		r.origin == "" && r.chain == "" && !r.perMatch && r.warmth == nil && l.Related == "" && r.cluster == nil
+	forEveryCall := r.keyFilter == nil && r.origin == "" && r.chain == "" && l.Related == ""
+	oneQuota := r.exceptions == nil && r.warmth == nil && r.cluster == nil
+	r.simple = forEveryCall && oneQuota && len(r.key) <= 1 && !r.perMatch
 	c.limits = append(c.limits, r)
 	c.put(r, l.Resource, l.Regex)
 }
 
+// inheritState returns the counts that the last release had for l, or else new ones. A limit that is off keeps them too.
+func (c *compiler) inheritState(identity string, l rules.Limit) *limitState {
+	state := c.old.limitStates[identity]
+	inFlight := l.Algorithm == rules.Concurrency
+	if state == nil || state.inFlight != inFlight {
+		state = c.newLimitState(newHasher(), inFlight)
+	}
+	state.definition = limitDefinition{limit: &l}
+	c.limitStates[identity] = state
+	c.toTidy = append(c.toTidy, state)
+	return state
+}
+
 func (c *compiler) makeCluster(r *limitRule, l *rules.Limit) {
 	r.makeLeases()
-	r.cluster = &clusterRule{r.leases, l.Outage, 1}
+	r.cluster = &clusterRule{leases: r.leases, outage: l.Outage, fraction: 1}
 	if l.OutageThreshold > 0 {
 		r.cluster.fraction = l.OutageThreshold / l.Threshold
 	}
-	alone := newResource(l.Resource)
-	alone.limits = []limitUse{{r, r.role}}
-	c.alone[l.Name] = alone
+	own := newResource(l.Resource)
+	own.limits = []limitUse{{r, r.role}}
+	c.byClusterLimit[l.Name] = own
 }
 
 func (r *limitRule) setQuotas(l *rules.Limit) {
@@ -137,7 +163,8 @@ func (r *limitRule) setQuotas(l *rules.Limit) {
 	if l.MaxWait != nil {
 		spec.MaxWait = time.Duration(*l.MaxWait)
 	}
-	r.quota, r.slowest = spec.Quota(), spec
+	r.quota = spec.Quota()
+	r.slowest = spec
 	if len(l.Exceptions) > 0 {
 		r.exceptions = new(valueSet[*exception])
 	}
@@ -145,7 +172,7 @@ func (r *limitRule) setQuotas(l *rules.Limit) {
 		spec.Threshold = threshold
 		e := &exception{quota: spec.Quota()}
 		prefix, isRange := request.ParseRange(entry)
-		e.host = isRange && prefix.Bits() > ipv6Site
+		e.withinSite = isRange && prefix.Bits() > ipv6Site
 		if threshold > 0 && (threshold < r.slowest.Threshold || r.slowest.Threshold == 0) {
 			r.slowest = spec
 		}

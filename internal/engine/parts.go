@@ -9,24 +9,18 @@ import (
 
 // A Call reads each part of its request when a rule first asks for it, and into memory of its own.
 
-// parts is a set of the parts of a request.
-type parts uint8
+// requestParts is a set of the parts of a request.
+type requestParts uint8
 
 const (
-	readPath parts = 1 << iota
+	readPath requestParts = 1 << iota
 	readHost
 	readOrigin
 	readClient
 	originGiven // by the entry, so that no header has a say
 )
 
-// first reports whether part is being read for the first time.
-func (c *Call) first(part parts) bool {
-	unread := c.read&part == 0
-	c.read |= part
-	return unread
-}
-
+// readPaths works out the readings of the path, and returns nil unless it must be refused.
 func (c *Call) readPaths(asSent bool) *Refusal {
 	c.read |= readPath
 	err := c.paths.Read(c.request.Path(), asSent)
@@ -43,6 +37,7 @@ func (c *Call) readPaths(asSent bool) *Refusal {
 	}
 }
 
+// pathKey is the path as a key's value.
 func (c *Call) pathKey() string {
 	if c.read&readPath == 0 {
 		if c.request.Path() == "" {
@@ -55,21 +50,25 @@ func (c *Call) pathKey() string {
 }
 
 func (c *Call) host() string {
-	if c.first(readHost) {
+	if c.read&readHost == 0 {
+		c.read |= readHost
 		c.hostName = request.PlainHost(c.request.Host())
 	}
 	return c.hostName
 }
 
+// origin is the name of the calling app.
 func (c *Call) origin() string {
-	if c.first(readOrigin) {
+	if c.read&readOrigin == 0 {
+		c.read |= readOrigin
 		c.originName = c.firstValue(fromHeader, c.release.originHeader)
 	}
 	return c.originName
 }
 
 func (c *Call) client() netip.Addr {
-	if c.first(readClient) {
+	if c.read&readClient == 0 {
+		c.read |= readClient
 		c.clientAddr = request.PlainAddr(c.request.Client())
 	}
 	return c.clientAddr

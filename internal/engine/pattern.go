@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/sluice-gateway/sluice/internal/request"
-	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
 // pattern matches a plain path: by Ant segments, or else by one regex.
@@ -122,7 +121,8 @@ func parseGlob(text, start string) segment {
 			regex.WriteString("(?P<" + groupName(len(names)) + ">" + constraint + ")")
 			names = append(names, name)
 		default:
-			if length = strings.IndexAny(text, "*?{"); length < 0 {
+			length = strings.IndexAny(text, "*?{")
+			if length < 0 {
 				length = len(text)
 			}
 			regex.WriteString(regexp.QuoteMeta(plainLiteral(text[:length])))
@@ -139,15 +139,18 @@ func parseGlob(text, start string) segment {
 // groupName stands in for a variable's name, which may hold what a group's may not.
 func groupName(i int) string { return "sluice" + strconv.Itoa(i) }
 
+// variableLength is that of the {variable} that a valid text starts with, whose regex may hold braces.
 func variableLength(text string) int {
-	for i, depth := 0, 0; ; i++ {
+	depth := 0
+	for i := 0; ; i++ {
 		switch text[i] {
 		case '\\':
 			i++
 		case '{':
 			depth++
 		case '}':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1
 			}
 		}
@@ -172,7 +175,8 @@ func (p *pattern) matchExactly(path, want string, anyCase bool) (value string, o
 	retry, retryPath := -1, ""
 	for i := 0; i < len(p.segments) || path != ""; {
 		if i < len(p.segments) && p.segments[i].kind == manySegments {
-			if i++; i == len(p.segments) {
+			i++
+			if i == len(p.segments) {
 				if want != "" && p.segments[i-1].text == want {
 					value = path
 				}
@@ -183,8 +187,10 @@ func (p *pattern) matchExactly(path, want string, anyCase bool) (value string, o
 		}
 		if i < len(p.segments) && path != "" {
 			text, rest := request.CutSegment(path)
-			if p.segments[i].match(text, want, &value, anyCase) {
-				i, path = i+1, rest
+			matches := p.segments[i].match(text, want, &value, anyCase)
+			if matches {
+				i++
+				path = rest
 				continue
 			}
 		}
@@ -197,10 +203,11 @@ func (p *pattern) matchExactly(path, want string, anyCase bool) (value string, o
 	return value, true
 }
 
+// match also sets value, if the segment has the variable called want.
 func (s *segment) match(text, want string, value *string, anyCase bool) bool {
 	switch s.kind {
 	case literalSegment:
-		return text == s.text || anyCase && request.FoldsTo(text, s.folded)
+		return text == s.text || (anyCase && request.FoldsTo(text, s.folded))
 	case anySegment:
 		if want != "" && s.text == want {
 			*value = text
@@ -233,45 +240,12 @@ func (e *expression) submatch(text string, group int, anyCase bool) (string, boo
 
 // hostPattern compiles a host with wildcards: * stays within a label, ** is any number of them.
 func hostPattern(host string) *regexp.Regexp {
-	return wholly(strings.NewReplacer("**.", `(?:.*\.)?`, ".**", `(?:\..*)?`, "**", ".*", "*", "[^.]*", ".", `\.`).Replace(host))
-}
-
-// filter is a compiled rules.Filter.
-type filter struct {
-	rules.Filter
-	regex  *expression
-	folded *filter // in lower case, if it is no regex
-}
-
-func newFilter(f rules.Filter) filter {
-	if f.Regex != "" {
-		return filter{Filter: f, regex: newExpression(f.Regex)}
-	}
-	folded := rules.Filter{Exact: request.Fold(f.Exact), Prefix: request.Fold(f.Prefix), Contains: request.Fold(f.Contains)}
-	return filter{Filter: f, folded: &filter{Filter: folded}}
-}
-
-// passesKey reports whether a value of k passes in any of its spellings.
-func (f *filter) passesKey(k key, value, canonical string) bool {
-	switch {
-	case f.passes(value) || canonical != value && f.passes(canonical):
-		return true
-	case !k.isOnly(fromPath):
-		return false
-	case f.regex != nil:
-		return f.regex.anyCase().MatchString(value)
-	default:
-		return f.folded.passes(canonical)
-	}
-}
-
-func (f *filter) passes(value string) bool {
-	switch {
-	case f.regex != nil:
-		return f.regex.MatchString(value)
-	case f.Exact != "":
-		return value == f.Exact
-	default:
-		return strings.HasPrefix(value, f.Prefix) && strings.Contains(value, f.Contains)
-	}
+	toRegex := strings.NewReplacer(
+		"**.", `(?:.*\.)?`,
+		".**", `(?:\..*)?`,
+		"**", ".*",
+		"*", "[^.]*",
+		".", `\.`,
+	)
+	return wholly(toRegex.Replace(host))
 }

@@ -23,28 +23,37 @@ func (c *Call) isPreflight() bool {
 		c.FirstHeader(c.request, PreflightMethod) != "" && c.FirstHeader(c.request, "Origin") != ""
 }
 
-// routePreflight finds the route of the request that a preflight asks about, and
-// reports whether the gateway answers for that route. If so, the verdict has any refusal.
-func (c *Call) routePreflight() bool {
+// routePreflight finds the route of the request that a preflight asks about. If the
+// gateway answers for that route, it sets the verdict's Preflight and any refusal.
+func (c *Call) routePreflight() {
 	s := search{call: c, path: c.paths.Plain, method: c.FirstHeader(c.request, PreflightMethod)}
 	s.anyMethod = s.method == UnknownMethod
 	s.announced = strings.Join(c.valuesOf(fromHeader, PreflightHeaders).Exact, ",")
 	route := s.find()
-	c.members, c.rematches = c.members[:1], c.rematches[:0] // leaves the groups of that request
-	if route.matcher == nil || c.release.index.cors[route.route] == nil {
-		return false
+	// The call leaves the groups of that request, and stays only in the total.
+	c.members = c.members[:1]
+	c.rematches = c.rematches[:0]
+	if route.matcher == nil {
+		return
 	}
-	c.route, c.chain = route.route, route.resource.name
-	c.verdict.Refusal = c.release.index.cors[route.route].judge(c.FirstHeader(c.request, "Origin"), s.method, s.announced)
-	return true
+	cors := c.release.index.cors[route.route]
+	if cors == nil {
+		return
+	}
+	c.route = route.route
+	c.chain = route.resource.name
+	c.verdict.Preflight = true
+	c.verdict.Refusal = cors.judge(c.FirstHeader(c.request, "Origin"), s.method, s.announced)
 }
 
+// announces reports whether the search is for a preflight that asks to send that header.
 func (s *search) announces(header selector) bool {
-	if s.announced == "" || header.from != fromHeader {
-		return false
-	}
-	for name := range strings.SplitSeq(s.announced, ",") {
-		if strings.EqualFold(strings.TrimSpace(name), header.name) {
+	return s.announced != "" && header.from == fromHeader && listHas(s.announced, header.name)
+}
+
+func listHas(names, wanted string) bool {
+	for name := range strings.SplitSeq(names, ",") {
+		if strings.EqualFold(strings.TrimSpace(name), wanted) {
 			return true
 		}
 	}
@@ -55,7 +64,8 @@ func (s *search) announces(header selector) bool {
 // A request that only claims to be one, and does carry the key, is counted under it.
 func (c *Call) cannotCarry(k key, in *member) bool {
 	return c.isPreflight() && slices.ContainsFunc(k, func(p keyPart) bool {
-		leftOut := p.source == fromCookie || p.source == fromOrigin || p.source == fromHeader && !slices.Contains(sentOnPreflights, p.name)
+		unsentHeader := p.source == fromHeader && !slices.Contains(sentOnPreflights, p.name)
+		leftOut := unsentHeader || p.source == fromCookie || p.source == fromOrigin
 		return leftOut && p.value(c, in) == ""
 	})
 }

@@ -29,22 +29,23 @@ func (e *Engine) SetSeq(seq int64) { e.sampler.nextSeq.Store(seq) }
 // refusalSampler picks the refusals to describe. Once it has spent a second's
 // allowance it is only read, so a storm of refusals does not contend for it.
 type refusalSampler struct {
+	hasher         hasher
 	nextSeq        atomic.Int64
 	spent, newKeys atomic.Int64
-	peers          atomic.Int64 // as of the last Drain, less one
-	seen           [64]atomic.Uint64
+	peers          atomic.Int64      // as of the last Drain, less one
+	seen           [64]atomic.Uint64 // a bit for each rule and key described since then, by their hash
 }
 
 func (s *refusalSampler) share(ofFleet int64) int64 { return max(ofFleet/(s.peers.Load()+1), 1) }
 
-func (s *refusalSampler) wants(c *Call) bool {
+// take reports whether the call's refusal is to be described, and if so counts it.
+func (s *refusalSampler) take(c *Call) bool {
 	room := s.spent.Load() < s.share(refusalBurst)
 	if !room && s.newKeys.Load() >= s.share(newKeyRate) {
 		return false
 	}
-	hash := mix(uint64(c.refuser.place), c.refusedKeyHash())
-	word, bit := &s.seen[hash>>58], uint64(1)<<(hash%64)
-	isNew := word.Load()&bit == 0 && word.Or(bit)&bit == 0
+	hash := s.hasher.mix(uint64(c.refuser.position), c.refusedKeyHash())
+	isNew := s.markSeen(hash)
 	if room {
 		s.spent.Add(1)
 	} else if isNew {
@@ -53,9 +54,20 @@ func (s *refusalSampler) wants(c *Call) bool {
 	return room || isNew
 }
 
+func (s *refusalSampler) markSeen(hash uint64) (isNew bool) {
+	word := &s.seen[hash>>58] // the top six bits pick the word, and the bottom six its bit
+	bit := uint64(1) << (hash % 64)
+	if word.Load()&bit != 0 {
+		return false
+	}
+	before := word.Or(bit)
+	return before&bit == 0
+}
+
 func (s *refusalSampler) refill(peers int) {
 	s.peers.Store(int64(peers - 1))
-	s.spent.Store(max(min(s.spent.Load(), s.share(refusalBurst))-s.share(refusalRate), 0))
+	spent := min(s.spent.Load(), s.share(refusalBurst))
+	s.spent.Store(max(spent-s.share(refusalRate), 0))
 	s.newKeys.Store(0)
 	for i := range s.seen {
 		s.seen[i].Store(0)
@@ -69,13 +81,13 @@ func (c *Call) refusedKeyHash() uint64 {
 			return cl.hash
 		}
 	}
-	return hashClient(c.client())
+	return c.engine.sampler.hasher.client(c.client())
 }
 
 // A refusalNote is a refusal whose texts lie in its stripe's refusalText.
 type refusalNote struct {
 	wire.Refusal
-	ends [6]int
+	ends [6]int // of the texts, in their order
 }
 
 func (n *refusalNote) texts() [6]*string {
@@ -84,7 +96,8 @@ func (n *refusalNote) texts() [6]*string {
 
 // noteRefusal runs under the stripe's lock.
 func (c *Call) noteRefusal(s *stripe) {
-	if !c.engine.sampler.wants(c) {
+	sampled := c.engine.sampler.take(c)
+	if !sampled {
 		s.unlisted++
 		return
 	}
@@ -129,8 +142,9 @@ func (c *Call) appendRefusedKey(to []byte, refusal *wire.Refusal) []byte {
 			}
 		}
 		for _, use := range in.limits {
-			if &use.rule == c.refuser && use.role&checks != 0 {
-				to, refusal.Missing = c.appendLimitKey(to, use.limitRule, c.refusedReading(use.limitRule, in), use.key.secret())
+			if &use.rule == c.refuser && use.checks() {
+				reading := c.refusedReading(use.limitRule, in)
+				to, refusal.Missing = c.appendLimitKey(to, use.limitRule, reading, use.key.secret())
 				return to
 			}
 		}
@@ -147,11 +161,14 @@ func (s *stripe) moveRefusals(to *wire.Report, now int64) {
 	for i := range s.refusals {
 		n := &s.refusals[i]
 		for j, field := range n.texts() {
-			*field, start = strings.ToValidUTF8(string(s.refusalText[start:n.ends[j]]), "\uFFFD"), n.ends[j]
+			*field = strings.ToValidUTF8(string(s.refusalText[start:n.ends[j]]), "\uFFFD")
+			start = n.ends[j]
 		}
 		n.At = wall.Add(time.Duration(n.At - now)).UnixMicro()
 		to.Refusals = append(to.Refusals, n.Refusal)
 	}
 	to.Unlisted += s.unlisted
-	s.refusals, s.refusalText, s.unlisted = s.refusals[:0], s.refusalText[:0], 0
+	s.unlisted = 0
+	s.refusals = s.refusals[:0]
+	s.refusalText = s.refusalText[:0]
 }

@@ -19,7 +19,7 @@ func (ls *leases) beginRound() {
 }
 
 // remind sends the next reports that are due. lost says that the ledger has lost its contents.
-func (e *Engine) remind(link *link, lost bool, now int64) {
+func (e *Engine) remind(ledger *ledgerState, lost bool, now int64) {
 	for _, r := range e.current.Load().limits {
 		if r.cluster == nil {
 			continue
@@ -27,17 +27,23 @@ func (e *Engine) remind(link *link, lost bool, now int64) {
 		if lost && r.quota.Long() {
 			r.cluster.beginRound()
 		}
-		if link.away.Load() == nil && r.cluster.due.Swap(false) {
-			r.table.Each(now, func(i int, shard *limit.Shard) { r.remindShard(link, i, shard, now) })
+		if ledger.isAway() {
+			continue
+		}
+		due := r.cluster.due.Swap(false)
+		if due {
+			r.table.Each(now, func(i int, shard *limit.Shard) { r.remindShard(ledger, i, shard, now) })
 		}
 	}
 }
 
-func (r *limitRule) remindShard(link *link, index int, shard *limit.Shard, now int64) {
+func (r *limitRule) remindShard(ledger *ledgerState, index int, shard *limit.Shard, now int64) {
 	// The table has only hashes, so a lease can be made without a request only for a limit with one count.
-	if len(r.key) == 0 && !r.perMatch && r.origin != rules.OriginOther && len(shard.Spent(notZero, &r.quota)) > 0 {
+	hasOneCount := len(r.key) == 0 && !r.perMatch && r.origin != rules.OriginOther
+	if hasOneCount && len(shard.Spent(notZero, &r.quota)) > 0 {
 		if r.cluster.byShard[index][notZero] == nil {
-			r.newLease(link, notZero, "").usedAt = now
+			l := r.newLease(ledger, notZero, "")
+			l.usedAt = now
 		}
 	}
 	sent, round := 0, r.cluster.round.Load()
@@ -46,7 +52,7 @@ func (r *limitRule) remindShard(link *link, index int, shard *limit.Shard, now i
 			continue
 		}
 		r.cluster.due.Store(true) // until it is answered
-		if l.answered != nil || l.waiting > 0 || l.failing(now) {
+		if l.isBusy() || l.failing(now) {
 			continue
 		}
 		spec := r.quota.Spec

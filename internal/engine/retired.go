@@ -54,7 +54,7 @@ func (e *Engine) recallRetired(set *rules.Set, states map[string]*limitState) {
 	// A limit that comes back takes its name as its identity, which it may not have had.
 	known := map[likeness]*limitState{}
 	for _, r := range e.retired {
-		was := r.source.likeness()
+		was := r.definition.likeness()
 		known[was] = r.limitState
 		known[likeness{Name: r.identity, Subject: was.Subject}] = r.limitState
 	}
@@ -71,7 +71,8 @@ func (e *Engine) recallRetired(set *rules.Set, states map[string]*limitState) {
 		if state == nil || recalled[state] {
 			continue
 		}
-		states[identity], recalled[state] = state, true
+		states[identity] = state
+		recalled[state] = true
 		if present != nil {
 			displaced = append(displaced, retiree{identity, present})
 		}

@@ -37,11 +37,11 @@ type savedLimit struct {
 
 // toSave is a limit's state, with a copy of what Apply may change meanwhile.
 type toSave struct {
-	state    *limitState
-	identity string
-	retired  bool
-	source   limitSource
-	leases   *leases
+	state      *limitState
+	identity   string
+	retired    bool
+	definition limitDefinition
+	leases     *leases
 }
 
 // countsPerPart bounds the memory that saving and restoring take.
@@ -56,8 +56,8 @@ func (e *Engine) Save(w io.Writer, after time.Duration, wall time.Time, now int6
 	checked, _ := gzip.NewWriterLevel(w, gzip.NoCompression) // the level is valid
 	out := gob.NewEncoder(checked)
 	head := savedHead{At: now, Wall: wall.UnixNano(), ByConsole: e.byConsole.headcounts()}
-	if l := e.link.Load(); l != nil {
-		head.ByLedger = l.peers.headcounts()
+	if ledger := e.ledger.Load(); ledger != nil {
+		head.ByLedger = ledger.peers.headcounts()
 	}
 	if err := out.Encode(head); err != nil {
 		return err
@@ -74,10 +74,10 @@ func (e *Engine) statesToSave() (all []toSave) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for identity, state := range e.current.Load().limitStates {
-		all = append(all, toSave{state, identity, false, state.source, state.leases})
+		all = append(all, toSave{state, identity, false, state.definition, state.leases})
 	}
 	for _, r := range e.retired {
-		all = append(all, toSave{r.limitState, r.identity, true, r.source, r.leases})
+		all = append(all, toSave{r.limitState, r.identity, true, r.definition, r.leases})
 	}
 	return all
 }
@@ -86,7 +86,7 @@ func (s *toSave) save(out *gob.Encoder, then int64) error {
 	if s.state.inFlight || s.state.table.Empty() { // calls end with their process
 		return nil
 	}
-	part := savedCounts{Limit: savedLimit{s.identity, s.retired, s.state.hasher, s.source.shape(), s.source.likeness()}}
+	part := savedCounts{Limit: savedLimit{s.identity, s.retired, s.state.hasher, s.definition.shape(), s.definition.likeness()}}
 	for count := range s.state.table.Counts(then) {
 		if len(part.Counts) == countsPerPart {
 			if err := out.Encode(part); err != nil {
@@ -136,8 +136,8 @@ func (e *Engine) Restore(r io.Reader, wall time.Time, now int64) error {
 	}
 	slices.SortFunc(e.retired, func(a, b retiree) int { return cmp.Compare(a.lockRank, b.lockRank) }) // as they were saved
 	e.byConsole.restore(head.ByConsole, head.At, shift)
-	if l := e.link.Load(); l != nil {
-		l.restorePeers(head.ByLedger, head.At, shift)
+	if ledger := e.ledger.Load(); ledger != nil {
+		ledger.restorePeers(head.ByLedger, head.At, shift)
 	}
 	return nil
 }
@@ -155,16 +155,16 @@ func (e *Engine) restoreCounts(in *gob.Decoder, states map[savedLimit]*limitStat
 		state := states[part.Limit]
 		if state == nil {
 			state = e.newLimitState(part.Limit.Hasher, false)
-			state.source = limitSource{savedShape: part.Limit.Shape, savedLikeness: part.Limit.Likeness}
+			state.definition = limitDefinition{savedShape: part.Limit.Shape, savedLikeness: part.Limit.Likeness}
 			states[part.Limit] = state
 		}
 		// Idle ones too: the release that the instance starts on may have a longer window.
 		for i := range part.Counts {
 			state.table.Restore(&part.Counts[i], shift, now)
 		}
-		if link := e.link.Load(); link != nil {
+		if ledger := e.ledger.Load(); ledger != nil {
 			for i := range part.Debts {
-				state.restoreDebt(link, &part.Debts[i], shift, now)
+				state.restoreDebt(ledger, &part.Debts[i], shift, now)
 			}
 		}
 	}

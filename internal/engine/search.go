@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -21,7 +20,8 @@ const (
 	// everyValue is a match whichever of a repeated header's or parameter's values is read.
 	everyValue
 
-	surely = maybe | asSent | everyValue
+	surely      = maybe | asSent | everyValue
+	inOtherCase = surely &^ asSent
 )
 
 // match is a candidate that a request fits.
@@ -46,30 +46,32 @@ type search struct {
 
 // findResources enters the call into each group that any reading of the request matches.
 // At a gateway it picks the route, and enters the call into that and into each route of another reading.
-func (c *Call) findResources(atGateway bool) {
-	method := c.request.Method()
+func (c *Call) findResources(method string, atGateway bool) {
 	s := search{call: c, method: method, path: c.paths.Plain}
 	route := s.find()
 	// A request with no route reaches no upstream, so it uses up no route's quota.
 	routed := atGateway && route.matcher != nil
 	if routed {
-		c.route, c.chain = route.route, route.resource.name
+		c.route = route.route
+		c.chain = route.resource.name
 		s.joinOtherRoutes(route)
 	}
 	for _, path := range c.paths.Others {
 		c.findAlso(method, path, routed)
 	}
-	if len(method) == len(http.MethodHead) && strings.EqualFold(method, http.MethodHead) { // most upstreams run GET's code for it
+	isHead := len(method) == len(http.MethodHead) && strings.EqualFold(method, http.MethodHead)
+	if isHead { // most upstreams run GET's code for it
 		c.findAlso(http.MethodGet, c.paths.Plain, routed)
 		for _, path := range c.paths.Others {
 			c.findAlso(http.MethodGet, path, routed)
 		}
 	}
 	if routed {
-		c.joinLast(route.member(c.paths.Plain))
+		c.joinLast(route, c.paths.Plain)
 	}
 }
 
+// findAlso enters the call into what another reading of the request matches.
 func (c *Call) findAlso(method, path string, withRoutes bool) {
 	s := search{call: c, method: method, path: path}
 	route := s.find()
@@ -78,12 +80,8 @@ func (c *Call) findAlso(method, path string, withRoutes bool) {
 	}
 	s.joinOtherRoutes(route)
 	if route.matcher != nil {
-		c.join(route.member(path))
+		c.join(route, path)
 	}
-}
-
-func (m match) member(path string) member {
-	return member{resource: m.resource, pattern: m.pattern, path: path, anyCase: m.fit&asSent == 0}
 }
 
 // find enters the call into every group that fits, and returns the first route that fits as it was sent.
@@ -97,8 +95,9 @@ func (s *search) find() match {
 	s.lowercase = c.paths.Lowercase || folded == s.path
 	s.walk(&x.anyHost, folded)
 	if x.byHost != nil {
-		for host := c.host(); host != ""; _, host, _ = strings.Cut(host, ".") {
+		for host := c.host(); host != ""; {
 			s.walk(x.byHost[host], folded)
+			_, host, _ = strings.Cut(host, ".")
 		}
 	}
 	if len(c.doubts) > 0 {
@@ -118,7 +117,7 @@ func (s *search) joinOtherRoutes(route match) {
 	settled := false // for an upstream that ignores letter case
 	for _, m := range c.doubts {
 		if m.fit&asSent != 0 || !settled {
-			c.join(m.member(s.path))
+			c.join(m, s.path)
 			s.joinSpellings(m.pattern)
 		}
 		settled = settled || m.fit&everyValue != 0
@@ -127,7 +126,7 @@ func (s *search) joinOtherRoutes(route match) {
 		return
 	}
 	if s.sure.matcher != route.matcher {
-		c.join(match{s.sure, surely}.member(s.path))
+		c.join(match{s.sure, surely}, s.path)
 	}
 	s.joinSpellings(s.sure.pattern)
 }
@@ -138,12 +137,13 @@ func (s *search) joinSpellings(p *pattern) {
 		return
 	}
 	for _, other := range p.spellings.routes {
-		if s.fitPath(other.pattern) == maybe|everyValue && s.fitRest(other.matcher) != 0 {
-			s.call.join(match{other, maybe}.member(s.path))
+		if s.fitPath(other.pattern) == inOtherCase && s.fitRest(other.matcher, false) != 0 {
+			s.call.join(match{other, maybe}, s.path)
 		}
 	}
 }
 
+// walk tries the candidates of each node on the way from n along path.
 func (s *search) walk(n *node, path string) {
 	for n != nil {
 		if n.below.rest != nil || n.below.selected != nil {
@@ -157,7 +157,10 @@ func (s *search) walk(n *node, path string) {
 		}
 		segment, rest := request.CutSegment(path)
 		for _, length := range n.startLengths {
-			if cs := n.byStart[segment[:min(length, len(segment))]]; cs != nil && length <= len(segment) {
+			if length > len(segment) {
+				continue
+			}
+			if cs := n.byStart[segment[:length]]; cs != nil {
 				s.tryAll(cs)
 			}
 		}
@@ -167,12 +170,15 @@ func (s *search) walk(n *node, path string) {
 		if n.literal == nil {
 			return
 		}
-		n, path = n.literal[segment], rest
+		n = n.literal[segment]
+		path = rest
 	}
 }
 
 func (s *search) tryAll(cs *candidates) {
-	s.try(cs.rest)
+	if len(cs.rest) > 0 {
+		s.try(cs.rest, false)
+	}
 	for i := range cs.selected {
 		s.trySelected(&cs.selected[i])
 	}
@@ -181,39 +187,41 @@ func (s *search) tryAll(cs *candidates) {
 func (s *search) trySelected(by *selection) {
 	if s.announces(by.selector) {
 		for _, candidates := range by.byValue {
-			s.try(candidates)
+			s.try(candidates, false)
 		}
 		return
 	}
 	v := s.call.valuesOf(by.from, by.name)
 	if !v.Several() {
-		s.try(by.byValue[v.First()])
+		s.try(by.byValue[v.First()], true)
 		return
 	}
 	values := slices.Concat(v.Exact, v.Alike)
 	slices.Sort(values)
 	for _, value := range slices.Compact(values) {
-		s.try(by.byValue[value])
+		s.try(by.byValue[value], false)
 	}
 }
 
+// isTooLate reports whether c is a route that comes after one that surely fits.
 func (s *search) isTooLate(c candidate) bool {
 	return c.route != noRoute && s.sure.matcher != nil && s.sure.route <= c.route
 }
 
-func (s *search) try(candidates []candidate) {
+// try joins the groups that fit, and notes the routes.
+func (s *search) try(candidates []candidate, isSelected bool) {
 	for _, c := range candidates {
 		if s.isTooLate(c) {
 			continue
 		}
-		f := s.fitRest(c.matcher)
+		f := s.fitRest(c.matcher, isSelected)
 		if f != 0 {
 			f &= s.fitPath(c.pattern)
 		}
 		switch {
 		case f == 0:
 		case c.route == noRoute:
-			s.call.join(match{c, f}.member(s.path))
+			s.call.join(match{c, f}, s.path)
 		case f == surely:
 			s.sure = c
 		default:
@@ -235,51 +243,26 @@ func (s *search) fitPath(p *pattern) fit {
 		return 0
 	}
 	if _, ok := p.match(s.path, "", true); ok {
-		return surely &^ asSent
+		return inOtherCase
 	}
 	return 0
 }
 
-// fitRest checks all but the path.
-func (s *search) fitRest(m *matcher) fit {
-	if len(m.methods) > 0 && !s.anyMethod &&
-		!slices.ContainsFunc(m.methods, func(m string) bool { return m == s.method || strings.EqualFold(m, s.method) }) {
+// fitRest checks all but the path. If isSelected, the filter by which m is indexed is known to fit surely.
+func (s *search) fitRest(m *matcher, isSelected bool) fit {
+	if len(m.methods) > 0 && !s.anyMethod && !m.allowsMethod(s.method) {
 		return 0
 	}
-	if len(m.hosts)+len(m.wildHost) > 0 {
-		host := s.call.host()
-		if !slices.Contains(m.hosts, host) && !slices.ContainsFunc(m.wildHost, func(re *regexp.Regexp) bool { return re.MatchString(host) }) {
-			return 0
-		}
+	if len(m.hosts)+len(m.wildHost) > 0 && !m.allowsHost(s.call.host()) {
+		return 0
 	}
 	f := surely
 	for i := 0; i < len(m.filters) && f != 0; i++ {
-		if filter := &m.filters[i]; !s.announces(filter.selector) {
+		filter := &m.filters[i]
+		known := isSelected && i == m.selectedBy
+		if !known && !s.announces(filter.selector) {
 			f &= filter.fit(s.call.valuesOf(filter.from, filter.name))
 		}
 	}
 	return f
-}
-
-func (f *filter) fit(v *request.Values) fit {
-	exact, alike := f.count(v.Exact), f.count(v.Alike)
-	switch {
-	case exact+alike == 0:
-		return 0
-	case exact == 0:
-		return maybe
-	case exact+alike < len(v.Exact)+len(v.Alike):
-		return maybe | asSent
-	}
-	return surely
-}
-
-// count says how many of the values pass.
-func (f *filter) count(values []string) (n int) {
-	for _, value := range values {
-		if f.passes(value) {
-			n++
-		}
-	}
-	return n
 }

@@ -55,21 +55,25 @@ func partLength(value string) int {
 	return len(value)
 }
 
+// appendUnescaped decodes percent escapes. In a part of a longer key, it guards the commas that this brings out.
 func appendUnescaped(to []byte, text string, isPart bool) []byte {
 	for {
 		percent := strings.IndexByte(text, '%')
 		if percent < 0 {
 			return append(to, text...)
 		}
-		to, text = append(to, text[:percent]...), text[percent:]
+		to = append(to, text[:percent]...)
+		text = text[percent:]
 		c := request.Escaped(text)
 		if c == 0 {
-			to, text = append(to, '%'), text[1:]
+			to = append(to, '%')
+			text = text[1:]
 			continue
 		}
 		if isPart && (c == ',' || c == '\\') {
 			to = append(to, '\\')
 		}
-		to, text = append(to, c), text[3:]
+		to = append(to, c)
+		text = text[request.EscapeLength:]
 	}
 }

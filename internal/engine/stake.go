@@ -20,7 +20,7 @@ const (
 // have theirs, or they would not count what they would refuse.
 func (c *Call) Stake() Stake {
 	for i := range c.claims {
-		if cl := &c.claims[i]; cl.inFlight && cl.result.OK && cl.role&charges != 0 {
+		if cl := &c.claims[i]; cl.inFlight && cl.wasCharged() {
 			return HoldsPlace
 		}
 	}
@@ -29,7 +29,7 @@ func (c *Call) Stake() Stake {
 			return HoldsPlace
 		}
 	}
-	if len(c.passes) > 0 {
+	if len(c.tickets) > 0 {
 		return Measured
 	}
 	return NoStake

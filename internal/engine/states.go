@@ -18,7 +18,7 @@ func (e *Engine) States(now int64) []wire.RuleState {
 	var states []wire.RuleState
 	rel := e.current.Load()
 	for _, r := range rel.limits {
-		if state, detail := e.limitState(r, now); state != "" {
+		if state, detail := e.stateOfLimit(r, now); state != "" {
 			states = append(states, wire.RuleState{Rule: r.name, State: state, Detail: detail})
 		}
 	}
@@ -48,12 +48,16 @@ var outageDetails = map[rules.Outage]string{
 	rules.OutageClosed: "Redis is away or slow, and the rule refuses everything meanwhile.",
 }
 
-func (e *Engine) limitState(r *limitRule, now int64) (state, detail string) {
-	link := e.link.Load()
-	switch leased := r.cluster != nil && link != nil; {
-	case leased && (link.away.Load() != nil || now-r.cluster.aloneAt.Load() < int64(2*time.Second)):
+// aloneShows is how long a limit shows as degraded after a decision without the ledger, so that a report is sure to catch it.
+const aloneShows = int64(2 * time.Second)
+
+func (e *Engine) stateOfLimit(r *limitRule, now int64) (state, detail string) {
+	ledger := e.ledger.Load()
+	leased := r.cluster != nil && ledger != nil
+	switch {
+	case leased && (ledger.isAway() || now-r.cluster.aloneAt.Load() < aloneShows):
 		return wire.StateDegraded, outageDetails[r.cluster.outage]
-	case leased && link.onProbation(r.quota.Span(), now):
+	case leased && ledger.onProbation(r.quota.Span(), now):
 		return wire.StateDegraded, "Redis is back but missed some traffic, so each instance still keeps to its share for a few seconds."
 	case leased:
 		return "", ""

@@ -29,7 +29,8 @@ func (c *compiler) addSystem(s *rules.System) {
 		state = &systemState{c.newLockRank(), limit.NewShedder()}
 	}
 	c.systemStates[identity] = state
-	refusal := newRefusal(s.Name, rules.KindSystem, http.StatusServiceUnavailable, "The service is overloaded. Try again later.", rules.Answer{})
+	const message = "The service is overloaded. Try again later."
+	refusal := newRefusal(s.Name, rules.KindSystem, http.StatusServiceUnavailable, message, rules.Answer{})
 	c.system = append(c.system, &systemRule{c.newRule(s.Mode, refusal), state, limit.Bounds{
 		CPU: bound(s.MaxCPU), Load: bound(s.MaxLoad), QPS: bound(s.MaxQPS),
 		Concurrency: bound(s.MaxConcurrency), Latency: bound(s.MaxLatency),
@@ -47,11 +48,14 @@ func bound[T ~int | ~int64 | ~float64](value *T) float64 {
 func (c *Call) askSystem(now int64) {
 	priority := c.priority()
 	for _, r := range c.release.system {
-		r.shedder.Lock(now)
+		r.shedder.Lock(now) // until the last loop, so that all admit the call or none does
 		wait := r.shedder.Offer(&r.bounds, priority)
-		if c.note(&r.rule, wait == 0, wait); wait == 0 {
-			c.admittedBy = append(c.admittedBy, r)
+		if wait != 0 {
+			c.refuse(&r.rule, wait)
+			continue
 		}
+		c.admit(&r.rule)
+		c.admittedBy = append(c.admittedBy, r)
 	}
 	if c.verdict.Refusal == nil {
 		for _, r := range c.admittedBy {
@@ -63,7 +67,7 @@ func (c *Call) askSystem(now int64) {
 	}
 }
 
-// queueTime is the Wait that the verdict will have once the claims are settled.
+// queueTime is the Wait that the verdict will have once the claims are charged.
 func (c *Call) queueTime() (wait int64) {
 	for i := range c.claims {
 		if cl := &c.claims[i]; !cl.shadow {
@@ -81,6 +85,14 @@ func (c *Call) tellSystem(outcome Outcome, latency, now int64) {
 		} else {
 			r.shedder.Observe(&r.bounds, latency, int64(c.verdict.Wait))
 		}
+		r.shedder.Unlock()
+	}
+}
+
+func (c *Call) leaveSystem(now int64) {
+	for _, r := range c.admittedBy {
+		r.shedder.Lock(now)
+		r.shedder.Leave()
 		r.shedder.Unlock()
 	}
 }

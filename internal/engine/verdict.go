@@ -47,8 +47,11 @@ func (v *Verdict) IsTighter(remaining, reset string) bool {
 		return true
 	}
 	left, err := strconv.ParseFloat(remaining, 64)
-	if err != nil || float64(v.Remaining) != left {
-		return err != nil || float64(v.Remaining) < left
+	if err != nil {
+		return true
+	}
+	if float64(v.Remaining) != left {
+		return float64(v.Remaining) < left
 	}
 	seconds, _ := strconv.ParseFloat(reset, 64) // zero if it is not told
 	return float64(Seconds(v.Reset)) >= seconds
@@ -98,7 +101,7 @@ func (r *Refusal) OwnHeaders(set func(name, value string)) {
 
 // SetHeaders sets the verdict's Headers in h. A pass leaves the tighter figures of an outer layer.
 func (v *Verdict) SetHeaders(h http.Header) {
-	if v.Refusal != nil || v.Limited && v.IsTighter(h.Get(RemainingHeader), h.Get(ResetHeader)) {
+	if v.Refusal != nil || (v.Limited && v.IsTighter(h.Get(RemainingHeader), h.Get(ResetHeader))) {
 		v.Headers(h.Set)
 	}
 }
@@ -133,14 +136,14 @@ func newRefusal(rule string, kind rules.Kind, status int, message string, custom
 		r.headers = append(r.headers, [2]string{name, custom.Headers[name]})
 	}
 	switch {
-	case r.Status == http.StatusNoContent || r.Status == http.StatusNotModified:
+	case r.Status == http.StatusNoContent || r.Status == http.StatusNotModified: // these have no body
 	case custom.Body == "":
 		r.Body, _ = json.Marshal(struct {
 			Code    int    `json:"code"`
 			Message string `json:"message"`
 		}{r.Status, message})
 		r.ContentType = "application/json"
-	case r.ContentType != "":
+	case r.ContentType != "": // the author's own
 	case json.Valid(r.Body):
 		r.ContentType = "application/json"
 	default:

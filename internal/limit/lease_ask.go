@@ -116,6 +116,9 @@ func (l *Lease) lead(spare, demandRate, period float64) int64 {
 	return roughly(clamp(leadMargin*timeToUse-timeToLapse, 0, period))
 }
 
+// Window is that of the quota that asks, or a second if that is longer.
+func (a *Ask) Window() int64 { return a.Memory / rememberedWindows }
+
 // Recall tells a ledger that may have forgotten how long a bucket needs to be at rest again.
 func (a *Ask) Recall(rest int64) {
 	switch a.Algorithm {

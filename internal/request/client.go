@@ -14,7 +14,8 @@ type Proxies []netip.Prefix
 func ParseProxies(entries []string) (Proxies, error) {
 	var proxies Proxies
 	for _, entry := range entries {
-		if entry = strings.TrimSpace(entry); entry == "" {
+		entry = strings.TrimSpace(entry)
+		if entry == "" {
 			continue
 		}
 		prefix, ok := ParseRange(entry)
@@ -44,7 +45,8 @@ func (p Proxies) Client(peer netip.Addr, forwardedFor ...string) netip.Addr {
 			}
 			comma := strings.LastIndexByte(line, ',')
 			entry := strings.TrimSpace(line[comma+1:])
-			if line = line[:max(comma, 0)]; entry == "" {
+			line = line[:max(comma, 0)]
+			if entry == "" {
 				continue
 			}
 			hop := ParseAddr(entry)
@@ -63,6 +65,7 @@ func ParseAddr(text string) netip.Addr {
 	return PlainAddr(addr)
 }
 
+// withoutPort leaves an IPv6 address that has no brackets as it is.
 func withoutPort(host string) string {
 	colon := strings.LastIndexByte(host, ':')
 	if colon > 0 && (host[colon-1] == ']' || strings.IndexByte(host, ':') == colon) {
@@ -87,8 +90,9 @@ func ParseRange(text string) (netip.Prefix, bool) {
 		addr = PlainAddr(addr)
 		return netip.PrefixFrom(addr, addr.BitLen()), err == nil
 	}
-	if addr := prefix.Addr(); addr.Is4In6() && prefix.Bits() >= 96 {
-		prefix = netip.PrefixFrom(addr.Unmap(), prefix.Bits()-96)
+	const mappedBits = 96 // the ::ffff: before an IPv4 address
+	if addr := prefix.Addr(); addr.Is4In6() && prefix.Bits() >= mappedBits {
+		prefix = netip.PrefixFrom(addr.Unmap(), prefix.Bits()-mappedBits)
 	}
 	return prefix.Masked(), true
 }

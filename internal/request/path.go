@@ -22,19 +22,19 @@ type Path struct {
 	// Plain, which picks the route, is decoded and has no empty segments or
 	// ;parameters. An encoded slash stays in its segment, as %2F.
 	Plain string
-	// Split is plain for an upstream that takes %2F or a backslash for a slash.
+	// Split is Plain for an upstream that takes %2F or a backslash for a slash.
 	Split string
-	// Others are all the ways, besides plain, in which an upstream may read the path.
+	// Others are all the ways, besides Plain, in which an upstream may read the path.
 	Others []string
 	// Climbs says that the readings disagree on a dot segment, so they may lead far apart.
 	Climbs bool
-	// TooMany says that others is not the whole list.
+	// TooMany says that Others is not the whole list.
 	TooMany bool
 	// Lowercase is sure to be false if any form has a capital letter.
 	Lowercase bool
 
 	buffer    []byte // holds those that differ from the request's own
-	otherText []byte // holds others
+	otherText []byte // holds Others
 }
 
 // Read works out the forms of raw, or refuses it. The gateway forwards a path with
@@ -44,7 +44,9 @@ func (p *Path) Read(raw string, asSent bool) error {
 		raw = "/"
 	}
 	p.Forward, p.Plain, p.Split = raw, raw, raw
-	p.Others, p.buffer, p.Climbs, p.TooMany = p.Others[:0], p.buffer[:0], false, false
+	p.Climbs, p.TooMany = false, false
+	p.Others = p.Others[:0]
+	p.buffer = p.buffer[:0]
 	if raw == "*" { // of OPTIONS; matches no pattern
 		return nil
 	}
@@ -56,6 +58,11 @@ func (p *Path) Read(raw string, asSent bool) error {
 	if holds&oddBytes == 0 {
 		return nil
 	}
+	return p.readOdd(raw, asSent)
+}
+
+// readOdd is Read for a path whose forms may differ.
+func (p *Path) readOdd(raw string, asSent bool) error {
 	if !wellEncoded(raw) {
 		return ErrMalformedPath
 	}
@@ -64,9 +71,15 @@ func (p *Path) Read(raw string, asSent bool) error {
 	p.Plain = p.build(p.Forward, decodeSegments)
 	p.Split = p.Plain
 	if marksIn(p.Forward)&hiddenSlashes != 0 {
-		p.Split = p.build(p.build(p.expose(p.Forward, hiddenSlashes), resolveDots), decodeSegments)
+		exposed := p.expose(p.Forward, hiddenSlashes)
+		resolved := p.build(exposed, resolveDots)
+		p.Split = p.build(resolved, decodeSegments)
 	}
-	p.TooMany = !p.addReadings(p.Forward) || asSent && raw != p.Forward && !p.addReadings(raw)
+	complete := p.addReadings(p.Forward)
+	if complete && asSent && raw != p.Forward {
+		complete = p.addReadings(raw)
+	}
+	p.TooMany = !complete
 	if p.TooMany {
 		p.Others = append(p.Others, p.Split) // so that a key on the path is seen to have more readings
 		return ErrAmbiguousPath
@@ -82,6 +95,7 @@ func (p *Path) Folded(form string) string {
 	return p.build(form, AppendFolded)
 }
 
+// build writes another form of a path into p's own memory.
 func (p *Path) build(from string, appendForm func([]byte, string) []byte) string {
 	start := len(p.buffer)
 	p.buffer = appendForm(p.buffer, from)
@@ -93,11 +107,12 @@ func View(b []byte) string {
 	return unsafe.String(unsafe.SliceData(b), len(b))
 }
 
-// What a path can hold that takes more than a look-up.
+// The classes of bytes in a path.
 const (
-	oddBytes uint8 = 1 << iota
-	capitals       // or any byte beyond ASCII
+	oddBytes uint8 = 1 << iota // which take more than a look-up
+	capitals                   // or any byte beyond ASCII
 	slash
+	oddAfterSlash // a second slash, or a dot
 )
 
 var byteClasses = func() (table [256]uint8) {
@@ -105,108 +120,150 @@ var byteClasses = func() (table [256]uint8) {
 		switch {
 		case c < ' ' || strings.ContainsRune(`%;\#`, rune(c)):
 			table[c] = oddBytes
-		case c >= 'A' && c <= 'Z' || c >= utf8.RuneSelf:
+		case (c >= 'A' && c <= 'Z') || c >= utf8.RuneSelf:
 			table[c] = capitals
 		case c == '/':
-			table[c] = slash
+			table[c] = slash | oddAfterSlash
+		case c == '.':
+			table[c] = oddAfterSlash
 		}
 	}
 	return table
 }()
 
+// classify says whether path holds oddBytes or capitals. Most paths hold neither.
 func classify(path string) (holds uint8) {
 	for i := range len(path) {
-		switch class := byteClasses[path[i]]; {
-		case class == 0:
-		case class != slash:
-			holds |= class
-		case i+1 < len(path) && (path[i+1] == '/' || path[i+1] == '.'):
+		class := byteClasses[path[i]]
+		if class == 0 {
+			continue
+		}
+		holds |= class
+		if class&slash != 0 && i+1 < len(path) && byteClasses[path[i+1]]&oddAfterSlash != 0 {
 			holds |= oddBytes
 		}
 	}
-	return holds
+	return holds & (oddBytes | capitals)
 }
 
 // wellEncoded refuses what upstreams disagree on: a stray %, a NUL, a fragment.
 func wellEncoded(path string) bool {
 	for i := range len(path) {
-		if c := path[i]; c < ' ' || c == '#' || c == '%' && Escaped(path[i:]) == 0 {
+		if c := path[i]; c < ' ' || c == '#' || (c == '%' && Escaped(path[i:]) == 0) {
 			return false
 		}
 	}
 	return true
 }
 
+// EscapeLength is that of a percent escape.
+const EscapeLength = len("%2F")
+
 // Escaped returns the byte that text starts with an escape of, or zero.
 func Escaped(text string) byte {
-	if len(text) < 3 || text[0] != '%' {
+	if len(text) < EscapeLength || text[0] != '%' {
 		return 0
 	}
 	var c [1]byte
-	_, _ = hex.Decode(c[:], []byte(text[1:3])) // leaves zero if those are no digits
+	_, _ = hex.Decode(c[:], []byte(text[1:EscapeLength])) // leaves zero if those are no digits
 	return c[0]
 }
 
-// dots returns 1 for a segment that means ".", 2 for "..", 0 for an empty one and else -1.
-func dots(segment string) int {
+// segmentKind is what a segment means for where a path leads. The first three are its number of dots.
+type segmentKind int
+
+const (
+	emptySegment segmentKind = iota
+	dotSegment
+	dotDotSegment
+	namedSegment
+)
+
+func (k segmentKind) isDots() bool { return k == dotSegment || k == dotDotSegment }
+
+// kindOf ignores ;parameters, and takes %2E for a dot.
+func kindOf(segment string) segmentKind {
 	segment, _, _ = strings.Cut(segment, ";")
-	for n := range 3 {
+	for kind := range namedSegment {
 		switch {
 		case segment == "":
-			return n
+			return kind
 		case segment[0] == '.':
 			segment = segment[1:]
 		case Escaped(segment) == '.':
-			segment = segment[3:]
+			segment = segment[EscapeLength:]
 		default:
-			return -1
+			return namedSegment
 		}
 	}
-	return -1
+	return namedSegment
 }
 
+func appendSegment(to []byte, segment string) []byte {
+	to = append(to, '/')
+	return append(to, segment...)
+}
+
+// resolveDots gives the form of a path that is forwarded.
 func resolveDots(to []byte, path string) []byte {
-	root, n := len(to), 0
+	root := len(to)
+	var kind segmentKind
 	for segment := range strings.SplitSeq(path[1:], "/") {
-		if n = dots(segment); n <= 0 {
-			to = append(append(to, '/'), segment...)
+		kind = kindOf(segment)
+		if !kind.isDots() {
+			to = appendSegment(to, segment)
 		}
-		for removed := n != 2; !removed && len(to) > root; {
-			slash := bytes.LastIndexByte(to, '/')
-			removed = dots(View(to[slash+1:])) != 0
-			to = to[:slash]
+		if kind == dotDotSegment {
+			to = dropLastName(to, root)
 		}
 	}
-	if n > 0 {
+	if kind.isDots() {
 		to = append(to, '/')
 	}
 	return to
+}
+
+// dropLastName drops the last segment after root that is not empty, and the empty ones after it.
+func dropLastName(path []byte, root int) []byte {
+	for len(path) > root {
+		start := bytes.LastIndexByte(path, '/')
+		kind := kindOf(View(path[start+1:]))
+		path = path[:start]
+		if kind != emptySegment {
+			break
+		}
+	}
+	return path
 }
 
 // decodeSegments gives the plain form of a path.
 func decodeSegments(to []byte, path string) []byte { return appendDecoded(to, path, false) }
 
 func appendDecoded(to []byte, path string, withParameters bool) []byte {
-	name := ""
-	for name = range strings.SplitSeq(path[1:], "/") {
+	endsInSlash := false
+	for name := range strings.SplitSeq(path[1:], "/") {
 		if !withParameters {
 			name, _, _ = strings.Cut(name, ";")
 		}
+		endsInSlash = name == ""
 		if name != "" {
 			to = append(to, '/')
 		}
-		for i := 0; i < len(name); i++ {
-			switch c := Escaped(name[i:]); c {
+		for name != "" {
+			length := EscapeLength
+			switch c := Escaped(name); c {
 			case 0:
-				to = append(to, name[i])
+				to = append(to, name[0])
+				length = 1
 			case '/':
-				to, i = append(to, "%2F"...), i+2
+				to = append(to, "%2F"...)
 			default:
-				to, i = append(to, c), i+2
+				to = append(to, c)
 			}
+			name = name[length:]
 		}
 	}
-	if name == "" {
+	if endsInSlash {
 		to = append(to, '/')
 	}
 	return to

@@ -40,11 +40,11 @@ func markAt(text string) (marks, int) {
 	}
 	switch Escaped(text) {
 	case '/':
-		return encodedSlash, 3
+		return encodedSlash, EscapeLength
 	case '\\':
-		return encodedBackslash, 3
+		return encodedBackslash, EscapeLength
 	case ';':
-		return encodedSemicolon, 3
+		return encodedSemicolon, EscapeLength
 	}
 	return 0, 1
 }
@@ -90,7 +90,7 @@ func (p *Path) expose(path string, chosen marks) string {
 	return View(p.buffer[start:])
 }
 
-// addReadings adds those of a path to others. It reports false if they are too many.
+// addReadings adds those of a path to Others. It reports false if they are too many.
 func (p *Path) addReadings(path string) bool {
 	found := marksIn(path)
 	climbs := hasDots(p.expose(path, found))
@@ -100,7 +100,7 @@ func (p *Path) addReadings(path string) bool {
 	p.Climbs = p.Climbs || climbs
 	// Where a .. leads depends on every segment before it, so each kind of mark would multiply the readings.
 	kinds := bits.OnesCount8(uint8(found))
-	if kinds > maxMarkKinds || climbs && kinds > 1 {
+	if kinds > maxMarkKinds || (climbs && kinds > 1) {
 		return false
 	}
 	// A proxy may decode some marks, and the server behind it drop the parameters before it decodes the rest.
@@ -111,7 +111,8 @@ func (p *Path) addReadings(path string) bool {
 		if found&(semicolon|encodedSemicolon) != 0 {
 			stripped := p.build(exposed, dropParameters)
 			for late := range (found &^ semicolon &^ early).subsets {
-				p.addResolutions(p.build(p.expose(stripped, late), dropParameters), climbs)
+				exposedLate := p.expose(stripped, late)
+				p.addResolutions(p.build(exposedLate, dropParameters), climbs)
 			}
 		}
 		p.buffer = p.buffer[:start]
@@ -135,7 +136,8 @@ func (m marks) subsets(yield func(marks) bool) {
 func (p *Path) addResolutions(path string, climbs bool) {
 	p.addReading(path)
 	if climbs {
-		p.addReading(p.build(p.build(path, dropEmptySegments), removeDotSegments))
+		merged := p.build(path, dropEmptySegments)
+		p.addReading(p.build(merged, removeDotSegments))
 		p.addReading(p.build(path, removeDotSegments))
 	}
 }
@@ -153,7 +155,7 @@ func (p *Path) addReading(path string) {
 
 func hasDots(path string) bool {
 	for segment := range strings.SplitSeq(path[1:], "/") {
-		if dots(segment) > 0 {
+		if kindOf(segment).isDots() {
 			return true
 		}
 	}
@@ -163,7 +165,7 @@ func hasDots(path string) bool {
 func dropParameters(to []byte, path string) []byte {
 	for segment := range strings.SplitSeq(path[1:], "/") {
 		name, _, _ := strings.Cut(segment, ";")
-		to = append(append(to, '/'), name...)
+		to = appendSegment(to, name)
 	}
 	return to
 }
@@ -179,20 +181,21 @@ func dropEmptySegments(to []byte, path string) []byte {
 
 // removeDotSegments differs from resolveDots in that it knows no parameters, and an empty segment counts.
 func removeDotSegments(to []byte, path string) []byte {
-	root, n := len(to), 0
+	root := len(to)
+	var kind segmentKind
 	for segment := range strings.SplitSeq(path[1:], "/") {
-		n = dots(segment)
+		kind = kindOf(segment)
 		if strings.Contains(segment, ";") {
-			n = 0
+			kind = namedSegment
 		}
 		switch {
-		case n <= 0:
-			to = append(append(to, '/'), segment...)
-		case n == 2 && len(to) > root:
+		case !kind.isDots():
+			to = appendSegment(to, segment)
+		case kind == dotDotSegment && len(to) > root:
 			to = to[:bytes.LastIndexByte(to, '/')]
 		}
 	}
-	if n > 0 {
+	if kind.isDots() {
 		to = append(to, '/')
 	}
 	return to

@@ -30,7 +30,7 @@ func (v *Values) AddField(name, value, wanted string) {
 		a, b := name[i], wanted[i]
 		switch {
 		case a == b || lowerASCII(a) == lowerASCII(b):
-		case a == '_' && b == '-' || a == '-' && b == '_':
+		case (a == '_' && b == '-') || (a == '-' && b == '_'):
 			values = &v.Alike
 		default:
 			return
