@@ -133,8 +133,12 @@ func (c *Call) Answered(outcome Outcome, now int64) {
 	}
 	c.answered = true
 	latency := max(now-c.began, 0)
-	c.tellBreakers(outcome, latency, now)
-	c.tellSystem(outcome, latency, now)
+	if len(c.tickets) > 0 {
+		c.tellBreakers(outcome, latency, now)
+	}
+	if len(c.admittedBy) > 0 {
+		c.tellSystem(outcome, latency, now)
+	}
 	if outcome != Ignored {
 		c.countOutcome(outcome, latency)
 	}
@@ -150,7 +154,9 @@ func (c *Call) Finish(outcome Outcome, now int64) {
 	c.Answered(outcome, now)
 	c.open = false
 	c.freeClaims(outcome == Ignored, now)
-	c.leaveSystem(now)
+	if len(c.admittedBy) > 0 {
+		c.leaveSystem(now)
+	}
 }
 
 // Route is the place in Set.Routes of the request's route, or -1 if it has none.

@@ -82,18 +82,25 @@ func (c *Call) completeClaim(cl *claim, in *member, now int64) bool {
 
 // simpleHash is a short cut through identify. It gives zero if the key is missing.
 func (c *Call) simpleHash(r *limitRule, in *member) uint64 {
-	k := r.key
-	if len(k) == 0 {
+	if len(r.key) == 0 {
 		return notZero
 	}
-	if k[0].source == fromIP {
-		if client := c.client(); client.IsValid() {
-			return r.hasher.client(client)
+	part := &r.key[0]
+	if part.source == fromIP {
+		client := c.client()
+		if !client.IsValid() {
+			return 0
 		}
-	} else if value := k[0].value(c, in); value != "" {
-		return r.hasher.text(c.canonical(k, value))
+		return r.hasher.client(client)
 	}
-	return 0
+	value := part.value(c, in)
+	if value == "" {
+		return 0
+	}
+	if part.hasSpellings() {
+		value = c.canonical(r.key, value)
+	}
+	return r.hasher.text(value)
 }
 
 // isForCaller reports whether the call has the origin and the chain that r names.

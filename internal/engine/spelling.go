@@ -10,9 +10,9 @@ import (
 // Some upstreams ignore a path's letter case, and some decode a cookie's percent
 // escapes. So a key's spellings share one count, and a deny list takes them all.
 
-func (k key) hasSpellings() bool {
-	return slices.ContainsFunc(k, func(p keyPart) bool { return p.source == fromPath || p.source == fromCookie })
-}
+func (p keyPart) hasSpellings() bool { return p.source == fromPath || p.source == fromCookie }
+
+func (k key) hasSpellings() bool { return slices.ContainsFunc(k, keyPart.hasSpellings) }
 
 // canonical is the one spelling of a value of k. It holds until the next is asked for.
 func (c *Call) canonical(k key, value string) string {
