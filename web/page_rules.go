@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/control"
+	"github.com/sluice-gateway/sluice/internal/console/insight"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/ui"
 )
@@ -28,7 +29,7 @@ func (s *Server) rulesPage(r *http.Request, actor record.Actor, app ui.AppPage) 
 	if err != nil {
 		return reply{}, err
 	}
-	found := control.Search(live.Set, q.text("q"))
+	found := insight.Search(live.Set, q.text("q"))
 	list := ui.RuleList{Set: live.Set, Pages: max((len(found)+rulesPerPage-1)/rulesPerPage, 1)}
 	list.Page = min(page, list.Pages-1)
 	list.Shown = found[list.Page*rulesPerPage : min((list.Page+1)*rulesPerPage, len(found))]

@@ -18,7 +18,7 @@ import (
 var spoken = []string{
 	"ui", "web", "internal/fault", "internal/rules", "internal/console/alert", "internal/console/auth", "internal/console/control",
 	"internal/console/denylist", "internal/console/insight", "internal/console/traffic", "internal/console/tuning",
-	"internal/console/uplink", "internal/console/delivery",
+	"internal/console/uplink", "internal/console/delivery", "internal/console/autorollback",
 }
 
 func parseSources(t *testing.T, folders ...string) (files []*ast.File) {

@@ -1,6 +1,47 @@
-// Package control is every use case on apps and their rules. Pages, the API and
-// the CLI all come here, where rights are checked and the audit is written. It
-// keeps only caches, so several consoles can share a database.
+// Package control makes every change to apps and their rules. Pages, the API and the CLI all
+// come here, where rights are checked and the audit is written. It keeps only caches, so several
+// consoles can share a database. Packages insight (the views), uplink (the instances'
+// connections) and delivery (Nacos) build on it, and it knows none of them.
+//
+// A Change says what to do to an app's rules, and an Edit adds who saw which version, and why.
+// Merged into the live release, that is a proposal. A batch gathers the releases, plans and audit
+// entries that one transaction stores. A plan is an edit that waits, expires or is watched.
+//
+// Apps and releases:
+//
+//	apps.go      creating and archiving, and the check of an actor's rights
+//	releases.go  reading a release; signing.go has the key that seals it
+//	recover.go   releases that a restored database has lost
+//	outage.go    what to tell people when the database fails
+//
+// The path of an edit, which is the place to start reading:
+//
+//	publish.go   Publish; preview.go does the same and stores nothing
+//	change.go    the Changes; keys.go has those on one key, and import.go that of a foreign file
+//	proposal.go  from an edit to a checked proposal
+//	rebase.go    merging with what others have published meanwhile
+//	apply.go     a rule file that would undo someone's edit
+//	shown.go     nothing is published but what was reviewed
+//	batch.go     the transaction
+//
+// Plans:
+//
+//	plan_read.go          listing them, and what each would do
+//	plan_edit.go          drafts; plan_file.go saves one from a file
+//	plan_steps.go         a plan's changes in one app, across renames
+//	plan_decide.go        what people do to a plan; approval.go has the second person
+//	plan_hold.go          plans whose submitter has lost their rights
+//	plan_start.go         the clock, and a plan's start
+//	plan_end.go           ending, keeping and extending
+//	plan_autorollback.go  acting on the verdicts of package autorollback (the API's "guard")
+//	temporary.go          running plans among each other, and among lasting edits
+//	temporary_undone.go   running plans of which nothing is left in force
+//
+// Apps whose Java clients use Sentinel:
+//
+//	sentinel_bind.go   binding an app to data IDs in Nacos
+//	sentinel_fit.go    refusing what Sentinel cannot enforce
+//	sentinel_drift.go  edits that someone made in Nacos
 package control
 
 import (
@@ -10,6 +51,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/console/autorollback"
 	"github.com/sluice-gateway/sluice/internal/console/loop"
 	"github.com/sluice-gateway/sluice/internal/console/sentinellist"
 	"github.com/sluice-gateway/sluice/internal/console/store"
@@ -22,10 +64,10 @@ type Service struct {
 	// Lists gives releases as Sentinel's Java clients get them.
 	Lists *sentinellist.Cache
 
-	store   *store.Store
-	traffic *traffic.Service
-	nacos   *nacos.Client // nil without one
-	key     ed25519.PrivateKey
+	store *store.Store
+	judge autorollback.Judge
+	nacos *nacos.Client // nil without one
+	key   ed25519.PrivateKey
 
 	heads      sync.Map // app name to *store.Snapshot: the newest one read
 	publishing sync.Map // app name to *sync.Mutex
@@ -44,7 +86,7 @@ func New(ctx context.Context, s *store.Store, t *traffic.Service, n *nacos.Clien
 		return nil, fmt.Errorf("load the signing key: %w", err)
 	}
 	service := &Service{
-		store: s, traffic: t, nacos: n, key: ed25519.NewKeyFromSeed(seed),
+		store: s, judge: autorollback.NewJudge(s, t), nacos: n, key: ed25519.NewKeyFromSeed(seed),
 		outbox: loop.NewSignal(), onRelease: func(int64, store.Sealed) {},
 	}
 	service.Lists = sentinellist.NewCache(service.Snapshot)

@@ -1,4 +1,4 @@
-package control
+package autorollback
 
 import (
 	"cmp"
@@ -42,7 +42,7 @@ func routedOnly(points []record.Point) []record.Point {
 // withFirstStretch closes the first stretch even if its last second had no request, and so has no point.
 // Otherwise a flood in the first two seconds, and silence after it, would never be judged.
 func withFirstStretch(points []record.Point, from time.Time) []record.Point {
-	last := from.Add(guardStretch - time.Second)
+	last := from.Add(minStretch - time.Second)
 	at, there := slices.BinarySearchFunc(points, last, func(p record.Point, t time.Time) int { return p.Time.Compare(t) })
 	if there {
 		return points
@@ -57,12 +57,12 @@ func enoughToJudge(g record.Guard, points []record.Point) bool {
 		refused.add(refusedShare(point), 1)
 		failed.add(failedShare(point), 1)
 	}
-	least := cmp.Or(g.MinRequests, guardRequests)
+	least := cmp.Or(g.MinRequests, usualMinRequests)
 	return (g.MaxRefused == nil || refused.all >= least) && (g.MaxErrors == nil || failed.all >= least)
 }
 
 func firstBreach(g record.Guard, from time.Time, points []record.Point) *record.Breach {
-	least := cmp.Or(g.MinRequests, guardRequests)
+	least := cmp.Or(g.MinRequests, usualMinRequests)
 	if breach := firstExcess(g.MaxRefused, least, from, points, refusedShare); breach != nil {
 		return breach
 	}
@@ -78,7 +78,7 @@ func firstExcess(bound *float64, least int64, from time.Time, points []record.Po
 	var sum share
 	for first, last := 0, 0; bound != nil && last < len(points); last++ {
 		sum.add(count(points[last]), 1)
-		start := points[last].Time.Add(time.Second - guardStretch)
+		start := points[last].Time.Add(time.Second - minStretch)
 		for ; points[first].Time.Before(start) && sum.all-count(points[first]).all >= least; first++ {
 			sum.add(count(points[first]), -1)
 		}
@@ -89,7 +89,8 @@ func firstExcess(bound *float64, least int64, from time.Time, points []record.Po
 	return nil
 }
 
-func breachRemark(b record.Breach) record.Remark {
+// BreachRemark says why a change is rolled back.
+func BreachRemark(b record.Breach) record.Remark {
 	code := record.TooManyRefused
 	if b.Errors {
 		code = record.TooManyFailed

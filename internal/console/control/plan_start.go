@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/autorollback"
 	"github.com/sluice-gateway/sluice/internal/console/loop"
 	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/fault"
@@ -43,7 +44,7 @@ func (s *Service) attend(ctx context.Context, due record.Plan, listeningSince ti
 	defer cancel()
 	now := time.Now()
 	if due.State == record.Running && (due.Ends.IsZero() || due.Ends.After(now)) {
-		return s.watch(ctx, due, now, listeningSince)
+		return s.actOnVerdict(ctx, due, now, listeningSince)
 	}
 	return s.ifUnmoved(ctx, due, func(b *batch, p *store.Plan) error {
 		if p.State == record.Running {
@@ -177,14 +178,6 @@ func (s *Service) start(ctx context.Context, b *batch, author record.Actor, p *s
 	return nil
 }
 
-// relyOn makes a batch with no release of an app fail, as one with a release would, if the app moves on meanwhile.
-func (b *batch) relyOn(p proposal) {
-	if b.Unchanged == nil {
-		b.Unchanged = map[string]int64{}
-	}
-	b.Unchanged[p.app.Name] = p.head.Seq
-}
-
 // begin marks a plan as in force from now.
 func (b *batch) begin(p *store.Plan) {
 	p.State, p.Started, p.Ends, p.Trails = record.Running, b.now, p.EndIfStarted(b.now), map[string]*rules.Trail{}
@@ -202,7 +195,7 @@ func track(p *store.Plan, step *record.Step, made proposal, version int64) {
 		p.Trails[step.App] = rules.TrailOf(made.head.Set, made.set, made.renames, made.made)
 	}
 	if p.Guard != nil {
-		step.Watched = resourcesOf(p.Trails[step.App])
+		step.Watched = autorollback.Watched(p.Trails[step.App])
 		step.Reroutes = slices.ContainsFunc(made.outcome.Changes, func(c rules.Change) bool { return c.Kind == rules.KindRoute })
 	}
 }

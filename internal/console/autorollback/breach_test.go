@@ -1,4 +1,4 @@
-package control
+package autorollback
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package control
+package insight
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
@@ -13,7 +14,7 @@ const maxFoundRules = 100
 
 // SearchAll looks for text in the apps that the actor may view, and in their live rules.
 func (s *Service) SearchAll(ctx context.Context, actor record.Actor, text string) (found record.Found, err error) {
-	apps, err := s.VisibleApps(ctx, actor)
+	apps, err := s.control.VisibleApps(ctx, actor)
 	if err != nil || text == "" {
 		return found, err
 	}
@@ -24,7 +25,7 @@ func (s *Service) SearchAll(ctx context.Context, actor record.Actor, text string
 		if app.Archived || found.More {
 			continue
 		}
-		live, err := s.snapshot(ctx, app, Live)
+		live, err := s.control.Snapshot(ctx, app, control.Live)
 		if err != nil {
 			return found, err
 		}

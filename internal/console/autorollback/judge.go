@@ -1,4 +1,4 @@
-package control
+package autorollback
 
 import (
 	"cmp"
@@ -11,16 +11,12 @@ import (
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/console/traffic"
-	"github.com/sluice-gateway/sluice/internal/fault"
-	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
 const (
-	minGuard, maxGuard = 5 * time.Second, time.Hour
 	// A guard judges no shorter a stretch, and no fewer requests, so that a blip does not trip it.
-	guardStretch  = 3 * time.Second
-	guardRequests = 20
-	maxWatched    = 50
+	minStretch       = 3 * time.Second
+	usualMinRequests = 20
 	// Counts of the last guarded second are this long on their way.
 	reportLag = 2 * time.Second
 	// After an outage, instances need this long to come back with what they counted meanwhile.
@@ -31,67 +27,21 @@ const (
 	countsPatience = 15 * time.Minute
 )
 
-func checkGuard(g record.Guard) error {
-	if within := time.Duration(g.Within); within < minGuard || within > maxGuard {
-		return fault.Field("guard.within", "a guard watches for 5s to 1h")
-	}
-	if g.MaxRefused == nil && g.MaxErrors == nil {
-		return fault.Field("guard.maxRefused", "a guard needs a bound on refusals, on errors or on both")
-	}
-	for field, bound := range map[string]*float64{"guard.maxRefused": g.MaxRefused, "guard.maxErrors": g.MaxErrors} {
-		if bound != nil && !(*bound >= 0 && *bound < 1) {
-			return fault.Field(field, "a bound is a share of requests, from 0 to under 100%%, which is 1")
-		}
-	}
-	if g.MinRequests < 0 {
-		return fault.Field("guard.minRequests", "a number of requests is not negative")
-	}
-	return nil
+// A Judge reads what instances have counted.
+type Judge struct {
+	store   *store.Store
+	traffic *traffic.Service
 }
 
-// resourcesOf names the resources that a change touches: ruin on a small one would not show in the total.
-func resourcesOf(t *rules.Trail) (names []string) {
-	for _, m := range t.Marks {
-		for _, rule := range []rules.Rule{m.After.Rule, m.Before.Rule} {
-			name := rules.ResourceOf(rule)
-			if rule != nil && rule.Kind().IsResource() {
-				name = rule.Head().Name
-			}
-			if name != "" && name != rules.AllTraffic && len(names) < maxWatched && !slices.Contains(names, name) {
-				names = append(names, name)
-			}
-		}
-	}
-	return names
-}
+// NewJudge returns a Judge.
+func NewJudge(s *store.Store, t *traffic.Service) Judge { return Judge{store: s, traffic: t} }
 
-// A verdict is zero while a guard must go on watching.
-type verdict struct {
-	breach  *record.Breach
-	passed  record.Remark // why the change may stay
-	awaited []string      // instances whose counts are late
-	behind  []string      // instances that did not have the change in time
-}
-
-// watch acts on the verdict of a plan's guard, if there is one yet.
-func (s *Service) watch(ctx context.Context, due record.Plan, now, listeningSince time.Time) error {
-	v, err := s.judge(ctx, due, now, listeningSince)
-	waitsAsBefore := slices.Equal(v.awaited, due.Awaited) && slices.Equal(v.behind, due.Unreached)
-	if err != nil || v.breach == nil && v.passed == nil && waitsAsBefore {
-		return err
-	}
-	return s.ifUnmoved(ctx, due, func(b *batch, p *store.Plan) error {
-		switch {
-		case v.breach != nil:
-			p.Breach = v.breach
-			return s.takeBack(ctx, b, record.System, p, remarked(breachRemark(*v.breach)))
-		case v.passed != nil:
-			return s.passGuard(ctx, b, p, v.passed)
-		}
-		p.Awaited, p.Unreached = v.awaited, v.behind
-		b.save(p)
-		return nil
-	})
+// A Verdict has neither Breach nor Passed while the watch must go on.
+type Verdict struct {
+	Breach  *record.Breach
+	Passed  record.Remark // why the change may stay
+	Awaited []string      // instances whose counts are late
+	Behind  []string      // instances that did not have the change in time
 }
 
 // A sighting is what a guard has seen of a plan's apps.
@@ -105,20 +55,21 @@ type sighting struct {
 	listed, late, behind []string
 }
 
-// judge goes over all that was counted since the plan started, so counts that come late are judged too.
-func (s *Service) judge(ctx context.Context, p record.Plan, now, listeningSince time.Time) (verdict, error) {
+// Verdict goes over all that was counted since the plan started, so counts that come late are judged too.
+// listeningSince is when this console last began to get answers from the database.
+func (j Judge) Verdict(ctx context.Context, p record.Plan, now, listeningSince time.Time) (Verdict, error) {
 	seen := sighting{reported: true, behind: slices.Clone(p.Unreached)}
 	over := !now.Before(p.GuardUntil.Add(reportLag))
 	for _, step := range p.Steps {
-		app, err := s.store.App(ctx, step.App)
+		app, err := j.store.App(ctx, step.App)
 		if err == nil && over { // before the counts, or some could arrive between the two and never be judged
-			err = s.seeInstances(ctx, p, step, app, &seen)
+			err = j.seeInstances(ctx, p, step, app, &seen)
 		}
 		if err == nil {
-			err = s.seeCounts(ctx, p, step, app, over, &seen)
+			err = j.seeCounts(ctx, p, step, app, over, &seen)
 		}
 		if err != nil || seen.breach != nil {
-			return verdict{breach: seen.breach}, err
+			return Verdict{Breach: seen.breach}, err
 		}
 	}
 	// One that has dropped off the list of instances has not caught up.
@@ -127,9 +78,9 @@ func (s *Service) judge(ctx context.Context, p record.Plan, now, listeningSince 
 	slices.Sort(missing)
 	justBack := now.Before(listeningSince.Add(reconnectLag))
 	if !over || !seen.reported && justBack || len(missing) > 0 && (justBack || now.Before(p.GuardUntil.Add(countsPatience))) {
-		return verdict{awaited: missing, behind: seen.behind}, nil
+		return Verdict{Awaited: missing, Behind: seen.behind}, nil
 	}
-	return verdict{passed: seen.conclusion(*p.Guard, missing)}, nil
+	return Verdict{Passed: seen.conclusion(*p.Guard, missing)}, nil
 }
 
 // conclusion says "within bounds" only if the guard had all that it needs to know so.
@@ -140,7 +91,7 @@ func (seen sighting) conclusion(g record.Guard, missing []string) (r record.Rema
 	if len(seen.behind) > 0 {
 		r = r.And(record.NeverApplied, aFewOf(seen.behind))
 	}
-	if seen.requests < cmp.Or(g.MinRequests, guardRequests) {
+	if seen.requests < cmp.Or(g.MinRequests, usualMinRequests) {
 		return r.And(record.TooFewRequests)
 	}
 	if len(seen.silent) > 0 {
@@ -163,8 +114,8 @@ func aFewOf(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-func (s *Service) seeInstances(ctx context.Context, p record.Plan, step record.Step, app record.App, seen *sighting) error {
-	instances, err := s.store.Instances(ctx, app.ID)
+func (j Judge) seeInstances(ctx context.Context, p record.Plan, step record.Step, app record.App, seen *sighting) error {
+	instances, err := j.store.Instances(ctx, app.ID)
 	// One that was lost before the change is most likely dead, and is waited for only if there is no other.
 	lostBefore := func(i record.Instance) bool {
 		return i.Presence == record.Lost && i.LastSeen.Before(p.Started.Add(-reportLag))
@@ -198,9 +149,9 @@ func caughtUp(i record.Instance, until time.Time) bool {
 	return !i.LastSeen.Before(until.Add(lag)) && !i.LastSeen.Before(i.Connected.Add(lag))
 }
 
-func (s *Service) seeCounts(ctx context.Context, p record.Plan, step record.Step, app record.App, over bool, seen *sighting) error {
+func (j Judge) seeCounts(ctx context.Context, p record.Plan, step record.Step, app record.App, over bool, seen *sighting) error {
 	from := p.Started.Truncate(time.Second).Add(time.Second) // the first second that is all the plan's
-	period, err := s.traffic.Period(from, p.GuardUntil.Add(time.Second), 1, traffic.MaxPoints)
+	period, err := j.traffic.Period(from, p.GuardUntil.Add(time.Second), 1, traffic.MaxPoints)
 	if err != nil {
 		return err
 	}
@@ -208,7 +159,7 @@ func (s *Service) seeCounts(ctx context.Context, p record.Plan, step record.Step
 	for _, name := range step.Watched {
 		series = append(series, record.Series{Kind: record.ResourceSeries, Name: name})
 	}
-	lines, err := s.traffic.Read(ctx, app.ID, period, series)
+	lines, err := j.traffic.Read(ctx, app.ID, period, series)
 	if err != nil {
 		return err
 	}
@@ -247,36 +198,5 @@ func (s *Service) seeCounts(ctx context.Context, p record.Plan, step record.Step
 	}
 	seen.requests += most
 	seen.reported = seen.reported && reported
-	return nil
-}
-
-// tellOfBreach words a plan's end by what its guard could really take back, alerts, and returns the audit's action.
-func (b *batch) tellOfBreach(p *store.Plan, undoings []undoing) record.Action {
-	tookBack := func(u undoing) bool { return len(u.outcome.Changes) > 0 }
-	if !slices.ContainsFunc(undoings, tookBack) {
-		b.close(p, record.Breached, record.System, remarked(p.Remark.And(record.NothingTakenBack)))
-		b.alertOf(p.Breach.App, p, "A guard could not roll back %[1]s, by %[2]s: ", "发布保护无法回滚 %[2]s 的变更 %[1]s：", p.Remark)
-		return record.GuardBreach
-	}
-	why := p.Remark
-	for i, step := range p.Steps {
-		if len(step.Left) > 0 || step.App == p.Breach.App && !tookBack(undoings[i]) {
-			why = p.Remark.And(record.PartTakenBack)
-		}
-	}
-	b.close(p, record.RolledBack, record.System, remarked(why))
-	b.alertOf(p.Breach.App, p, "A guard rolled back %[1]s, by %[2]s: ", "发布保护已回滚 %[2]s 的变更 %[1]s：", why)
-	return record.GuardRollback
-}
-
-func (s *Service) passGuard(ctx context.Context, b *batch, p *store.Plan, why record.Remark) error {
-	for _, step := range p.Steps {
-		b.remarkIn(step.App, record.PassGuard, p, why)
-	}
-	if p.Ends.IsZero() {
-		return s.keep(ctx, b, record.System, p, remarked(why))
-	}
-	p.GuardUntil, p.Awaited = time.Time{}, nil
-	b.save(p)
 	return nil
 }

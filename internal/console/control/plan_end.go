@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
@@ -26,17 +25,6 @@ func (b *batch) close(p *store.Plan, state record.PlanState, actor record.Actor,
 	p.Note, p.Remark = why.text, why.remark
 	p.GuardUntil, p.Awaited = time.Time{}, nil
 	b.save(p)
-}
-
-// remarkIn writes what Sluice did to a plan into an app's audit.
-func (b *batch) remarkIn(app string, action record.Action, p *store.Plan, why record.Remark) {
-	b.noteIn(app, record.System, action, p.Label(), why.English())
-	b.Entries[len(b.Entries)-1].Remark = why
-}
-
-// alertOf is alert for texts that take a plan's label, and end in a remark.
-func (b *batch) alertOf(app string, p *store.Plan, english, chinese string, why record.Remark) {
-	b.alert(app, english+"%[3]s", chinese+"%[4]s", p.Label(), p.Author(), why.English(), why.Chinese())
 }
 
 func (b *batch) giveUp(p *store.Plan, state record.PlanState, why record.Remark) {
@@ -121,10 +109,6 @@ func (s *Service) closeRequestsAbout(ctx context.Context, b *batch, p *store.Pla
 		}
 	}
 	return nil
-}
-
-func (b *batch) saves(id int64) bool {
-	return slices.ContainsFunc(b.Plans, func(p *store.Plan) bool { return p.ID == id })
 }
 
 // An undoing is a step's app without the step, or why it cannot be so.

@@ -1,4 +1,4 @@
-package control
+package insight
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/console/traffic"
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/rules"
@@ -15,7 +16,7 @@ const resourceMemory = 30 * 24 * time.Hour
 
 // Resources returns, by name, what an app's instances have counted lately or, for Java ones, listed.
 func (s *Service) Resources(ctx context.Context, actor record.Actor, name string) ([]record.Resource, error) {
-	app, err := s.App(ctx, actor, name)
+	app, err := s.control.App(ctx, actor, name)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +32,7 @@ func (s *Service) Resources(ctx context.Context, actor record.Actor, name string
 	if err != nil {
 		return nil, err
 	}
-	live, err := s.snapshot(ctx, app, Live)
+	live, err := s.control.Snapshot(ctx, app, control.Live)
 	if err != nil {
 		return nil, err
 	}

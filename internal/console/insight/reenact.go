@@ -1,4 +1,4 @@
-package control
+package insight
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
@@ -33,11 +34,11 @@ type Reenactment struct {
 func (s *Service) Reenact(ctx context.Context, actor record.Actor, name string, p record.Probe, rule string, id wire.KeyID) (
 	Reenactment, error,
 ) {
-	app, err := s.App(ctx, actor, name)
+	app, err := s.control.App(ctx, actor, name)
 	if err != nil {
 		return Reenactment{}, err
 	}
-	live, err := s.snapshot(ctx, app, Live)
+	live, err := s.control.Snapshot(ctx, app, control.Live)
 	if err != nil {
 		return Reenactment{}, err
 	}
