@@ -23,8 +23,8 @@ import (
 	"github.com/sluice-gateway/sluice/internal/console/traffic"
 	"github.com/sluice-gateway/sluice/internal/console/traffic/poller"
 	"github.com/sluice-gateway/sluice/internal/console/uplink"
-	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/pemfile"
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/web"
 )
 
@@ -89,11 +89,11 @@ func (f *ConsoleFlags) start(ctx context.Context, database string) (_ *startedCo
 	if f.KeepBySecond < time.Hour || f.KeepByMinute < f.KeepBySecond || f.KeepByHour < f.KeepByMinute {
 		return nil, errors.New("--keep-seconds must be at least 1h, --keep-minutes at least that, and --keep-hours at least that")
 	}
-	proxies, err := engine.ParseProxies(f.TrustedProxies)
+	proxies, err := request.ParseProxies(f.TrustedProxies)
 	if err != nil {
 		return nil, fmt.Errorf("--trusted-proxies: %w", err)
 	}
-	c.ClientAddr = func(r *http.Request) netip.Addr { return (&engine.StdRequest{R: r, Proxies: proxies}).Client() }
+	c.ClientAddr = func(r *http.Request) netip.Addr { return (&request.Std{R: r, Proxies: proxies}).Client() }
 	networks, err := f.networks()
 	if err != nil {
 		return nil, err
