@@ -84,7 +84,8 @@ func BenchmarkThreeLimits(b *testing.B) {
 			b.ReportAllocs()
 			for i, now := 0, epoch; b.Loop(); now += 1000 {
 				r.Enter(c, &Entry{Resource: "order", Request: &requests[i]}, now)
-				if i++; i == keys {
+				i++
+				if i == keys {
 					i = 0
 				}
 			}
@@ -107,7 +108,8 @@ func BenchmarkRouteShapes(b *testing.B) {
 				}
 				r, req, c := newRig(b, file), &busyRequests(43)[42], new(Call)
 				for b.Loop() {
-					if r.Route(c, req, epoch); c.Route() != routes-1 {
+					r.Route(c, req, epoch)
+					if c.Route() != routes-1 {
 						b.Fatal("the wrong route")
 					}
 				}
@@ -140,7 +142,8 @@ func BenchmarkAccess(b *testing.B) {
 	for _, key := range []string{"ip", "header:X-User-Id"} {
 		for _, size := range []int{10, 100_000} {
 			b.Run(fmt.Sprintf("%s/%d-entries", key, size), func(b *testing.B) {
-				set := parse(b, shop(0, "threshold: 1, mode: off")+"access: [{name: a, resource: order, key: ['"+key+"'], deny: [192.0.2.1]}]")
+				access := "access: [{name: a, resource: order, key: ['" + key + "'], deny: [192.0.2.1]}]"
+				set := parse(b, shop(0, "threshold: 1, mode: off")+access)
 				for i := range uint32(size) {
 					entry, spread := "user-"+strconv.Itoa(int(i)*7), i*2654435761
 					if key == "ip" {

@@ -216,7 +216,8 @@ func TestWhatPassesInAnOutageIsReportedAfterARestart(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			l := &linked{Engine: New(), stubLedger: &stubLedger{used: map[string]float64{}}, t: t}
 			defer l.UseLedger(l.stubLedger)()
-			if err := errors.Join(l.Restore(&saved, time.Now(), Now()), l.Apply(parse(t, oneLimit("scope: cluster, "+fields)))); err != nil {
+			err := errors.Join(l.Restore(&saved, time.Now(), Now()), l.Apply(parse(t, oneLimit("scope: cluster, "+fields))))
+			if err != nil {
 				t.Fatal(err)
 			}
 			time.Sleep(time.Second)

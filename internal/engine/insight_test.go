@@ -151,7 +151,9 @@ limits:
 - {name: browse, resource: reads, threshold: 5}
 system: [{name: shed, maxQps: 100}]`)
 	explain := func(user string) (x wire.Explanation, effects []string) {
-		req := &fakeRequest{method: "POST", path: "/x/../order//1", header: http.Header{"X-User": {user}}, client: netip.MustParseAddr("192.0.2.9")}
+		req := &fakeRequest{
+			method: "POST", path: "/x/../order//1", header: http.Header{"X-User": {user}}, client: netip.MustParseAddr("192.0.2.9"),
+		}
 		x = r.Explain(Entry{Request: req}, r.now)
 		for _, m := range x.Rules {
 			effects = append(effects, m.Rule+" "+string(m.Effect))
@@ -161,7 +163,8 @@ system: [{name: shed, maxQps: 100}]`)
 	for range 2 { // asking uses nothing up
 		x, effects := explain("vip")
 		want := []string{"bots refuses", "user counts", "item other-key", "partner other-caller", "shed counts"}
-		if x.Route != "order" || !slices.Equal(x.Groups, []string{"writes"}) || !slices.Equal(effects, want) || x.RefusedBy != "" || !x.Rules[1].Exception {
+		if x.Route != "order" || !slices.Equal(x.Groups, []string{"writes"}) || !slices.Equal(effects, want) ||
+			x.RefusedBy != "" || !x.Rules[1].Exception {
 			t.Errorf("got %+v", x)
 		}
 	}

@@ -87,7 +87,8 @@ limits:
 		t.Errorf("refused by both: %+v", v)
 	}
 	r.sleep(v.RetryAfter)
-	if v = r.enter(withArgs("ann")); v.Refusal != nil || v.Limit != 2 || v.Remaining != 1 || v.Reset != 5*time.Second {
+	v = r.enter(withArgs("ann"))
+	if v.Refusal != nil || v.Limit != 2 || v.Remaining != 1 || v.Reset != 5*time.Second {
 		t.Errorf("after Retry-After: %+v", v)
 	}
 }
@@ -107,7 +108,9 @@ limits:
 	}
 	r.burst(6, inbound)
 	report := r.Drain(r.now)
-	want := map[string]wire.Counts{"a": {Pass: 5, Shadow: 8}, "s": {Pass: 5, Shadow: 3}, "trial": {Pass: 5, Shadow: 5}, "real": {Pass: 5, Block: 3}}
+	want := map[string]wire.Counts{
+		"a": {Pass: 5, Shadow: 8}, "s": {Pass: 5, Shadow: 3}, "trial": {Pass: 5, Shadow: 5}, "real": {Pass: 5, Block: 3},
+	}
 	if fmt.Sprint(report.Rules) != fmt.Sprint(want) {
 		t.Errorf("rules: %v, want %v", report.Rules, want)
 	}
@@ -124,12 +127,17 @@ func TestKeys(t *testing.T) {
 	const unlimited = -1
 	origin := func(name string) Entry { return Entry{Resource: "job", Origin: name} }
 	for fields, steps := range map[string][]step{
-		`key: ["arg:0"]`:                  {{from("192.0.2.1"), 2}, {from("192.0.2.2", ""), 2}, {from("192.0.2.1", "192.0.2.1"), 2}, {from("192.0.2.2"), 0}},
+		`key: ["arg:0"]`: {
+			{from("192.0.2.1"), 2}, {from("192.0.2.2", ""), 2}, {from("192.0.2.1", "192.0.2.1"), 2}, {from("192.0.2.2"), 0},
+		},
 		`key: ["arg:0"], missing: skip`:   {{from("192.0.2.1"), unlimited}},
 		`key: ["arg:0"], missing: shared`: {{from("192.0.2.1"), 2}, {from("192.0.2.2"), 0}},
 		`key: ["arg:0"], missing: reject`: {{from("192.0.2.1"), 0}, {withArgs("a"), 2}},
 		`key: [ip], missing: skip`:        {{job, unlimited}},
-		`key: [ip]`:                       {{from("2001:db8::1"), 2}, {from("2001:db8::2"), 0}, {from("2001:db8:0:1::1"), 2}, {from("192.0.2.1"), 2}, {from("::ffff:192.0.2.1"), 0}},
+		`key: [ip]`: {
+			{from("2001:db8::1"), 2}, {from("2001:db8::2"), 0}, {from("2001:db8:0:1::1"), 2},
+			{from("192.0.2.1"), 2}, {from("::ffff:192.0.2.1"), 0},
+		},
 		`key: [ip], exceptions: {10.0.0.0/8: 4, 10.1.0.0/16: 0, "2001:db8::7": 3}`: {
 			{from("10.0.0.1"), 4}, {from("10.0.0.2"), 4}, {from("10.1.0.1"), 0}, {from("2001:db8::1"), 2}, {from("2001:db8::7"), 3},
 		},
@@ -139,9 +147,11 @@ func TestKeys(t *testing.T) {
 		`key: ["arg:0", ip], exceptions: {"t,192.0.2.1": 5}`:          {{from("192.0.2.1", "t"), 5}, {from("192.0.2.2", "t"), 2}},
 		`key: ["arg:0"], exceptions: {"` + HashValue("vip") + `": 6}`: {{withArgs("vip"), 6}, {withArgs(HashValue("vip")), 2}},
 		`key: ["arg:0"], keyFilter: Wow`:                              {{withArgs("Wow"), 2}, {withArgs("Wow_foo"), unlimited}},
-		`key: ["arg:0"], keyFilter: {prefix: a}`:                      {{withArgs("ab"), 2}, {withArgs("ac"), 2}, {withArgs("ba"), unlimited}},
-		`key: ["arg:0"], keyFilter: {contains: warn}`:                 {{withArgs("warn_foo"), 2}, {withArgs("foo"), unlimited}},
-		`key: ["arg:0"], keyFilter: {regex: '\d+'}`:                   {{withArgs("12"), 2}, {withArgs("12a"), unlimited}},
+		`key: ["arg:0"], keyFilter: {prefix: a}`: {
+			{withArgs("ab"), 2}, {withArgs("ac"), 2}, {withArgs("ba"), unlimited},
+		},
+		`key: ["arg:0"], keyFilter: {contains: warn}`: {{withArgs("warn_foo"), 2}, {withArgs("foo"), unlimited}},
+		`key: ["arg:0"], keyFilter: {regex: '\d+'}`:   {{withArgs("12"), 2}, {withArgs("12a"), unlimited}},
 		`cost: 2`:     {{job, 1}},
 		`cost: 1`:     {{Entry{Resource: "job", Cost: 3}, 0}, {Entry{Resource: "job", Cost: 2}, 1}},
 		`origin: a`:   {{origin("a"), 2}, {origin("b"), unlimited}, {job, unlimited}},
@@ -278,7 +288,8 @@ func TestConcurrentCallersNeverPassALimit(t *testing.T) {
 				entry := withArgs(strconv.Itoa(user))
 				entry.Inbound = true
 				if r.Enter(c, &entry, epoch+int64(i)).Refusal == nil {
-					if passed[user].Add(1); inFlight.Add(1) > 3 {
+					passed[user].Add(1)
+					if inFlight.Add(1) > 3 {
 						t.Error("more than 3 calls at once")
 					}
 					inFlight.Add(-1)

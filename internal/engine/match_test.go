@@ -58,7 +58,9 @@ groups: [{name: create, match: {paths: [/api/order/create]}}]`)
 			t.Errorf("%s gives %s, want %s", raw, got, want)
 		}
 	}
-	for _, raw := range []string{"/a%", "/a%zz", "/a%+1", "/a%00", "/api/order/create#x", "a/b", "/x;%2F..%2Fapi/order/create", "/a%5Cb%2F..%2Fapi"} {
+	for _, raw := range []string{
+		"/a%", "/a%zz", "/a%+1", "/a%00", "/api/order/create#x", "a/b", "/x;%2F..%2Fapi/order/create", "/a%5Cb%2F..%2Fapi",
+	} {
 		if _, v := r.route(&fakeRequest{path: raw}); v.Refusal == nil || v.Refusal.Status != http.StatusBadRequest {
 			t.Errorf("%s: %+v", raw, v)
 		}
@@ -72,7 +74,8 @@ func FuzzPattern(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text, raw string) {
 		for _, m := range []rules.Match{{Paths: []string{text}}, {Regex: []string{text}}} {
 			r, p := &rig{New(), t, epoch}, new(request.Path)
-			if r.Apply(&rules.Set{Groups: []*rules.Group{{Meta: rules.Meta{Name: "g", Desc: "g"}, Match: m}}}) != nil || p.Read(raw, false) != nil || raw == "*" {
+			set := &rules.Set{Groups: []*rules.Group{{Meta: rules.Meta{Name: "g", Desc: "g"}, Match: m}}}
+			if r.Apply(set) != nil || p.Read(raw, false) != nil || raw == "*" {
 				continue
 			}
 			want := slices.ContainsFunc(append(p.Others, p.Plain), func(reading string) bool {
@@ -103,7 +106,8 @@ func TestIndexAgreesWithTryingEachRoute(t *testing.T) {
 			}
 			host := rapid.SampledFrom(slices.Sorted(maps.Keys(hosts))).Draw(t, "host")
 			m.Hosts = strings.Fields(host)
-			set.Routes = append(set.Routes, &rules.Route{Meta: rules.Meta{Name: fmt.Sprint(i), Desc: "d"}, Match: m, Upstreams: []string{"http://u"}})
+			meta := rules.Meta{Name: fmt.Sprint(i), Desc: "d"}
+			set.Routes = append(set.Routes, &rules.Route{Meta: meta, Match: m, Upstreams: []string{"http://u"}})
 			naive = append(naive, regexp.MustCompile("^"+hosts[host]+" "+regex+"$"))
 		}
 		e, c := New(), new(Call)
@@ -116,7 +120,8 @@ func TestIndexAgreesWithTryingEachRoute(t *testing.T) {
 				path: "/" + strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "ab", "bb"}), 1, 5).Draw(t, "path"), "/"),
 			}
 			want := slices.IndexFunc(naive, func(re *regexp.Regexp) bool { return re.MatchString(req.host + " " + req.path) })
-			if e.Route(c, req, epoch); c.Route() != want {
+			e.Route(c, req, epoch)
+			if c.Route() != want {
 				t.Fatalf("%s%s takes route %d, want %d", req.host, req.path, c.Route(), want)
 			}
 		}
@@ -132,7 +137,8 @@ func TestPathVariables(t *testing.T) {
 		{"paths: ['/商品/{id}']", "/%E5%95%86%E5%93%81/1", "1"},
 		{`regex: ['/v\d/(?P<id>\w+)']`, "/v2/abc", "abc"},
 	} {
-		r := newRig(t, "groups: [{name: g, match: {"+tc[0]+"}}]\nlimits: [{name: l, resource: '*', key: ['param:id'], threshold: 1, exceptions: {'"+tc[2]+"': 0}}]")
+		r := newRig(t, "groups: [{name: g, match: {"+tc[0]+"}}]\n"+
+			"limits: [{name: l, resource: '*', key: ['param:id'], threshold: 1, exceptions: {'"+tc[2]+"': 0}}]")
 		if c, v := r.route(&fakeRequest{path: tc[1]}); v.Refusal == nil {
 			id, _ := c.Param("id")
 			t.Errorf("%s on %s: id is %q, want %q", tc[0], tc[1], id, tc[2])
@@ -157,7 +163,8 @@ limits: [{name: l, resource: '*', key: ["cookie:sid"], missing: skip, threshold:
 		t.Errorf("in %q", got)
 	}
 	req.Header.Set("Cookie", "a=1; sid=2")
-	if v := r.enter(Entry{Resource: "job", Inbound: true, HTTP: true, Request: &request.Std{R: req}}); refuser(v) != "l" || len(r.Drain(r.now).Resources) != 7 {
+	v := r.enter(Entry{Resource: "job", Inbound: true, HTTP: true, Request: &request.Std{R: req}})
+	if refuser(v) != "l" || len(r.Drain(r.now).Resources) != 7 {
 		t.Errorf("with the cookie: %+v", v)
 	}
 }

@@ -119,7 +119,8 @@ func TestShadowBreakerOpensAndRefusesNothing(t *testing.T) {
 func TestRegexBreakersAreApart(t *testing.T) {
 	r := newRig(t, "breakers: [{name: b, resource: 'jo.', regex: true, "+touchy+"}]")
 	r.call(Failure, 0)
-	if want := []wire.RuleState{{Rule: "b", Resource: "job", State: wire.StateOpen}}; r.burst(1, Entry{Resource: "joy"}) != 1 || !slices.Equal(r.States(r.now), want) {
+	want := []wire.RuleState{{Rule: "b", Resource: "job", State: wire.StateOpen}}
+	if r.burst(1, Entry{Resource: "joy"}) != 1 || !slices.Equal(r.States(r.now), want) {
 		t.Errorf("states: %v", r.States(r.now))
 	}
 }
@@ -130,14 +131,24 @@ func TestAccess(t *testing.T) {
 		`key: [ip], allow: [192.0.2.0/24, "2001:db8::/32", 10.0.0.1]`: {
 			[]Entry{from("192.0.2.9"), from("::ffff:10.0.0.1"), from("2001:db8:1::1")}, []Entry{from("10.0.0.2"), job},
 		},
-		`key: [ip], deny: ["::ffff:192.0.2.0/120"]`:              {[]Entry{from("192.0.3.1"), job}, []Entry{from("192.0.2.1")}},
-		`key: ["arg:0"], deny: [bot, 10.0.0.0/8]`:                {[]Entry{withArgs("Bot"), job}, []Entry{withArgs("bot"), withArgs("10.2.3.4")}},
-		`key: ["arg:0"], allow: ["` + HashValue("s3cret") + `"]`: {[]Entry{withArgs("s3cret")}, []Entry{withArgs(HashValue("s3cret")), job}},
-		`key: [path], allow: [/open]`:                            {[]Entry{path("/open/"), path("//%6Fpen")}, []Entry{path("/x/../open"), path("/admin%2F..%2Fopen"), path("/%zz"), job}},
+		`key: [ip], deny: ["::ffff:192.0.2.0/120"]`: {[]Entry{from("192.0.3.1"), job}, []Entry{from("192.0.2.1")}},
+		`key: ["arg:0"], deny: [bot, 10.0.0.0/8]`: {
+			[]Entry{withArgs("Bot"), job},
+			[]Entry{withArgs("bot"), withArgs("10.2.3.4")},
+		},
+		`key: ["arg:0"], allow: ["` + HashValue("s3cret") + `"]`: {
+			[]Entry{withArgs("s3cret")},
+			[]Entry{withArgs(HashValue("s3cret")), job},
+		},
+		`key: [path], allow: [/open]`: {
+			[]Entry{path("/open/"), path("//%6Fpen")},
+			[]Entry{path("/x/../open"), path("/admin%2F..%2Fopen"), path("/%zz"), job},
+		},
 	} {
 		r := newRig(t, "access: [{name: a, resource: job, "+fields+"}]")
 		for i, entry := range slices.Concat(tc.in, tc.out) {
-			if v := r.enter(entry); (v.Refusal == nil) != (i < len(tc.in)) || v.Refusal != nil && (v.Refusal.Status != 403 || v.RetryAfter != 0) {
+			v := r.enter(entry)
+			if (v.Refusal == nil) != (i < len(tc.in)) || v.Refusal != nil && (v.Refusal.Status != 403 || v.RetryAfter != 0) {
 				t.Errorf("%s, call %d: %+v", fields, i, v)
 			}
 		}

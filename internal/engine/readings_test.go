@@ -131,7 +131,9 @@ func TestAPathKeyWithTooManyReadingsIsOnNoAllowList(t *testing.T) {
 
 func TestADoubtfulPathEarnsNoHighPriority(t *testing.T) {
 	r := newRig(t, "groups: [{name: pay, match: {paths: /pay/**}, priority: high}, {name: find, match: {paths: /find}, priority: low}]")
-	for path, want := range map[string]limit.Priority{"/pay/1;x": limit.High, "/pay/..%2Ffind": limit.Low, "/Pay": limit.Normal, "/Find": limit.Low} {
+	for path, want := range map[string]limit.Priority{
+		"/pay/1;x": limit.High, "/pay/..%2Ffind": limit.Low, "/Pay": limit.Normal, "/Find": limit.Low,
+	} {
 		if c, _ := r.route(send("GET " + path)); c.priority() != want {
 			t.Errorf("%s has priority %v, want %v", path, c.priority(), want)
 		}
@@ -155,8 +157,10 @@ func TestEachReadingOfAKeyIsCounted(t *testing.T) {
 		},
 		"'query:u', 'cookie:s'": {"200 GET /?u=x|Cookie: s=y", "429 GET /?u=r&u=x|Cookie: s=%79; s=r", "200 GET /?u=X|Cookie: s=y"},
 		"path":                  {"200 GET /a/b", "429 GET /A/b", "429 GET /a%2Fb", "429 GET /a/b%3Bx", "200 GET /a/c"},
-		"'param:id'":            {"200 GET /item/aB", "429 GET /ITEM/aB", "429 GET /item/aB%2Fx", "429 GET /item/aB%3Bx", "200 GET /item/ab"},
-		"origin":                {"200 GET /|X-Sluice-Origin: x", "429 GET /|X-Sluice-Origin: r|X-Sluice-Origin: x"},
+		"'param:id'": {
+			"200 GET /item/aB", "429 GET /ITEM/aB", "429 GET /item/aB%2Fx", "429 GET /item/aB%3Bx", "200 GET /item/ab",
+		},
+		"origin": {"200 GET /|X-Sluice-Origin: x", "429 GET /|X-Sluice-Origin: r|X-Sluice-Origin: x"},
 	} {
 		t.Run(key, func(t *testing.T) {
 			keyedRig(t, "limits", "threshold: 1, window: 1h, key: ["+key+"]").wantStatuses(steps...)
@@ -175,7 +179,8 @@ func TestAnotherSpellingOfAHeaderSpendsNobodyElsesQuota(t *testing.T) {
 }
 
 func TestExceptionsAndFiltersHoldForEverySpelling(t *testing.T) {
-	keyedRig(t, "limits", "threshold: 9, key: path, exceptions: {/Export: 0}").wantStatuses("429 GET /export", "429 GET /EXPORT", "200 GET /x")
+	keyedRig(t, "limits", "threshold: 9, key: path, exceptions: {/Export: 0}").
+		wantStatuses("429 GET /export", "429 GET /EXPORT", "200 GET /x")
 	keyedRig(t, "limits", "threshold: 0, key: path, keyFilter: {prefix: /Ex}").wantStatuses("429 GET /export", "200 GET /x")
 	keyedRig(t, "limits", "threshold: 0, key: path, keyFilter: {regex: /Ex.*}").wantStatuses("429 GET /export", "200 GET /x")
 	keyedRig(t, "limits", "threshold: 0, key: 'cookie:s', exceptions: {'"+HashValue("s%3Avip")+"': 9}").
@@ -185,9 +190,11 @@ func TestExceptionsAndFiltersHoldForEverySpelling(t *testing.T) {
 func TestListsJudgeEachReading(t *testing.T) {
 	keyedRig(t, "access", "key: 'cookie:s', deny: [bot, 张三, a%40b]").wantStatuses(
 		"403 GET /|Cookie: s=张三", "403 GET /|Cookie: s=%E5%BC%A0%E4%B8%89", "403 GET /|Cookie: s=bot"+strings.Repeat(";", 3000),
-		"403 GET /|Cookie: s=ann; s=bot", "403 GET /|Cookie: s = bot ", "403 GET /|Cookie: s=a@b", "200 GET /|Cookie: s=ann; t=bot", "200 GET /",
+		"403 GET /|Cookie: s=ann; s=bot", "403 GET /|Cookie: s = bot ", "403 GET /|Cookie: s=a@b",
+		"200 GET /|Cookie: s=ann; t=bot", "200 GET /",
 	)
-	keyedRig(t, "access", "key: 'query:u', allow: ann").wantStatuses("200 GET /?u=ann&u=ann", "403 GET /?u=ann&u=bob", "403 GET /?u=ann&u=")
+	keyedRig(t, "access", "key: 'query:u', allow: ann").
+		wantStatuses("200 GET /?u=ann&u=ann", "403 GET /?u=ann&u=bob", "403 GET /?u=ann&u=")
 	keyedRig(t, "access", "key: path, deny: /Admin").wantStatuses("403 GET /admin", "403 GET /ADMIN/", "200 GET /admins")
 	keyedRig(t, "access", "key: path, allow: /open").wantStatuses("200 GET /open", "403 GET /Open", "403 GET /open;x")
 }
@@ -210,7 +217,8 @@ func TestReportsNameTheValueThatWasRefused(t *testing.T) {
 	r := keyedRig(t, "limits", "threshold: 9, key: 'query:u', exceptions: {x: 0}")
 	r.wantStatuses("200 GET /?u=a&u=b", "429 GET /?u=r&u=x")
 	report := r.Drain(r.now)
-	if counts := report.Rules["l"]; counts.Pass != 1 || counts.Block != 1 || report.Refusals[0].Key != "x" || len(report.Keys["l"].Top) != 4 {
+	counts := report.Rules["l"]
+	if counts.Pass != 1 || counts.Block != 1 || report.Refusals[0].Key != "x" || len(report.Keys["l"].Top) != 4 {
 		t.Errorf("got %+v", report)
 	}
 	x := r.Explain(Entry{Request: send("GET /?u=r&u=x")}, r.now)

@@ -49,7 +49,8 @@ func TestSentinelPacing(t *testing.T) {
 	r := newRig(t, oneLimit("algorithm: leaky-bucket, threshold: 10, maxWait: 500ms"))
 	for range 6 {
 		v := r.enter(job)
-		if r.sleep(v.Wait); v.Refusal != nil {
+		r.sleep(v.Wait)
+		if v.Refusal != nil {
 			t.Errorf("refused: %+v", v)
 		}
 	}
@@ -105,7 +106,8 @@ func TestSentinelBreakers(t *testing.T) {
 		"strategy: slow-ratio, slowerThan: 10ms, threshold: 1, minRequests: 3, window: 5s, openFor: 5s": append(
 			times(3, step{takes: slow, passes: true}), step{}, step{after: time.Second}, step{after: 4 * time.Second, passes: true}),
 		"strategy: slow-ratio, slowerThan: 50ms, threshold: 0.8, minRequests: 10, window: 20s": slices.Concat(
-			times(7, step{takes: slow, passes: true}), times(3, step{takes: fast, passes: true}), times(6, step{takes: slow, passes: true}), []step{{}}),
+			times(7, step{takes: slow, passes: true}), times(3, step{takes: fast, passes: true}),
+			times(6, step{takes: slow, passes: true}), []step{{}}),
 		"strategy: error-ratio, threshold: 0.2, minRequests: 1, window: 20s, openFor: 10s": {
 			{passes: true}, {outcome: Failure, passes: true}, {after: 5 * time.Second},
 			{after: 5 * time.Second, outcome: Failure, passes: true}, {}, {after: 10 * time.Second, passes: true}, {passes: true},
@@ -113,7 +115,8 @@ func TestSentinelBreakers(t *testing.T) {
 	} {
 		r := newRig(t, oneBreaker(fields))
 		for i, s := range steps {
-			if r.sleep(s.after); r.call(s.outcome, s.takes) != s.passes {
+			r.sleep(s.after)
+			if r.call(s.outcome, s.takes) != s.passes {
 				t.Errorf("%s: call %d, want passed = %v", fields, i, s.passes)
 			}
 		}
@@ -121,7 +124,9 @@ func TestSentinelBreakers(t *testing.T) {
 }
 
 func TestSentinelAuthority(t *testing.T) {
-	for list, passes := range map[string]bool{"allow: [appA, appB]": true, "allow: [appB]": false, "deny: [appA]": false, "deny: [appC]": true} {
+	for list, passes := range map[string]bool{
+		"allow: [appA, appB]": true, "allow: [appB]": false, "deny: [appA]": false, "deny: [appC]": true,
+	} {
 		r := newRig(t, "access: [{name: a, resource: job, key: [origin], "+list+"}]")
 		if v := r.enter(Entry{Resource: "job", Origin: "appA"}); (v.Refusal == nil) != passes {
 			t.Errorf("%s: %+v", list, v)

@@ -72,7 +72,8 @@ var models = map[Algorithm]model{
 		rate := new(big.Rat).Quo(exact(s.Threshold), exact(float64(s.Window)))
 		tokens, last := exact(s.Burst), epoch
 		for _, a := range append(slices.Clone(log), admission{now, n}) {
-			if tokens.Add(tokens, new(big.Rat).Mul(rate, exact(float64(a.at-last)))); tokens.Cmp(exact(s.Burst)) > 0 {
+			tokens.Add(tokens, new(big.Rat).Mul(rate, exact(float64(a.at-last))))
+			if tokens.Cmp(exact(s.Burst)) > 0 {
 				tokens = exact(s.Burst)
 			}
 			tokens.Sub(tokens, exact(float64(a.n)))
@@ -89,8 +90,10 @@ func TestAlgorithmsFollowTheirModels(t *testing.T) {
 			s := Spec{
 				Algorithm: algorithm,
 				Threshold: float64(rapid.IntRange(2, 40).Draw(t, "halves")) / 2,
-				Window:    rapid.SampledFrom([]time.Duration{time.Millisecond, time.Second, 7 * time.Second, 24 * time.Hour}).Draw(t, "window"),
-				Burst:     float64(rapid.IntRange(1, 30).Draw(t, "burst")),
+				Window: rapid.SampledFrom([]time.Duration{
+					time.Millisecond, time.Second, 7 * time.Second, 24 * time.Hour,
+				}).Draw(t, "window"),
+				Burst: float64(rapid.IntRange(1, 30).Draw(t, "burst")),
 			}
 			table, q, now, logs := newTable(), s.Quota(), epoch, map[int][]admission{}
 			for range 150 {
@@ -107,7 +110,8 @@ func TestAlgorithmsFollowTheirModels(t *testing.T) {
 				if got.OK {
 					logs[k] = append(logs[k], admission{now, n})
 				} else if float64(n) <= q.Capacity() && rapid.Bool().Draw(t, "retry") {
-					if now += got.Wait; !peek(table, keyOf(k), &q, float64(n), now).OK {
+					now += got.Wait
+					if !peek(table, keyOf(k), &q, float64(n), now).OK {
 						t.Fatalf("algorithm %d: still refused after the %d ns that it asked for", algorithm, got.Wait)
 					}
 				}

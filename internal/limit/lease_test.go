@@ -62,7 +62,8 @@ func TestALeakyLeaseGivesTurnsAndTakesOneBack(t *testing.T) {
 	}
 	waits := []int64{next(), next()}
 	l.Vacate(1, now+50*millisecond)
-	if waits = append(waits, next(), next()); !slices.Equal(waits, []int64{50, 60, 50, 70}) {
+	waits = append(waits, next(), next())
+	if !slices.Equal(waits, []int64{50, 60, 50, 70}) {
 		t.Errorf("the waits were %v ms", waits)
 	}
 }

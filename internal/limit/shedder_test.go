@@ -88,7 +88,8 @@ func TestShedderSettlesAtTwiceCapacity(t *testing.T) {
 				if r.total == 0 {
 					t.Fatalf("second %d admitted nothing", s)
 				}
-				if s >= tc.settle && (r.total < tc.least || r.total > tc.most || r.latency > tc.worstLatency || r.admitted[High] < 396 || r.admitted[Low] > 40) {
+				if s >= tc.settle && (r.total < tc.least || r.total > tc.most || r.latency > tc.worstLatency ||
+					r.admitted[High] < 396 || r.admitted[Low] > 40) {
 					t.Fatalf("second %d: %+v", s, r)
 				}
 			}

@@ -100,7 +100,8 @@ func TestFullLogErrsTowardsRefusing(t *testing.T) {
 	for now := epoch; now < epoch+3*second; now += second / 20 {
 		for k := range 1500 {
 			if take(table, keyOf(k), &q, 1, now).OK {
-				if logs[k] = append(logs[k], admission{now, 1}); sumSince(logs[k], now-second+1) > 10 {
+				logs[k] = append(logs[k], admission{now, 1})
+				if sumSince(logs[k], now-second+1) > 10 {
 					t.Fatalf("key %d is over its threshold", k)
 				}
 			}

@@ -25,7 +25,8 @@ func FuzzPath(f *testing.F) {
 				t.Fatalf("%q is matched as %q", raw, form)
 			}
 		}
-		if decoded, _ := url.PathUnescape(p.Forward); !strings.ContainsAny(decoded, `;\`) && TrimSlash(p.Split) != path.Clean("/"+decoded) {
+		decoded, _ := url.PathUnescape(p.Forward)
+		if !strings.ContainsAny(decoded, `;\`) && TrimSlash(p.Split) != path.Clean("/"+decoded) {
 			t.Fatalf("%q is matched as %q, but an upstream may read %q", raw, p.Split, path.Clean(decoded))
 		}
 	})
