@@ -97,8 +97,21 @@ func (d *decoder) object(n *tree.Node, v reflect.Value, path string) {
 		}
 		written |= 1 << at
 	}
-	if at, ok := s.byName["threshold"]; ok && given&(1<<at) == 0 {
+	if at, ok := s.byName["threshold"]; ok {
+		d.threshold(n, v.Addr().Interface(), given&(1<<at) != 0)
+	}
+}
+
+// threshold tells one that is left out from a written 0, which the rule itself cannot.
+func (d *decoder) threshold(n *tree.Node, rule any, isGiven bool) {
+	isNone := lacksThreshold(rule)
+	switch written := n.Get("threshold"); {
+	case !isGiven && !isNone:
 		d.fail(n, "threshold", "is required")
+	case isGiven && isNone && written != nil:
+		if _, err := written.Float(); err == nil {
+			d.fail(written, "threshold", zeroCeiling)
+		}
 	}
 }
 

@@ -15,6 +15,7 @@ const (
 	TokenBucket   Algorithm = "token-bucket"
 	LeakyBucket   Algorithm = "leaky-bucket"
 	Concurrency   Algorithm = "concurrency"
+	Adaptive      Algorithm = "adaptive" // finds the concurrency by itself
 )
 
 // Missing says what a keyed limit does with a request that lacks the key.
@@ -63,7 +64,8 @@ type Limit struct {
 	KeyFilter  Filter             `json:"keyFilter,omitzero"` // other values are not limited
 	Missing    Missing            `json:"missing,omitempty"`
 	Algorithm  Algorithm          `json:"algorithm,omitempty"`
-	Threshold  float64            `json:"threshold"`
+	Threshold  float64            `json:"threshold"`        // for Adaptive, a ceiling or 0: see HasThreshold
+	FairBy     []Key              `json:"fairBy,omitempty"` // each judged by itself
 	Window     Duration           `json:"window,omitempty"`
 	Burst      float64            `json:"burst,omitempty"` // zero follows the threshold, an exception's too
 	MaxWait    *Duration          `json:"maxWait,omitempty"`
@@ -112,6 +114,9 @@ func (l Limit) WithDefaults() Limit {
 	if l.Algorithm == LeakyBucket && l.MaxWait == nil {
 		l.MaxWait = new(Duration(500 * time.Millisecond))
 	}
+	if l.Algorithm == Adaptive && l.MaxWait == nil {
+		l.MaxWait = new(Duration(DefaultAdaptiveWait))
+	}
 	return l
 }
 
@@ -142,10 +147,14 @@ var limitSpec = KindSpec{
 				choice(TokenBucket, Written, Modelled),
 				choice(LeakyBucket, Written, Modelled),
 				choice(Concurrency, Written, Modelled),
+				choice(Adaptive,
+					Refused("Sentinel has no limit that finds its own threshold; use concurrency for a Java app"),
+					Unknowable("An adaptive limit follows latency, which its own refusals change, so recorded counts cannot tell what it would refuse.")),
 			}},
 			{
 				Path: "threshold", Export: Written, Preview: Modelled,
-				Label: "Threshold", Help: "Requests in each window or, for concurrency, at once. 0 refuses all.",
+				Label: "Threshold",
+				Help:  "Requests in each window or, for concurrency, at once. 0 refuses all. Adaptive needs none, and takes one as a ceiling.",
 			},
 			{
 				Path: "window", Export: Written, Preview: Modelled, NeverZero: true,
@@ -155,11 +164,16 @@ var limitSpec = KindSpec{
 				Path: "burst", Export: Written, Preview: Modelled,
 				Label: "Burst", Help: "The bucket's capacity; the threshold if empty.", When: "algorithm=token-bucket",
 			},
-			{Path: "maxWait", Export: Written, Preview: Modelled, Label: "Longest wait", Example: "500ms", When: "algorithm=leaky-bucket"},
+			{
+				Path: "maxWait", Export: Written, Preview: Modelled,
+				Label: "Longest wait", Help: "If empty, 500ms for a leaky bucket and 250ms for adaptive.", When: "algorithm=leaky-bucket,adaptive",
+			},
 			{
 				Path: "key", Export: Written, Preview: Modelled,
 				Control: Commas, Label: "Count each key apart", Example: "header:X-User-Id", Help: keyHelp,
+				When: whenRated + ",concurrency",
 			},
+			fairByField(Estimated("The figures say how many would be refused, and not who: fairBy turns refusals on the heaviest keys.")),
 			modeField,
 		}},
 		{Title: "Keys and exceptions", Fields: []Field{

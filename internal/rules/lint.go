@@ -180,7 +180,7 @@ func OriginWord(origin string) string {
 
 func (l *linter) allowance(r Limit) {
 	switch cost := float64(r.Cost); {
-	case r.Mode != Enforce:
+	case r.Mode != Enforce || !r.HasThreshold():
 	case r.Threshold == 0:
 		if len(r.Key) == 0 {
 			l.warn("threshold", "is 0, so every request is refused")

@@ -9,7 +9,7 @@ import (
 // together, if it keeps one count.
 func (l Limit) FleetRate(instances int) (rate float64, ok bool) {
 	l = l.WithDefaults()
-	if len(l.Key) > 0 || l.Regex || l.Related != "" || l.Origin == OriginOther || l.Algorithm == Concurrency {
+	if len(l.Key) > 0 || l.Regex || l.Related != "" || l.Origin == OriginOther || l.CountsInFlight() {
 		return 0, false
 	}
 	return l.Threshold * l.Counts(instances) / float64(l.Cost) / time.Duration(l.Window).Seconds(), true

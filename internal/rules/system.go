@@ -10,6 +10,7 @@ type System struct {
 	MaxQPS         *float64  `json:"maxQps,omitempty"`
 	MaxConcurrency *int      `json:"maxConcurrency,omitempty"`
 	MaxLatency     *Duration `json:"maxLatency,omitempty"`
+	FairBy         []Key     `json:"fairBy,omitempty"` // each judged by itself
 	Mode           Mode      `json:"mode,omitempty"`
 }
 
@@ -36,6 +37,7 @@ var systemSpec = KindSpec{
 		{Path: "maxQps", Export: Written, Preview: onlyLimits, Label: "Requests a second"},
 		{Path: "maxConcurrency", Export: Written, Preview: onlyLimits, Label: "Requests at once"},
 		{Path: "maxLatency", Export: Written, Preview: onlyLimits, Label: "Mean latency", Example: "200ms"},
+		fairByField(onlyLimits),
 		modeField,
 	}}},
 }

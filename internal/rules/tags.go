@@ -52,8 +52,12 @@ func (s *schema) find(name string) (int, bool) {
 
 // in returns the field's value in the struct v, and whether a file would show it.
 func (f taggedField) in(v reflect.Value) (reflect.Value, bool) {
-	v = v.FieldByIndex(f.index)
-	return v, !f.optional || !isEmpty(v)
+	value := v.FieldByIndex(f.index)
+	if f.name == "threshold" && value.IsZero() {
+		l, isLimit := v.Interface().(Limit)
+		return value, !isLimit || l.HasThreshold()
+	}
+	return value, !f.optional || !isEmpty(value)
 }
 
 func isEmpty(v reflect.Value) bool {

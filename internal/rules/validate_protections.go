@@ -22,7 +22,8 @@ func (c checker) limit(l Limit) {
 	c.duration("window", l.Window)
 	c.duration("warmUp", l.WarmUp)
 	c.must(l.Burst == 0 || l.Algorithm == TokenBucket, "burst", "applies only to algorithm token-bucket")
-	if l.MaxWait != nil && c.must(l.Algorithm == LeakyBucket, "maxWait", "applies only to algorithm leaky-bucket") {
+	queues := l.Algorithm == LeakyBucket || l.Algorithm == Adaptive
+	if l.MaxWait != nil && c.must(queues, "maxWait", "applies only to algorithms leaky-bucket and adaptive") {
 		c.duration("maxWait", *l.MaxWait)
 	}
 	if l.Algorithm == Concurrency {
@@ -31,7 +32,11 @@ func (c checker) limit(l Limit) {
 		c.must(l.WarmUp == 0, "warmUp", "does not apply to algorithm concurrency")
 		c.must(l.Scope != Cluster, "scope", "concurrency is counted on each instance and cannot be a cluster limit")
 	}
+	if l.Algorithm == Adaptive {
+		c.adaptive(&l)
+	}
 	c.limitKey(&l)
+	c.limitFairness(&l)
 	c.limitCallers(&l)
 	c.limitScope(&l)
 	c.answer("refusal", l.Refusal)
@@ -112,7 +117,9 @@ func (a *Access) check(c checker) {
 }
 
 func (s *System) check(c checker) {
-	c.must(*s != System{Meta: s.Meta, Mode: s.Mode}, "maxCpu", "set at least one of maxCpu, maxLoad, maxQps, maxConcurrency and maxLatency")
+	hasBound := s.MaxCPU != nil || s.MaxLoad != nil || s.MaxQPS != nil || s.MaxConcurrency != nil || s.MaxLatency != nil
+	c.must(hasBound, "maxCpu", "set at least one of maxCpu, maxLoad, maxQps, maxConcurrency and maxLatency")
+	c.fairKeys(s.FairBy)
 	if s.MaxCPU != nil {
 		c.must(*s.MaxCPU >= 0 && *s.MaxCPU <= 1, "maxCpu", "is a fraction from 0 to 1: write 0.8 for 80%")
 	}
@@ -150,31 +157,31 @@ func (c checker) keys(keys []Key) {
 		if slices.Contains(keys[:i], key) {
 			c.bad("key", string(key), "%s is given twice")
 		}
-		c.key(key)
+		c.key("key", key)
 	}
 }
 
-func (c checker) key(key Key) {
+func (c checker) key(field string, key Key) {
 	switch source, name := key.Split(); source {
 	case FromIP, FromHost, FromPath, FromOrigin:
 		if string(key) != string(source) {
-			c.bad("key", string(key), "%s takes no name: write %s", source)
+			c.bad(field, string(key), "%s takes no name: write %s", source)
 		}
 	case FromHeader, FromQuery, FromCookie, FromParam:
 		switch {
 		case name == "":
-			c.bad("key", string(key), "%s needs a name: write %s:NAME", source)
+			c.bad(field, string(key), "%s needs a name: write %s:NAME", source)
 		case source == FromHeader:
-			c.headerName("key", name)
+			c.headerName(field, name)
 		default:
-			c.line("key", name, MaxNameLength)
+			c.line(field, name, MaxNameLength)
 		}
 	case FromArg:
 		if _, err := strconv.ParseInt(name, 10, 16); err != nil {
-			c.bad("key", string(key), "%s needs the argument's position, such as arg:0")
+			c.bad(field, string(key), "%s needs the argument's position, such as arg:0")
 		}
 	default:
-		c.bad("key", string(key), "%s is not one of: ip, host, path, origin, header:NAME, query:NAME, cookie:NAME, param:NAME, arg:N")
+		c.bad(field, string(key), "%s is not one of: ip, host, path, origin, header:NAME, query:NAME, cookie:NAME, param:NAME, arg:N")
 	}
 }
 

@@ -14,6 +14,9 @@ type Report struct {
 	Resources CountsByName `json:"resources,omitempty"` // routes, groups and names used in code
 	Rules     CountsByName `json:"rules,omitempty"`     // only Pass, Block and Shadow
 
+	// Found is the calls at once that each adaptive limit has found room for, on this instance.
+	Found map[string]float64 `json:"found,omitempty"`
+
 	Keys     map[string]RuleKeys `json:"keys,omitempty"` // by limit
 	Refusals []Refusal           `json:"refusals,omitempty"`
 	Unlisted int64               `json:"unlisted,omitempty"` // refusals that sampling left out

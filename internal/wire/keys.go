@@ -3,6 +3,8 @@ package wire
 import (
 	"cmp"
 	"slices"
+
+	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
 // KeyID is one value of a rule's key, as exceptions and access lists spell it.
@@ -11,6 +13,8 @@ type KeyID struct {
 	// Missing means that the requests lacked the key. Key is then the client's
 	// address if they were counted by that, and else empty.
 	Missing bool `json:"missing,omitempty"`
+	// By is the entry of the rule's fairBy that Key is a value of. In a Refusal, it is what made the request heavy.
+	By rules.Key `json:"by,omitempty"`
 }
 
 // KeyCount is what one rule did with one key, in the terms of Counts.

@@ -1,0 +1,92 @@
+package rules
+
+import (
+	"bytes"
+	"encoding/json"
+	"math"
+	"slices"
+	"time"
+)
+
+const (
+	// DefaultAdaptiveWait lets a burst find places, and is short beside a caller's patience.
+	DefaultAdaptiveWait = 250 * time.Millisecond
+	// MaxFairKeys bounds the work of a decision, which weighs each key of fairBy.
+	MaxFairKeys = 4
+)
+
+// CountsInFlight reports whether the limit holds down the calls under way, and not a rate.
+func (l *Limit) CountsInFlight() bool { return l.Algorithm == Concurrency || l.Algorithm == Adaptive }
+
+// HasThreshold is false for an adaptive limit with no ceiling, whose Threshold of 0 does not refuse all.
+func (l *Limit) HasThreshold() bool { return l.Algorithm != Adaptive || l.Threshold != 0 }
+
+// lacksThreshold reports whether owner is a limit that goes without one.
+func lacksThreshold(owner any) bool {
+	l, ok := owner.(*Limit)
+	return ok && !l.HasThreshold()
+}
+
+// MarshalJSON leaves out a threshold that the limit does not have.
+func (l Limit) MarshalJSON() ([]byte, error) {
+	type fields Limit
+	var shown any = fields(l)
+	if !l.HasThreshold() {
+		shown = struct {
+			fields
+			Threshold float64 `json:"threshold,omitempty"`
+		}{fields: fields(l)}
+	}
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false) // the caller's encoder escapes, if it is set to
+	err := encoder.Encode(shown)
+	return out.Bytes(), err
+}
+
+// FairKeysOf returns the keys by which a rule refuses the heaviest first, if it does.
+func FairKeysOf(r Rule) []Key { return valueOf[[]Key](r, "fairBy") }
+
+func fairByField(preview Preview) Field {
+	return Field{
+		Path: "fairBy", Preview: preview, Export: Noted("Sentinel refuses whoever comes next, and not the heaviest keys first"),
+		Control: Commas, Label: "Refuse the heaviest first, by", Example: "header:X-User-Id, ip",
+		Help: "When there is not room for all, those who send most are refused first. Each key is judged by itself.",
+	}
+}
+
+// zeroCeiling is said of a written 0: other limits refuse all at 0, and this one would have no ceiling.
+const zeroCeiling = "is a ceiling for algorithm adaptive: write 1 or more, or leave it out; to refuse all, use algorithm concurrency"
+
+func (c checker) adaptive(l *Limit) {
+	c.must(l.Threshold == math.Trunc(l.Threshold), "threshold", "must be a whole number of calls for algorithm adaptive")
+	c.must(len(l.Key) == 0, "key", "does not apply to algorithm adaptive, which finds one total; to tell callers apart, use fairBy")
+	c.must(l.Scope != Cluster, "scope", "algorithm adaptive needs no cluster scope: each instance finds its own share")
+	c.must(l.Related == "", "related", "does not apply to algorithm adaptive, which times the calls that it admits")
+	const needless = "does not apply to algorithm adaptive"
+	c.must(l.Window == Duration(time.Second), "window", needless)
+	c.must(l.WarmUp == 0, "warmUp", needless)
+	c.must(l.Cost == 1, "cost", needless)
+}
+
+func (c checker) limitFairness(l *Limit) {
+	if len(l.FairBy) == 0 {
+		return
+	}
+	c.must(len(l.Key) == 0, "fairBy", "shares out one total, so it applies only to a limit without a key")
+	c.must(l.Related == "", "fairBy", "cannot be combined with related, which counts other requests than it refuses")
+	c.fairKeys(l.FairBy)
+}
+
+func (c checker) fairKeys(keys []Key) {
+	if len(keys) > MaxFairKeys {
+		c.fail("fairBy", "has more than the limit of %d keys", MaxFairKeys)
+		return
+	}
+	for i, key := range keys {
+		if slices.Contains(keys[:i], key) {
+			c.bad("fairBy", string(key), "%s is given twice")
+		}
+		c.key("fairBy", key)
+	}
+}
