@@ -59,8 +59,14 @@ var breakerSpec = KindSpec{
 				choice(SlowRatio, Written, onlyLimits),
 				choice(ErrorCount, Written, onlyLimits),
 			}},
-			{Path: "threshold", Export: Written, Preview: onlyLimits, Label: "Threshold", Help: "A ratio from 0 to 1, or a number of errors."},
-			{Path: "slowerThan", Export: Written, Preview: onlyLimits, Label: "A call is slow after", Example: "500ms", When: "strategy=slow-ratio"},
+			{
+				Path: "threshold", Export: Written, Preview: onlyLimits,
+				Label: "Threshold", Help: "A ratio from 0 to 1, or a number of errors.",
+			},
+			{
+				Path: "slowerThan", Export: Written, Preview: onlyLimits,
+				Label: "A call is slow after", Example: "500ms", When: "strategy=slow-ratio",
+			},
 			{Path: "window", Export: Written, Preview: onlyLimits, NeverZero: true, Label: "Window", Example: "10s"},
 			{Path: "minRequests", Export: Written, Preview: onlyLimits, NeverZero: true, Label: "Fewest calls to judge by", Example: "5"},
 			{Path: "openFor", Export: Written, Preview: onlyLimits, NeverZero: true, Label: "Stays open for", Example: "10s"},

@@ -32,7 +32,10 @@ var corsFields = []Field{
 		Help: "One to a line; * stands for any part of a host. The gateway then answers preflights itself.",
 	},
 	{Path: "cors.methods", Preview: Inert, Control: Commas, Label: "Methods", Example: "GET, POST", Help: "Leave empty for all."},
-	{Path: "cors.headers", Preview: Inert, Control: Commas, Label: "Request headers", Example: "Authorization", Help: "Leave empty for all."},
+	{
+		Path: "cors.headers", Preview: Inert,
+		Control: Commas, Label: "Request headers", Example: "Authorization", Help: "Leave empty for all.",
+	},
 	{Path: "cors.exposeHeaders", Preview: Inert, Control: Commas, Label: "Response headers that a page may read", Example: "X-Request-Id"},
 	{Path: "cors.credentials", Preview: Inert, Control: Checkbox, Label: "Allow cookies and other credentials"},
 	{Path: "cors.maxAge", Preview: Inert, NeverZero: true, Label: "Browsers remember a preflight for", Example: "30m"},

@@ -32,7 +32,10 @@ var methodsField = Field{
 
 var moreToMatch = FormSection{Title: "More to match", Fields: []Field{
 	{Path: "match.regex", Export: Written, Preview: otherRequests, Control: Lines, Label: "Paths by regular expression"},
-	{Path: "match.hosts", Export: onlyPaths, Preview: otherRequests, Control: Commas, Label: "Hosts", Example: "shop.example, *.shop.example"},
+	{
+		Path: "match.hosts", Export: onlyPaths, Preview: otherRequests,
+		Control: Commas, Label: "Hosts", Example: "shop.example, *.shop.example",
+	},
 	{Path: "match.headers", Export: onlyPaths, Preview: otherRequests, Control: Filters, Label: "Headers", Example: "X-Env: canary"},
 	{Path: "match.query", Export: onlyPaths, Preview: otherRequests, Control: Filters, Label: "Query", Example: "channel: app"},
 }}

@@ -117,7 +117,7 @@ func TestTableIsExportedAsStated(t *testing.T) {
 
 func TestTableIsModelledAsStated(t *testing.T) {
 	read := fieldsRead(t, []string{"forecast", "meter"}, "./internal/console/tuning")
-	checkPromise(t, read, "is stated as Modelled, but no tuning/forecast*.go or meter*.go reads", func(_ *rules.KindSpec, s rules.Choice) bool {
+	checkPromise(t, read, "is stated as Modelled, but no tuning/{forecast,meter}*.go reads", func(_ *rules.KindSpec, s rules.Choice) bool {
 		return s.Preview == rules.Modelled
 	})
 }
