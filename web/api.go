@@ -2,14 +2,18 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
+	"go/token"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/go-chi/chi/v5"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/rules"
@@ -21,66 +25,61 @@ const maxAPIBody = rules.MaxFileSize + 4<<20
 
 var errTooManyValues = fault.New(fault.TooLarge, "the request body is over the limit of %d values", wire.MaxValues)
 
-// A call is an API handler: what it returns is the answer.
-type call func(r *http.Request, actor record.Actor) (any, error)
+// An apiHandler carries out a call: it gets the call's parameters and request, and returns its answer.
+type apiHandler[Params, Request, Answer any] func(*http.Request, record.Actor, Params, Request) (Answer, error)
 
-type object = map[string]any
-
-func (s *Server) apiRoutes(r chi.Router) {
-	r.Get("/apps", s.api(s.listApps))
-	r.Post("/apps", s.api(s.createApp))
-	r.Post("/apps/{app}/archive", s.api(s.setArchived(true)))
-	r.Post("/apps/{app}/restore", s.api(s.setArchived(false)))
-	r.Get("/apps/{app}/rules", s.api(s.getRules))
-	r.Put("/apps/{app}/rules", s.api(s.putRules))
-	r.Post("/apps/{app}/rollback", s.api(s.rollBack))
-	r.Post("/apps/{app}/import", s.api(s.importRules))
-	r.Get("/apps/{app}/releases", s.api(s.listReleases))
-	r.Get("/apps/{app}/diff", s.api(s.getDiff))
-	r.Get("/apps/{app}/instances", s.api(s.listInstances))
-	r.Get("/apps/{app}/traffic", s.api(s.getTraffic))
-	r.Get("/apps/{app}/uplink", s.serve(s.bearer, s.uplink, 0, writeProblem))
-	s.insightAPI(r)
-	s.planAPI(r)
-	s.alertAPIRoutes(r)
-	r.Get("/audit", s.api(s.getAudit))
-	r.Get("/audit/export", s.serve(s.bearer, s.exportAudit, 0, writeProblem))
-	r.Get("/signing-key", s.api(s.getSigningKey))
-	r.Get("/tokens", s.api(s.listTokens))
-	r.Post("/tokens", s.api(s.issueToken))
-	r.Delete("/tokens/{id}", s.api(s.revokeToken))
-	r.Get("/users", s.api(s.listUsers))
-	r.Post("/users", s.api(s.addUser))
-	r.Put("/users/{name}", s.api(s.updateUser))
-	r.Post("/users/{name}/password-link", s.api(s.issuePasswordLink))
-	s.sentinelAPIRoutes(r)
-	s.tuningAPIRoutes(r)
-	r.Get("/openapi.json", serveOpenAPI)
-	r.NotFound(func(w http.ResponseWriter, r *http.Request) { refuseRoute(w, r, http.StatusNotFound) })
-	r.MethodNotAllowed(func(w http.ResponseWriter, r *http.Request) { refuseRoute(w, r, http.StatusMethodNotAllowed) })
+type apiRouter struct {
+	server *Server
+	routes chi.Router
 }
 
-func refuseRoute(w http.ResponseWriter, r *http.Request, status int) {
-	problem := rules.Problem{}.Saying("the API has no %s %s; /api/v1/openapi.json lists its calls", r.Method, r.URL.Path)
-	writeProblem(w, r, record.Actor{}, failure{status: status, problems: rules.Problems{problem}})
-}
-
-func (s *Server) api(c call) http.HandlerFunc {
-	return s.serve(s.bearer, func(w http.ResponseWriter, r *http.Request, actor record.Actor) error {
-		answer, err := c(r, actor)
-		if err == nil {
-			writeJSON(w, statusOf(answer), "application/json", answer)
+// route serves a call as it is declared.
+func route[Params, Request, Answer any](to apiRouter, call api.Call[Params, Request, Answer], handle apiHandler[Params, Request, Answer]) {
+	to.raw(call.Operation, func(w http.ResponseWriter, r *http.Request, actor record.Actor) error {
+		params, err := readParams[Params](r)
+		if err != nil {
+			return err
 		}
-		return err
-	}, maxAPIBody, writeProblem)
+		var request Request
+		if call.TakesBody() {
+			if err := decode(r, &request); err != nil {
+				return err
+			}
+		}
+		answer, err := handle(r, actor, params, request)
+		if err != nil {
+			return err
+		}
+		writeJSON(w, statusOf(answer), "application/json", answer)
+		return nil
+	})
+}
+
+// raw serves a call whose handler writes the answer itself.
+func (to apiRouter) raw(op api.Operation, handle handler) {
+	who, maxBody := to.server.bearer, int64(0)
+	if op.Role == api.Public {
+		who = anyone
+	}
+	if op.TakesBody() {
+		maxBody = maxAPIBody
+	}
+	to.routes.Method(op.Method, op.Path, to.server.serve(who, handle, maxBody, writeProblem))
+}
+
+func statusOf(answer any) int {
+	if change, ok := answer.(api.Waiter); ok && change.Waits() {
+		return http.StatusAccepted
+	}
+	return http.StatusOK
 }
 
 func (s *Server) bearer(r *http.Request) (record.Actor, error) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		return record.Actor{}, fault.New(fault.Unauthenticated, "send a token, as Authorization: Bearer TOKEN")
 	}
-	return s.Auth.Bearer(r.Context(), strings.TrimSpace(token))
+	return s.Auth.Bearer(r.Context(), strings.TrimSpace(secret))
 }
 
 func writeJSON(w http.ResponseWriter, status int, contentType string, v any) {
@@ -89,41 +88,51 @@ func writeJSON(w http.ResponseWriter, status int, contentType string, v any) {
 	_ = json.NewEncoder(w).Encode(v) // fails only if the caller has left
 }
 
-// writeProblem answers in the form of RFC 9457.
 func writeProblem(w http.ResponseWriter, _ *http.Request, _ record.Actor, f failure) {
-	problem := object{"title": http.StatusText(f.status), "status": f.status, "detail": f.problems.Error(), "problems": f.problems}
-	if f.conflict != nil {
-		problem["version"], problem["conflicts"], problem["theirs"] = f.conflict.Live, f.conflict.Rules, f.conflict.Theirs
-		problem["by"], problem["outsideFile"] = f.conflict.By, f.conflict.OutsideFile
+	problem := api.Error{Title: http.StatusText(f.status), Status: f.status, Detail: f.problems.Error(), Problems: f.problems}
+	if c := f.conflict; c != nil {
+		problem.Conflict = &api.Conflict{Version: c.Live, Rules: c.Rules, Theirs: c.Theirs, By: c.By, OutsideFile: c.OutsideFile}
 	}
 	if f.status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	writeJSON(w, f.status, "application/problem+json", problem)
+	writeJSON(w, f.status, api.ErrorContentType, problem)
 }
 
 // decode reads the request's body, which must be one JSON object with no unknown field.
-func decode[T any](r *http.Request) (body T, err error) {
+func decode(r *http.Request, body any) error {
 	text, err := io.ReadAll(r.Body)
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return body, err
-	} else if err != nil {
-		return body, fault.New(fault.Malformed, "the body is not the JSON object that this call takes: %s", err)
+	if err != nil {
+		return badBody(err)
 	}
-	if !wire.WithinMaxValues(text) {
-		return body, errTooManyValues
+	if !wire.WithinMaxValues(text, api.RuleFileFields...) {
+		return errTooManyValues
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(&body); err == nil {
-		if _, err = decoder.Token(); errors.Is(err, io.EOF) {
-			return body, nil
-		} else if err == nil {
-			err = errors.New("more follows the object")
-		}
+	if err := decoder.Decode(body); err != nil {
+		return badBody(err)
+	}
+	_, err = decoder.Token()
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return badBody(cmp.Or(err, errors.New("more follows the object")))
+}
+
+// badBody words an error of reading a body.
+func badBody(err error) error {
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return err
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		return body, fault.Field(wrong.Field, "this field cannot be a JSON %s", wrong.Value)
+		return fault.Field(jsonPath(wrong.Field), "this field cannot be a JSON %s", wrong.Value)
 	}
-	return body, fault.New(fault.Malformed, "the body is not the JSON object that this call takes: %s", strings.TrimPrefix(err.Error(), "json: "))
+	cause := strings.TrimPrefix(err.Error(), "json: ")
+	return fault.New(fault.Malformed, "the body is not the JSON object that this call takes: %s", cause)
+}
+
+// jsonPath takes out of a field's path the Go names of embedded structs, which encoding/json puts there.
+func jsonPath(field string) string {
+	return strings.Join(slices.DeleteFunc(strings.Split(field, "."), token.IsExported), ".")
 }

@@ -1,89 +1,110 @@
 package web
 
 import (
-	"encoding/json"
 	"net/http"
+	"slices"
 	"time"
 
-	"github.com/go-chi/chi/v5"
-
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/fault"
-	"github.com/sluice-gateway/sluice/internal/rules"
-	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
-const listedKeys = 100
+// How far calls look back unless they are given a period.
+const (
+	usualTrafficSpan = 5 * time.Minute
+	usualTopKeysSpan = time.Minute
+	usualPreviewSpan = time.Hour
+	usualAdviceSpan  = 24 * time.Hour
+)
 
-func (s *Server) insightAPI(r chi.Router) {
-	r.Get("/apps/{app}/top-keys", s.api(s.getTopKeys))
-	r.Post("/apps/{app}/key", s.api(s.treatKey))
-	r.Get("/apps/{app}/refusals", s.api(s.listRefusals))
-	r.Post("/apps/{app}/explain", s.api(s.explainRequest))
+// period fills in the ends that a call was not given: it lasts span, and ends now.
+func period(givenFrom, givenTo *time.Time, span time.Duration) (from, to time.Time) {
+	to = orElse(givenTo, time.Now())
+	return orElse(givenFrom, to.Add(-span)), to
 }
 
-func (s *Server) getTopKeys(r *http.Request, actor record.Actor) (any, error) {
-	q := params{Values: r.URL.Query()}
-	to := q.time("to", time.Now())
-	from, limit := q.time("from", to.Add(-time.Minute)), q.number("limit", 1, listedKeys)
-	if q.err != nil {
-		return nil, q.err
-	}
-	return s.Insight.TopKeys(r.Context(), actor, appOf(r), q.text("rule"), from, to, int(limit))
+func (s *Server) getOverview(r *http.Request, actor record.Actor, _, _ api.None) (record.Overview, error) {
+	return s.Insight.Overview(r.Context(), actor)
 }
 
-func (s *Server) treatKey(r *http.Request, actor record.Actor) (any, error) {
-	body, err := decode[struct {
-		editBody
-		wire.KeyID
-		Rule      string   `json:"rule"`
-		Threshold *float64 `json:"threshold"`
-		Block     bool     `json:"block"`
-		Unblock   bool     `json:"unblock"`
-	}](r)
+func (s *Server) getTraffic(r *http.Request, actor record.Actor, p api.TrafficParams, _ api.None) (record.Traffic, error) {
+	series, err := seriesOf(p)
 	if err != nil {
-		return nil, err
+		return record.Traffic{}, err
 	}
-	switch {
-	case body.Unblock && !body.Block && body.Threshold == nil:
-		return s.submit(r, actor, body.editBody, control.UnblockKey(body.Rule, body.KeyID))
-	case body.Unblock || body.Block == (body.Threshold != nil):
-		return nil, fault.Field("threshold", "give the key either a threshold or a block")
-	case body.Block:
-		return s.submit(r, actor, body.editBody, control.BlockKey(body.Rule, body.KeyID))
-	case body.Missing:
-		return nil, fault.Field("missing", "requests that lack the key can be blocked by address, but have no threshold of their own")
-	}
-	return s.submit(r, actor, body.editBody, control.SetKeyThreshold(body.Rule, body.Key, *body.Threshold))
+	from, to := period(p.From, p.To, usualTrafficSpan)
+	return s.Insight.Traffic(r.Context(), actor, p.App, series, from, to, p.Step)
 }
 
-func (p *params) refusalFilter() record.RefusalFilter {
-	return record.RefusalFilter{Search: p.text("q"), Rule: p.text("rule"), From: p.time("from", time.Time{}), To: p.time("to", time.Time{}), Limit: p.limit()}
-}
-
-func (s *Server) listRefusals(r *http.Request, actor record.Actor) (any, error) {
-	q := params{Values: r.URL.Query()}
-	filter := q.refusalFilter()
-	if q.err != nil {
-		return nil, q.err
+// seriesOf returns the one of resource, rule and instance that is given, or the total if none is.
+func seriesOf(p api.TrafficParams) (record.Series, error) {
+	given := slices.DeleteFunc([]record.Series{
+		{Kind: record.ResourceSeries, Name: p.Resource}, {Kind: record.RuleSeries, Name: p.Rule}, {Kind: record.InstanceSeries, Name: p.Instance},
+	}, func(s record.Series) bool { return s.Name == "" })
+	switch len(given) {
+	case 0:
+		return record.Series{Kind: record.TotalSeries}, nil
+	case 1:
+		return given[0], nil
 	}
-	return s.Insight.Refusals(r.Context(), actor, appOf(r), filter)
+	return record.Series{}, fault.Field(string(given[1].Kind), "give only one of resource, rule and instance").WithKind(fault.Malformed)
 }
 
-func (s *Server) explainRequest(r *http.Request, actor record.Actor) (any, error) {
-	body, err := decode[struct {
-		record.Probe
-		Rules json.RawMessage `json:"rules"`
-	}](r)
+func (s *Server) listResources(r *http.Request, actor record.Actor, p api.OfApp, _ api.None) (api.ResourceList, error) {
+	resources, err := s.Insight.Resources(r.Context(), actor, p.App)
+	return api.ResourceList{Resources: resources}, err
+}
+
+func (s *Server) getTopKeys(r *http.Request, actor record.Actor, p api.TopKeysParams, _ api.None) (record.TopKeys, error) {
+	from, to := period(p.From, p.To, usualTopKeysSpan)
+	return s.Insight.TopKeys(r.Context(), actor, p.App, p.Rule, from, to, int(p.Limit))
+}
+
+func (s *Server) listRefusals(r *http.Request, actor record.Actor, p api.RefusalsParams, _ api.None) (record.Refusals, error) {
+	return s.Insight.Refusals(r.Context(), actor, p.App, p.Filter())
+}
+
+func (s *Server) explainRequest(r *http.Request, actor record.Actor, p api.OfApp, body api.Probe) (record.Explanation, error) {
+	if !body.Rules.Given() {
+		return s.Insight.Explain(r.Context(), actor, p.App, body.Probe, nil)
+	}
+	draft, err := body.Rules.Parse()
 	if err != nil {
-		return nil, err
+		return record.Explanation{}, err
 	}
-	var draft *rules.Set
-	if body.Rules != nil && string(body.Rules) != "null" {
-		if draft, err = parseRulesField(body.Rules); err != nil {
-			return nil, err
-		}
+	return s.Insight.Explain(r.Context(), actor, p.App, body.Probe, draft)
+}
+
+func (s *Server) previewRules(r *http.Request, actor record.Actor, p api.PreviewParams, body api.DraftRules) (record.Forecast, error) {
+	set, err := wholeSet(body.Rules)
+	if err != nil {
+		return record.Forecast{}, err
 	}
-	return s.Insight.Explain(r.Context(), actor, appOf(r), body.Probe, draft)
+	from, to := period(p.From, p.To, usualPreviewSpan)
+	return s.Insight.Forecast(r.Context(), actor, control.Edit{App: p.App, Base: control.Live, Change: control.ReplaceAll(set)}, from, to)
+}
+
+func (s *Server) previewPlan(r *http.Request, actor record.Actor, p api.PlanPreviewParams, _ api.None) (record.Forecast, error) {
+	from, to := period(p.From, p.To, usualPreviewSpan)
+	return s.Insight.PlanForecast(r.Context(), actor, p.ID, p.App, from, to)
+}
+
+func (s *Server) getAdvice(r *http.Request, actor record.Actor, p api.AdviceParams, _ api.None) (api.AdviceList, error) {
+	from, to := period(p.From, p.To, usualAdviceSpan)
+	advice, err := s.Insight.Advice(r.Context(), actor, p.App, p.Resource, from, to)
+	return api.AdviceList{Advice: advice}, err
+}
+
+func (s *Server) getLint(r *http.Request, actor record.Actor, p api.OfApp, _ api.None) (record.Lint, error) {
+	return s.Insight.Lint(r.Context(), actor, p.App, nil)
+}
+
+func (s *Server) lintRules(r *http.Request, actor record.Actor, p api.OfApp, body api.DraftRules) (record.Lint, error) {
+	set, err := wholeSet(body.Rules)
+	if err != nil {
+		return record.Lint{}, err
+	}
+	return s.Insight.Lint(r.Context(), actor, p.App, set)
 }

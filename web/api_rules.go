@@ -1,128 +1,103 @@
 package web
 
 import (
-	"encoding/json"
 	"net/http"
+	"time"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
-// editBody is what every call that changes rules takes.
-type editBody struct {
-	BaseVersion *int64 `json:"baseVersion"` // the live version if absent
-	Reason      string `json:"reason"`
-	DryRun      bool   `json:"dryRun"`
-	Override    bool   `json:"override"`
-	Digest      string `json:"digest"` // of a dry run's outcome
-	record.Terms
-
-	keepTemporary bool
-	apply         control.Apply
-}
-
-func (s *Server) submit(r *http.Request, actor record.Actor, body editBody, change control.Change) (record.Outcome, error) {
-	edit := control.Edit{
-		App: appOf(r), Base: control.Live, Reason: body.Reason, Change: change,
-		Terms: body.Terms, Override: body.Override, KeepTemporary: body.keepTemporary, Shown: body.Digest, Apply: body.apply,
+// submit publishes or previews an edit that has its app and its change, on the terms of a request.
+func (s *Server) submit(r *http.Request, actor record.Actor, body api.Edit, edit control.Edit) (api.Outcome, error) {
+	if body.Base != nil && *body.Base < 0 {
+		return api.Outcome{}, fault.Field("baseVersion", "a version is not negative")
 	}
-	if body.BaseVersion != nil {
-		if edit.Base = *body.BaseVersion; edit.Base < 0 {
-			return record.Outcome{}, fault.Field("baseVersion", "a version is not negative")
-		}
-	}
+	edit.Base = orElse(body.Base, control.Live)
+	edit.Reason, edit.Terms, edit.Override, edit.Shown = body.Reason, body.Terms, body.Override, body.Digest
+	carryOut := s.Control.Publish
 	if body.DryRun {
-		return s.Control.Preview(r.Context(), actor, edit)
+		carryOut = s.Control.Preview
 	}
-	return s.Control.Publish(r.Context(), actor, edit)
+	outcome, err := carryOut(r.Context(), actor, edit)
+	return api.Outcome{Outcome: outcome}, err
 }
 
-func (s *Server) getRules(r *http.Request, actor record.Actor) (any, error) {
-	q := params{Values: r.URL.Query()}
-	version := q.number("version", 0, control.Live)
-	if q.err != nil {
-		return nil, q.err
-	}
-	return s.Control.Rules(r.Context(), actor, appOf(r), version)
+func (s *Server) getRules(r *http.Request, actor record.Actor, p api.RulesParams, _ api.None) (api.Rules, error) {
+	release, err := s.Control.Rules(r.Context(), actor, p.App, orElse(p.Version, control.Live))
+	return api.Rules{Version: release.Version, Rules: api.RuleSet{RuleFile: api.RuleFileOf(release.Set)}}, err
 }
 
-func (s *Server) putRules(r *http.Request, actor record.Actor) (any, error) {
-	body, err := decode[struct {
-		editBody
-		Rules         json.RawMessage `json:"rules"`
-		KeepTemporary bool            `json:"keepTemporary"`
-		FromFile      bool            `json:"fromFile"`
-		Overwrite     bool            `json:"overwrite"`
-	}](r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Server) putRules(r *http.Request, actor record.Actor, p api.OfApp, body api.RulesEdit) (api.Outcome, error) {
 	// Either default would let a slip replace the rules unseen.
-	if body.BaseVersion == nil && !body.FromFile {
-		return nil, fault.Field("baseVersion", "give the version that these rules are based on, or 0 for a new app")
+	if body.Base == nil && !body.FromFile {
+		return api.Outcome{}, fault.Field("baseVersion", "give the version that these rules are based on, or 0 for a new app")
 	}
-	if body.Rules == nil || string(body.Rules) == "null" {
+	set, err := wholeSet(body.Rules)
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	return s.submit(r, actor, body.Edit, control.Edit{
+		App: p.App, Change: control.ReplaceAll(set),
+		KeepTemporary: body.KeepTemporary, Apply: control.Apply{FromFile: body.FromFile, Overwrite: body.Overwrite},
+	})
+}
+
+// wholeSet reads the rules of a request that needs them.
+func wholeSet(file api.RuleFile) (*rules.Set, error) {
+	if !file.Given() {
 		return nil, fault.Field("rules", "give the whole rule set, or {} for none")
 	}
-	set, err := parseRulesField(body.Rules)
-	if err != nil {
-		return nil, err
-	}
-	body.keepTemporary = body.KeepTemporary
-	body.apply = control.Apply{FromFile: body.FromFile, Overwrite: body.Overwrite}
-	return s.submit(r, actor, body.editBody, control.ReplaceAll(set))
+	return file.Parse()
 }
 
-// parseRulesField reads a rule set, or a string that holds a rule file.
-func parseRulesField(file []byte) (*rules.Set, error) {
-	if text := ""; file[0] == '"' && json.Unmarshal(file, &text) == nil {
-		file = []byte(text)
-	}
-	return rules.Parse(file)
+func (s *Server) rollBack(r *http.Request, actor record.Actor, p api.OfApp, body api.RollbackEdit) (api.Outcome, error) {
+	return s.submit(r, actor, body.Edit, control.Edit{App: p.App, Change: control.RollBack(body.To, body.Rule)})
 }
 
-func (s *Server) rollBack(r *http.Request, actor record.Actor) (any, error) {
-	body, err := decode[struct {
-		editBody
-		To   int64  `json:"to"`
-		Rule string `json:"rule"`
-	}](r)
-	if err != nil {
-		return nil, err
+func (s *Server) treatKey(r *http.Request, actor record.Actor, p api.OfApp, body api.KeyEdit) (api.Outcome, error) {
+	edit := control.Edit{App: p.App}
+	switch {
+	case body.Unblock && !body.Block && body.Threshold == nil:
+		edit.Change = control.UnblockKey(body.Rule, body.KeyID)
+	case body.Unblock || body.Block == (body.Threshold != nil):
+		return api.Outcome{}, fault.Field("threshold", "give the key either a threshold or a block")
+	case body.Block:
+		edit.Change = control.BlockKey(body.Rule, body.KeyID)
+	case body.Missing:
+		return api.Outcome{}, fault.Field("missing", "requests that lack the key can be blocked by address, but have no threshold of their own")
+	default:
+		edit.Change = control.SetKeyThreshold(body.Rule, body.Key, *body.Threshold)
 	}
-	return s.submit(r, actor, body.editBody, control.RollBack(body.To, body.Rule))
+	return s.submit(r, actor, body.Edit, edit)
 }
 
-func (s *Server) listReleases(r *http.Request, actor record.Actor) (any, error) {
-	q := params{Values: r.URL.Query()}
-	before, limit := q.number("before", 0, 0), q.limit()
-	if q.err != nil {
-		return nil, q.err
+// usualShadow is how long all limits stay in shadow unless someone says otherwise.
+const usualShadow = rules.Duration(30 * time.Minute)
+
+func (s *Server) shadowLimits(r *http.Request, actor record.Actor, p api.OfApp, body api.Edit) (api.Outcome, error) {
+	if body.ExpiresIn == nil {
+		body.ExpiresIn = new(usualShadow)
 	}
-	releases, err := s.Insight.History(r.Context(), actor, appOf(r), q.Get("rule"), before, limit)
-	return object{"releases": releases}, err
+	return s.submit(r, actor, body, control.Edit{App: p.App, Change: control.ShadowLimits()})
 }
 
-func (s *Server) getDiff(r *http.Request, actor record.Actor) (any, error) {
-	q := params{Values: r.URL.Query()}
-	from, to := q.number("from", 0, 0), q.number("to", 0, control.Live)
-	if q.err != nil {
-		return nil, q.err
-	}
-	changes, err := s.Insight.Diff(r.Context(), actor, appOf(r), from, to)
-	return object{"changes": changes}, err
+func (s *Server) listReleases(r *http.Request, actor record.Actor, p api.ReleasesParams, _ api.None) (api.ReleaseList, error) {
+	releases, err := s.Insight.History(r.Context(), actor, p.App, p.Rule, p.Before, int(p.Limit))
+	return api.ReleaseList{Releases: releases}, err
+}
+
+func (s *Server) getDiff(r *http.Request, actor record.Actor, p api.DiffParams, _ api.None) (api.Diff, error) {
+	changes, err := s.Insight.Diff(r.Context(), actor, p.App, p.From, orElse(p.To, control.Live))
+	return api.Diff{Changes: changes}, err
 }
 
 // maxAuditChanges bounds an entry; the diff of its release has all its changes.
 const maxAuditChanges = 1000
 
-func (s *Server) getAudit(r *http.Request, actor record.Actor) (any, error) {
-	q := params{Values: r.URL.Query()}
-	filter := q.auditFilter(maxAuditChanges)
-	if q.err != nil {
-		return nil, q.err
-	}
-	return s.Insight.Audit(r.Context(), actor, filter)
+func (s *Server) getAudit(r *http.Request, actor record.Actor, p api.AuditParams, _ api.None) (record.AuditPage, error) {
+	return s.Insight.Audit(r.Context(), actor, p.Page(maxAuditChanges))
 }

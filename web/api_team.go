@@ -2,69 +2,46 @@ package web
 
 import (
 	"net/http"
-	"strconv"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/auth"
 )
 
-func (s *Server) listTokens(r *http.Request, actor record.Actor) (any, error) {
+func (s *Server) listTokens(r *http.Request, actor record.Actor, _, _ api.None) (api.TokenList, error) {
 	tokens, err := s.Auth.Tokens(r.Context(), actor)
-	return object{"tokens": tokens}, err
+	return api.TokenList{Tokens: tokens}, err
 }
 
-func (s *Server) issueToken(r *http.Request, actor record.Actor) (any, error) {
-	body, err := decode[struct {
-		App  string `json:"app"`
-		Name string `json:"name"`
-	}](r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Server) issueToken(r *http.Request, actor record.Actor, _ api.None, body api.NewToken) (api.IssuedToken, error) {
 	token, secret, err := s.Auth.IssueToken(r.Context(), actor, body.App, body.Name)
-	return struct {
-		record.Token
-		Secret string `json:"token"`
-	}{token, secret}, err
+	return api.IssuedToken{Token: token, Secret: secret}, err
 }
 
-func (s *Server) revokeToken(r *http.Request, actor record.Actor) (any, error) {
-	id, _ := strconv.ParseInt(pathValue(r, "id"), 10, 64) // no token has the ID 0
-	return object{}, s.Auth.RevokeToken(r.Context(), actor, id)
+func (s *Server) revokeToken(r *http.Request, actor record.Actor, p api.ByID, _ api.None) (api.Done, error) {
+	return api.Done{}, s.Auth.RevokeToken(r.Context(), actor, p.ID)
 }
 
-func (s *Server) listUsers(r *http.Request, actor record.Actor) (any, error) {
+func (s *Server) listUsers(r *http.Request, actor record.Actor, _, _ api.None) (api.UserList, error) {
 	users, err := s.Auth.Users(r.Context(), actor)
-	return object{"users": users}, err
+	return api.UserList{Users: users}, err
 }
 
-func (s *Server) addUser(r *http.Request, actor record.Actor) (any, error) {
-	body, err := decode[struct {
-		Name     string `json:"name"`
-		Password string `json:"password"`
-		record.Rights
-	}](r)
-	if err != nil {
-		return nil, err
-	}
+func (s *Server) addUser(r *http.Request, actor record.Actor, _ api.None, body api.NewUser) (api.AddedUser, error) {
 	link, err := s.Auth.AddUser(r.Context(), actor, body.Name, body.Password, body.Rights)
 	if link == "" {
-		return object{}, err
+		return api.AddedUser{}, err
 	}
-	return object{"link": linkURL(r, link)}, err
+	return api.AddedUser{Link: linkURL(r, link)}, err
 }
 
-func (s *Server) updateUser(r *http.Request, actor record.Actor) (any, error) {
-	body, err := decode[record.UserEdit](r)
-	if err != nil {
-		return nil, err
-	}
-	return object{}, s.Auth.UpdateUser(r.Context(), actor, pathValue(r, "name"), body)
+func (s *Server) updateUser(r *http.Request, actor record.Actor, p api.ByName, edit record.UserEdit) (api.Done, error) {
+	return api.Done{}, s.Auth.UpdateUser(r.Context(), actor, p.Name, edit)
 }
 
-func (s *Server) issuePasswordLink(r *http.Request, actor record.Actor) (any, error) {
-	link, err := s.Auth.PasswordLink(r.Context(), actor, pathValue(r, "name"))
-	return object{"link": linkURL(r, link)}, err
+func (s *Server) issuePasswordLink(r *http.Request, actor record.Actor, p api.ByName, _ api.None) (api.PasswordLink, error) {
+	link, err := s.Auth.PasswordLink(r.Context(), actor, p.Name)
+	return api.PasswordLink{Link: linkURL(r, link)}, err
 }
 
 func linkURL(r *http.Request, secret string) string { return origin(r) + auth.LinkPath(secret) }

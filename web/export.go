@@ -15,8 +15,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/insight"
+	"github.com/sluice-gateway/sluice/internal/fault"
 )
 
 // An exporter writes the audit in one format.
@@ -26,9 +28,11 @@ type exporter interface {
 }
 
 func (s *Server) exportAudit(w http.ResponseWriter, r *http.Request, actor record.Actor) error {
-	q := params{Values: r.URL.Query()}
-	filter := q.auditFilter(0)
-	file := &download{w: w, extension: cmp.Or(strings.ToLower(q.text("format")), "csv")}
+	p, err := readParams[api.ExportParams](r)
+	if err != nil {
+		return err
+	}
+	file := &download{w: w, extension: cmp.Or(strings.ToLower(p.Format), "csv")}
 	out := bufio.NewWriterSize(file, 64<<10)
 	var sink exporter
 	switch file.extension {
@@ -37,13 +41,10 @@ func (s *Server) exportAudit(w http.ResponseWriter, r *http.Request, actor recor
 	case "json":
 		file.contentType, sink = "application/json", newJSONExport(out)
 	default:
-		q.fail("format", "the format must be csv or json")
-	}
-	if q.err != nil {
-		return q.err
+		return fault.Field("format", "the format must be csv or json").WithKind(fault.Malformed)
 	}
 	// An export may outlast a call's time limit; it ends when its reader leaves or stalls.
-	err := s.Insight.ExportAudit(context.WithoutCancel(r.Context()), actor, filter, sink)
+	err = s.Insight.ExportAudit(context.WithoutCancel(r.Context()), actor, p.Filter(), sink)
 	if err == nil {
 		err = sink.end()
 	}

@@ -65,6 +65,6 @@ func (s *Server) changePassword(r *http.Request, actor record.Actor) (reply, err
 }
 
 func (s *Server) revokeTokenForm(r *http.Request, actor record.Actor) (reply, error) {
-	_, err := s.revokeToken(r, actor)
+	err := s.Auth.RevokeToken(r.Context(), actor, pathID(r, "id"))
 	return redirect(localPath(r.PostForm.Get("next"))), err
 }

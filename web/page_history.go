@@ -3,6 +3,7 @@ package web
 import (
 	"net/http"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/ui"
 )
@@ -42,11 +43,10 @@ func (s *Server) auditPage(r *http.Request, actor record.Actor) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	q := params{Values: r.Form}
-	filter := q.auditFilter(ui.AuditChanges)
-	if q.err != nil {
-		return reply{}, q.err
+	p, err := readParams[api.AuditParams](r)
+	if err != nil {
+		return reply{}, err
 	}
-	entries, err := s.Insight.Audit(r.Context(), actor, filter)
+	entries, err := s.Insight.Audit(r.Context(), actor, p.Page(ui.AuditChanges))
 	return show(ui.Audit(entries, apps, ui.Form{Values: r.Form})), err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/a-h/templ"
 	"github.com/go-chi/chi/v5"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/fault"
@@ -19,6 +20,9 @@ import (
 	"github.com/sluice-gateway/sluice/internal/wire"
 	"github.com/sluice-gateway/sluice/ui"
 )
+
+// listedKeys is how many keys the page of one limit shows.
+const listedKeys = 100
 
 // With no limit chosen, the page of hot keys shows this many, with this many keys each.
 const (
@@ -76,12 +80,11 @@ func (s *Server) keyForm(r *http.Request, actor record.Actor, app ui.AppPage) (r
 }
 
 func (s *Server) refusalsPage(r *http.Request, actor record.Actor, app ui.AppPage) (reply, error) {
-	q := params{Values: r.Form}
-	filter := q.refusalFilter()
-	if q.err != nil {
-		return reply{}, q.err
+	p, err := readParams[api.RefusalsParams](r)
+	if err != nil {
+		return reply{}, err
 	}
-	found, err := s.Insight.Refusals(r.Context(), actor, app.Name, filter)
+	found, err := s.Insight.Refusals(r.Context(), actor, app.Name, p.Filter())
 	return show(ui.Refusals(app, found, ui.Form{Values: r.Form})), err
 }
 

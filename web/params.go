@@ -1,11 +1,15 @@
 package web
 
 import (
+	"fmt"
+	"net/http"
 	"net/url"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/fault"
 )
@@ -50,27 +54,73 @@ func (p *params) time(name string, absent time.Time) time.Time {
 	return t
 }
 
-// series reads which of resource, rule and instance is given, or the total if none is.
-func (p *params) series() record.Series {
-	series := record.Series{Kind: record.TotalSeries}
-	for _, kind := range []record.SeriesKind{record.ResourceSeries, record.RuleSeries, record.InstanceSeries} {
-		if name := p.Get(string(kind)); name != "" {
-			if series.Name != "" {
-				p.fail(string(kind), "give only one of resource, rule and instance")
-			}
-			series = record.Series{Kind: kind, Name: name}
+// readParams reads a request's path and query into a struct that declares them; see api.Param.
+func readParams[Params any](r *http.Request) (Params, error) {
+	var declared Params
+	fields := reflect.ValueOf(&declared).Elem()
+	query := params{Values: r.URL.Query()}
+	for _, p := range api.ParamsOf(fields.Type()) {
+		target := fields.FieldByIndex(p.Index).Addr().Interface()
+		if p.InPath {
+			readPathParam(r, p, target)
+		} else {
+			query.read(p, target)
 		}
 	}
-	return series
+	return declared, query.err
 }
 
-func (p *params) auditFilter(maxChanges int) record.AuditFilter {
-	return record.AuditFilter{
-		App: p.text("app"), Rule: p.text("rule"), Actor: p.text("actor"), From: p.time("from", time.Time{}), To: p.time("to", time.Time{}),
-		Before: p.number("before", 0, 0), Limit: p.limit(), MaxChanges: maxChanges,
+func readPathParam(r *http.Request, param api.Param, target any) {
+	if id, ok := target.(*int64); ok {
+		*id = pathID(r, param.Name)
+		return
+	}
+	*target.(*string) = pathValue(r, param.Name)
+}
+
+// pathID gives 0, which nothing has as its ID, for what is not a number.
+func pathID(r *http.Request, name string) int64 {
+	id, _ := strconv.ParseInt(pathValue(r, name), 10, 64)
+	return id
+}
+
+func planOf(r *http.Request) int64 { return pathID(r, "id") }
+
+func alertID(r *http.Request) int64 { return pathID(r, "id") }
+
+// read sets target to a parameter. A pointer stays nil for one that is absent and has no default.
+func (p *params) read(param api.Param, target any) {
+	given := p.text(param.Name) != ""
+	switch target := target.(type) {
+	case *string:
+		*target = p.text(param.Name)
+		if param.Exact {
+			*target = p.Get(param.Name)
+		}
+	case *int64:
+		*target = p.number(param.Name, param.Least, param.Default)
+	case **int64:
+		if given || param.Default != 0 {
+			*target = new(p.number(param.Name, param.Least, param.Default))
+		}
+	case *time.Time:
+		*target = p.time(param.Name, time.Time{})
+	case **time.Time:
+		if given {
+			*target = new(p.time(param.Name, time.Time{}))
+		}
+	default:
+		panic(fmt.Sprintf("the parameter %s has a type that api.Param does not allow", param.Name))
 	}
 }
 
-const pageSize = 50
+// orElse returns what was given, if anything was.
+func orElse[T any](given *T, absent T) T {
+	if given == nil {
+		return absent
+	}
+	return *given
+}
 
-func (p *params) limit() int { return int(p.number("limit", 1, pageSize)) }
+// pageSize is how many items a page lists.
+const pageSize = 50

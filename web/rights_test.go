@@ -53,15 +53,16 @@ type right struct {
 
 // rights has every route. {app} is "shop", {name} the user "wei" and {id} 1.
 var rights = map[string]right{
-	"GET /healthz":             {},
-	"GET /readyz":              {},
-	"GET /assets/{version}/*":  {},
-	"GET /api/v1/openapi.json": {},
-	"GET /login":               {},
-	"POST /login":              {body: "name=wei&password=" + walkPassword},
-	"POST /logout":             {},
-	"GET /setup":               {},
-	"POST /setup":              {},
+	"GET /healthz":                  {},
+	"GET /readyz":                   {},
+	"GET /assets/{version}/*":       {},
+	"GET /api/v1/openapi.json":      {},
+	"GET /api/v1/rules.schema.json": {},
+	"GET /login":                    {},
+	"POST /login":                   {body: "name=wei&password=" + walkPassword},
+	"POST /logout":                  {},
+	"GET /setup":                    {},
+	"POST /setup":                   {},
 
 	"GET /":                     {least: anyUser},
 	"GET /search":               {least: anyUser, query: "q=o"},

@@ -75,7 +75,7 @@ func exchange(ctx context.Context, conn *websocket.Conn, answer func(context.Con
 	if err != nil {
 		return err
 	}
-	if !wire.WithinMaxValues(message) {
+	if !wire.WithinMaxValues(message, wire.EnvelopeField) {
 		return errTooManyValues
 	}
 	var up wire.Up

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/url"
+	"reflect"
 	"slices"
 )
 
@@ -14,17 +16,29 @@ const MaxMessage = MaxEnvelope + 1<<20
 // MaxValues bounds a JSON message to a console, as a value takes far more memory decoded than as text.
 const MaxValues = 500_000
 
-// WithinMaxValues goes by a message's commas. It leaves out the rule files in it, which have limits of their own.
-func WithinMaxValues(message []byte) bool {
+// WithinMaxValues goes by a message's commas. It leaves out the named fields, which hold files that have limits of their own.
+func WithinMaxValues(message []byte, fileFields ...string) bool {
 	values := func(text []byte) int { return bytes.Count(text, []byte(",")) }
-	all := values(message)
-	if all <= MaxValues {
+	count := values(message)
+	if count <= MaxValues {
 		return true
 	}
-	var files struct{ Rules, Content, Envelope json.RawMessage }
-	_ = json.Unmarshal(message, &files) // then it has none
-	return all-values(files.Rules)-values(files.Content)-values(files.Envelope) <= MaxValues
+	// A struct and not a map, so that a message with very many fields takes no memory for them.
+	fields := make([]reflect.StructField, len(fileFields))
+	for i, name := range fileFields {
+		tag := reflect.StructTag(fmt.Sprintf("json:%q", name))
+		fields[i] = reflect.StructField{Name: fmt.Sprint("File", i), Type: reflect.TypeFor[json.RawMessage](), Tag: tag}
+	}
+	files := reflect.New(reflect.StructOf(fields))
+	_ = json.Unmarshal(message, files.Interface()) // then it has none
+	for _, file := range files.Elem().Fields() {
+		count -= values(file.Bytes())
+	}
+	return count <= MaxValues
 }
+
+// EnvelopeField is the field of an Up that holds a file.
+const EnvelopeField = "envelope"
 
 // UplinkPath is where an instance of app opens its WebSocket, with its token
 // as a bearer. Each message is one JSON text: an Up or a Down.

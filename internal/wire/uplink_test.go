@@ -25,10 +25,11 @@ func TestOnlyAnEnvelopeMayHaveMoreThanMaxValues(t *testing.T) {
 	for message, want := range map[string]bool{
 		`{"clock": 1, "envelope": ` + many + `}`:     true,
 		`{"clock": 1, "reports": ` + many + `}`:      false,
+		`{"clock": 1, "rules": ` + many + `}`:        false,
 		`{"status": {"rules": ` + many + `}}`:        false,
 		`{"envelope": ` + many + `, "reports": [{},`: false,
 	} {
-		if got := WithinMaxValues([]byte(message)); got != want {
+		if got := WithinMaxValues([]byte(message), EnvelopeField); got != want {
 			t.Errorf("%.30s: got %v", message, got)
 		}
 	}

@@ -60,25 +60,23 @@ func (c Condition) AboutRule() bool { return c == BreakerOpen || c == LimitDegra
 
 // Alert says what to watch for, and whom to tell.
 type Alert struct {
-	ID          int64          `json:"id,omitempty"`
-	Name        string         `json:"name"`
-	App         string         `json:"app,omitempty"` // "" for each app
-	Condition   Condition      `json:"condition"`
+	ID          int64          `json:"id,omitempty" jsonschema_extras:"readOnly=true"`
+	Name        string         `json:"name" jsonschema:"required"`
+	App         string         `json:"app,omitempty" doc:"Absent for each app."`
+	Condition   Condition      `json:"condition" jsonschema:"required"`
 	Resource    string         `json:"resource,omitempty"`
 	Rule        string         `json:"rule,omitempty"`
 	Threshold   float64        `json:"threshold,omitempty"`
-	Window      rules.Duration `json:"window,omitempty"`
+	Window      rules.Duration `json:"window,omitempty" doc:"From 5s to 1h; 1m by default."`
 	MinRequests int64          `json:"minRequests,omitempty"`
-	For         rules.Duration `json:"for,omitempty"` // how long the condition must hold
+	For         rules.Duration `json:"for,omitempty" doc:"How long the condition must hold, such as 30s."`
 	Channels    []string       `json:"channels"`
 	Disabled    bool           `json:"disabled,omitempty"`
 
-	// Revision counts its edits. A change that gives one is refused if there has been another since.
-	Revision int64    `json:"revision,omitempty"`
-	Silence  *Silence `json:"silence,omitempty"` // while one lasts
-	// Problem says, in a list, why it cannot fire as things stand.
-	Problem *rules.Problem `json:"problem,omitempty"`
-	NamedIn int64          `json:"-"` // the release whose names Rule and Resource were saved with
+	Revision int64          `json:"revision,omitempty" doc:"Counts its edits. Send it back, and a change is refused if there has been another."`
+	Silence  *Silence       `json:"silence,omitempty" jsonschema_extras:"readOnly=true"` // while one lasts
+	Problem  *rules.Problem `json:"problem,omitempty" jsonschema_extras:"readOnly=true" doc:"Why it cannot fire as things stand."`
+	NamedIn  int64          `json:"-"` // the release whose names Rule and Resource were saved with
 }
 
 // Silence is a time in which an alert tells no channel that it fires.
@@ -90,7 +88,7 @@ type Silence struct {
 
 // SilenceRequest asks for a silence from now on.
 type SilenceRequest struct {
-	For    rules.Duration `json:"for"`
+	For    rules.Duration `json:"for" jsonschema:"required"`
 	Reason string         `json:"reason,omitempty"`
 }
 
@@ -99,7 +97,7 @@ func (a Alert) Watches(app string) bool { return !a.Disabled && (a.App == "" || 
 
 // Incident is a stretch of time in which an alert's condition holds in one app.
 type Incident struct {
-	ID        string    `json:"id,omitempty"` // the same from its start to its end, through renames too
+	ID        string    `json:"id,omitempty" doc:"The same from its start to its end, through renames too."`
 	AlertID   int64     `json:"alertId"`
 	Alert     string    `json:"alert"`
 	App       string    `json:"app"`
@@ -122,7 +120,7 @@ type LatestChange struct {
 	Time     time.Time `json:"time"`
 	Actor    string    `json:"actor"`
 	Reason   string    `json:"reason"`
-	Previous int64     `json:"previous,omitempty"` // the release to roll back to
+	Previous int64     `json:"previous,omitempty" doc:"The release to roll back to."`
 }
 
 // Caveat qualifies the end of an incident.
@@ -189,7 +187,7 @@ var ChannelKinds = []ChannelKind{Webhook, Slack, DingTalk, Feishu, WeCom}
 type Channel struct {
 	Name     string      `json:"name"`
 	Kind     ChannelKind `json:"kind"`
-	Language string      `json:"language"` // en or zh
+	Language string      `json:"language" jsonschema:"enum=en,enum=zh"` // en or zh
 	Signed   bool        `json:"signed"`
 	Waiting  int         `json:"waiting"`         // messages not yet sent
 	Error    string      `json:"error,omitempty"` // why the last attempt failed
@@ -201,9 +199,9 @@ type Channel struct {
 type ChannelEdit struct {
 	Name     string      `json:"name,omitempty"`
 	Kind     ChannelKind `json:"kind,omitempty"`
-	Language string      `json:"language,omitempty"`
-	URL      string      `json:"url,omitempty"`
-	Secret   *string     `json:"secret,omitempty"`
+	Language string      `json:"language,omitempty" jsonschema:"enum=en,enum=zh"`
+	URL      string      `json:"url,omitempty" jsonschema:"writeOnly=true"`
+	Secret   *string     `json:"secret,omitempty" jsonschema:"writeOnly=true" doc:"Empty to stop signing."`
 	// Revision, if given, refuses the edit once the channel has another.
-	Revision int64 `json:"revision,omitempty"`
+	Revision int64 `json:"revision,omitempty" doc:"If given, the edit is refused once the channel has another."`
 }

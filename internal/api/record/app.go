@@ -12,7 +12,7 @@ import (
 type App struct {
 	ID       int64  `json:"-"`
 	Name     string `json:"name"`
-	Version  int64  `json:"version"` // of the live release; 0 before the first
+	Version  int64  `json:"version" doc:"0 before the first release."`
 	Seq      int64  `json:"-"`
 	Archived bool   `json:"archived"`
 	// NeedsApproval means that a second person must approve each change.
@@ -40,12 +40,12 @@ type Release struct {
 
 // Delivery says how far a stored release has come.
 type Delivery struct {
-	Live       bool       `json:"live"` // no newer release exists
+	Live       bool       `json:"live" doc:"No newer release exists."`
 	Nacos      NacosState `json:"nacos"`
 	NacosError string     `json:"nacosError,omitempty"`
-	Applied    int        `json:"applied"`   // instances that run this release
-	Instances  int        `json:"instances"` // instances that are live or were lost lately
-	Lost       int        `json:"lost"`      // of those; what they run is not known
+	Applied    int        `json:"applied"` // instances that run this release
+	Instances  int        `json:"instances" doc:"Live or lately lost."`
+	Lost       int        `json:"lost"` // of those; what they run is not known
 	// Failures gives, for the live release, "instance: why" for each that refused it.
 	Failures []string `json:"failures,omitempty"`
 }
@@ -81,16 +81,15 @@ const (
 
 // Instance is a gateway or service as it last reported.
 type Instance struct {
-	App      string    `json:"app"`
-	ID       string    `json:"id"`
-	Kind     string    `json:"kind"`
-	Host     string    `json:"host"`
-	Address  string    `json:"address,omitempty"`
-	Presence Presence  `json:"state"`
-	Current  bool      `json:"current"` // it runs the live release
-	Since    time.Time `json:"since"`   // when this run of it was first heard
-	// Connected is when it last made its connection to a console.
-	Connected time.Time `json:"connected"`
+	App       string    `json:"app"`
+	ID        string    `json:"id"`
+	Kind      string    `json:"kind"`
+	Host      string    `json:"host"`
+	Address   string    `json:"address,omitempty"`
+	Presence  Presence  `json:"state"`
+	Current   bool      `json:"current" doc:"It runs the live release."`
+	Since     time.Time `json:"since"` // when this run of it was first heard
+	Connected time.Time `json:"connected" doc:"When it last connected; since is when this run of it first did."`
 	LastSeen  time.Time `json:"lastSeen"`
 	// ClockSkew is how many seconds its clock is ahead of the console's.
 	ClockSkew int64 `json:"clockSkewSeconds,omitempty"`

@@ -34,19 +34,18 @@ const (
 
 // AuditEntry is one thing that someone did.
 type AuditEntry struct {
-	ID      int64          `json:"id"`
-	Time    time.Time      `json:"time"`
-	Actor   string         `json:"actor"`
-	Via     string         `json:"via,omitempty"` // the API token's name
-	Action  Action         `json:"action"`
-	App     string         `json:"app,omitempty"`
-	Version int64          `json:"version,omitempty"`
-	Subject string         `json:"subject,omitempty"` // a user, a token, a login's address or a rollback's target
-	Reason  string         `json:"reason"`
-	Remark  Remark         `json:"remark,omitempty"` // Reason, if that is Sluice's own
-	Changes []rules.Change `json:"changes"`
-	// MoreChanges counts those past AuditFilter.MaxChanges.
-	MoreChanges int `json:"moreChanges,omitempty"`
+	ID          int64          `json:"id"`
+	Time        time.Time      `json:"time"`
+	Actor       string         `json:"actor"`
+	Via         string         `json:"via,omitempty" doc:"The API token's name."`
+	Action      Action         `json:"action"`
+	App         string         `json:"app,omitempty"`
+	Version     int64          `json:"version,omitempty"`
+	Subject     string         `json:"subject,omitempty"` // a user, a token, a login's address or a rollback's target
+	Reason      string         `json:"reason"`
+	Remark      Remark         `json:"remark,omitempty"` // Reason, if that is Sluice's own
+	Changes     []rules.Change `json:"changes"`
+	MoreChanges int            `json:"moreChanges,omitempty" doc:"Those past the first 1000."`
 }
 
 // AuditFilter selects a page of the audit. A zero field selects everything.
@@ -61,5 +60,5 @@ type AuditFilter struct {
 // AuditPage is a page of the audit, newest first.
 type AuditPage struct {
 	Entries []AuditEntry `json:"entries"`
-	Next    int64        `json:"next,omitempty"` // Before for the next page
+	Next    int64        `json:"next,omitempty" doc:"The value of before for the next page."`
 }

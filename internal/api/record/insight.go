@@ -13,26 +13,23 @@ const UnlistedSeries SeriesKind = "unlisted"
 
 // TopKeys is the busiest keys of one limit in a period.
 type TopKeys struct {
-	Rule string          `json:"rule"`
-	From time.Time       `json:"from"`
-	To   time.Time       `json:"to"`
-	Keys []wire.KeyCount `json:"keys"`
-	// Estimated means that Unattributed requests are in no key's count, so a count may be too low.
-	Estimated    bool  `json:"estimated"`
-	Unattributed int64 `json:"unattributed"`
-	Requests     int64 `json:"requests"` // of all keys, listed or not
-	// Blocked is what the live release denies on the limit's resource, less MoreBlocked keys that are not in Keys.
-	Blocked     []Block `json:"blocked,omitempty"`
-	MoreBlocked int     `json:"moreBlocked,omitempty"`
+	Rule         string          `json:"rule"`
+	From         time.Time       `json:"from"`
+	To           time.Time       `json:"to"`
+	Keys         []wire.KeyCount `json:"keys"`
+	Estimated    bool            `json:"estimated" doc:"A count may be too low."`
+	Unattributed int64           `json:"unattributed" doc:"Requests that are in no key's count."`
+	Requests     int64           `json:"requests"` // of all keys, listed or not
+	Blocked      []Block         `json:"blocked,omitempty" doc:"Values of the key that the live release denies on the limit's resource."`
+	MoreBlocked  int             `json:"moreBlocked,omitempty" doc:"Those left out of blocked; none is in keys."`
 }
 
 // Block is a value of a limit's key that an access list denies.
 type Block struct {
 	wire.KeyID
-	List  string `json:"list"`
-	Range string `json:"range,omitempty"` // the entry, if it denies the key as one of many addresses
-	// Until is when temporary changes will have ended so that no list denies the key.
-	Until time.Time `json:"until,omitzero"`
+	List  string    `json:"list"`
+	Range string    `json:"range,omitempty"` // the entry, if it denies the key as one of many addresses
+	Until time.Time `json:"until,omitzero" doc:"When temporary changes will have ended, so that no list denies the key."`
 }
 
 // RefusalFilter selects recent refusals.
@@ -47,11 +44,10 @@ type RefusalFilter struct {
 type Refusals struct {
 	Refusals []Refusal `json:"refusals"`
 	More     bool      `json:"more"`
-	// Since is the time of the oldest refusal that is kept of the app, if there is one.
-	Since time.Time `json:"since,omitzero"`
+	Since    time.Time `json:"since,omitzero" doc:"The oldest refusal that is kept."`
 	// Sampled means that Unlisted refusals of the period, by any rule, were counted but not described.
 	Sampled  bool  `json:"sampled"`
-	Unlisted int64 `json:"unlisted"`
+	Unlisted int64 `json:"unlisted" doc:"Refusals of the period, by any rule, that sampling left out."`
 }
 
 // Refusal is one refused request.
@@ -74,10 +70,10 @@ type Refusal struct {
 
 // Provenance is a rule as one release had it. It is zero for rules from a file.
 type Provenance struct {
-	Version    int64      `json:"version,omitempty"`
+	Version    int64      `json:"version,omitempty" doc:"The release that refused; absent for a rule file."`
 	ReleasedBy string     `json:"releasedBy,omitempty"`
 	Desc       string     `json:"desc,omitempty"`
-	Author     string     `json:"author,omitempty"` // who had last changed the rule
+	Author     string     `json:"author,omitempty" doc:"Who had last changed the rule by that release."`
 	ChangedIn  int64      `json:"changedIn,omitempty"`
 	Reason     string     `json:"reason,omitempty"` // for that change
 	Spec       rules.Rule `json:"-"`
@@ -86,10 +82,10 @@ type Provenance struct {
 // Probe describes a request: to a gateway, or to a service if it names a resource.
 type Probe struct {
 	Method   string            `json:"method,omitempty"`
-	URL      string            `json:"url,omitempty"` // or only a path and query
+	URL      string            `json:"url,omitempty" doc:"A path and query, or a whole URL."`
 	Headers  map[string]string `json:"headers,omitempty"`
-	Client   string            `json:"client,omitempty"`
-	Resource string            `json:"resource,omitempty"`
+	Client   string            `json:"client,omitempty" doc:"An IP address."`
+	Resource string            `json:"resource,omitempty" doc:"For a call in a service: its name in code."`
 	Args     []string          `json:"args,omitempty"`
 	Chain    string            `json:"chain,omitempty"`
 }

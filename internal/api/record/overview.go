@@ -7,14 +7,13 @@ import (
 
 // Overview is what needs attention now, in the apps that someone may view.
 type Overview struct {
-	Apps      int        `json:"apps"`
-	Released  bool       `json:"-"`         // any of them
-	Instances int        `json:"instances"` // live ones
-	Rate      Rate       `json:"perSecond"`
-	Refusing  []Refusing `json:"refusing"` // the busiest first
-	Failing   []Failing  `json:"failing"`  // the most errors first
-	// NeverServed names the apps that have rules, and have never had an instance connect.
-	NeverServed []string   `json:"neverServed"`
+	Apps        int        `json:"apps"`
+	Released    bool       `json:"-"`         // any of them
+	Instances   int        `json:"instances"` // live ones
+	Rate        Rate       `json:"perSecond"`
+	Refusing    []Refusing `json:"refusing"` // the busiest first
+	Failing     []Failing  `json:"failing"`  // the most errors first
+	NeverServed []string   `json:"neverServed" doc:"Apps with rules that have never had an instance."`
 	Troubles    []Trouble  `json:"troubles"`
 	Firing      []Incident `json:"firing"`
 	// FailingChannels is filled in for an admin of all apps.
@@ -35,7 +34,7 @@ func (o Overview) With(conditions ...Condition) []Trouble {
 type Refusing struct {
 	App       string  `json:"app"`
 	Rule      string  `json:"rule,omitempty"`
-	Resource  string  `json:"resource,omitempty"` // in place of a rule, which a Java instance does not name
+	Resource  string  `json:"resource,omitempty" doc:"In place of a rule, which a Java instance does not name."`
 	PerSecond float64 `json:"perSecond"`
 }
 
@@ -51,7 +50,7 @@ type Failing struct {
 type Trouble struct {
 	App       string    `json:"app"`
 	Condition Condition `json:"condition"`
-	Subject   string    `json:"subject"` // a rule, an instance, Nacos, a data ID, or the app
+	Subject   string    `json:"subject" doc:"A rule, an instance, Nacos, a data ID or the app."`
 	Detail    string    `json:"detail,omitempty"`
 	Instances int       `json:"instances,omitempty"` // on which a rule is in this state
 	Since     time.Time `json:"since,omitzero"`

@@ -36,16 +36,16 @@ const (
 
 // Terms say when a change takes itself back. The zero value never does.
 type Terms struct {
-	ExpiresIn *rules.Duration `json:"expiresIn,omitempty"` // from when it takes effect
+	ExpiresIn *rules.Duration `json:"expiresIn,omitempty" doc:"How long the change lasts from when it takes effect, such as 30m."`
 	Guard     *Guard          `json:"guard,omitempty"`
 }
 
 // Guard rolls a change back if, soon after it, too great a share of requests goes wrong.
 type Guard struct {
-	Within      rules.Duration `json:"within"`
-	MaxRefused  *float64       `json:"maxRefused,omitempty"` // of all requests, from 0 to 1
-	MaxErrors   *float64       `json:"maxErrors,omitempty"`  // of those that passed
-	MinRequests int64          `json:"minRequests,omitempty"`
+	Within      rules.Duration `json:"within" jsonschema:"required" doc:"5s to 1h."`
+	MaxRefused  *float64       `json:"maxRefused,omitempty" doc:"A share of all requests, from 0 to under 1."`
+	MaxErrors   *float64       `json:"maxErrors,omitempty" doc:"A share of those that passed."`
+	MinRequests int64          `json:"minRequests,omitempty" jsonschema:"default=20"`
 }
 
 // UsualGuard is how long a guard watches unless someone says otherwise.
@@ -55,9 +55,9 @@ const UsualGuard = rules.Duration(5 * time.Minute)
 type Breach struct {
 	App      string    `json:"app"`
 	Resource string    `json:"resource,omitempty"` // "" for all traffic
-	Errors   bool      `json:"errors"`             // else refusals
+	Errors   bool      `json:"errors" doc:"Else refusals."`
 	Bad      int64     `json:"bad"`
-	Unrouted int64     `json:"unrouted,omitempty"` // of Bad, those that matched no route
+	Unrouted int64     `json:"unrouted,omitempty" doc:"Of bad, those that matched no route."`
 	Requests int64     `json:"requests"`
 	Bound    float64   `json:"bound"`
 	Time     time.Time `json:"time"`
@@ -65,16 +65,16 @@ type Breach struct {
 
 // Intent is what a plan does to one app.
 type Intent struct {
-	App     string            `json:"app"`
+	App     string            `json:"app" jsonschema:"required"`
 	Changes []rules.Amendment `json:"changes,omitempty"`
-	Shadow  bool              `json:"shadow,omitempty"` // put every limit in shadow
+	Shadow  bool              `json:"shadow,omitempty" doc:"Put every limit in shadow."`
 }
 
 // Heading is what an author says of a plan as a whole.
 type Heading struct {
-	Name   string    `json:"name,omitempty"` // "" for one that came of a plain edit
-	Reason string    `json:"reason"`
-	Start  time.Time `json:"start,omitzero"` // zero: as soon as it is submitted and approved
+	Name   string    `json:"name,omitempty" doc:"Needed to save a plan. One that came of a plain edit has none."`
+	Reason string    `json:"reason" jsonschema:"required"`
+	Start  time.Time `json:"start,omitzero" doc:"By default, once submitted and approved."`
 	End    time.Time `json:"end,omitzero"`
 	Terms
 }
@@ -164,37 +164,30 @@ func (s PlanState) Open() bool { return s.Unstarted() || s == Running }
 type Plan struct {
 	ID int64 `json:"id"`
 	Heading
-	State PlanState `json:"state"`
-	// Action is what its start does: a change of rules, ApprovalOff, or EndPlan, KeepPlan or ExtendPlan of Target.
-	Action   Action `json:"action"`
-	Target   int64  `json:"target,omitempty"`
-	Revision int64  `json:"revision"` // counts its edits; an approval names one
-	// DiffMovedAt is the last revision that came of an edit to the live rules, which gave the plan another diff.
-	DiffMovedAt int64    `json:"diffMovedAt,omitempty"`
-	Authors     []string `json:"authors"` // all who edited or submitted it, the latest last
-	Via         string   `json:"via,omitempty"`
-	FromFile    bool     `json:"fromFile,omitempty"` // it is a request to apply the app's rule file
-	Steps       []Step   `json:"apps"`
+	State       PlanState `json:"state"`
+	Action      Action    `json:"action" doc:"What its start does: change rules, lift the need for approval, or end, keep or extend its target."`
+	Target      int64     `json:"target,omitempty" doc:"The plan that it would end, extend or keep."`
+	Revision    int64     `json:"revision"` // counts its edits; an approval names one
+	DiffMovedAt int64     `json:"diffMovedAt,omitempty" doc:"The last revision that came of an edit to the live rules."`
+	Authors     []string  `json:"authors"` // all who edited or submitted it, the latest last
+	Via         string    `json:"via,omitempty"`
+	FromFile    bool      `json:"fromFile,omitempty" doc:"It is a request to apply the app's rule file."`
+	Steps       []Step    `json:"apps"`
 
 	Created    time.Time `json:"created"`
 	Started    time.Time `json:"started,omitzero"`
 	Ends       time.Time `json:"ends,omitzero"`
-	GuardUntil time.Time `json:"guardUntil,omitzero"` // while the guard watches
+	GuardUntil time.Time `json:"guardUntil,omitzero" doc:"While the guard watches."`
 	Closed     time.Time `json:"closed,omitzero"`
 	ClosedBy   string    `json:"closedBy,omitempty"`
-	Note       string    `json:"note,omitempty"`   // why it closed
+	Note       string    `json:"note,omitempty" doc:"Why it closed."`
 	Remark     Remark    `json:"remark,omitempty"` // Note, if that is Sluice's own
 	Breach     *Breach   `json:"breach,omitempty"`
-	// Awaited are the instances whose counts the guard still needs for its verdict, though its time is over.
-	Awaited []string `json:"awaited,omitempty"`
-	// Unreached are the instances that were not known to have the change when the guard's time was over.
-	Unreached []string `json:"unreached,omitempty"`
-	// EditedBy are those who have edited it other than by its file, since that was last applied.
-	EditedBy []string `json:"editedBy,omitempty"`
-	// Until is the new end that a request to extend Target asks for.
-	Until time.Time `json:"until,omitzero"`
-	// HeldFor is its submitter, if it has had to wait for approval because they were disabled or lost their rights.
-	HeldFor string `json:"heldFor,omitempty"`
+	Awaited    []string  `json:"awaited,omitempty" doc:"Instances whose late counts its guard waits for."`
+	Unreached  []string  `json:"unreached,omitempty" doc:"Instances not known to have the change when its guard's time was over."`
+	EditedBy   []string  `json:"editedBy,omitempty" doc:"Who has edited it in the console since its file was last applied."`
+	Until      time.Time `json:"until,omitzero" doc:"The new end that it asks for its target."`
+	HeldFor    string    `json:"heldFor,omitempty" doc:"Its submitter, if it was held because they were disabled or lost their rights."`
 }
 
 // Step is how a plan stands in one app.
@@ -203,17 +196,16 @@ type Step struct {
 	NeedsApproval bool   `json:"needsApproval,omitempty"`
 	ApprovedBy    string `json:"approvedBy,omitempty"`
 	Overridden    bool   `json:"overridden,omitempty"` // ApprovedBy went without a second person
-	ByAdmin       bool   `json:"byAdmin,omitempty"`    // its submitter may change upstreams
+	ByAdmin       bool   `json:"byAdmin,omitempty" doc:"Its submitter may change upstreams."`
 	// BaseVersion is the release that it was written against and, once started, made on.
 	BaseVersion  int64        `json:"baseVersion"`
 	StartVersion int64        `json:"startVersion,omitempty"`
 	EndVersion   int64        `json:"endVersion,omitempty"`
-	Watched      []string     `json:"watched,omitempty"`  // resources that the guard judges, besides the total
-	Reroutes     bool         `json:"reroutes,omitempty"` // it changes routes, so the guard blames it for requests that match none
-	Left         []rules.Spot `json:"left,omitempty"`     // what its end did not revert
-	// Written has, for each of Changes, the release whose names it uses. If empty, that is BaseVersion for all.
-	Written []int64 `json:"written,omitempty"`
-	Shown   string  `json:"shown,omitempty"` // the digest of its diff at the plan's revision
+	Watched      []string     `json:"watched,omitempty"` // resources that the guard judges, besides the total
+	Reroutes     bool         `json:"reroutes,omitempty" doc:"Its guard counts requests that match no route."`
+	Left         []rules.Spot `json:"left,omitempty"` // what its end did not revert
+	Written      []int64      `json:"written,omitempty" doc:"For each change, the release whose names it uses. If absent, baseVersion for all."`
+	Shown        string       `json:"shown,omitempty" doc:"The digest of its diff at the plan's revision."`
 
 	// These are filled in when one plan is read: what it did or, until it starts, would do now.
 	Diff     []rules.Change `json:"diff,omitempty"`
@@ -262,12 +254,12 @@ func (p Plan) Draft() Draft {
 
 // Decision is what someone says as they move a plan on.
 type Decision struct {
-	Revision int64  `json:"revision"` // the one that they saw; an approval needs it
-	Reason   string `json:"reason"`
-	Override bool   `json:"override"` // an admin goes without a second person
+	Revision int64  `json:"revision" doc:"The call fails if the plan is at another."`
+	Reason   string `json:"reason" doc:"Needed to reject, end, extend, keep or override."`
+	Override bool   `json:"override" doc:"An admin goes without approval. The channels of any alerts that cover the app are told."`
 	// One of these says how far to extend a plan.
-	By    *rules.Duration `json:"by,omitempty"`
-	Until time.Time       `json:"until,omitzero"`
+	By    *rules.Duration `json:"by,omitempty" doc:"For extend: how much later it ends, such as 30m."`
+	Until time.Time       `json:"until,omitzero" doc:"For extend, in place of by."`
 }
 
 // BootstrapName is who the audit says used the bootstrap token.

@@ -25,38 +25,38 @@ const JavaLag = 3 * time.Second
 
 // Binding says where an app's Java Sentinel clients read their rules.
 type Binding struct {
-	Gateway     bool                     `json:"gateway"` // a Spring Cloud Gateway
-	Group       string                   `json:"group"`
-	DataIDs     map[sentinel.Type]string `json:"dataIds"`
-	TokenServer string                   `json:"tokenServer"` // host:port; "" leaves the clients as they are
+	Gateway     bool                     `json:"gateway" doc:"The app is a Spring Cloud Gateway."`
+	Group       string                   `json:"group" doc:"The console's if empty."`
+	DataIDs     map[sentinel.Type]string `json:"dataIds" doc:"By rule type; APP-TYPE-rules for any that is absent."`
+	TokenServer string                   `json:"tokenServer" doc:"The host:port at which to point the instances; empty leaves them as they are."`
 }
 
 // Drift is an edit made in Nacos to one of a bound app's data IDs. Nothing is
 // published there until someone adopts or overwrites it.
 type Drift struct {
-	ID     string        `json:"id"` // another edit has another
+	ID     string        `json:"id" doc:"Another edit has another."`
 	App    string        `json:"app"`
 	Type   sentinel.Type `json:"type"`
 	DataID string        `json:"dataId"`
 	Since  time.Time     `json:"since"`
-	Base   int64         `json:"baseVersion"` // the release that was edited
+	Base   int64         `json:"baseVersion" doc:"The release that was edited."`
 }
 
 // DriftDiff is a Drift and what it does.
 type DriftDiff struct {
 	Drift
-	Content  string            `json:"content"` // "" if the data ID was deleted
+	Content  string            `json:"content" doc:"Empty if the data ID was deleted."`
 	Changes  []rules.Change    `json:"changes"`
 	Findings []convert.Finding `json:"findings,omitempty"`
-	Problems rules.Problems    `json:"problems,omitempty"` // why it cannot be read as rules
+	Problems rules.Problems    `json:"problems,omitempty" doc:"Why it cannot be read as rules."`
 }
 
 // SentinelStatus is how a bound app stands.
 type SentinelStatus struct {
 	Binding
 	Drift   []DriftDiff    `json:"drift"`
-	Notes   rules.Problems `json:"notes"`   // where Sentinel is coarser than a live rule
-	LeftOut rules.Problems `json:"leftOut"` // live rules that Sentinel does not get
+	Notes   rules.Problems `json:"notes" doc:"Where Sentinel is coarser than a live rule."`
+	LeftOut rules.Problems `json:"leftOut" doc:"Live rules that Sentinel does not get."`
 }
 
 // Resource is a name that an instance has reported.

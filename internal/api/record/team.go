@@ -25,7 +25,7 @@ func (r Role) Includes(other Role) bool { return slices.Index(Roles, r) >= slice
 // Rights are a role in every app, raised in some. An Admin of every app also
 // manages the team.
 type Rights struct {
-	Role Role            `json:"role"`
+	Role Role            `json:"role" jsonschema:"required"`
 	Apps map[string]Role `json:"apps,omitempty"`
 }
 
@@ -41,7 +41,7 @@ type User struct {
 	Rights
 	Disabled bool      `json:"disabled"`
 	Created  time.Time `json:"created"`
-	Issuer   string    `json:"issuer,omitempty"` // the OpenID provider that they come from
+	Issuer   string    `json:"issuer,omitempty" doc:"The OpenID provider that they come from."`
 }
 
 // Standing is what an admin sets of a user.
@@ -56,9 +56,9 @@ func (u User) Standing() Standing { return Standing{u.Rights, u.Disabled} }
 // UserEdit replaces a user's rights.
 type UserEdit struct {
 	Rights
-	Disabled *bool `json:"disabled,omitempty"` // nil leaves it as it is
+	Disabled *bool `json:"disabled,omitempty" doc:"Left as it is if absent."`
 	// Base, if given, is what the editor saw. The edit is refused if that no longer holds.
-	Base *Standing `json:"base,omitempty"`
+	Base *Standing `json:"base,omitempty" doc:"The user as you read them. The answer is 409 if they have changed since."`
 }
 
 // Token is an API token of a user or an instance token of an app. Only its

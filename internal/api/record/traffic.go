@@ -64,7 +64,7 @@ type Point struct {
 type Traffic struct {
 	Period
 	Totals Totals  `json:"totals"`
-	Points []Point `json:"points"`
+	Points []Point `json:"points" doc:"Only steps that had traffic."`
 }
 
 // Totals are the counts of a whole period.

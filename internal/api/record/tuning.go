@@ -11,7 +11,7 @@ import (
 type Forecast struct {
 	Period
 	Rules []RuleForecast `json:"rules"`
-	More  int            `json:"more,omitempty"` // changed rules that were left out
+	More  int            `json:"more,omitempty" doc:"Changed rules that were left out."`
 }
 
 // Certainty says how far a forecast can be trusted.
@@ -27,25 +27,22 @@ const (
 // RuleForecast is one rule's part in a Forecast. Each rule is judged alone.
 type RuleForecast struct {
 	Rule      string    `json:"rule"`
-	Certainty Certainty `json:"certainty"`
+	Certainty Certainty `json:"certainty" doc:"An unknown one has no figures."`
 	Demand
-	// AtLeast means that Refused is only a floor, as the record hides bursts or keys.
-	AtLeast bool           `json:"atLeast,omitempty"`
-	Notes   rules.Problems `json:"notes,omitempty"`
-	// TryInShadow means that shadow mode would settle what the record cannot.
-	TryInShadow bool `json:"tryInShadow"`
-	// PerSecond is what the rule allows all instances together, if one number can say that.
-	PerSecond *float64        `json:"perSecond,omitempty"`
-	Step      int64           `json:"stepSeconds,omitempty"` // of Points
-	Points    []ForecastPoint `json:"points,omitempty"`
+	AtLeast     bool            `json:"atLeast,omitempty" doc:"refused is only a floor, as the record hides bursts or keys."`
+	Notes       rules.Problems  `json:"notes,omitempty"`
+	TryInShadow bool            `json:"tryInShadow" doc:"Shadow mode would settle what the record cannot."`
+	PerSecond   *float64        `json:"perSecond,omitempty" doc:"What the rule allows all instances together, if one number can say that."`
+	Step        int64           `json:"stepSeconds,omitempty"` // of Points
+	Points      []ForecastPoint `json:"points,omitempty"`
 }
 
 // Demand is the requests that reached a rule, and what it makes of them.
 type Demand struct {
 	Requests    int64 `json:"requests"`
-	Refused     int64 `json:"refused"`     // by the rule as edited
-	RefusedThen int64 `json:"refusedThen"` // by the rule as it was at the time
-	Peak        int64 `json:"peak"`        // requests in the busiest second
+	Refused     int64 `json:"refused" doc:"By the rule as edited."`
+	RefusedThen int64 `json:"refusedThen" doc:"By the rule as it was at the time."`
+	Peak        int64 `json:"peak" doc:"Requests in the busiest second; 0 for a limit with a key."`
 }
 
 // Add adds another stretch of time.
@@ -72,23 +69,22 @@ const (
 // second, of all instances together.
 type Advice struct {
 	Period
-	Resource string  `json:"resource"`
-	Highest  float64 `json:"highest"` // load that was recorded
-	// Bend is the load from which Symptom shows, or zero if the record shows none.
-	Bend     float64        `json:"bend,omitempty"`
+	Resource string         `json:"resource"`
+	Highest  float64        `json:"highest"` // load that was recorded
+	Bend     float64        `json:"bend,omitempty" doc:"The load from which the symptom shows. Absent if the record shows none."`
 	Symptom  Symptom        `json:"symptom,omitempty"`
 	Proposal *Proposal      `json:"proposal,omitempty"`
 	Notes    rules.Problems `json:"notes"` // the conclusion, and then what qualifies it
 	Bands    []Band         `json:"bands"`
-	Sampled  bool           `json:"sampled"` // so Bands hold only a part of the period
+	Sampled  bool           `json:"sampled" doc:"The bands hold only a part of the period."`
 }
 
 // Proposal is a limit that keeps a resource short of its bend.
 type Proposal struct {
-	PerSecond float64 `json:"perSecond"`
-	Rule      string  `json:"rule,omitempty"` // the limit to change; without one, add an instance limit
-	Threshold float64 `json:"threshold"`      // in that limit's window and scope
-	Instances int     `json:"instances"`      // that each get Threshold
+	PerSecond float64 `json:"perSecond" doc:"80% of the bend."`
+	Rule      string  `json:"rule,omitempty" doc:"The limit to change; without one, add an instance limit."`
+	Threshold float64 `json:"threshold"` // in that limit's window and scope
+	Instances int     `json:"instances"` // that each get Threshold
 }
 
 // Band is the steps of a period that had about the same load.
@@ -113,12 +109,11 @@ type Lint struct {
 
 // Funnel sets what an app's limits let through against a limit of the service behind them.
 type Funnel struct {
-	Routes []string `json:"routes,omitempty"`
-	// Front has the limits whose rates add up to PerSecond. It is empty if nothing caps the total.
-	Front     []Stage `json:"front"`
-	PerSecond float64 `json:"perSecond"`
-	Behind    *Stage  `json:"behind,omitempty"`
-	Overflows bool    `json:"overflows"`
+	Routes    []string `json:"routes,omitempty"`
+	Front     []Stage  `json:"front" doc:"The limits whose rates add up to perSecond; empty if nothing caps the total."`
+	PerSecond float64  `json:"perSecond"`
+	Behind    *Stage   `json:"behind,omitempty"`
+	Overflows bool     `json:"overflows"`
 }
 
 // Stage is a limit as the fleet's total.
@@ -127,8 +122,8 @@ type Stage struct {
 	Rule      string  `json:"rule"`
 	Resource  string  `json:"resource"`
 	Cluster   bool    `json:"cluster"`
-	Instances int     `json:"instances"` // live ones; none counts as one
-	PerSecond float64 `json:"perSecond"`
+	Instances int     `json:"instances" doc:"Live ones; none counts as one."`
+	PerSecond float64 `json:"perSecond" doc:"The fleet's total."`
 }
 
 // Each is what one instance allows a second, unless the limit is a cluster's.
