@@ -55,14 +55,14 @@ linters:
           deny: [{pkg: github.com/nacos-group, desc: go through internal/nacos}]
         sql:
           list-mode: lax
-          files: ["!${config-path}/internal/store/**", "!${config-path}/test/**", "!$test"]
-          deny: [{pkg: github.com/jackc/pgx, desc: SQL belongs in internal/store}]
+          files: ["!${config-path}/internal/console/store/**", "!${config-path}/test/**", "!$test"]
+          deny: [{pkg: github.com/jackc/pgx, desc: SQL belongs in internal/console/store}]
         guard-core:
           list-mode: lax
           files: ["${config-path}/guard/*.go", "!$test"]
           deny:
             - {pkg: github.com/sluice-gateway/sluice/internal/nacos, desc: keep it in an opt-in package below guard}
-            - {pkg: github.com/sluice-gateway/sluice/internal/cluster, desc: keep it in an opt-in package below guard}
+            - {pkg: github.com/sluice-gateway/sluice/internal/agent/ledger, desc: keep it in an opt-in package below guard}
             - {pkg: google.golang.org/grpc, desc: keep it in an opt-in package below guard}
 
         # The layers: of this module, each folder imports only what it lists.
@@ -72,13 +72,14 @@ linters:
           deny: &ours [{pkg: github.com/sluice-gateway/sluice/, desc: not a layer that this folder may use}]
           allow:
             - github.com/sluice-gateway/sluice/internal/rules
-        limit:
-          list-mode: lax
-          files: ["${config-path}/internal/limit/**", "!$test"]
-          deny: *ours
         leaves:
           list-mode: lax
-          files: ["${config-path}/internal/fault/**", "${config-path}/internal/pemfile/**", "${config-path}/internal/request/**", "!$test"]
+          files:
+            - "${config-path}/internal/limit/**"
+            - "${config-path}/internal/request/**"
+            - "${config-path}/internal/fault/**"
+            - "${config-path}/internal/pemfile/**"
+            - "!$test"
           deny: *ours
         nacos:
           list-mode: lax
@@ -92,13 +93,6 @@ linters:
           deny: *ours
           allow:
             - github.com/sluice-gateway/sluice/internal/rules
-        record:
-          list-mode: lax
-          files: ["${config-path}/internal/record/**", "!$test"]
-          deny: *ours
-          allow:
-            - github.com/sluice-gateway/sluice/internal/rules
-            - github.com/sluice-gateway/sluice/internal/wire
         engine:
           list-mode: lax
           files: ["${config-path}/internal/engine/**", "!$test"]
@@ -106,21 +100,27 @@ linters:
           allow:
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/limit
-            - github.com/sluice-gateway/sluice/internal/wire
             - github.com/sluice-gateway/sluice/internal/request
-            - github.com/sluice-gateway/sluice/internal/engine
-        cluster:
+            - github.com/sluice-gateway/sluice/internal/wire
+        replay:
           list-mode: lax
-          files: ["${config-path}/internal/cluster/**", "!$test"]
+          files: ["${config-path}/internal/replay/**", "!$test"]
           deny: *ours
           allow:
             - github.com/sluice-gateway/sluice/internal/rules
-            - github.com/sluice-gateway/sluice/internal/limit
-            - github.com/sluice-gateway/sluice/internal/wire
             - github.com/sluice-gateway/sluice/internal/request
+            - github.com/sluice-gateway/sluice/internal/wire
             - github.com/sluice-gateway/sluice/internal/engine
-            - github.com/sluice-gateway/sluice/internal/pemfile
-            - github.com/sluice-gateway/sluice/internal/cluster
+        api:
+          list-mode: lax
+          files: ["${config-path}/internal/api/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/sluice-gateway/sluice/internal/rules
+            - github.com/sluice-gateway/sluice/internal/wire
+            - github.com/sluice-gateway/sluice/internal/fault
+            - github.com/sluice-gateway/sluice/internal/api
+        # An instance and the console never import each other.
         agent:
           list-mode: lax
           files: ["${config-path}/internal/agent/**", "!$test"]
@@ -128,8 +128,8 @@ linters:
           allow:
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/limit
-            - github.com/sluice-gateway/sluice/internal/wire
             - github.com/sluice-gateway/sluice/internal/request
+            - github.com/sluice-gateway/sluice/internal/wire
             - github.com/sluice-gateway/sluice/internal/engine
             - github.com/sluice-gateway/sluice/internal/pemfile
             - github.com/sluice-gateway/sluice/internal/agent
@@ -140,105 +140,81 @@ linters:
           allow:
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/limit
-            - github.com/sluice-gateway/sluice/internal/wire
             - github.com/sluice-gateway/sluice/internal/request
+            - github.com/sluice-gateway/sluice/internal/wire
             - github.com/sluice-gateway/sluice/internal/engine
             - github.com/sluice-gateway/sluice/internal/agent
-            - github.com/sluice-gateway/sluice/internal/cluster
             - github.com/sluice-gateway/sluice/internal/nacos
             - github.com/sluice-gateway/sluice/guard
-        store:
+        console:
           list-mode: lax
-          files: ["${config-path}/internal/store/**", "!$test"]
+          files: ["${config-path}/internal/console/**", "!$test"]
           deny: *ours
           allow:
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/wire
-            - github.com/sluice-gateway/sluice/internal/record
             - github.com/sluice-gateway/sluice/internal/fault
-            - github.com/sluice-gateway/sluice/internal/store
+            - github.com/sluice-gateway/sluice/internal/api/record
+            - github.com/sluice-gateway/sluice/internal/request
+            - github.com/sluice-gateway/sluice/internal/engine
+            - github.com/sluice-gateway/sluice/internal/nacos
+            - github.com/sluice-gateway/sluice/internal/console
+            - github.com/sluice-gateway/sluice/migrations
+        store:
+          list-mode: lax
+          files: ["${config-path}/internal/console/store/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/sluice-gateway/sluice/internal/rules
+            - github.com/sluice-gateway/sluice/internal/wire
+            - github.com/sluice-gateway/sluice/internal/fault
+            - github.com/sluice-gateway/sluice/internal/api/record
+            - github.com/sluice-gateway/sluice/internal/console/store
             - github.com/sluice-gateway/sluice/migrations
         auth:
           list-mode: lax
-          files: ["${config-path}/internal/auth/**", "!$test"]
+          files: ["${config-path}/internal/console/auth/**", "!$test"]
           deny: *ours
           allow:
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/wire
-            - github.com/sluice-gateway/sluice/internal/record
             - github.com/sluice-gateway/sluice/internal/fault
-            - github.com/sluice-gateway/sluice/internal/store
+            - github.com/sluice-gateway/sluice/internal/api/record
+            - github.com/sluice-gateway/sluice/internal/console/store
         traffic:
           list-mode: lax
-          files: ["${config-path}/internal/traffic/**", "!$test"]
+          files: ["${config-path}/internal/console/traffic/**", "!$test"]
           deny: *ours
           allow:
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/wire
-            - github.com/sluice-gateway/sluice/internal/record
             - github.com/sluice-gateway/sluice/internal/fault
-            - github.com/sluice-gateway/sluice/internal/store
-            - github.com/sluice-gateway/sluice/internal/traffic
+            - github.com/sluice-gateway/sluice/internal/api/record
+            - github.com/sluice-gateway/sluice/internal/console/store
+            - github.com/sluice-gateway/sluice/internal/console/traffic
         alert:
           list-mode: lax
-          files: ["${config-path}/internal/alert/**", "!$test"]
+          files: ["${config-path}/internal/console/alert/**", "!$test"]
           deny: *ours
           allow:
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/wire
-            - github.com/sluice-gateway/sluice/internal/record
             - github.com/sluice-gateway/sluice/internal/fault
-            - github.com/sluice-gateway/sluice/internal/store
-            - github.com/sluice-gateway/sluice/internal/auth
-            - github.com/sluice-gateway/sluice/internal/traffic
-        replay:
-          list-mode: lax
-          files: ["${config-path}/internal/replay/**", "!$test"]
-          deny: *ours
-          allow:
-            - github.com/sluice-gateway/sluice/internal/rules
-            - github.com/sluice-gateway/sluice/internal/wire
-            - github.com/sluice-gateway/sluice/internal/request
-            - github.com/sluice-gateway/sluice/internal/engine
+            - github.com/sluice-gateway/sluice/internal/api/record
+            - github.com/sluice-gateway/sluice/internal/console/store
+            - github.com/sluice-gateway/sluice/internal/console/auth
+            - github.com/sluice-gateway/sluice/internal/console/traffic
         tuning:
           list-mode: lax
-          files: ["${config-path}/internal/tuning/**", "!$test"]
+          files: ["${config-path}/internal/console/tuning/**", "!$test"]
           deny: *ours
           allow:
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/wire
-            - github.com/sluice-gateway/sluice/internal/request
-            - github.com/sluice-gateway/sluice/internal/record
-            - github.com/sluice-gateway/sluice/internal/engine
-        control:
-          list-mode: lax
-          files: ["${config-path}/internal/control/**", "!$test"]
-          deny: *ours
-          allow:
-            - github.com/sluice-gateway/sluice/internal/rules
-            - github.com/sluice-gateway/sluice/internal/wire
-            - github.com/sluice-gateway/sluice/internal/request
-            - github.com/sluice-gateway/sluice/internal/record
             - github.com/sluice-gateway/sluice/internal/fault
-            - github.com/sluice-gateway/sluice/internal/limit
+            - github.com/sluice-gateway/sluice/internal/api/record
+            - github.com/sluice-gateway/sluice/internal/request
             - github.com/sluice-gateway/sluice/internal/engine
-            - github.com/sluice-gateway/sluice/internal/cluster
-            - github.com/sluice-gateway/sluice/internal/nacos
-            - github.com/sluice-gateway/sluice/internal/store
-            - github.com/sluice-gateway/sluice/internal/auth
-            - github.com/sluice-gateway/sluice/internal/traffic
-            - github.com/sluice-gateway/sluice/internal/alert
-            - github.com/sluice-gateway/sluice/internal/tuning
-            - github.com/sluice-gateway/sluice/internal/control
-        client:
-          list-mode: lax
-          files: ["${config-path}/internal/client/**", "!$test"]
-          deny: *ours
-          allow:
-            - github.com/sluice-gateway/sluice/internal/rules
-            - github.com/sluice-gateway/sluice/internal/wire
-            - github.com/sluice-gateway/sluice/internal/record
-            - github.com/sluice-gateway/sluice/internal/fault
         web:
           list-mode: lax
           files: ["${config-path}/web/**", "!$test"]
@@ -246,12 +222,13 @@ linters:
           allow:
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/wire
-            - github.com/sluice-gateway/sluice/internal/record
             - github.com/sluice-gateway/sluice/internal/fault
-            - github.com/sluice-gateway/sluice/internal/control
-            - github.com/sluice-gateway/sluice/internal/traffic
-            - github.com/sluice-gateway/sluice/internal/auth
-            - github.com/sluice-gateway/sluice/internal/alert
+            - github.com/sluice-gateway/sluice/internal/api
+            - github.com/sluice-gateway/sluice/internal/console/control
+            - github.com/sluice-gateway/sluice/internal/console/insight
+            - github.com/sluice-gateway/sluice/internal/console/traffic
+            - github.com/sluice-gateway/sluice/internal/console/auth
+            - github.com/sluice-gateway/sluice/internal/console/alert
             - github.com/sluice-gateway/sluice/ui
         ui:
           list-mode: lax
@@ -260,9 +237,13 @@ linters:
           allow:
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/wire
-            - github.com/sluice-gateway/sluice/internal/record
             - github.com/sluice-gateway/sluice/internal/fault
+            - github.com/sluice-gateway/sluice/internal/api/record
             - github.com/sluice-gateway/sluice/ui
+        control:
+          list-mode: lax
+          files: ["${config-path}/internal/console/control/**", "!$test"]
+          deny: [{pkg: github.com/sluice-gateway/sluice/internal/console/insight, desc: "views read from control, never the reverse"}]
 
 formatters:
   enable: [gofmt]
