@@ -122,8 +122,9 @@ func (p *params) percent(name string) *float64 {
 		return nil
 	}
 	n, err := strconv.ParseFloat(strings.TrimRight(p.text(name), "%％ "), 64)
-	if err != nil {
-		p.fail(name, "write a percentage, such as 20")
+	inRange := n >= 0 && n < 100 // which NaN is not
+	if err != nil || !inRange {
+		p.fail(name, "write a percentage from 0 to under 100, such as 20")
 	}
 	return new(n / 100)
 }

@@ -30,7 +30,7 @@ func Check(g record.Guard) error {
 	}
 	for field, bound := range map[string]*float64{"guard.maxRefused": g.MaxRefused, "guard.maxErrors": g.MaxErrors} {
 		if bound != nil && !(*bound >= 0 && *bound < 1) {
-			return fault.Field(field, "a bound is a share of requests, from 0 to under 100%%, which is 1")
+			return fault.Field(field, "a bound is a share of requests, from 0 to under 1: write 0.2 for 20%%")
 		}
 	}
 	if g.MinRequests < 0 {
