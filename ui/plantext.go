@@ -40,8 +40,11 @@ func planTitle(ctx context.Context, p record.Plan) string {
 	return t(ctx, "Change request")
 }
 
-func planState(ctx context.Context, s record.PlanState) (tone, text string) {
-	switch s {
+func planState(ctx context.Context, p record.Plan) (tone, text string) {
+	if p.Undone() {
+		return "", t(ctx, "nothing of it is in force")
+	}
+	switch p.State {
 	case record.Drafted:
 		return "", t(ctx, "draft")
 	case record.Waiting:
@@ -139,8 +142,10 @@ func timeUntil(at time.Time) string {
 
 // planNews is what someone who works on an app should know of a plan, or "".
 func planNews(ctx context.Context, p record.Plan) (tone, text string) {
-	tone, text = planState(ctx, p.State)
+	tone, text = planState(ctx, p)
 	switch {
+	case p.Undone():
+		return tone, text
 	case len(p.Awaited) > 0:
 		return "warn", t(ctx, "its guard waits for late counts")
 	case p.State == record.Running && !p.GuardUntil.IsZero():

@@ -64,8 +64,15 @@ func PlansText(plans []record.Plan) string {
 		for _, step := range p.Steps {
 			apps = append(apps, step.App)
 		}
-		return []any{p.ID, p.Name, p.State, strings.Join(apps, ","), timeCell(cmp.Or(p.Started, p.Start)), endText(p), p.Author(), p.Reason}
+		return []any{p.ID, p.Name, stateText(p), strings.Join(apps, ","), timeCell(cmp.Or(p.Started, p.Start)), endText(p), p.Author(), p.Reason}
 	})
+}
+
+func stateText(p record.Plan) string {
+	if p.Undone() {
+		return string(p.State) + " (nothing in force)"
+	}
+	return string(p.State)
 }
 
 func timeCell(t time.Time) string {
@@ -89,7 +96,7 @@ func endText(p record.Plan) string {
 
 // StandingText says in a line what will happen to a plan next, or what has.
 func StandingText(p record.Plan) string {
-	parts := []string{fmt.Sprintf("plan %s: %s", p.Label(), p.State)}
+	parts := []string{fmt.Sprintf("plan %s: %s", p.Label(), stateText(p))}
 	add := func(what, value string) {
 		if value != "" {
 			parts = append(parts, what+value)

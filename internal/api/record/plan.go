@@ -210,6 +210,8 @@ type Step struct {
 	// These are filled in when one plan is read: what it did or, until it starts, would do now.
 	Diff     []rules.Change `json:"diff,omitempty"`
 	Problems rules.Problems `json:"problems,omitempty"`
+	// Undone is filled in when plans are listed too.
+	Undone bool `json:"undone,omitempty" doc:"The plan runs, but a rollback or later edits have left nothing of it in force in this app."`
 }
 
 // WrittenAt returns the release whose names one of the step's changes uses.
@@ -233,6 +235,11 @@ func (p Plan) Author() string { return p.Authors[len(p.Authors)-1] }
 
 // ChangesRules reports whether the plan's steps hold changes.
 func (p Plan) ChangesRules() bool { return p.Target == 0 && p.Action != ApprovalOff }
+
+// Undone reports whether the plan runs with nothing of it in force, in any of its apps.
+func (p Plan) Undone() bool {
+	return len(p.Steps) > 0 && !slices.ContainsFunc(p.Steps, func(s Step) bool { return !s.Undone })
+}
 
 // Editable reports whether the plan's draft may still change.
 func (p Plan) Editable() bool { return p.Name != "" && p.State.Unstarted() }

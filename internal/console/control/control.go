@@ -71,6 +71,7 @@ type Service struct {
 
 	heads      sync.Map // app name to *store.Snapshot: the newest one read
 	publishing sync.Map // app name to *sync.Mutex
+	undone     sync.Map // app name to undoneAt
 	outbox     loop.Signal
 	onRelease  func(appID int64, release store.Sealed)
 }

@@ -27,11 +27,14 @@ func (s *Service) Plans(ctx context.Context, actor record.Actor, app string, clo
 		apps = slices.AppendSeq([]string{}, maps.Keys(actor.Apps))
 	}
 	plans, err := s.store.Plans(ctx, apps, min(closed, MaxPage))
+	if err != nil {
+		return nil, err
+	}
 	plans = slices.DeleteFunc(plans, func(p record.Plan) bool { return !visible(actor, p) || app != "" && len(p.Steps) == 0 })
 	for i := range plans {
 		plans[i] = seenBy(actor, plans[i])
 	}
-	return plans, err
+	return plans, s.markUndone(ctx, actor, plans...)
 }
 
 func visible(actor record.Actor, p record.Plan) bool {
@@ -82,7 +85,7 @@ func (s *Service) Plan(ctx context.Context, actor record.Actor, id int64) (recor
 			}
 		}
 	}
-	return p, nil
+	return p, s.markUndone(ctx, actor, p)
 }
 
 func (s *Service) describe(ctx context.Context, p record.Plan, step *record.Step) error {

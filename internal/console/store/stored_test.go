@@ -61,7 +61,7 @@ func comesBack[Stored interface{ restore() Record }, Record any](t *testing.T, w
 func TestEveryFieldIsStored(t *testing.T) {
 	plan := full[record.Plan]()
 	step := &plan.Steps[0]
-	step.Changes, step.Diff, step.Problems = nil, nil, nil
+	step.Changes, step.Diff, step.Problems, step.Undone = nil, nil, nil, false
 	comesBack(t, plan, storePlan)
 
 	alert := full[record.Alert]()
