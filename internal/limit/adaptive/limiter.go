@@ -1,0 +1,297 @@
+// Package adaptive finds how many calls at once a service can take, from their latency alone, and holds it to that.
+// Instances that share a service need not talk to each other, but their clocks should agree.
+//
+// limiter.go enforces the limit, and queue.go orders those who wait. estimate.go finds it, with watch.go and dip.go.
+// Time is an argument, in Unix nanoseconds.
+package adaptive
+
+import (
+	"math"
+	"sync"
+	"time"
+
+	"github.com/sluice-gateway/sluice/internal/limit"
+)
+
+const (
+	// While calls are being shed, a favoured one waits this many unloaded latencies at most, and any other just long
+	// enough to keep the places full. With the call itself, that stays within five.
+	favouredWait = 2.0
+	otherWait    = 1.0
+	// Until then a full house may be a passing matter, so calls wait this many recent latencies, or patientFloor.
+	patientWait  = 6
+	patientFloor = 250 * int64(time.Millisecond)
+	// shedding is the share of refusals, among the last shedMemory calls or so, from which the overload is a lasting one.
+	shedding   = 0.05
+	shedMemory = 100
+	// The queue has room for this many calls to a place, and spareRoom more.
+	roomPerPlace = 8
+	spareRoom    = 32
+	// A call is light if its key weighs under this part of what those of the last weightMemory calls did, on average.
+	lightPart    = 0.5
+	weightMemory = 50
+	// goldenRatio steps through the fractions evenly, so that a limit of 2.5 is 3 half of the time.
+	goldenRatio = 0.6180339887498949
+)
+
+// Terms are what a rule says of a Limiter.
+type Terms struct {
+	Ceiling float64 // on the calls at once; +Inf for none
+	MaxWait int64   // negative to follow the service's latency
+	Shadow  bool    // every call runs, whatever it is told
+}
+
+// Standing is how a call stands with a Limiter.
+type Standing uint8
+
+// The standings.
+const (
+	Absent Standing = iota
+	Waiting
+	Admitted
+	Refused
+	// Objected is Refused in shadow. The call runs, so it must Leave.
+	Objected
+)
+
+// Place is one call's dealings with a Limiter. It can be used again once the call is refused or has left.
+type Place struct {
+	Priority limit.Priority
+	// Weight is how many calls its key has lately sent, or zero.
+	Weight float64
+	// Wake is called, under the limiter's lock, when the call's wait is decided. Without it a call never waits.
+	Wake func()
+	// Deadline is when a call that is Waiting must Settle.
+	Deadline int64
+
+	standing   Standing
+	favoured   bool
+	since      int64 // when it arrived or, once it runs, began
+	dip        int64 // the one that it measures, or zero
+	line       int
+	prev, next *Place
+}
+
+// Limiter holds a service to the concurrency that it can take, which it finds from latency alone.
+// It limits nothing until the service is overloaded. It is safe for concurrent use.
+type Limiter struct {
+	mu    sync.Mutex
+	now   int64
+	terms Terms
+	estimate
+	queue waitQueue
+
+	objected   int     // of the calls in flight
+	allowance  float64 // in shadow, the calls that the service could yet take
+	allowedAt  int64
+	shed       float64
+	meanWeight float64
+	fraction   float64
+}
+
+// New returns a limiter that knows nothing of its service.
+func New(terms Terms) *Limiter {
+	return &Limiter{terms: terms, estimate: estimate{spread: assumedSpread}}
+}
+
+func (a *Limiter) lock(now int64) {
+	a.mu.Lock()
+	a.now = max(a.now, now)
+	a.advance(a.now, a.queue.length > 0, a.terms.Shadow)
+}
+
+// SetTerms keeps all that has been learnt.
+func (a *Limiter) SetTerms(terms Terms) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.terms = terms
+	a.dispatch()
+}
+
+// Found returns the concurrency that calls are held to, or +Inf while there is no need, and the unloaded latency.
+func (a *Limiter) Found(now int64) (places float64, unloaded time.Duration) {
+	a.lock(now)
+	defer a.mu.Unlock()
+	places = a.terms.Ceiling
+	if a.engaged {
+		places = min(places, max(a.limits[ordinary], min(a.used, a.limits[favoured])))
+	}
+	return places, time.Duration(a.unloaded)
+}
+
+// KeyMemory is how long a key's calls should count for its weight. A slow service has few calls to tell keys apart by.
+// It doubles and halves, and so seldom changes.
+func (a *Limiter) KeyMemory() time.Duration {
+	const periods, shortest = 2, 10 * time.Second
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return max(periods*time.Duration(a.period()), shortest)
+}
+
+// Enter asks for a place. A call that is Waiting is to Settle once it is woken, or at its Deadline.
+func (a *Limiter) Enter(p *Place, now int64) Standing {
+	a.lock(now)
+	defer a.mu.Unlock()
+	a.round.arrivals++
+	a.meanWeight += (p.Weight - a.meanWeight) / weightMemory
+	isLight := p.Weight < lightPart*a.meanWeight
+	p.favoured = p.Priority == limit.High || (p.Priority == limit.Normal && isLight)
+	p.since = a.now
+	p.line = lineOf(p.Priority, p.Weight)
+	if a.terms.Shadow {
+		a.judge(p)
+		return p.standing
+	}
+	a.dispatch()
+	if a.hasRoom(p) && !a.queue.hasAhead(p) {
+		a.admit(p)
+		return Admitted
+	}
+	a.round.held[p.lane()] = true
+	a.enqueue(p)
+	return p.standing
+}
+
+// Settle ends a call's wait: it is refused, unless it has been given a place.
+func (a *Limiter) Settle(p *Place, now int64) Standing {
+	a.lock(now)
+	defer a.mu.Unlock()
+	if p.standing == Waiting {
+		a.dispatch() // a dip may have ended
+	}
+	if p.standing == Waiting {
+		a.queue.remove(p)
+		a.refuse(p)
+	}
+	return p.standing
+}
+
+// Leave frees the call's place, if it has one. The latency of a call that did not succeed counts only
+// if it is long: a quick failure, or a caller who soon left, does not show a quick service.
+func (a *Limiter) Leave(p *Place, latency int64, succeeded bool, now int64) {
+	a.lock(now)
+	defer a.mu.Unlock()
+	standing := p.standing
+	p.standing = Absent
+	switch standing {
+	case Absent, Refused:
+		return
+	case Waiting:
+		a.queue.remove(p)
+		return
+	case Objected:
+		a.objected--
+	case Admitted:
+	}
+	telling := succeeded || (a.unloaded > 0 && float64(latency) > a.unloaded)
+	a.end(ending{began: p.since, dip: p.dip, latency: float64(max(latency, 1)), telling: telling}, a.now, a.terms.Shadow)
+	_, a.fraction = math.Modf(a.fraction + goldenRatio)
+	a.dispatch()
+}
+
+func (p *Place) lane() lane {
+	if p.favoured {
+		return favoured
+	}
+	return ordinary
+}
+
+func (a *Limiter) hasRoom(p *Place) bool {
+	places := float64(a.inFlight + 1)
+	return a.terms.Shadow || (places <= a.terms.Ceiling && places <= a.limit(p.lane(), a.now)+a.fraction)
+}
+
+func (a *Limiter) admit(p *Place) {
+	p.standing = Admitted
+	p.since = a.now
+	p.dip = a.begin(a.now)
+	a.shed -= a.shed / shedMemory
+}
+
+func (a *Limiter) refuse(p *Place) {
+	p.standing = Refused
+	a.refusedAt = a.now
+	a.shed += (1 - a.shed) / shedMemory
+}
+
+func (a *Limiter) isShedding() bool { return a.shed > shedding || a.isFlooded(a.now) }
+
+func (a *Limiter) longestWait(p *Place) int64 {
+	given := a.terms.MaxWait
+	switch {
+	case a.unloaded > 0 && a.isShedding() && !p.favoured:
+		if given >= 0 {
+			return min(given, int64(otherWait*a.unloaded))
+		}
+		return int64(otherWait * a.unloaded)
+	case given >= 0:
+		return given
+	case a.unloaded > 0 && a.isShedding():
+		return int64(favouredWait * max(a.unloaded, a.recent/targets[favoured]))
+	default:
+		return max(int64(patientWait*a.recent), patientFloor)
+	}
+}
+
+// enqueue has p wait. In a full queue it takes the room of the last in line, if it is ahead of that.
+func (a *Limiter) enqueue(p *Place) {
+	wait := a.longestWait(p)
+	if wait == 0 || p.Wake == nil {
+		a.refuse(p)
+		return
+	}
+	places := min(a.terms.Ceiling, max(a.limits[favoured], float64(a.inFlight)))
+	if float64(a.queue.length) >= roomPerPlace*places+spareRoom {
+		last := a.queue.last()
+		if last.line <= p.line {
+			a.refuse(p)
+			return
+		}
+		a.queue.remove(last)
+		a.refuse(last)
+		last.Wake()
+	}
+	p.standing = Waiting
+	p.Deadline = a.now + wait
+	a.queue.add(p)
+}
+
+// dispatch gives the free places to those who wait. When not all can be served, the newest
+// of equals goes first, as its caller is the likeliest to be there still.
+func (a *Limiter) dispatch() {
+	for a.queue.length > 0 {
+		p := a.queue.first(a.isShedding())
+		switch {
+		case a.now-p.since > a.longestWait(p):
+			a.queue.remove(p)
+			a.refuse(p)
+		case a.hasRoom(p):
+			a.queue.remove(p)
+			a.admit(p)
+		default:
+			return
+		}
+		p.Wake()
+	}
+}
+
+// judge decides a call in shadow. Nothing is held back, so calls last longer than they would under the limit, and
+// to count places would overstate the refusals. Enforcing would pass what the service completes, favoured calls first.
+func (a *Limiter) judge(p *Place) {
+	fits := float64(a.inFlight-a.objected+1) <= a.terms.Ceiling
+	if a.engaged {
+		burst := a.limits[favoured]
+		a.allowance = min(a.allowance+float64(a.now-a.allowedAt)*a.throughput, burst)
+		a.allowedAt = a.now
+		fits = fits && (a.allowance > 0 || (p.favoured && a.allowance > -favouredWait*burst))
+		if fits {
+			a.allowance--
+		}
+	}
+	a.admit(p)
+	if !fits {
+		a.refuse(p)
+		p.standing = Objected
+		a.objected++
+	}
+}
