@@ -102,7 +102,7 @@ type Pass struct {
 var passes = sync.Pool{New: func() any { return new(Pass) }}
 
 // Enter asks to begin a call, for adapters to other frameworks; Do is simpler.
-// It waits if a rule paces the call. The error is a *Refusal or, if ctx ended
+// It waits if a rule paces or queues the call. The error is a *Refusal or, if ctx ended
 // meanwhile, ctx's. Otherwise the call runs under the returned context, and must
 // end with Done.
 func (g *Guard) Enter(ctx context.Context, e Entry) (context.Context, *Pass, error) {
@@ -142,6 +142,13 @@ func (g *Guard) enter(ctx context.Context, p *Pass, e *engine.Entry, args []stri
 		e.Request = &p.request
 	}
 	p.verdict = g.engine.Enter(&p.call, e, engine.Now())
+	if p.verdict.Queued {
+		p.call.Await(ctx)
+		if ctx.Err() != nil {
+			p.Done(Ignored)
+			return ctx, ctx.Err()
+		}
+	}
 	switch {
 	case p.verdict.Refusal != nil:
 		return ctx, newRefusal(e.Resource, p.verdict)
@@ -193,7 +200,7 @@ func OutcomeOf(err error) Outcome {
 }
 
 // Answered settles a stream's latency and outcome early, at its first answer.
-// It keeps its place under concurrency limits until Done.
+// It keeps its place under concurrency limits until Done, but not under adaptive ones.
 func (p *Pass) Answered(outcome Outcome) { p.call.Answered(outcome, engine.Now()) }
 
 // Done ends the call. Calling it again does nothing. A Pass is for one goroutine

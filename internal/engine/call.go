@@ -28,6 +28,8 @@ type Call struct {
 	Patience time.Duration
 	// OnWait, if set, is called with no lock held before each such wait.
 	OnWait func()
+	// OnPlace, if set, is called when a call that is Queued is ready to Resume. It must not use the engine.
+	OnPlace func()
 
 	engine  *Engine
 	release *release
@@ -71,6 +73,7 @@ type Call struct {
 	began    int64 // once any queueing is over
 	open     bool  // it passed, and is not yet finished
 	answered bool
+	seated   bool // it has, or waits for, places under adaptive limits
 
 	// A Call mostly enters what it entered last time, which saves a look-up.
 	entered   *resource
@@ -84,6 +87,7 @@ type Call struct {
 	scaled   []limit.Quota
 	sharings []sharing
 	spare    resource
+	seating  *seating
 }
 
 // reset readies the call for a new request, under the release that is in force.
@@ -116,7 +120,7 @@ func (c *Call) reset(e *Engine, req request.Request, inbound bool) {
 	c.claims = c.claims[:0]
 	c.tickets = c.tickets[:0]
 	c.admittedBy = c.admittedBy[:0]
-	c.open, c.answered = false, false
+	c.open, c.answered, c.seated = false, false, false
 	c.scaled = c.scaled[:0]
 	c.sharings = c.sharings[:0]
 
@@ -126,7 +130,7 @@ func (c *Call) reset(e *Engine, req request.Request, inbound bool) {
 }
 
 // Answered records how the call went and how long it took, for a call that goes
-// on after that, as a stream does. Only its first use counts.
+// on after that, as a stream does. That frees its places under adaptive limits. Only its first use counts.
 func (c *Call) Answered(outcome Outcome, now int64) {
 	if !c.open || c.answered {
 		return
@@ -138,6 +142,9 @@ func (c *Call) Answered(outcome Outcome, now int64) {
 	}
 	if len(c.admittedBy) > 0 {
 		c.tellSystem(outcome, latency, now)
+	}
+	if c.seated {
+		c.leaveSeats(outcome, latency, now)
 	}
 	if outcome != Ignored {
 		c.countOutcome(outcome, latency)

@@ -20,6 +20,7 @@ type release struct {
 	hasGroups    bool
 	hasAccess    bool
 	hasKeys      bool
+	hasAdaptive  bool
 	seq          int64
 
 	all       *resource

@@ -187,6 +187,7 @@ func (e *Engine) Drain(now int64) wire.Report {
 		s.mu.Unlock()
 	}
 	report.Keys = keys.top(peers)
+	report.Found = e.current.Load().foundLimits(now)
 	e.sampler.refill(peers)
 	e.tidy(now)
 	return report

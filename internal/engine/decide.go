@@ -22,6 +22,9 @@ func (c *Call) decide(now int64) *Verdict {
 	if len(c.release.breakers) > 0 {
 		c.askBreakers(now)
 	}
+	if c.release.hasAdaptive {
+		return c.decideWithPlaces(now)
+	}
 	now = c.decideClaims(now)
 	return c.conclude(now)
 }

@@ -133,12 +133,16 @@ func (x *explainer) askLimit(use limitUse, in *member) (m wire.Meeting) {
 		}
 		return m
 	}
+	if use.adaptive != nil && cl.quota.Threshold == 0 { // it has no ceiling
+		m.Effect = wire.EffectCounts
+		return m
+	}
 	m.Threshold = new(cl.quota.Threshold)
 	m.Exception = cl.isExcepted()
 	unspent := (&limit.Table{Budget: new(limit.Budget)}).Shard(notZero)
 	unspent.Lock(x.now)
 	defer unspent.Unlock()
-	if unspent.Check(notZero, cl.quota, x.cost*use.cost).OK {
+	if use.adaptive != nil || unspent.Check(notZero, cl.quota, x.cost*use.cost).OK {
 		m.Effect = wire.EffectCounts
 	}
 	return m

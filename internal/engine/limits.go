@@ -18,6 +18,7 @@ type limitState struct {
 	table    limit.Table
 	warmth   *limit.Warmth
 	leases   *leases
+	limiters *limiters
 
 	// As of the last release, and for Apply alone.
 	definition limitDefinition
@@ -45,6 +46,7 @@ type limitRule struct {
 	warmUp     time.Duration
 	warmth     *limit.Warmth
 	cluster    *clusterRule
+	adaptive   *limiters
 }
 
 type exception struct {
@@ -76,6 +78,7 @@ var algorithms = map[rules.Algorithm]limit.Algorithm{
 	rules.TokenBucket:   limit.TokenBucket,
 	rules.LeakyBucket:   limit.LeakyBucket,
 	rules.Concurrency:   limit.Concurrency,
+	rules.Adaptive:      limit.Concurrency, // its quota only states its ceiling
 }
 
 func (c *compiler) addLimit(l rules.Limit) {
@@ -126,6 +129,9 @@ func (c *compiler) addLimit(l rules.Limit) {
 	if l.Scope == rules.Cluster {
 		c.makeCluster(r, &l)
 	}
+	if l.Algorithm == rules.Adaptive {
+		c.makeAdaptive(r, &l)
+	}
 	r.setQuotas(&l)
 	forEveryCall := r.keyFilter == nil && r.origin == "" && r.chain == "" && l.Related == ""
 	oneQuota := r.exceptions == nil && r.warmth == nil && r.cluster == nil
@@ -137,7 +143,7 @@ func (c *compiler) addLimit(l rules.Limit) {
 // inheritState returns the counts that the last release had for l, or else new ones. A limit that is off keeps them too.
 func (c *compiler) inheritState(identity string, l rules.Limit) *limitState {
 	state := c.old.limitStates[identity]
-	inFlight := l.Algorithm == rules.Concurrency
+	inFlight := l.CountsInFlight()
 	if state == nil || state.inFlight != inFlight {
 		state = c.newLimitState(newHasher(), inFlight)
 	}

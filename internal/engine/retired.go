@@ -27,7 +27,7 @@ type retiree struct {
 type likeness struct{ Name, Subject string }
 
 func likenessOf(l *rules.Limit) likeness {
-	return likeness{l.Name, fmt.Sprintf("%q %q %t", l.Resource, l.Key, l.Algorithm == rules.Concurrency)}
+	return likeness{l.Name, fmt.Sprintf("%q %q %t", l.Resource, l.Key, l.CountsInFlight())}
 }
 
 func (e *Engine) retire(identity string, state *limitState) {
@@ -63,7 +63,7 @@ func (e *Engine) recallRetired(set *rules.Set, states map[string]*limitState) {
 	for _, l := range set.Limits {
 		identity := e.identities.Of(l.Name)
 		present := states[identity]
-		if present != nil && present.inFlight == (l.Algorithm == rules.Concurrency) {
+		if present != nil && present.inFlight == l.CountsInFlight() {
 			continue
 		}
 		is := likenessOf(new(l.WithDefaults()))

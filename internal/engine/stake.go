@@ -19,6 +19,9 @@ const (
 // Stake is the highest that a rule has in a call that passed. Rules in shadow
 // have theirs, or they would not count what they would refuse.
 func (c *Call) Stake() Stake {
+	if c.seated {
+		return HoldsPlace
+	}
 	for i := range c.claims {
 		if cl := &c.claims[i]; cl.inFlight && cl.wasCharged() {
 			return HoldsPlace

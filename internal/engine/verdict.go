@@ -22,6 +22,8 @@ type Verdict struct {
 	RetryAfter time.Duration
 	// Wait is how long a call that passes must queue first.
 	Wait time.Duration
+	// Queued says that the call is not decided yet: it waits for a place, for Wait at most. Its caller must Await or Resume it.
+	Queued bool
 	// Preflight says that the gateway is to answer by its route's cors, which may refuse. The call is under no rule, and in no count.
 	Preflight bool
 

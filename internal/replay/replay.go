@@ -150,6 +150,9 @@ func (p *player) play(e *entry) {
 	} else { // the rules of a service, whose resources are named by path
 		verdict = p.engine.Enter(&c.Call, &engine.Entry{Resource: e.path, Inbound: true, HTTP: true, Request: e}, p.now)
 	}
+	for verdict.Queued { // a log cannot say when a place would have come free
+		verdict = c.Resume(p.now)
+	}
 	lasts := int64(verdict.Wait) + e.latency
 	if verdict.Refusal != nil {
 		p.Block, lasts = p.Block+1, 0

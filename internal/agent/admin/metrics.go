@@ -31,6 +31,7 @@ var (
 	ruleDesc     = describe("rule_decisions_total", "What each rule decided; shadow is a refusal that was not enforced.", "rule", "kind", "result")
 	breakerDesc  = describe("breaker_state", "0 closed, 1 half-open, 2 open; the worst over the breaker's resources.", "rule")
 	stateDesc    = describe("rule_state", "1 while a rule is shedding, degraded or split.", "rule", "state")
+	foundDesc    = describe("adaptive_limit", "Calls at once that an adaptive limit allows; absent while it sees no need to limit.", "rule")
 	versionDesc  = describe("applied_version", "The release in force; 0 with none, or with a rule file.")
 	problemDesc  = describe("release_problem", "1 while a release or an edit is ignored, or cannot be saved.")
 	readyDesc    = describe("ready", "1 while rules are in force and the instance is not stopping.")
@@ -49,6 +50,7 @@ type Metrics struct {
 	resources map[string]*wire.Counts
 	rules     map[string]wire.Counts
 	refusals  map[refusal]int64
+	found     map[string]float64 // as of the last report
 }
 
 // NewMetrics counts from now on.
@@ -67,6 +69,7 @@ func (m *Metrics) add(report wire.Report) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.follow(m.agent.Rules())
+	m.found = report.Found
 	m.addResource(rules.AllTraffic, report.Total)
 	for name, counts := range report.Resources {
 		if name != rules.AllTraffic {
@@ -119,7 +122,7 @@ func (m *Metrics) follow(set *rules.Set) {
 func (*Metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		requestsDesc, errorsDesc, latencyDesc, refusalsDesc, ruleDesc, breakerDesc,
-		stateDesc, versionDesc, problemDesc, readyDesc, linkDesc,
+		stateDesc, foundDesc, versionDesc, problemDesc, readyDesc, linkDesc,
 	} {
 		out <- desc
 	}
@@ -151,6 +154,9 @@ func (m *Metrics) collectCounts(out chan<- prometheus.Metric) {
 		counter(ruleDesc, c.Pass, name, kind, "pass")
 		counter(ruleDesc, c.Block, name, kind, "block")
 		counter(ruleDesc, c.Shadow, name, kind, "shadow")
+	}
+	for name, places := range m.found {
+		out <- prometheus.MustNewConstMetric(foundDesc, prometheus.GaugeValue, places, name)
 	}
 }
 

@@ -123,6 +123,9 @@ func (x *exchange) run(g *Gateway, from *peer) (whole bool) {
 		return x.fail(errNoRules)
 	}
 	verdict := g.opts.Engine.Route(&x.call, &x.facts, x.began)
+	if verdict.Queued {
+		x.awaitPlace()
+	}
 	x.verdict = verdict
 	if i := x.call.Route(); i >= 0 {
 		x.route = x.call.Attachment().([]*route)[i]
@@ -141,6 +144,13 @@ func (x *exchange) run(g *Gateway, from *peer) (whole bool) {
 		return x.dropAnswer()
 	}
 	return x.passAnswer()
+}
+
+// awaitPlace waits until an adaptive limit has decided the request, or its client has left.
+func (x *exchange) awaitPlace() {
+	ctx, cancel := x.client.context()
+	defer cancel()
+	x.call.Await(ctx)
 }
 
 // giveUp ends an admitted request that has no answer of the upstream's to pass on.

@@ -34,10 +34,13 @@ const (
 	goldenRatio = 0.6180339887498949
 )
 
+// FollowLatency is the MaxWait that suits itself to the service.
+const FollowLatency = -1
+
 // Terms are what a rule says of a Limiter.
 type Terms struct {
 	Ceiling float64 // on the calls at once; +Inf for none
-	MaxWait int64   // negative to follow the service's latency
+	MaxWait int64   // or FollowLatency
 	Shadow  bool    // every call runs, whatever it is told
 }
 
@@ -59,7 +62,7 @@ type Place struct {
 	Priority limit.Priority
 	// Weight is how many calls its key has lately sent, or zero.
 	Weight float64
-	// Wake is called, under the limiter's lock, when the call's wait is decided. Without it a call never waits.
+	// Wake is called, under the limiter's lock, when the call's wait is decided.
 	Wake func()
 	// Deadline is when a call that is Waiting must Settle.
 	Deadline int64
@@ -108,15 +111,15 @@ func (a *Limiter) SetTerms(terms Terms) {
 	a.dispatch()
 }
 
-// Found returns the concurrency that calls are held to, or +Inf while there is no need, and the unloaded latency.
-func (a *Limiter) Found(now int64) (places float64, unloaded time.Duration) {
+// Found returns the concurrency that calls are held to, or +Inf while there is no need.
+func (a *Limiter) Found(now int64) (places float64) {
 	a.lock(now)
 	defer a.mu.Unlock()
 	places = a.terms.Ceiling
 	if a.engaged {
 		places = min(places, max(a.limits[ordinary], min(a.used, a.limits[favoured])))
 	}
-	return places, time.Duration(a.unloaded)
+	return places
 }
 
 // KeyMemory is how long a key's calls should count for its weight. A slow service has few calls to tell keys apart by.
@@ -236,7 +239,7 @@ func (a *Limiter) longestWait(p *Place) int64 {
 // enqueue has p wait. In a full queue it takes the room of the last in line, if it is ahead of that.
 func (a *Limiter) enqueue(p *Place) {
 	wait := a.longestWait(p)
-	if wait == 0 || p.Wake == nil {
+	if wait == 0 {
 		a.refuse(p)
 		return
 	}

@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"math"
+	"sync"
+
+	"github.com/sluice-gateway/sluice/internal/limit/adaptive"
+	"github.com/sluice-gateway/sluice/internal/rules"
+)
+
+// This file keeps the limiters of adaptive limits. places.go takes a call through them.
+
+// limiters has a limiter for each count of an adaptive limit: one, unless its resource is a pattern or
+// its origin is "other". They outlive releases. Counts past MaxResources share one.
+type limiters struct {
+	mu     sync.RWMutex
+	terms  adaptive.Terms
+	byHash map[uint64]*adaptive.Limiter
+}
+
+func (c *compiler) makeAdaptive(r *limitRule, l *rules.Limit) {
+	terms := adaptive.Terms{Ceiling: math.Inf(1), MaxWait: adaptive.FollowLatency, Shadow: r.shadow}
+	if l.HasThreshold() {
+		terms.Ceiling = l.Threshold
+	}
+	if l.MaxWait != nil {
+		terms.MaxWait = int64(*l.MaxWait)
+	}
+	if r.limiters == nil {
+		r.limiters = &limiters{byHash: map[uint64]*adaptive.Limiter{}}
+	}
+	r.limiters.setTerms(terms)
+	r.adaptive = r.limiters
+	c.hasAdaptive = true
+}
+
+func (l *limiters) setTerms(terms adaptive.Terms) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.terms = terms
+	for _, limiter := range l.byHash {
+		limiter.SetTerms(terms)
+	}
+}
+
+func (l *limiters) of(hash uint64) *adaptive.Limiter {
+	l.mu.RLock()
+	limiter := l.byHash[hash]
+	l.mu.RUnlock()
+	if limiter != nil {
+		return limiter
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byHash[hash] == nil && len(l.byHash) >= MaxResources {
+		hash = 0
+	}
+	if l.byHash[hash] == nil {
+		l.byHash[hash] = adaptive.New(l.terms)
+	}
+	return l.byHash[hash]
+}
+
+// found sums the limits of the limiters that have one.
+func (l *limiters) found(now int64) (places float64) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	for _, limiter := range l.byHash {
+		if found := limiter.Found(now); !math.IsInf(found, 1) {
+			places += found
+		}
+	}
+	return places
+}
+
+// foundLimits has the calls at once that each adaptive limit allows. One that sees no need to limit is left out.
+func (rel *release) foundLimits(now int64) map[string]float64 {
+	if !rel.hasAdaptive {
+		return nil
+	}
+	byRule := map[string]float64{}
+	for _, r := range rel.limits {
+		if r.adaptive == nil {
+			continue
+		}
+		if places := r.adaptive.found(now); places > 0 {
+			byRule[r.name] = math.Round(places*10) / 10
+		}
+	}
+	return byRule
+}
