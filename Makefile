@@ -63,7 +63,7 @@ bench:
 
 drill:
 	@$(INSTALL) redis
-	go run ./test/drill
+	go run ./test/drill -envoy "$(ENVOY)"
 
 # For another time than 20 minutes: make soak SOAK='-for 1h'
 soak:

@@ -121,11 +121,14 @@ func (o order) place(ctx context.Context, client *http.Client, url string) (fate
 		return failed
 	}
 	defer answer.Body.Close()
-	switch _, err := io.Copy(io.Discard, answer.Body); {
+	body, err := io.ReadAll(answer.Body)
+	switch {
 	case err == nil && answer.StatusCode == http.StatusOK:
 		return served
 	case answer.StatusCode == http.StatusGatewayTimeout:
 		return timedOut
+	case string(body) == envoyRefusal:
+		return adaptive
 	}
 	return cmp.Or(answer.Header.Get(reasonHeader), failed)
 }

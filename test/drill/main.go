@@ -1,13 +1,15 @@
 // Command drill replays the incident that Sluice exists to prevent: a surge to five times
 // what an order service can take. It plays the same requests and the same faults against no
-// protection, a Redis counter, system protection alone and Sluice's full rules, and fails if
-// either of the last two misses its goal for goodput in any stage. docs/internals/drill.md describes the set-up.
+// protection, a Redis counter, system protection alone, Sluice's full rules, one adaptive limit
+// and, given its path, Envoy. It fails if a run of Sluice misses a goal. docs/internals/drill.md describes the set-up.
 package main
 
 import (
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,15 +26,22 @@ type stage struct {
 	busyRedis bool
 }
 
+// The stages in which honest buyers have a goal.
+const surge, databaseSlow = "surge", "database slow"
+
 var stages = []stage{
-	{name: "surge", length: 8 * time.Second},
+	{name: surge, length: 8 * time.Second},
 	{name: "Redis overwhelmed", length: 8 * time.Second, busyRedis: true},
-	{name: "database slow", length: 8 * time.Second, database: slow},
+	{name: databaseSlow, length: 8 * time.Second, database: slow},
 	{name: "database hung", length: 3 * time.Second, database: hung},
 	{name: "recovery", length: 8 * time.Second},
 }
 
-var onlySluice = flag.Bool("sluice", false, "leave out the runs without Sluice")
+var (
+	onlySluice = flag.Bool("sluice", false, "leave out the runs without Sluice")
+	only       = flag.String("run", "", "play only the runs with this `word` in their names, such as adaptive")
+	envoyPath  = flag.String("envoy", "", "the `path` of Envoy, to play its adaptive concurrency too")
+)
 
 func main() {
 	flag.Parse()
@@ -42,6 +51,9 @@ func main() {
 }
 
 func drill(t harness.T) {
+	if _, err := exec.LookPath(*envoyPath); *envoyPath != "" && err != nil {
+		t.Fatalf("-envoy: %v", err)
+	}
 	harness.Binary(t) // so that no build runs beside a measurement
 	capacity := map[health]float64{well: measureCapacity(t, well), slow: measureCapacity(t, slow)}
 	fmt.Printf("Measured capacity: %.0f orders a second, and %.0f while the database is slow.\n", capacity[well], capacity[slow])
@@ -50,10 +62,11 @@ func drill(t harness.T) {
 
 	var verdicts []string
 	missed := false
-	for _, p := range protections(limitsFor(capacity[well])) {
-		if *onlySluice && p.goal == 0 {
-			continue
-		}
+	runs := slices.DeleteFunc(protections(limitsFor(capacity[well])), isLeftOut)
+	if len(runs) == 0 {
+		t.Fatalf("no run has %q in its name", *only)
+	}
+	for _, p := range runs {
 		fmt.Printf("\n== %s\n", p.name)
 		var r report
 		if !harness.Script(func(t harness.T) { r = report{play(t, p, orders), capacity} }) {
@@ -66,12 +79,25 @@ func drill(t harness.T) {
 			verdicts = append(verdicts, fmt.Sprintf("%s: the lowest goodput is %.1f%% of capacity (%s); the goal is above %.0f%%.",
 				p.name, 100*share, worst.name, 100*p.goal))
 		}
+		for i, s := range stages {
+			if goal, has := p.honestGoals[s.name]; has {
+				share := r.honestServed(i)
+				missed = missed || share < goal
+				verdicts = append(verdicts, fmt.Sprintf("%s: %.1f%% of honest buyers are served (%s); the goal is %.0f%%.",
+					p.name, 100*share, s.name, 100*goal))
+			}
+		}
 	}
 	verdict := "\n" + strings.Join(verdicts, "\n")
 	if missed {
 		t.Fatalf("%s\nMISSED", verdict)
 	}
 	fmt.Println(verdict + "\nMet.")
+}
+
+func isLeftOut(p protection) bool {
+	isNamed := strings.Contains(strings.ToLower(p.name), strings.ToLower(*only))
+	return !isNamed || *onlySluice && p.goal == 0 || p.isEnvoy && *envoyPath == ""
 }
 
 // play sets up a new shop and takes it through the stages.
@@ -82,6 +108,10 @@ func play(t harness.T, p protection, orders []order) []outcome {
 	ruleFile := harness.WriteFile(t, "rules.yaml", fmt.Sprintf(route, upstream.URL)+p.rules)
 	var urls []string
 	for range gateways {
+		if p.isEnvoy {
+			urls = append(urls, startEnvoy(t, *envoyPath, upstream.URL))
+			continue
+		}
 		g := harness.StartGateway(t, "--rules", ruleFile, "--redis", redis.URL, "--trusted-proxies", "127.0.0.1")
 		g.WaitReady()
 		urls = append(urls, g.URL)

@@ -18,10 +18,12 @@ const reasonHeader = "X-RateLimit-Reason"
 
 // A protection is rules for the gateways, or a filter in the order service.
 type protection struct {
-	name      string
-	rules     string
-	goal      float64 // the goodput to stay above in every stage; zero for what is only there to compare with
-	inService func(t harness.T, redis *harness.Redis, next http.HandlerFunc) http.HandlerFunc
+	name        string
+	rules       string
+	goal        float64            // the goodput to stay above in every stage; zero for what is only there to compare with
+	honestGoals map[string]float64 // the share of honest buyers to serve, by stage
+	isEnvoy     bool               // Envoy stands in for each gateway
+	inService   func(t harness.T, redis *harness.Redis, next http.HandlerFunc) http.HandlerFunc
 }
 
 func protections(l limits) []protection {
@@ -31,11 +33,18 @@ func protections(l limits) []protection {
 		{name: "A Redis counter", rules: timeout, inService: l.counter},
 		{name: "System protection alone", rules: systemAlone, goal: 0.8, inService: nothing},
 		{name: "Sluice", rules: timeout + fmt.Sprintf(sluiceRules, l[0], l[1], l[2], l[3]), goal: 0.9, inService: nothing},
+		{
+			name: "One adaptive limit", rules: adaptiveAlone, inService: nothing,
+			goal: 0.8, honestGoals: map[string]float64{surge: 0.95, databaseSlow: 0.6},
+		},
+		{name: "Envoy's adaptive concurrency", isEnvoy: true, inService: nothing},
 	}
 }
 
 // layers name the limits, in their order, and then the rules that only Sluice has.
-var layers = []string{"per-ip", "per-user", "per-item", "order-api", "breaker", "system"}
+var layers = []string{"per-ip", "per-user", "per-item", "order-api", "breaker", "system", adaptive}
+
+const adaptive = "adaptive"
 
 // limits are orders a second. The counter and Sluice get the same.
 type limits [4]int
@@ -59,6 +68,12 @@ const timeout = "    timeout: 900ms\n"
 const systemAlone = `
 system:
   - {name: system, desc: The only rule, maxLatency: 250ms}
+`
+
+// adaptiveAlone has no number, not even a timeout.
+const adaptiveAlone = `
+limits:
+  - {name: adaptive, desc: The only rule, resource: orders, algorithm: adaptive, fairBy: ["header:X-User-Id", ip, "param:item"]}
 `
 
 const sluiceRules = `

@@ -21,6 +21,12 @@ func (r report) goodput(stage int) float64 {
 	return float64(len(r.where(func(o outcome) bool { return o.fate == served && stageAt(o.due+o.took) == stage }))) / stages[stage].length.Seconds()
 }
 
+// honestServed is the share of the honest buyers who came during a stage that were served in time.
+func (r report) honestServed(stage int) float64 {
+	buyers := report{outcomes: r.where(func(o outcome) bool { return o.crowd == honest && stageAt(o.due) == stage })}
+	return float64(buyers.count(served)) / float64(len(buyers.outcomes))
+}
+
 // worstStage leaves out a stage in which the service has no capacity.
 func (r report) worstStage() (worst stage, share float64) {
 	share = math.Inf(1)
@@ -47,7 +53,7 @@ func (r report) print() {
 		all := report{outcomes: r.where(func(o outcome) bool { return stageAt(o.due) == i })}
 		buyers := report{outcomes: all.where(func(o outcome) bool { return o.crowd == honest })}
 		rows = append(rows, fmt.Sprintf("%s\t%.0f/s\t%s\t%s\t%s\t%s", s.name, r.goodput(i), percent(r.goodput(i), r.capacity[s.database]),
-			percent(float64(buyers.count(served)), float64(len(buyers.outcomes))), buyers.p99(outcome.waited), all.fates()))
+			percent(r.honestServed(i), 1), buyers.p99(outcome.waited), all.fates()))
 	}
 	printTable(rows)
 	rows = []string{"in all stages\t" + fateNames}
