@@ -207,6 +207,8 @@ func (s *Set) place(route, before *Route) {
 
 // fields reads values into the struct v, whose other fields stay.
 func (d *decoder) fields(v reflect.Value, values map[string]json.RawMessage) {
+	owner := v.Addr().Interface()
+	hasThreshold := !lacksThreshold(owner)
 	for _, path := range slices.Sorted(maps.Keys(values)) {
 		slot, key, canonical := locate(v, path)
 		docs, err := tree.Parse(slices.Concat([]byte("["), values[path], []byte("]")))
@@ -216,9 +218,7 @@ func (d *decoder) fields(v reflect.Value, values map[string]json.RawMessage) {
 		case err != nil:
 			d.problems.Add(Problem{Field: path}.Because(err))
 		case len(docs[0].Items) == 0 || docs[0].Items[0].Kind == tree.Null:
-			if canonical == "threshold" {
-				d.fail(&docs[0], canonical, "is required")
-			}
+			hasThreshold = hasThreshold && canonical != "threshold"
 			store(slot, key, reflect.Value{})
 		default:
 			value := reflect.New(slot.Type()).Elem()
@@ -228,9 +228,11 @@ func (d *decoder) fields(v reflect.Value, values map[string]json.RawMessage) {
 			if d.value(&docs[0].Items[0], value, canonical) && value.IsZero() && d.declared(canonical).NeverZero {
 				d.fail(&docs[0], canonical, "must be above 0; leave it out for the default")
 			}
+			hasThreshold = hasThreshold || canonical == "threshold"
 			store(slot, key, value)
 		}
 	}
+	d.threshold(new(tree.Node), owner, hasThreshold)
 }
 
 // locate finds a dotted path in the struct v: a field or, with a valid key, an entry of
@@ -276,6 +278,10 @@ func store(slot, key, value reflect.Value) {
 
 // withFields returns a copy of r that has those fields as from has them.
 func withFields(r, from Rule, paths ...string) Rule {
+	lacked := lacksThreshold(r)
+	if slices.Contains(paths, "threshold") {
+		lacked = lacksThreshold(from)
+	}
 	r = cloneRule(r)
 	for _, path := range paths {
 		slot, key, _ := locate(reflect.ValueOf(r).Elem(), path)
@@ -284,6 +290,9 @@ func withFields(r, from Rule, paths ...string) Rule {
 			value = value.MapIndex(key)
 		}
 		store(slot, key, value)
+	}
+	if lacked != lacksThreshold(r) {
+		r.(*Limit).Threshold = misfitThreshold
 	}
 	return r
 }

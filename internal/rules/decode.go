@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strings"
@@ -105,13 +106,12 @@ func (d *decoder) object(n *tree.Node, v reflect.Value, path string) {
 // threshold tells one that is left out from a written 0, which the rule itself cannot.
 func (d *decoder) threshold(n *tree.Node, rule any, isGiven bool) {
 	isNone := lacksThreshold(rule)
-	switch written := n.Get("threshold"); {
-	case !isGiven && !isNone:
+	if !isGiven && !isNone {
 		d.fail(n, "threshold", "is required")
-	case isGiven && isNone && written != nil:
-		if _, err := written.Float(); err == nil {
-			d.fail(written, "threshold", zeroCeiling)
-		}
+	}
+	isUnread := slices.ContainsFunc(d.problems, func(p Problem) bool { return p.Rule == "" && p.Field == "threshold" })
+	if isGiven && isNone && !isUnread {
+		d.fail(cmp.Or(n.Get("threshold"), n), "threshold", zeroCeiling)
 	}
 }
 

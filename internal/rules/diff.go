@@ -137,7 +137,7 @@ func (d *differ) value(path string, a, b reflect.Value) {
 			d.value(name, x, y)
 		case x.Kind() == reflect.Map:
 			d.entries(name, x, y)
-		case !reflect.DeepEqual(x.Interface(), y.Interface()):
+		case hasX != hasY || !reflect.DeepEqual(x.Interface(), y.Interface()):
 			isBool := x.Kind() == reflect.Bool
 			d.add(name, plainIf(hasX || isBool, x), plainIf(hasY || isBool, y))
 		}

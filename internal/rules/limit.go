@@ -114,9 +114,6 @@ func (l Limit) WithDefaults() Limit {
 	if l.Algorithm == LeakyBucket && l.MaxWait == nil {
 		l.MaxWait = new(Duration(500 * time.Millisecond))
 	}
-	if l.Algorithm == Adaptive && l.MaxWait == nil {
-		l.MaxWait = new(Duration(DefaultAdaptiveWait))
-	}
 	return l
 }
 
@@ -166,7 +163,7 @@ var limitSpec = KindSpec{
 			},
 			{
 				Path: "maxWait", Export: Written, Preview: Modelled,
-				Label: "Longest wait", Help: "If empty, 500ms for a leaky bucket and 250ms for adaptive.", When: "algorithm=leaky-bucket,adaptive",
+				Label: "Longest wait", Help: "If empty, 500ms in a leaky bucket; adaptive follows the service's latency.", When: "algorithm=leaky-bucket,adaptive",
 			},
 			{
 				Path: "key", Export: Written, Preview: Modelled,

@@ -53,7 +53,8 @@ func (l *linter) run(s *Set, reported []string) Problems {
 		for field, name := range references(r) {
 			l.resource(field, *name, field == "resource" && IsRegex(r))
 		}
-		l.pathVariables(ResourceOf(r), KeyOf(r))
+		l.pathVariables("key", ResourceOf(r), KeyOf(r))
+		l.pathVariables("fairBy", ResourceOf(r), FairKeysOf(r))
 		if limit, ok := r.(*Limit); ok {
 			l.allowance(limit.WithDefaults())
 			l.origin(limit.Origin)
@@ -146,11 +147,11 @@ func (l *linter) unlimited(s *Set) {
 	}
 }
 
-func (l *linter) pathVariables(resource string, keys []Key) {
+func (l *linter) pathVariables(field, resource string, keys []Key) {
 	for _, key := range keys {
 		source, name := key.Split()
 		if source == FromParam && l.matches[resource] != nil && !l.matches[resource].hasVariable(name) {
-			l.warn("key", "no path of %q has the variable {%s}; for a query parameter write query:%s", resource, name, name)
+			l.warn(field, "no path of %q has the variable {%s}; for a query parameter write query:%s", resource, name, name)
 		}
 	}
 }

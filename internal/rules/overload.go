@@ -5,15 +5,16 @@ import (
 	"encoding/json"
 	"math"
 	"slices"
+	"strings"
 	"time"
 )
 
-const (
-	// DefaultAdaptiveWait lets a burst find places, and is short beside a caller's patience.
-	DefaultAdaptiveWait = 250 * time.Millisecond
-	// MaxFairKeys bounds the work of a decision, which weighs each key of fairBy.
-	MaxFairKeys = 4
-)
+// MaxFairKeys bounds the work of a decision, which weighs each key of fairBy.
+const MaxFairKeys = 4
+
+// misfitThreshold makes a limit invalid whose algorithm and threshold come from two edits, if
+// "no ceiling" would turn into "refuse all" or the reverse. A merge or an undo then leaves it alone.
+const misfitThreshold = -1
 
 // CountsInFlight reports whether the limit holds down the calls under way, and not a rate.
 func (l *Limit) CountsInFlight() bool { return l.Algorithm == Concurrency || l.Algorithm == Adaptive }
@@ -46,6 +47,20 @@ func (l Limit) MarshalJSON() ([]byte, error) {
 
 // FairKeysOf returns the keys by which a rule refuses the heaviest first, if it does.
 func FairKeysOf(r Rule) []Key { return valueOf[[]Key](r, "fairBy") }
+
+// CountsKeys reports whether instances report the rule's busiest keys.
+func CountsKeys(r Rule) bool {
+	return r.Kind() == KindLimit && len(KeyOf(r)) > 0 || len(FairKeysOf(r)) > 0
+}
+
+// JoinKeys writes keys as they are typed in a list.
+func JoinKeys(keys []Key) string {
+	words := make([]string, len(keys))
+	for i, key := range keys {
+		words[i] = string(key)
+	}
+	return strings.Join(words, ", ")
+}
 
 func fairByField(preview Preview) Field {
 	return Field{

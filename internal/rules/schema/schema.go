@@ -88,7 +88,10 @@ func (b builder) kind(spec *rules.KindSpec) Schema {
 			parent = properties(parent)[name].(Schema)
 		}
 		properties(parent)[names[len(names)-1]] = b.field(spec, f)
-		if f.Required {
+		if spec.Kind == rules.KindLimit && f.Path == "threshold" { // which only an adaptive limit goes without
+			root["if"] = Schema{"properties": Schema{"algorithm": Schema{"const": string(rules.Adaptive)}}, "required": []string{"algorithm"}}
+			root["else"] = Schema{"required": []string{f.Path}}
+		} else if f.Required {
 			required = append(required, f.Path)
 		}
 	}
