@@ -50,8 +50,8 @@ func nextVisit(random *rand.Rand, at time.Duration) (visit, time.Duration) {
 	return visit{http.MethodPost, fmt.Sprint("/shop/orders?item=", item), user}, gap
 }
 
-// sendBuyers returns once ctx has ended and the last visit is over.
-func sendBuyers(ctx context.Context, gatewayURL string, opened time.Time) {
+// sendVisits returns once ctx has ended and the last visit is over.
+func sendVisits(ctx context.Context, gatewayURL string, opened time.Time, next func(*rand.Rand, time.Duration) (visit, time.Duration)) {
 	client := &http.Client{
 		Transport: &http.Transport{MaxIdleConnsPerHost: maxWaiting},
 		Timeout:   5 * time.Second,
@@ -63,7 +63,7 @@ func sendBuyers(ctx context.Context, gatewayURL string, opened time.Time) {
 	visits.SetLimit(maxWaiting)
 	random := rand.New(rand.NewPCG(uint64(opened.UnixNano()), 0))
 	for open := true; open; {
-		v, gap := nextVisit(random, time.Since(opened))
+		v, gap := next(random, time.Since(opened))
 		visits.TryGo(func() error { return v.send(context.WithoutCancel(ctx), client, gatewayURL) })
 		open = pause(ctx, gap)
 	}

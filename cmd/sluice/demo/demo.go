@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -37,7 +38,7 @@ var (
 // Shop holds the ports of the shop's services.
 type Shop struct{ catalogue, orders net.Listener }
 
-const catalogueRoute, ordersRoute = "shop-catalogue", "shop-orders"
+const catalogueRoute, searchRoute, ordersRoute = "shop-catalogue", "shop-search", "shop-orders"
 
 // Open takes two ports on loopback. It prefers those in the gateway's stored rules,
 // which may be nil, so that a rollback past a restart still finds the shop.
@@ -98,7 +99,7 @@ func (s *Shop) Rules(app string, stored *rules.Set) (set *rules.Set, reason stri
 
 // repoint knows a route of the shop by its name or, if renamed, by its paths.
 func (s *Shop) repoint(set, seed *rules.Set) *rules.Set {
-	ports := map[string]net.Listener{catalogueRoute: s.catalogue, ordersRoute: s.orders}
+	ports := map[string]net.Listener{catalogueRoute: s.catalogue, searchRoute: s.catalogue, ordersRoute: s.orders}
 	next := *set
 	next.Routes = slices.Clone(set.Routes)
 	for i, route := range next.Routes {
@@ -126,12 +127,15 @@ func (s *Shop) Run(ctx context.Context, gatewayURL string, order guard.Config) e
 	opened := time.Now()
 	group, ctx := errgroup.WithContext(ctx)
 	var servers []*http.Server
-	for listener, handler := range map[net.Listener]http.Handler{s.catalogue: catalogue(), s.orders: orderService(g, opened)} {
+	for listener, handler := range map[net.Listener]http.Handler{s.catalogue: catalogue(opened), s.orders: orderService(g, opened)} {
 		server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
 		servers = append(servers, server)
 		group.Go(func() error { return server.Serve(listener) })
 	}
-	sendBuyers(ctx, gatewayURL, opened)
+	var crowds sync.WaitGroup
+	crowds.Go(func() { sendVisits(ctx, gatewayURL, opened, nextVisit) })
+	crowds.Go(func() { sendVisits(ctx, gatewayURL, opened, nextSearch) })
+	crowds.Wait()
 	for _, server := range servers {
 		_ = server.Close() // the buyers have gone, and Serve reports the rest
 	}

@@ -30,13 +30,13 @@ func TestRulesAreSeededOnceAndThenOnlyRepointed(t *testing.T) {
 
 	own := &rules.Route{Meta: rules.Meta{Name: "mine", Desc: "d"}, Match: rules.Match{Paths: []string{"/**"}}, Upstreams: []string{"http://127.0.0.1:9"}}
 	_, seeded := plan(t, GatewayApp, &rules.Set{Routes: []*rules.Route{own}})
-	if len(seeded.Routes) != 3 || seeded.Routes[2] != own {
+	if len(seeded.Routes) != 4 || seeded.Routes[3] != own {
 		t.Fatalf("the user's route is not kept, behind the shop's: %v", seeded.Routes)
 	}
 	seeded.Routes[0].Name, seeded.Limits = "renamed", nil
 	shop, restarted := plan(t, GatewayApp, seeded)
 	changes := rules.Diff(seeded, restarted, nil)
-	if len(changes) != 2 || restarted.Routes[0].Upstreams[0] != "http://"+shop.catalogue.Addr().String() {
+	if len(changes) != 3 || restarted.Routes[0].Upstreams[0] != "http://"+shop.catalogue.Addr().String() {
 		t.Errorf("a restart changed %+v", changes)
 	}
 }

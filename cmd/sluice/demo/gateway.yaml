@@ -10,6 +10,11 @@ routes:
     upstreams: [http://127.0.0.1:1]
     stripPrefix: 1
     timeout: 3s
+  - name: shop-search
+    desc: Search. It has a few workers, and scrapers want them all
+    match: {paths: [/shop/search], methods: [GET]}
+    upstreams: [http://127.0.0.1:1]
+    stripPrefix: 1
 groups:
   - name: browsing
     desc: Shed first, as a buyer can reload a page
@@ -37,6 +42,11 @@ limits:
     desc: Outer bound for checkout. The order service's own limit should trip before this does
     resource: checkout
     threshold: 30
+  - name: search-capacity
+    desc: Whatever search can take right now. When scrapers come or the index is slow, they are refused before the buyers
+    resource: shop-search
+    algorithm: adaptive
+    fairBy: [header:X-User-Id]
   - name: catalogue-trial
     desc: Would a smaller catalogue tier do? Watch the would-be refusals through one peak before enforcing
     resource: shop-catalogue

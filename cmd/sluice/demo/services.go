@@ -19,8 +19,9 @@ const (
 	bankFailed = 15 * time.Second
 )
 
-func catalogue() http.Handler {
+func catalogue(opened time.Time) http.Handler {
 	mux := http.NewServeMux()
+	mux.Handle("GET /search", search(opened))
 	mux.HandleFunc("GET /items/{id}", func(w http.ResponseWriter, r *http.Request) {
 		work(r.Context(), 3*time.Millisecond)
 		answer(w, map[string]any{"item": r.PathValue("id"), "inStock": true})
