@@ -52,12 +52,20 @@ func summarize(ctx context.Context, rule rules.Rule) (s summary) {
 		slices.Sort(bounds)
 		s.effect = strings.Join(bounds, ", ")
 	}
+	if keys := rules.FairKeysOf(rule); len(keys) > 0 {
+		s.effect = t(ctx, "%s, heaviest refused first by %s", s.effect, some(ctx, keys))
+	}
 	return s
 }
 
 func summarizeLimit(ctx context.Context, l rules.Limit) summary {
 	s := summary{target: l.Resource, effect: t(ctx, "%s per %s", number(l.Threshold), l.Window), details: []string{string(l.Algorithm)}, mode: l.Mode}
-	if l.Algorithm == rules.Concurrency {
+	switch {
+	case !l.HasThreshold():
+		s.effect = t(ctx, "what the service can take")
+	case l.Algorithm == rules.Adaptive:
+		s.effect = t(ctx, "what the service can take, up to %s at once", number(l.Threshold))
+	case l.Algorithm == rules.Concurrency:
 		s.effect = t(ctx, "%s at once", number(l.Threshold))
 	}
 	if len(l.Key) > 0 {

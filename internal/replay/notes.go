@@ -72,7 +72,10 @@ func (l *lacks) notes(set *rules.Set) (notes rules.Problems) {
 			timed = r.Strategy == rules.SlowRatio
 		case *rules.Limit:
 			inForce := r.WithDefaults()
-			keys, timed, so = r.Key, r.Algorithm == rules.Concurrency, "every request falls to missing: "+string(inForce.Missing)
+			keys, timed, so = r.Key, r.CountsInFlight(), "every request falls to missing: "+string(inForce.Missing)
+			if r.Algorithm == rules.Adaptive {
+				note("the log's latencies would have been shorter had this limit shed load, so its figures are only a rough guide")
+			}
 			if inForce.Origin != rules.OriginDefault {
 				note("the log does not name the calling app, so the rule applies to no request")
 			}
@@ -83,6 +86,11 @@ func (l *lacks) notes(set *rules.Set) (notes rules.Problems) {
 		}
 		if i := slices.IndexFunc(keys, l.key); i >= 0 {
 			note("the log has no %s, so %s", keys[i], so)
+		}
+		for _, key := range rules.FairKeysOf(rule) {
+			if l.key(key) {
+				note("the log has no %s, so %s", key, "fairBy cannot tell callers apart by it")
+			}
 		}
 		if timed && l.latency {
 			note("the log does not say how long requests took, so each ends at once")

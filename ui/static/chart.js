@@ -15,6 +15,7 @@ import { drawMarks, palette, seconds } from "./marks.js";
  * @property {boolean} [filled]
  * @property {boolean} [dashed]
  * @property {boolean} [lastWeek]
+ * @property {string} [scale] for what is no rate; its axis is on the right
  */
 
 const week = 7 * 24 * 3600;
@@ -43,6 +44,7 @@ function measuresOf(words, latency) {
     { label: words.block, colour: "--block", of: rate("block"), always: true, filled: true },
     { label: words.shadow, colour: "--shadow", of: rate("shadow"), dashed: true },
     { label: words.errors, colour: "--errors", of: rate("errors") },
+    { label: words.found, colour: "--text", of: (p) => p?.found ?? null, peak: true, scale: "found" },
     { label: words.peak, colour: "--pass", of: (p, span) => (span > 1 ? (p?.peakPass ?? 0) : null), peak: true, dashed: true },
     { label: words.lastWeek, colour: "--muted", of: rate("pass"), dashed: true, lastWeek: true },
   ];
@@ -165,14 +167,18 @@ export class Chart {
             // A limit far above the traffic stays off the chart, which it would flatten.
             range: (_plot, _min, max) => [0, Math.max(max ?? 0, (threshold() ?? 0) <= 4 * max ? (threshold() ?? 0) : 0, 1) * 1.08],
           },
+          // With no range, its axis takes no room.
+          found: { range: (_plot, _min, max) => (max > 0 ? [0, max * 1.3] : [null, null]) },
         },
         axes: [
           { ...axis, size: 28, space: 64, values: (_plot, ticks, _axis, _space, gap) => ticks.map((t) => tickText(t, gap)) },
           { ...axis, size: this.options.latency ? 60 : 44, space: 34, values: (_plot, ticks) => ticks.map((v) => this.#text(v, compact)) },
+          { ...axis, scale: "found", side: 1, size: 36, space: 34, grid: { show: false } },
         ],
         series: [
           {},
           ...this.measures.map((m) => ({
+            scale: m.scale ?? "y",
             stroke: () => palette(m.colour),
             fill: m.filled ? () => palette(m.colour, 0.12) : undefined,
             dash: m.dashed ? [4, 4] : undefined,

@@ -15,6 +15,7 @@ export interface Point {
   p99Ms?: number;
   peakPass: number;
   peakBlock: number;
+  found?: number;
 }
 
 export interface Line {

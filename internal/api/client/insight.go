@@ -34,6 +34,9 @@ func (c *Client) Explain(ctx context.Context, app string, p record.Probe, draft 
 }
 
 func keyText(id wire.KeyID) string {
+	if id.By != "" {
+		id.Key = string(id.By) + "=" + id.Key
+	}
 	if id.Missing {
 		return strings.TrimSpace(id.Key + " (no key)")
 	}

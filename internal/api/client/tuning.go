@@ -85,6 +85,10 @@ func AdviceText(all []record.Advice) string {
 			}
 			parts[i] += fmt.Sprintf("  Proposed: %v requests a second, 80%% of the bend. For %s, that is threshold: %v\n", p.PerSecond, where, p.Threshold)
 		}
+		if a.Adaptive != nil {
+			parts[i] += fmt.Sprintf("  Nothing caps its total. Proposed: a limit with algorithm: adaptive and fairBy: %s\n",
+				line("["+rules.JoinKeys(a.Adaptive.FairBy)+"]"))
+		}
 		if a.Sampled {
 			parts[i] += "  The figures are of a sample of the period, taken evenly from the lowest load to the highest.\n"
 		}
@@ -108,6 +112,9 @@ func FunnelsText(all []record.Funnel) string {
 		row := []any{strings.Join(front, " + "), decimal(f.PerSecond), "", ""}
 		if len(front) == 0 {
 			row[0], row[1] = "none on "+strings.Join(f.Routes, ", "), ""
+		}
+		if len(f.Adaptive) > 0 {
+			row[0] = fmt.Sprintf("%s; adaptive, at no fixed rate: %s", row[0], strings.Join(f.Adaptive, ", "))
 		}
 		if f.Behind != nil {
 			row[2], row[3] = f.Behind.App+"/"+stageText(*f.Behind), decimal(f.Behind.PerSecond)

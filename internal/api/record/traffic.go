@@ -57,6 +57,7 @@ type Point struct {
 	P99       float64          `json:"p99Ms,omitempty"`
 	PeakPass  int64            `json:"peakPass"` // in the step's busiest second
 	PeakBlock int64            `json:"peakBlock"`
+	Found     float64          `json:"found,omitempty" doc:"Mean calls at once that an adaptive limit allowed, summed over the instances that were limiting."`
 	Finished  int64            `json:"-"` // calls that ended in the step
 }
 

@@ -69,14 +69,15 @@ const (
 // second, of all instances together.
 type Advice struct {
 	Period
-	Resource string         `json:"resource"`
-	Highest  float64        `json:"highest"` // load that was recorded
-	Bend     float64        `json:"bend,omitempty" doc:"The load from which the symptom shows. Absent if the record shows none."`
-	Symptom  Symptom        `json:"symptom,omitempty"`
-	Proposal *Proposal      `json:"proposal,omitempty"`
-	Notes    rules.Problems `json:"notes"` // the conclusion, and then what qualifies it
-	Bands    []Band         `json:"bands"`
-	Sampled  bool           `json:"sampled" doc:"The bands hold only a part of the period."`
+	Resource string            `json:"resource"`
+	Highest  float64           `json:"highest"` // load that was recorded
+	Bend     float64           `json:"bend,omitempty" doc:"The load from which the symptom shows. Absent if the record shows none."`
+	Symptom  Symptom           `json:"symptom,omitempty"`
+	Proposal *Proposal         `json:"proposal,omitempty"`
+	Adaptive *AdaptiveProposal `json:"adaptive,omitempty" doc:"Present if no limit caps the total of the resource."`
+	Notes    rules.Problems    `json:"notes"` // the conclusion, and then what qualifies it
+	Bands    []Band            `json:"bands"`
+	Sampled  bool              `json:"sampled" doc:"The bands hold only a part of the period."`
 }
 
 // Proposal is a limit that keeps a resource short of its bend.
@@ -85,6 +86,11 @@ type Proposal struct {
 	Rule      string  `json:"rule,omitempty" doc:"The limit to change; without one, add an instance limit."`
 	Threshold float64 `json:"threshold"` // in that limit's window and scope
 	Instances int     `json:"instances"` // that each get Threshold
+}
+
+// AdaptiveProposal is a limit with the algorithm adaptive, which needs no threshold.
+type AdaptiveProposal struct {
+	FairBy []rules.Key `json:"fairBy"`
 }
 
 // Band is the steps of a period that had about the same load.
@@ -114,6 +120,7 @@ type Funnel struct {
 	PerSecond float64  `json:"perSecond"`
 	Behind    *Stage   `json:"behind,omitempty"`
 	Overflows bool     `json:"overflows"`
+	Adaptive  []string `json:"adaptive,omitempty" doc:"Adaptive limits on the way. They hold no fixed rate, so perSecond leaves them out."`
 }
 
 // Stage is a limit as the fleet's total.

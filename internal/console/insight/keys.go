@@ -37,6 +37,9 @@ func (s *Service) TopKeys(ctx context.Context, actor record.Actor, name, rule st
 	}
 	found := top[0]
 	found.Rule = names.Now(record.Series{Kind: record.RuleSeries, Name: rule})
+	if len(rules.FairKeysOf(live.Set.Find(found.Rule))) > 0 {
+		return found, nil
+	}
 	l, err := control.KeyedLimit(live.Set, found.Rule)
 	if err == nil {
 		found.Blocked, found.MoreBlocked = denylist.Blocks(live.Set, l, found.Keys, min(limit, control.MaxPage))
@@ -66,8 +69,8 @@ func (s *Service) HotKeys(ctx context.Context, actor record.Actor, name string, 
 		return nil, err
 	}
 	keyed := make(map[string]bool, len(live.Set.Limits))
-	for _, l := range live.Set.Limits {
-		keyed[l.Name] = len(l.Key) > 0
+	for _, rule := range live.Set.All() {
+		keyed[rule.Head().Name] = rules.CountsKeys(rule)
 	}
 	busiest = slices.DeleteFunc(busiest, func(rule string) bool { return !keyed[rule] })
 	for _, l := range live.Set.Limits {
@@ -81,8 +84,9 @@ func (s *Service) HotKeys(ctx context.Context, actor record.Actor, name string, 
 		return nil, err
 	}
 	for i, t := range top {
-		l, _ := live.Set.Find(t.Rule).(*rules.Limit)
-		top[i].Blocked, top[i].MoreBlocked = denylist.Blocks(live.Set, l, t.Keys, keys)
+		if l, isLimit := live.Set.Find(t.Rule).(*rules.Limit); isLimit && len(l.Key) > 0 {
+			top[i].Blocked, top[i].MoreBlocked = denylist.Blocks(live.Set, l, t.Keys, keys)
+		}
 	}
 	top = slices.DeleteFunc(top, func(t record.TopKeys) bool { return t.Requests == 0 && len(t.Blocked) == 0 })
 	return top, s.addBlockEnds(ctx, app, top...)

@@ -92,6 +92,7 @@ func (s *Service) history(ctx context.Context, app record.App, from, to time.Tim
 	instances, err := s.store.Instances(ctx, app.ID)
 	return tuning.History{
 		Period: period, Instances: enforcing(instances)[app.Name],
+		Java: slices.ContainsFunc(instances, func(i record.Instance) bool { return i.Kind == record.SentinelKind }),
 		Scan: func(series record.Series, visit func(record.Point)) error {
 			return s.traffic.Scan(ctx, app.ID, period, series, visit)
 		},

@@ -19,10 +19,13 @@ type RefusalRow struct {
 	record.Refusal
 }
 
-const refusalColumns = `time, instance, seq, rule, resource, status, retry_ms, request_id, key, missing, client, method, host, path`
+const refusalColumns = `time, instance, seq, rule, resource, status, retry_ms, request_id, key, missing, fair_by, client, method, host, path`
 
 func refusalFields(r *record.Refusal) []any {
-	return []any{&r.Time, &r.Instance, &r.Seq, &r.Rule, &r.Resource, &r.Status, &r.RetryMs, &r.RequestID, &r.Key, &r.Missing, &r.Client, &r.Method, &r.Host, &r.Path}
+	return []any{
+		&r.Time, &r.Instance, &r.Seq, &r.Rule, &r.Resource, &r.Status, &r.RetryMs, &r.RequestID,
+		&r.Key, &r.Missing, &r.By, &r.Client, &r.Method, &r.Host, &r.Path,
+	}
 }
 
 func copyRefusals(ctx context.Context, tx pgx.Tx, rows []RefusalRow) error {

@@ -16,7 +16,11 @@ import (
 
 func appendCell(b []byte, c *cell) []byte {
 	var scratch [128]byte
-	return wire.PackBytes(b, binary.AppendVarint(binary.AppendVarint(c.Pack(scratch[:0]), c.peakPass), c.peakBlock))
+	packed := binary.AppendVarint(binary.AppendVarint(c.Pack(scratch[:0]), c.peakPass), c.peakBlock)
+	if c.found > 0 {
+		packed = binary.AppendVarint(binary.AppendVarint(packed, c.found), c.foundFor)
+	}
+	return wire.PackBytes(b, packed)
 }
 
 // addPacked adds what appendCell wrote after the length.
@@ -24,6 +28,10 @@ func (c *cell) addPacked(data []byte) error {
 	r := wire.Unpacker{Rest: data}
 	r.AddCounts(&c.Counts)
 	c.raisePeaks(r.Number(), r.Number())
+	if len(r.Rest) > 0 {
+		c.found += r.Number()
+		c.foundFor += r.Number()
+	}
 	return r.Err
 }
 

@@ -73,6 +73,9 @@ func (s *Service) pack(ctx context.Context, tx store.Traffic, m store.InboxMinut
 			if t.step == 1 {
 				for second, c := range arrived[name] {
 					whole := line.at(second)
+					if whole.found == 0 && c.found > 0 {
+						sum.foundFor++
+					}
 					whole.add(c)
 					sum.add(c)
 					sum.raisePeaks(whole.Pass, whole.Block)

@@ -174,4 +174,7 @@ func addReport(series cells[string], instance string, r wire.Report) {
 	for name, counts := range r.Rules {
 		series.at(seriesKey(record.RuleSeries, name)).Add(counts)
 	}
+	for name, limit := range r.Found {
+		series.at(seriesKey(record.RuleSeries, name)).addFound(limit)
+	}
 }

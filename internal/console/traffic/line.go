@@ -53,7 +53,7 @@ func (l *line) walk(p record.Period, visit func(start int64, c *cell)) (err erro
 	addInboxBefore := func(end int64) {
 		for ; len(seconds) > 0 && seconds[0] < end; seconds = seconds[1:] {
 			c := l.inbox[seconds[0]]
-			c.raisePeaks(c.Pass, c.Block)
+			c.closeSecond()
 			steps.at(seconds[0]).add(c)
 		}
 	}
@@ -109,7 +109,7 @@ func (s *stepper) flush() {
 	}
 	c := &s.sum
 	if s.width == 1 {
-		c.raisePeaks(c.Pass, c.Block)
+		c.closeSecond()
 	}
 	reused := c.BlockedBy
 	c.BlockedBy = s.names.byCurrentRule(reused, s.start)
@@ -122,7 +122,7 @@ func (c *cell) point(start int64) record.Point {
 	point := record.Point{
 		Time: time.Unix(start, 0).UTC(), Pass: c.Pass, Block: c.Block, Shadow: c.Shadow, Errors: c.Errors,
 		P50: quantileMs(&c.Counts, 0.5), P99: quantileMs(&c.Counts, 0.99), PeakPass: c.peakPass, PeakBlock: c.peakBlock,
-		Finished: c.Finished(),
+		Finished: c.Finished(), Found: c.meanFound(),
 	}
 	if len(c.BlockedBy) > 0 {
 		point.BlockedBy = c.BlockedBy

@@ -150,6 +150,9 @@ func (s *Service) Busiest(ctx context.Context, appID int64, p record.Period, kin
 			return nil
 		})
 	})
+	if kind == record.RuleSeries { // an idle adaptive limit still reports what it has found
+		maps.DeleteFunc(sums, func(_ string, c *cell) bool { return c.Pass+c.Block+c.Shadow == 0 })
+	}
 	return slices.SortedFunc(maps.Keys(sums), func(a, b string) int {
 		return cmp.Or(cmp.Compare(sums[b].Block, sums[a].Block), cmp.Compare(sums[b].Pass, sums[a].Pass), cmp.Compare(a, b))
 	}), err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/store"
+	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
@@ -38,31 +39,54 @@ func (m keySums) addReport(app, second int64, r wire.Report) {
 		sum := m.at(keyStretch{app, storable(rule, maxSeriesKey), second, 1})
 		sum.Others += keys.Others
 		for _, k := range keys.Top {
-			k.Key = storable(k.Key, wire.MaxRefusalText)
+			k.KeyID = storableKey(k.KeyID)
 			sum.Add(k)
 		}
 	}
 }
 
-// rows packs each sum: the count of the others, then each key with its counts.
+func storableKey(id wire.KeyID) wire.KeyID {
+	id.Key = storable(id.Key, wire.MaxRefusalText)
+	id.By = rules.Key(storable(string(id.By), wire.MaxRefusalText))
+	return id
+}
+
+// The flags of a stored key.
+const (
+	keyIsMissing = 1 << iota
+	keyHasSource // its By follows its counts
+)
+
+// rows packs each sum: the count of the others, then each key with its flags and counts.
 func (m keySums) rows() []store.KeyRow {
 	rows := make([]store.KeyRow, 0, len(m))
 	for at, sum := range m {
 		keys := sum.Ranked().Cut(storedKeys)
 		data := binary.AppendVarint(nil, keys.Others)
 		for _, k := range keys.Top {
-			var missing int64
-			if k.Missing {
-				missing = 1
-			}
-			data = wire.PackBytes(data, k.Key)
-			for _, n := range [...]int64{missing, k.Pass, k.Block, k.Shadow} {
-				data = binary.AppendVarint(data, n)
-			}
+			data = appendKey(data, k)
 		}
 		rows = append(rows, store.KeyRow{AppID: at.app, Rule: at.rule, Start: at.start, Step: at.step, Data: data})
 	}
 	return rows
+}
+
+func appendKey(data []byte, k wire.KeyCount) []byte {
+	var flags int64
+	if k.Missing {
+		flags |= keyIsMissing
+	}
+	if k.By != "" {
+		flags |= keyHasSource
+	}
+	data = wire.PackBytes(data, k.Key)
+	for _, n := range [...]int64{flags, k.Pass, k.Block, k.Shadow} {
+		data = binary.AppendVarint(data, n)
+	}
+	if k.By != "" {
+		data = wire.PackBytes(data, string(k.By))
+	}
+	return data
 }
 
 func readKeys(data []byte, into *wire.KeySum) error {
@@ -71,20 +95,26 @@ func readKeys(data []byte, into *wire.KeySum) error {
 	for len(r.Rest) > 0 {
 		length := len(r.Bytes())
 		end := len(data) - len(r.Rest)
-		into.Add(wire.KeyCount{KeyID: wire.KeyID{Key: text[end-length : end], Missing: r.Number() != 0}, Pass: r.Number(), Block: r.Number(), Shadow: r.Number()})
+		flags := r.Number()
+		k := wire.KeyCount{Pass: r.Number(), Block: r.Number(), Shadow: r.Number()}
+		k.KeyID = wire.KeyID{Key: text[end-length : end], Missing: flags&keyIsMissing != 0}
+		if flags&keyHasSource != 0 {
+			k.By = rules.Key(r.Bytes())
+		}
+		into.Add(k)
 	}
 	return r.Err
 }
 
 // keyRows returns the rows of some rules, with those under their earlier names, each with the name that it was asked by.
-func (s *Service) keyRows(ctx context.Context, appID int64, rules []string, from, to int64) ([]store.KeyRow, error) {
+func (s *Service) keyRows(ctx context.Context, appID int64, ruleNames []string, from, to int64) ([]store.KeyRow, error) {
 	names, err := s.Names(ctx, appID)
 	if err != nil {
 		return nil, err
 	}
 	var sources []string
-	asked := make(map[string]string, len(rules)) // by current name
-	for _, rule := range rules {
+	asked := make(map[string]string, len(ruleNames)) // by current name
+	for _, rule := range ruleNames {
 		current := names.current(ruleSeries(rule))
 		asked[current.Name] = rule
 		sources = append(sources, names.sources(current)...)
@@ -98,12 +128,12 @@ func (s *Service) keyRows(ctx context.Context, appID int64, rules []string, from
 
 // TopKeys returns up to limit of the busiest keys of each rule. An old period is
 // widened to the whole minutes or hours in which its keys are kept.
-func (s *Service) TopKeys(ctx context.Context, appID int64, rules []string, from, to time.Time, limit int) ([]record.TopKeys, error) {
+func (s *Service) TopKeys(ctx context.Context, appID int64, ruleNames []string, from, to time.Time, limit int) ([]record.TopKeys, error) {
 	if !from.Before(to) {
 		return nil, errBackwards
 	}
 	start, end := from.Unix(), to.Add(time.Second-1).Unix()
-	rows, err := s.keyRows(ctx, appID, rules, start, end)
+	rows, err := s.keyRows(ctx, appID, ruleNames, start, end)
 	if err != nil {
 		return nil, err
 	}
@@ -114,8 +144,8 @@ func (s *Service) TopKeys(ctx context.Context, appID int64, rules []string, from
 			return nil, err
 		}
 	}
-	all := make([]record.TopKeys, len(rules))
-	for i, rule := range rules {
+	all := make([]record.TopKeys, len(ruleNames))
+	for i, rule := range ruleNames {
 		keys := sums.at(keyStretch{rule: rule}).Ranked()
 		all[i] = record.TopKeys{
 			Rule: rule, From: time.Unix(start, 0).UTC(), To: time.Unix(end, 0).UTC(), Keys: append([]wire.KeyCount{}, keys.Cut(limit).Top...),

@@ -37,6 +37,9 @@ func Advise(resource string, set *rules.Set, h History) (record.Advice, error) {
 	slices.SortStableFunc(byLoad, func(a, b record.Point) int { return cmp.Compare(a.Pass, b.Pass) })
 	step := float64(h.Step)
 	a := advice{record.Advice{Period: h.Period, Resource: resource, Bands: bands(byLoad, step), Sampled: sampled}}
+	if !h.Java {
+		a.Adaptive = proposeAdaptive(resource, set)
+	}
 	if len(byLoad) > 0 {
 		a.Highest = round(float64(byLoad[len(byLoad)-1].Pass) / step)
 	}

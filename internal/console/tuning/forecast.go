@@ -24,7 +24,8 @@ const (
 // History is an app's traffic in a period.
 type History struct {
 	record.Period
-	Instances int // that are live
+	Instances int  // that are live
+	Java      bool // some are Sentinel's, which has no adaptive limit
 	Scan      func(_ record.Series, visit func(record.Point)) error
 	// Sample is a whole series, or a part of it that has every level of load.
 	Sample func(record.Series) (_ []record.Point, partial bool, _ error)

@@ -79,17 +79,28 @@ func (f Fleet) stages() map[string]record.Stage {
 	return tightest
 }
 
+func (f Fleet) adaptive() map[string]string {
+	byResource := map[string]string{}
+	for _, l := range f.Set.Limits {
+		if l.Algorithm == rules.Adaptive && !l.Regex && !l.Selective() && rules.ModeOf(l) == rules.Enforce {
+			byResource[l.Resource] = l.Name
+		}
+	}
+	return byResource
+}
+
 type funneler struct {
-	stages map[string]record.Stage
-	groups map[string][]string // by route: those that hold all its requests
-	router *engine.Engine
-	probes int
+	stages   map[string]record.Stage
+	groups   map[string][]string // by route: those that hold all its requests
+	adaptive map[string]string   // by resource: an enforced adaptive limit on all its traffic
+	router   *engine.Engine
+	probes   int
 }
 
 // Funnels sets own's limits, as the fleet's totals, against those of the services behind
 // its routes. Those that overflow come first, and limits with nothing known behind them last.
 func Funnels(own Fleet, behind map[string][]string, services []Fleet) (funnels []record.Funnel, findings rules.Problems, err error) {
-	f := funneler{stages: own.stages(), groups: own.Set.EnclosingGroups(), router: engine.New()}
+	f := funneler{stages: own.stages(), groups: own.Set.EnclosingGroups(), adaptive: own.adaptive(), router: engine.New()}
 	if len(services) > 0 {
 		if err := f.router.Apply(&rules.Set{Routes: own.Set.Routes, Groups: own.Set.Groups}); err != nil {
 			return nil, nil, err
@@ -134,6 +145,11 @@ func (f *funneler) funnel(routes []*rules.Route, behind record.Stage) record.Fun
 			continue
 		}
 		funnel.Routes = append(funnel.Routes, route.Name)
+		for _, resource := range append(slices.Clip(resources), rules.AllTraffic) {
+			if name := f.adaptive[resource]; name != "" && !slices.Contains(funnel.Adaptive, name) {
+				funnel.Adaptive = append(funnel.Adaptive, name)
+			}
+		}
 		var met []record.Stage
 		for _, resource := range resources {
 			if stage, ok := f.stages[resource]; ok {
