@@ -24,6 +24,9 @@ type Refusal struct {
 	RetryAfter time.Duration // zero if waiting is no help
 	// Body is the rule's own refusal or fallback answer, or else the standard JSON.
 	Body string
+	// HeavyKey is the entry of the rule's fairBy, such as "ip", by which the caller
+	// is among those that send most. It is empty if the refusal has another reason.
+	HeavyKey string
 
 	verdict engine.Verdict
 }
@@ -31,12 +34,16 @@ type Refusal struct {
 func newRefusal(resource string, v *engine.Verdict) *Refusal {
 	return &Refusal{
 		Resource: resource, Rule: v.Refusal.Rule, Kind: string(v.Refusal.Kind), Status: v.Refusal.Status,
-		RetryAfter: v.RetryAfter, Body: string(v.Refusal.Body), verdict: *v,
+		RetryAfter: v.RetryAfter, Body: string(v.Refusal.Body), HeavyKey: string(v.HeavyKey), verdict: *v,
 	}
 }
 
 func (r *Refusal) Error() string {
-	return fmt.Sprintf("%s was refused by %s rule %q", r.Resource, r.Kind, r.Rule)
+	text := fmt.Sprintf("%s was refused by %s rule %q", r.Resource, r.Kind, r.Rule)
+	if r.HeavyKey != "" {
+		text += fmt.Sprintf(", as its %s is among those that send most", r.HeavyKey)
+	}
+	return text
 }
 
 // Entry describes a call to Enter. Only Resource is required.

@@ -67,6 +67,8 @@ type Call struct {
 	claims     []claim
 	tickets    []breakerTicket
 	admittedBy []*systemRule
+	weighings  []weighing
+	fairClaims []fairClaim
 	lacking    bool // some claim lacks permits that only the ledger can give
 
 	arrival  int64
@@ -120,6 +122,7 @@ func (c *Call) reset(e *Engine, req request.Request, inbound bool) {
 	c.claims = c.claims[:0]
 	c.tickets = c.tickets[:0]
 	c.admittedBy = c.admittedBy[:0]
+	c.weighings = c.weighings[:0]
 	c.open, c.answered, c.seated = false, false, false
 	c.scaled = c.scaled[:0]
 	c.sharings = c.sharings[:0]

@@ -56,6 +56,9 @@ func (c *Call) checkClaims(now int64) {
 		} else {
 			result = c.checkShared(cl, now)
 		}
+		if cl.fair != nil {
+			c.checkFairly(cl, &result, now)
+		}
 		cl.result = result
 		if result.OK {
 			c.admit(&cl.rule)

@@ -85,22 +85,27 @@ func (c *Call) simpleHash(r *limitRule, in *member) uint64 {
 	if len(r.key) == 0 {
 		return notZero
 	}
-	part := &r.key[0]
+	return c.partHash(&r.hasher, r.key, in)
+}
+
+// partHash hashes the value of a key of one part. It gives zero if that is missing.
+func (c *Call) partHash(h *hasher, k key, in *member) uint64 {
+	part := &k[0]
 	if part.source == fromIP {
 		client := c.client()
 		if !client.IsValid() {
 			return 0
 		}
-		return r.hasher.client(client)
+		return h.client(client)
 	}
 	value := part.value(c, in)
 	if value == "" {
 		return 0
 	}
 	if part.hasSpellings() {
-		value = c.canonical(r.key, value)
+		value = c.canonical(k, value)
 	}
-	return r.hasher.text(value)
+	return h.text(value)
 }
 
 // isForCaller reports whether the call has the origin and the chain that r names.

@@ -20,6 +20,7 @@ type release struct {
 	hasGroups    bool
 	hasAccess    bool
 	hasKeys      bool
+	hasFairBy    bool
 	hasAdaptive  bool
 	seq          int64
 

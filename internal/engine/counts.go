@@ -115,6 +115,9 @@ func (c *Call) touch(of *counter) *tally {
 func (c *Call) countDecision() {
 	s := &c.engine.stripes[c.stripe]
 	refusedBy := c.refusedBy()
+	if w := c.heavyRefusal(); w != nil {
+		c.verdict.HeavyKey = w.key.name
+	}
 	s.mu.Lock()
 	for i := range c.members {
 		t := c.tally(c.members[i].counter)
@@ -144,6 +147,9 @@ func (c *Call) countDecision() {
 	}
 	if c.release.hasKeys {
 		c.countKeys()
+	}
+	if len(c.weighings) > 0 {
+		c.countWeighedKeys()
 	}
 	s.mu.Unlock()
 }

@@ -19,6 +19,9 @@ func (c *Call) decide(now int64) *Verdict {
 	if c.ambiguous {
 		c.gatherOtherClaims(now)
 	}
+	if c.release.hasFairBy {
+		c.weighClaims(now)
+	}
 	if len(c.release.breakers) > 0 {
 		c.askBreakers(now)
 	}
@@ -44,6 +47,9 @@ func (c *Call) decideClaims(now int64) int64 {
 				c.askSystem(now)
 			}
 			c.chargeClaims(now)
+			if len(c.fairClaims) > 0 {
+				c.countDemand(0)
+			}
 			c.unlockClaims()
 			return now
 		}
@@ -55,6 +61,7 @@ func (c *Call) decideClaims(now int64) int64 {
 		// Any count may have changed meanwhile, so forget what the limits said.
 		c.applied = c.applied[:applied]
 		c.objectors = c.objectors[:objectors]
+		c.fairClaims = c.fairClaims[:0]
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
@@ -29,7 +30,6 @@ const (
 type sketch struct {
 	others    int64 // calls that are in no key's count
 	skip, gap int   // misses to pass over before the next key is taken in, and after it
-	secret    bool
 	keys      []sketchKey
 	slots     [1 << slotBits]uint8 // open addressing: a place in keys, from 1
 }
@@ -39,6 +39,7 @@ type sketchKey struct {
 	pass, block, shadow uint32
 	missing             bool
 	text                []byte
+	by                  rules.Key // of fairBy
 }
 
 func (k *sketchKey) calls() int64 { return int64(k.pass) + int64(k.block) }
@@ -60,40 +61,64 @@ func (c *Call) countKeys() {
 		if len(cl.key) == 0 || refusedByAnother {
 			continue
 		}
-		t := c.tally(cl.counter)
-		if t.sketch == nil {
-			c.startSketch(t, cl.key)
-		}
-		s := t.sketch
-		if s == nil {
-			t.unsketched++
-			continue
-		}
-		switch at := *s.slot(cl.hash); {
-		case at != 0:
-			s.keys[at-1].count(c, cl)
-		case s.skip > 0:
-			s.skip--
-			s.others++
-		default:
-			s.takeIn(c, cl).count(c, cl)
+		k, isNew := c.countKey(cl.counter, cl.hash, !cl.result.OK)
+		if isNew {
+			k.text, k.missing = c.appendLimitKey(k.text, cl.limitRule, c.readingOf(cl), cl.key.secret())
 		}
 	}
 }
 
-func (k *sketchKey) count(c *Call, cl *claim) {
+// countWeighedKeys counts a call once for each rule with fairBy, under the key that says most about it.
+// It runs under the stripe's lock.
+func (c *Call) countWeighedKeys() {
+	for i := range c.weighings {
+		w := &c.weighings[i]
+		r := w.rule.of
+		if c.refuser != nil && c.refuser != r {
+			continue
+		}
+		k, isNew := c.countKey(r.counter, w.hash, slices.Contains(c.objectors, r))
+		if isNew {
+			k.text, k.missing = c.appendFairKey(k.text, w)
+			k.by = w.key.name
+		}
+	}
+}
+
+// countKey counts the call under one key of a rule. A key that is new has yet to be given its text.
+func (c *Call) countKey(rule *counter, hash uint64, objected bool) (k *sketchKey, isNew bool) {
+	t := c.tally(rule)
+	if t.sketch == nil {
+		c.startSketch(t)
+	}
+	s := t.sketch
+	if s == nil {
+		t.unsketched++
+		return nil, false
+	}
+	switch at := *s.slot(hash); {
+	case at != 0:
+		k = &s.keys[at-1]
+	case s.skip > 0:
+		s.skip--
+		s.others++
+		return nil, false
+	default:
+		k, isNew = s.takeIn(hash), true
+	}
 	if c.refuser != nil {
 		k.block++
-		return
+		return k, isNew
 	}
 	k.pass++
-	if !cl.result.OK {
+	if objected {
 		k.shadow++
 	}
+	return k, isNew
 }
 
 // startSketch gives t a sketch, if the stripe has one to spare.
-func (c *Call) startSketch(t *tally, k key) {
+func (c *Call) startSketch(t *tally) {
 	s := &c.engine.stripes[c.stripe]
 	if s.sketching == maxSketches {
 		return
@@ -102,22 +127,20 @@ func (c *Call) startSketch(t *tally, k key) {
 		s.sketches = append(s.sketches, new(sketch))
 	}
 	t.sketch = s.sketches[s.sketching]
-	t.sketch.secret = k.secret()
 	s.sketching++
 }
 
-func (s *sketch) takeIn(c *Call, cl *claim) *sketchKey {
+func (s *sketch) takeIn(hash uint64) *sketchKey {
 	if len(s.keys) == sketchKeys {
 		s.dropQuietest(sketchKeys / 2)
 		s.gap = 4*s.gap + 7 // 7, 35, 147: so even a flood overflows a sketch only a few times
 	}
 	// The gap varies, or a key that comes at a fixed beat could be passed over for good.
-	s.skip = int(bits.RotateLeft64(cl.hash, 32) % uint64(2*s.gap+1))
+	s.skip = int(bits.RotateLeft64(hash, 32) % uint64(2*s.gap+1))
 	s.keys = slices.Grow(s.keys, 1)[:len(s.keys)+1]
 	k := &s.keys[len(s.keys)-1]
-	*k = sketchKey{hash: cl.hash, text: k.text[:0]}
-	k.text, k.missing = c.appendLimitKey(k.text, cl.limitRule, c.readingOf(cl), s.secret)
-	*s.slot(cl.hash) = uint8(len(s.keys))
+	*k = sketchKey{hash: hash, text: k.text[:0]}
+	*s.slot(hash) = uint8(len(s.keys))
 	return k
 }
 
@@ -164,7 +187,7 @@ func (sums keySums) take(t *tally) {
 		sum.Others += s.others
 		for _, k := range s.keys {
 			sum.Add(wire.KeyCount{
-				KeyID: wire.KeyID{Key: string(k.text), Missing: k.missing},
+				KeyID: wire.KeyID{Key: string(k.text), Missing: k.missing, By: k.by},
 				Pass:  int64(k.pass), Block: int64(k.block), Shadow: int64(k.shadow),
 			})
 		}

@@ -18,6 +18,8 @@ type limitState struct {
 	table    limit.Table
 	warmth   *limit.Warmth
 	leases   *leases
+	weights  *weights
+	totals   *fairTotals
 	limiters *limiters
 
 	// As of the last release, and for Apply alone.
@@ -46,6 +48,7 @@ type limitRule struct {
 	warmUp     time.Duration
 	warmth     *limit.Warmth
 	cluster    *clusterRule
+	fair       *fairLimit
 	adaptive   *limiters
 }
 
@@ -133,6 +136,7 @@ func (c *compiler) addLimit(l rules.Limit) {
 		c.makeAdaptive(r, &l)
 	}
 	r.setQuotas(&l)
+	c.makeFair(r, &l)
 	forEveryCall := r.keyFilter == nil && r.origin == "" && r.chain == "" && l.Related == ""
 	oneQuota := r.exceptions == nil && r.warmth == nil && r.cluster == nil
 	r.simple = forEveryCall && oneQuota && len(r.key) <= 1 && !r.perMatch

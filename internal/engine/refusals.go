@@ -76,6 +76,9 @@ func (s *refusalSampler) refill(peers int) {
 
 // refusedKeyHash tells apart those who are refused: by the rule's key, or else by address.
 func (c *Call) refusedKeyHash() uint64 {
+	if w := c.weighingOf(c.refuser); w != nil {
+		return w.hash
+	}
 	for i := range c.claims {
 		if cl := &c.claims[i]; &cl.rule == c.refuser && len(cl.key) > 0 {
 			return cl.hash
@@ -108,6 +111,10 @@ func (c *Call) noteRefusal(s *stripe) {
 		Status: c.verdict.Refusal.Status, RetryMs: c.verdict.RetryAfter.Milliseconds(),
 	}
 	text := c.appendRefusedKey(s.refusalText, &n.Refusal)
+	if w := c.heavyRefusal(); w != nil {
+		text, n.Missing = c.appendFairKey(text, w)
+		n.By = w.key.name
+	}
 	n.ends[0] = len(text)
 	if client := c.client(); client.IsValid() {
 		text = client.AppendTo(text)

@@ -11,12 +11,15 @@ import (
 type systemState struct {
 	lockRank uint64
 	shedder  *limit.Shedder
+	weights  *weights
+	shares   *limit.Shares // under the shedder's lock
 }
 
 type systemRule struct {
 	rule
 	*systemState
 	bounds limit.Bounds
+	fair   *fairRule
 }
 
 func (c *compiler) addSystem(s *rules.System) {
@@ -26,15 +29,17 @@ func (c *compiler) addSystem(s *rules.System) {
 	identity := c.identities.Of(s.Name)
 	state := c.old.systemStates[identity]
 	if state == nil {
-		state = &systemState{c.newLockRank(), limit.NewShedder()}
+		state = &systemState{lockRank: c.newLockRank(), shedder: limit.NewShedder(), shares: new(limit.Shares)}
 	}
 	c.systemStates[identity] = state
 	const message = "The service is overloaded. Try again later."
 	refusal := newRefusal(s.Name, rules.KindSystem, http.StatusServiceUnavailable, message, rules.Answer{})
-	c.system = append(c.system, &systemRule{c.newRule(s.Mode, refusal), state, limit.Bounds{
+	r := &systemRule{rule: c.newRule(s.Mode, refusal), systemState: state, bounds: limit.Bounds{
 		CPU: bound(s.MaxCPU), Load: bound(s.MaxLoad), QPS: bound(s.MaxQPS),
 		Concurrency: bound(s.MaxConcurrency), Latency: bound(s.MaxLatency),
-	}})
+	}}
+	r.fair = c.newFairRule(&r.rule, s.FairBy, &state.weights, 0)
+	c.system = append(c.system, r)
 }
 
 func bound[T ~int | ~int64 | ~float64](value *T) float64 {
@@ -46,10 +51,15 @@ func bound[T ~int | ~int64 | ~float64](value *T) float64 {
 
 // askSystem comes last, so that only what all other rules admit counts as demand.
 func (c *Call) askSystem(now int64) {
-	priority := c.priority()
+	priority, ofLimits := c.priority(), len(c.fairClaims)
 	for _, r := range c.release.system {
 		r.shedder.Lock(now) // until the last loop, so that all admit the call or none does
-		wait := r.shedder.Offer(&r.bounds, priority)
+		var wait int64
+		if r.fair == nil {
+			wait = r.shedder.Offer(&r.bounds, priority)
+		} else {
+			wait = c.offerFairly(r, priority)
+		}
 		if wait != 0 {
 			c.refuse(&r.rule, wait)
 			continue
@@ -62,6 +72,7 @@ func (c *Call) askSystem(now int64) {
 			r.shedder.Admit(&r.bounds, priority, c.queueTime())
 		}
 	}
+	c.countDemand(ofLimits)
 	for _, r := range c.release.system {
 		r.shedder.Unlock()
 	}

@@ -24,6 +24,8 @@ type Verdict struct {
 	Wait time.Duration
 	// Queued says that the call is not decided yet: it waits for a place, for Wait at most. Its caller must Await or Resume it.
 	Queued bool
+	// HeavyKey is the entry of the refusing rule's fairBy by which the caller is among those that send most. It holds no value.
+	HeavyKey rules.Key
 	// Preflight says that the gateway is to answer by its route's cors, which may refuse. The call is under no rule, and in no count.
 	Preflight bool
 
@@ -41,6 +43,7 @@ const (
 	RemainingHeader = "X-RateLimit-Remaining"
 	ResetHeader     = "X-RateLimit-Reset"
 	ReasonHeader    = "X-RateLimit-Reason"
+	HeavyKeyHeader  = "X-RateLimit-Heavy-Key"
 )
 
 // IsTighter reports whether the verdict leaves less than another limiter's headers say, or as little for longer.
@@ -86,7 +89,10 @@ func (v *Verdict) standardHeaders(set func(name, value string)) {
 		set("Retry-After", strconv.FormatInt(Seconds(v.RetryAfter), 10))
 	}
 	if r := v.Refusal; r != nil {
-		for _, header := range [][2]string{{ReasonHeader, r.Rule}, {"Location", r.Redirect}, {"Content-Type", r.ContentType}} {
+		headers := [...][2]string{
+			{ReasonHeader, r.Rule}, {HeavyKeyHeader, string(v.HeavyKey)}, {"Location", r.Redirect}, {"Content-Type", r.ContentType},
+		}
+		for _, header := range headers {
 			if header[1] != "" {
 				set(header[0], header[1])
 			}

@@ -79,24 +79,27 @@ func NewShedder() *Shedder {
 
 // Offer counts a request as demand, and returns zero if it may enter, or else
 // how long it should stay away.
-func (s *Shedder) Offer(b *Bounds, p Priority) (wait int64) {
+func (s *Shedder) Offer(b *Bounds, p Priority) (wait int64) { return s.offer(b, p, nil) }
+
+// offer also narrows room, unless it is nil, to what is left of the nearest bound.
+func (s *Shedder) offer(b *Bounds, p Priority, room *Room) (wait int64) {
 	s.demand[p].add(s.now)
 	above := s.demandAbove(p)
-	if !s.fits(s.inFlight, b.Concurrency, p) {
+	if !s.fits(s.inFlight, b.Concurrency, p, room) {
 		wait = second
 	}
 	if !math.IsInf(b.QPS, 1) {
 		total, own := qpsQuotas(b, above)
-		wait = max(wait, s.Check(totalKey, &total, 1).Wait, s.Check(qpsKey+uint64(p), &own, 1).Wait)
+		wait = max(wait, s.checkRate(totalKey, &total, room), s.checkRate(qpsKey+uint64(p), &own, room))
 	}
 	heedEstimates := s.now-s.admitAt < longestSilence
 	if heedEstimates {
-		if !s.fits(s.places.taken, s.places.bound, p) || s.places.stalled(b.Latency, s.now) {
+		if !s.fits(s.places.taken, s.places.bound, p, room) || s.places.stalled(b.Latency, s.now) {
 			wait = max(wait, second)
 		}
 		if !math.IsInf(s.rate, 1) {
 			own := s.rateQuota(above)
-			wait = max(wait, s.Check(rateKey+uint64(p), &own, 1).Wait)
+			wait = max(wait, s.checkRate(rateKey+uint64(p), &own, room))
 		}
 	}
 	if wait > 0 {
@@ -137,12 +140,13 @@ func (s *Shedder) demandAbove(p Priority) (perSecond float64) {
 }
 
 // fits reports whether one more call leaves headroom for each higher priority that has traffic.
-func (s *Shedder) fits(taken, bound float64, p Priority) bool {
+func (s *Shedder) fits(taken, bound float64, p Priority, room *Room) bool {
 	for higher := p + 1; higher < priorities; higher++ {
 		if bound >= 2 && s.demand[higher].perSecond(s.now) > 0 {
 			bound = min(bound*(1-headroom), bound-1)
 		}
 	}
+	room.narrow(math.Floor(bound-taken-1), bound, 0)
 	return taken+1 <= bound
 }
 

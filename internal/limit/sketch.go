@@ -17,8 +17,10 @@ const (
 	// When a call counts as e to this power, all counts are scaled back, long before a float32 overflows.
 	largestExponent = 32
 
-	// A sender that has just begun is counted in a crowd as 1 + 1/2 + 1/3 and so on, which stays below this.
-	crowdOvercount = 16
+	// A key is heavy once it has sent more than this many calls.
+	heavyFrom = 2
+	// A shared key is the reason for the weight of those who send its average, within this factor.
+	typicalWithin = 3
 )
 
 // Sketch says how much each key has sent of late, in 256 KiB however many keys there are.
@@ -28,11 +30,11 @@ type Sketch struct {
 	rows *[sketchRows]sketchRow // made on first use
 
 	// Counts fade because each call counts for more than those before it.
-	memory   float64 // in nanoseconds
-	unit     float32 // what a call counts now
-	perUnit  float32
-	unitFrom int64 // when that was 1
-	nextStep int64
+	memory              float64 // in nanoseconds
+	unit                float32 // what a call counts now
+	perUnit             float32
+	unitFrom            int64 // when that was 1
+	steppedAt, nextStep int64
 }
 
 type sketchRow struct {
@@ -51,9 +53,9 @@ type tally struct {
 func NewSketch(memory time.Duration) *Sketch { return &Sketch{memory: float64(memory)} }
 
 // SetMemory changes how fast counts fade from now on.
-func (s *Sketch) SetMemory(memory time.Duration, now int64) {
+func (s *Sketch) SetMemory(memory time.Duration) {
 	if s.rows != nil && s.memory != float64(memory) {
-		s.rescale(now)
+		s.rescale(s.steppedAt)
 	}
 	s.memory = float64(memory)
 }
@@ -66,47 +68,55 @@ func (s *Sketch) Add(key uint64, n float64, now int64) float64 {
 	return float64(t.sent * s.perUnit)
 }
 
-// Weigh counts n against each of a call's keys, and returns the call's weight and which key gave it.
+// Weight is how much the sender of a call has sent of late.
+type Weight struct {
+	// Calls orders senders. It counts the call itself, so it is least for a newcomer.
+	Calls float64
+	// Key is the place among the call's keys of the one that says most about it.
+	Key int
+	// Heavy says that this key has sent enough to be named as a reason.
+	Heavy bool
+}
+
+// Weigh counts n against each of a call's keys, and returns the call's weight.
 //
 // The heaviest key decides, so a sender gains nothing by changing another. But those who share a key
 // are told apart: to each it weighs what it would if they all sent as much as that one does.
-func (s *Sketch) Weigh(keys []uint64, n float64, now int64) (weight float64, heaviest int) {
-	if len(keys) == 1 {
-		return s.Add(keys[0], n, now), 0
-	}
+func (s *Sketch) Weigh(keys []uint64, n float64, now int64) Weight {
 	s.fade(now)
 	var tallies [MaxWeighedKeys]*tally
 	added := float32(n) * s.unit
-	own := float32(math.MaxFloat32) // the lightest key is the nearest thing to the sender itself
+	own, named := float32(math.MaxFloat32), 0 // the lightest key is the nearest thing to the sender itself
 	for i, key := range keys {
 		t := s.find(key)
 		t.sent += added
 		tallies[i] = t
 		if t.sent < own {
-			own = t.sent
-			heaviest = i
+			own, named = t.sent, i
 		}
 	}
-	ownCalls := own * s.perUnit
-	presence := added / ownCalls // adds up to one sender, however much that sends
-	most := own
+	presence := added / own // adds up to about one for each sender, however much it sends
+	weight := own
 	for i, t := range tallies[:len(keys)] {
-		t.crowd += presence
-		ifAllAlike := ownCalls * t.crowd
-		judged := t.sent
-		if judged > ifAllAlike {
-			judged = ifAllAlike
-		} else if judged*crowdOvercount < ifAllAlike {
-			judged = ifAllAlike / crowdOvercount
+		t.crowd += presence * s.unit
+		if t.sent <= own {
+			continue
 		}
-		if judged > most {
-			most = judged
+		senders := t.crowd * s.perUnit
+		if most := 1 + (t.sent-own)*s.perUnit; senders > most {
+			senders = most
 		}
-		if t.sent > tallies[heaviest].sent && ownCalls < t.crowd*s.perUnit && ownCalls < crowdOvercount {
-			heaviest = i
+		ifAllAlike := own * senders
+		if ifAllAlike <= weight {
+			continue
+		}
+		weight = ifAllAlike
+		isTypical := ifAllAlike*typicalWithin > t.sent && ifAllAlike < t.sent*typicalWithin
+		if isTypical && t.sent > own*heavyFrom {
+			named = i
 		}
 	}
-	return float64(most * s.perUnit), heaviest
+	return Weight{Calls: float64(weight * s.perUnit), Key: named, Heavy: tallies[named].sent > added*heavyFrom}
 }
 
 // Heaviest picks one of several values that a call gives for one key, for Weigh. It counts n against the others.
@@ -154,6 +164,7 @@ func (s *Sketch) step(now int64) {
 		s.rows = new([sketchRows]sketchRow)
 		s.unitFrom = now
 	}
+	s.steppedAt = now
 	s.nextStep = now + int64(s.memory/fadeSteps)
 	exponent := float64(now-s.unitFrom) / s.memory
 	if exponent > largestExponent {

@@ -19,7 +19,8 @@ const (
 
 // ownExposed are what a page needs to make sense of a refusal.
 var ownExposed = []string{
-	"Retry-After", engine.LimitHeader, engine.RemainingHeader, engine.ResetHeader, engine.ReasonHeader, requestIDField,
+	"Retry-After", engine.LimitHeader, engine.RemainingHeader, engine.ResetHeader, engine.ReasonHeader, engine.HeavyKeyHeader,
+	requestIDField,
 }
 
 // cors writes the answers that a route's rules.CORS calls for.
