@@ -44,6 +44,7 @@ func (c *Call) unlockClaims() {
 // checkClaims asks each count, and takes nothing. The claims must be locked.
 func (c *Call) checkClaims(now int64) {
 	c.lacking = false
+	c.fairClaims = c.fairClaims[:0]
 	for i := range c.claims {
 		cl := &c.claims[i]
 		if !cl.checks() {
@@ -100,6 +101,9 @@ func (c *Call) chargeClaims(now int64) {
 	}
 	if tightest != nil {
 		v.describe(tightest)
+	}
+	if len(c.fairClaims) > 0 {
+		c.countDemand(0)
 	}
 }
 

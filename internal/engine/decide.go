@@ -47,9 +47,6 @@ func (c *Call) decideClaims(now int64) int64 {
 				c.askSystem(now)
 			}
 			c.chargeClaims(now)
-			if len(c.fairClaims) > 0 {
-				c.countDemand(0)
-			}
 			c.unlockClaims()
 			return now
 		}
@@ -61,7 +58,6 @@ func (c *Call) decideClaims(now int64) int64 {
 		// Any count may have changed meanwhile, so forget what the limits said.
 		c.applied = c.applied[:applied]
 		c.objectors = c.objectors[:objectors]
-		c.fairClaims = c.fairClaims[:0]
 	}
 }
 

@@ -149,7 +149,11 @@ func (c *compiler) inheritState(identity string, l rules.Limit) *limitState {
 	state := c.old.limitStates[identity]
 	inFlight := l.CountsInFlight()
 	if state == nil || state.inFlight != inFlight {
+		last := state
 		state = c.newLimitState(newHasher(), inFlight)
+		if last != nil {
+			state.weights = last.weights // who sends most is the same under any algorithm
+		}
 	}
 	state.definition = limitDefinition{limit: &l}
 	c.limitStates[identity] = state

@@ -66,6 +66,9 @@ func (c *Call) gatherSeats() {
 		}
 		cl.role = 0
 		place := adaptive.Place{Priority: c.priority(), Wake: s.wake}
+		if cl.fair != nil {
+			place.Weight = c.weighingOf(&cl.rule).calls
+		}
 		s.seats = append(s.seats, seat{Place: place, limiter: cl.adaptive.of(cl.hash), claim: i})
 	}
 }
