@@ -78,7 +78,7 @@ type EditFlags struct {
 	Reason    string        `short:"m" placeholder:"TEXT" help:"Why; it goes into the audit."`
 	DryRun    bool          `help:"Show the changes, and publish nothing."`
 	Wait      time.Duration `placeholder:"DURATION" help:"Fail unless the release is in Nacos and on every instance within this time. Also wait so long for approval, and for a guard's verdict."`
-	AllowLost bool          `help:"With --wait, go without the instances that have stopped reporting."`
+	AllowLost bool          `help:"With --wait, go without the instances that have stopped reporting, or without any."`
 	TermFlags `group:"Taking it back"`
 	OverrideFlag
 }
@@ -105,7 +105,7 @@ func (f EditFlags) publish(ctx context.Context, console *client.Client, app stri
 	}
 	delivery, err := console.Await(ctx, app, outcome.Version, f.Wait, f.AllowLost)
 	if err == nil {
-		fmt.Fprintln(os.Stderr, client.DeliveryText(delivery))
+		fmt.Fprintln(os.Stderr, client.AwaitedText(delivery))
 	}
 	return err
 }

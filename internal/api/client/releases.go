@@ -5,14 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
-
-const waitPoll = 200 * time.Millisecond
 
 // Rules returns one release's rules, or the live ones for version 0.
 func (c *Client) Rules(ctx context.Context, app string, version int64) (record.Rules, error) {
@@ -136,31 +133,4 @@ func (c *Client) Status(ctx context.Context, app string) (Status, error) {
 		status.Release = releases[0]
 	}
 	return status, err
-}
-
-// Await waits until the release is in Nacos, if there is one, and in force on every instance that has not
-// stopped. A lost instance may still be serving the old rules, so it counts too, unless allowLost.
-func (c *Client) Await(ctx context.Context, app string, version int64, patience time.Duration, allowLost bool) (record.Delivery, error) {
-	for deadline := time.Now().Add(patience); ; {
-		releases, err := c.History(ctx, app, "", 1)
-		if err != nil {
-			return record.Delivery{}, err
-		}
-		if len(releases) == 0 || releases[0].Version != version {
-			return record.Delivery{}, fmt.Errorf("version %d was replaced before it was seen in force everywhere", version)
-		}
-		d := releases[0].Delivery
-		allButLost := (d.Nacos == record.NacosOff || d.Nacos == record.NacosPublished) && d.Applied+d.Lost == d.Instances
-		if allButLost && (d.Lost == 0 || allowLost) {
-			return d, nil
-		}
-		if time.Now().After(deadline) {
-			err := fmt.Errorf("after %s, version %d is stored but not everywhere: %s", patience, version, DeliveryText(d))
-			if allButLost {
-				err = fmt.Errorf("%w\na lost instance may still serve the old rules; `sluice status` names it, and --allow-lost goes without it", err)
-			}
-			return d, err
-		}
-		time.Sleep(waitPoll)
-	}
 }
