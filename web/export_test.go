@@ -51,6 +51,9 @@ func TestAnExportHasEveryEntryAndChangeThatTheCallerMayRead(t *testing.T) {
 	if got := entries(appViewer, "rule=l0"); len(got) != 2 || !reflect.DeepEqual(must(json.Marshal(got)), must(json.Marshal(want))) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
+	if got := entries(appViewer, fmt.Sprint("before=", all[1].ID)); len(got) != len(all)-2 {
+		t.Errorf("%d of %d entries are before the second", len(got), len(all))
+	}
 	if got := entries(anyUser, ""); len(got) != 0 {
 		t.Errorf("someone with no role in the app got %d entries", len(got))
 	}

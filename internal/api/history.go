@@ -78,5 +78,13 @@ func (p AuditParams) Page(maxChanges int) record.AuditFilter {
 // ExportParams selects the entries of a download.
 type ExportParams struct {
 	AuditSearch
+	Before int64  `query:"before" doc:"Only entries that are older than the one with this ID."`
 	Format string `query:"format" jsonschema:"enum=csv,enum=json,default=csv"`
+}
+
+// Filter returns the same for the store.
+func (p ExportParams) Filter() record.AuditFilter {
+	f := p.AuditSearch.Filter()
+	f.Before = p.Before
+	return f
 }
