@@ -3,6 +3,7 @@ package engine
 import (
 	"math"
 	"sync"
+	"time"
 
 	"github.com/sluice-gateway/sluice/internal/limit/adaptive"
 	"github.com/sluice-gateway/sluice/internal/rules"
@@ -61,19 +62,21 @@ func (l *limiters) of(hash uint64) *adaptive.Limiter {
 	return l.byHash[hash]
 }
 
-// found sums the limits of the limiters that have one.
-func (l *limiters) found(now int64) (places float64) {
+// survey sums the limits of the limiters that have one, and gives the longest time for which any would have keys weighed.
+func (l *limiters) survey(now int64) (places float64, memory time.Duration) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	for _, limiter := range l.byHash {
+		memory = max(memory, limiter.KeyMemory())
 		if found := limiter.Found(now); !math.IsInf(found, 1) {
 			places += found
 		}
 	}
-	return places
+	return places, memory
 }
 
 // foundLimits has the calls at once that each adaptive limit allows. One that sees no need to limit is left out.
+// It also suits the weighing of keys to each service's pace.
 func (rel *release) foundLimits(now int64) map[string]float64 {
 	if !rel.hasAdaptive {
 		return nil
@@ -83,7 +86,13 @@ func (rel *release) foundLimits(now int64) map[string]float64 {
 		if r.adaptive == nil {
 			continue
 		}
-		if places := r.adaptive.found(now); places > 0 {
+		places, memory := r.adaptive.survey(now)
+		if r.fair != nil {
+			r.fair.mu.Lock()
+			r.fair.sketch.SetMemory(max(memory, shortestWeighing))
+			r.fair.mu.Unlock()
+		}
+		if places > 0 {
 			byRule[r.name] = math.Round(places*10) / 10
 		}
 	}

@@ -15,8 +15,10 @@ const (
 	shortestPeriod  = float64(time.Second)
 	// quietPeriods without a refusal end the limit.
 	quietPeriods = 2
-	// dipDepth is the part of the concurrency in use that a dip allows.
-	dipDepth = 0.42
+	// A dip aims to keep dipLoad of the service busy, with a part of the concurrency in use that is within these.
+	dipLoad       = 0.62
+	deepestDip    = 0.33
+	shallowestDip = 0.45
 	// In recent latencies from a dip's start: the calls that measure it begin once the
 	// queue has drained, and early enough to be served before the other instances are back.
 	dipDrained  = 0.5
@@ -38,6 +40,7 @@ type dip struct {
 	open        float64 // of those calls
 	sample      sample
 	pending     bool
+	attended    bool // also by instances whose period is twice as long
 }
 
 func (e *estimate) period() int64 {
@@ -52,11 +55,12 @@ func (e *estimate) scheduleDip(now int64) {
 func (e *estimate) beginDip(now int64) {
 	began := now - now%e.period()
 	latency := max(e.recent, e.unloaded, shortestDipLatency)
-	latency = min(latency, float64(e.period())/(2*dipLength))
+	latency = min(latency, float64(e.period())/(3*dipLength))
+	depth := min(max(dipLoad*e.unloaded/e.recent, deepestDip), shallowestDip)
 	after := func(latencies float64) int64 { return began + int64(latencies*latency) }
 	e.dip = dip{
 		began: began, from: after(dipDrained), until: after(dipMeasured), ends: after(dipLength),
-		limit: max(dipDepth*e.used, 1), pending: true,
+		limit: max(depth*e.used, 1), pending: true, attended: began%(2*e.period()) == 0,
 	}
 	e.floor = max(keptPart*e.used, 1)
 }
@@ -96,7 +100,10 @@ func (e *estimate) concludeDip(now int64) {
 		return
 	}
 	e.evidence = min(e.evidence, e.spread/(unloadedError*unloadedError))
-	if e.differs(&d.sample) {
+	if e.differs(&d.sample) && e.chance(d.sample.n) < 1 {
+		if !d.attended && d.sample.mean() > e.unloaded && e.floodedUntil >= e.engagedAt {
+			return // others may have filled the gap
+		}
 		e.evidence = 0
 	}
 	e.evidence += d.sample.n

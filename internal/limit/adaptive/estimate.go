@@ -20,47 +20,64 @@ const (
 )
 
 // targets are the mean latencies that the lanes steer for, in unloaded latencies.
-var targets = [lanes]float64{ordinary: 1.45, favoured: 1.9}
+var targets = [lanes]float64{ordinary: 1.45, favoured: 1.8}
 
 const (
 	// A round lasts one latency, or shortestRound, and until its mean is good to about roundError.
 	shortestRound = 5 * float64(time.Millisecond)
 	roundError    = 0.2
 	fewestSamples = 3
-	// assumedSpread stands until the latencies' own is known. spreadMemory is in rounds.
-	assumedSpread = 0.5
-	spreadMemory  = 16
 	// outlier is how many usual latencies one call can count for, so that a stray long poll is not an overload.
 	outlier = 20
 
-	// One round moves a limit by the root of its error, as the effect shows only in the next, and no further than this.
-	steepestFall   = 0.7
-	steepestGrowth = 1.25
+	// One round moves a limit by this part of its error, as the effect shows only in the next, and not below steepestFall.
+	gain         = 0.5
+	steepestFall = 0.7
+	// Steering cannot wait for a mean that is good. It makes do with one this many times as rough, and moves less.
+	roughness = 2
 	// A limit in use also grows by this part of its root, which evens out the instances' shares.
 	evening = 0.08
 	// Until a dip has told a slower service from a longer queue, a limit keeps this part of what was in use.
 	keptPart = 0.7
+	// fewestWorking is the least that a limit starts from. It may then fall to one.
+	fewestWorking = 2
 	// usedMemory is the weight of one round in what is in use.
 	usedMemory = 0.3
 )
 
 // sample sums up latencies.
-type sample struct{ n, sum, squares float64 }
+type sample struct{ n, sum float64 }
 
 func (s *sample) add(latency float64) {
 	s.n++
 	s.sum += latency
-	s.squares += latency * latency
 }
 
 func (s *sample) mean() float64 { return s.sum / s.n }
 
-// spread is the variance over the square of the mean. It needs two latencies.
-func (s *sample) spread() float64 { return max(s.squares*s.n/(s.sum*s.sum)-1, 0) * s.n / (s.n - 1) }
+// noise measures how much latencies differ. It compares each with the one before, so a change of level is not noise.
+type noise struct {
+	spread      float64 // the variance over the square of the mean
+	calls       float64
+	last, level float64
+}
+
+// add takes a latency of which this part is the service's own work, and the rest queueing.
+func (n *noise) add(latency, ownPart float64) {
+	const levelMemory, spreadMemory = 16, 200
+	n.calls++
+	n.level += (latency - n.level) / min(n.calls, levelMemory)
+	if n.calls > 1 {
+		change := (latency - n.last) / (n.level * ownPart)
+		n.spread += (change*change/2 - n.spread) / min(n.calls, spreadMemory)
+	}
+	n.last = latency
+}
 
 // round is what has happened since the estimate last moved.
 type round struct {
 	sample
+	quickest float64
 	began    int64
 	arrivals float64
 	endings  float64
@@ -83,19 +100,24 @@ type estimate struct {
 
 	unloaded   float64 // the mean latency with no queue; zero until it is known
 	evidence   float64 // how many calls stand behind it
-	spread     float64
 	recent     float64 // the last round's mean latency
 	throughput float64
 
+	noise
 	watch watch
 
 	engaged   bool
 	engagedAt int64
-	flooded   bool // calls were piling up when it engaged
-	limits    [lanes]float64
-	used      float64 // the mean concurrency of late
-	floor     float64
-	dip       dip
+	settledAt int64 // from when calls show how the limit does
+	// Until floodedUntil, an overload is too new for refusals to show it, but is beyond doubt.
+	floodedUntil int64
+	capacity     float64 // the throughput when it engaged
+	backlog      float64 // the calls in flight then
+	corrected    bool    // its first guess at the unloaded latency has been put right
+	limits       [lanes]float64
+	used         float64 // the mean concurrency of late
+	floor        float64
+	dip          dip
 }
 
 // limit is the concurrency that a lane may reach.
@@ -103,6 +125,8 @@ func (e *estimate) limit(l lane, now int64) float64 {
 	switch {
 	case !e.engaged:
 		return math.Inf(1)
+	case l == favoured && now < e.settledAt: // they need not wait for the whole backlog to drain
+		return max(e.limits[l], e.backlog*float64(e.settledAt-now)/float64(e.settledAt-e.engagedAt))
 	case now < e.dip.ends:
 		return e.dip.limit
 	default:
@@ -111,7 +135,7 @@ func (e *estimate) limit(l lane, now int64) float64 {
 }
 
 // advance does what time alone brings about.
-func (e *estimate) advance(now int64, queueing, shadow bool) {
+func (e *estimate) advance(now int64, queueing, shedding, shadow bool) {
 	if e.round.began == 0 {
 		e.round.began = now
 	}
@@ -126,11 +150,12 @@ func (e *estimate) advance(now int64, queueing, shadow bool) {
 	sinceRefusal := now - max(e.refusedAt, e.engagedAt)
 	if !queueing && sinceRefusal > quietPeriods*e.period() && !e.isStalled(now) {
 		e.engaged = false
-		e.watch = watch{usualRate: e.throughput}
+		e.watch = watch{}
 		e.dip = dip{}
 		return
 	}
-	if !shadow && (queueing || sinceRefusal < e.period()) {
+	pressed := shedding || (queueing && e.recent > e.target(ordinary))
+	if pressed && !shadow && now >= e.settledAt {
 		e.beginDip(now)
 	}
 	e.scheduleDip(now)
@@ -154,22 +179,25 @@ func (e *estimate) end(call ending, now int64, shadow bool) {
 	e.dip.note(call)
 	e.round.endings++
 	// What began before the limit, or in a dip, does not show how the limit does.
-	underOtherLimit := e.engaged && !shadow && (call.began < e.engagedAt || e.dip.covers(call.began))
+	underOtherLimit := e.engaged && !shadow && (call.began < e.settledAt || e.dip.covers(call.began))
 	if !call.telling || underOtherLimit {
 		return
 	}
 	r := &e.round
+	if r.n == 0 || call.latency < r.quickest {
+		r.quickest = call.latency
+	}
 	r.add(call.latency)
+	e.noise.add(call.latency, e.ownPart())
 	length := float64(now - r.began)
-	if now < e.dip.ends || length < max(min(r.mean(), 2*e.recent), shortestRound) || r.n < e.samplesNeeded() {
+	if now < e.dip.ends || length < e.roundLength() || r.n < e.samplesNeeded() {
 		return
 	}
 	e.recent = r.mean()
 	e.throughput = r.endings / length
-	e.spread += (r.spread() - e.spread) * min(r.n/e.samplesNeeded(), spreadMemory/2) / spreadMemory
 	switch {
 	case !e.engaged:
-		e.watchRound(length, now)
+		e.watchRound(flow{r.arrivals, r.endings, length}, now)
 	case shadow:
 		e.setLimits(e.throughput * e.unloaded)
 	default:
@@ -178,21 +206,55 @@ func (e *estimate) end(call ending, now int64, shadow bool) {
 	e.round = round{began: now}
 }
 
+// roundLength is shorter while calls pile up, as each moment then adds to what must drain.
+func (e *estimate) roundLength() float64 {
+	if !e.engaged && e.watch.spell.piling {
+		return max(e.unloaded, shortestRound)
+	}
+	return max(min(e.round.mean(), 2*e.recent), shortestRound)
+}
+
+func (e *estimate) ownPart() float64 {
+	if e.engaged {
+		const least = 0.4 // beyond that, the service may just be slower
+		return min(max(e.unloaded/e.level, least), 1)
+	}
+	return 1
+}
+
+// target is the mean latency that a lane steers for. It errs upwards by as much as the unloaded latency is in doubt, as
+// one that is too low wastes the service. Where latencies differ widely, favoured calls need more room to keep their lead.
+func (e *estimate) target(l lane) float64 {
+	doubt := min(e.chance(max(e.evidence, 1)), 1)
+	target := targets[l] * e.unloaded * (1 + doubt)
+	if l == favoured {
+		target *= e.leeway()
+	}
+	return target
+}
+
+// leeway is 1 for even latencies, and 2 for the most uneven.
+func (e *estimate) leeway() float64 { return 1 + min(e.spread/2, 1) }
+
 // samplesNeeded is lower when the round's latency is too high for chance to explain.
 func (e *estimate) samplesNeeded() float64 {
 	tolerance := roundError
+	if e.engaged {
+		tolerance *= roughness
+	}
 	if e.unloaded > 0 && e.round.n > 0 {
 		tolerance *= max(e.round.mean()/e.unloaded-slow, 1)
 	}
 	return max(e.spread/(tolerance*tolerance), fewestSamples)
 }
 
-// engage starts to limit a service that works on so many calls at once.
-func (e *estimate) engage(working float64, flooded bool, now int64) {
+// engage starts to limit a service that completes calls at that rate.
+func (e *estimate) engage(capacity float64, now int64) {
 	e.engaged = true
 	e.engagedAt = now
-	e.flooded = flooded
-	e.setLimits(working)
+	e.settledAt = now
+	e.capacity = capacity
+	e.setLimits(max(capacity*e.unloaded, fewestWorking))
 	e.round = round{began: now}
 	e.scheduleDip(now)
 }
@@ -205,23 +267,27 @@ func (e *estimate) setLimits(working float64) {
 	e.floor = max(keptPart*e.used, 1)
 }
 
-// isFlooded reports whether an overload is so new that refusals do not show it yet, but is beyond doubt.
-func (e *estimate) isFlooded(now int64) bool {
-	return e.engaged && e.flooded && now-e.engagedAt < e.period()
-}
-
 // steer moves the limits at the end of a round.
 func (e *estimate) steer() {
 	r := &e.round
 	inUse := min(float64(e.inFlight+1), e.limits[favoured])
 	e.used += (inUse - e.used) * usedMemory
-	if e.dip.began > e.engagedAt && e.recent < e.unloaded && e.differs(&r.sample) {
+	if e.dip.began > e.engagedAt && e.recent < e.unloaded && e.chance(r.n) < roundError && e.differs(&r.sample) {
 		// The service has become quicker. It is as busy as it was, so some of this latency is still queueing.
 		e.unloaded = e.recent / math.Sqrt(targets[ordinary])
 		e.evidence = 0
 	}
-	for l, target := range targets {
-		step := min(max(math.Sqrt(target*e.unloaded/e.recent), steepestFall), steepestGrowth)
+	if e.isUnproven() && !e.corrected && e.limits[ordinary] <= e.floor && e.recent > e.target(favoured) {
+		// The limit can fall no further, and the unloaded latency is little more than a guess: it was too low.
+		e.corrected = true
+		e.evidence += r.n
+		e.unloaded += (e.recent/targets[ordinary] - e.unloaded) * r.n / e.evidence
+		e.setLimits(max(e.capacity*e.unloaded, e.used/targets[ordinary]))
+		return
+	}
+	trust := roundError / max(e.chance(r.n), roundError)
+	for l := range lanes {
+		step := max(1+gain*trust*(1-e.recent/e.target(l)), steepestFall)
 		limit := e.limits[l]
 		switch {
 		case r.held[l]:
@@ -231,11 +297,20 @@ func (e *estimate) steer() {
 		}
 		e.limits[l] = max(limit, e.floor)
 	}
-	e.limits[favoured] = max(e.limits[favoured], e.limits[ordinary]+1)
+	lead := 1.0
+	if e.recent < e.target(favoured) {
+		lead += 2 * (e.leeway() - 1) * math.Sqrt(e.limits[ordinary])
+	}
+	e.limits[favoured] = max(e.limits[favoured], e.limits[ordinary]+lead)
 }
+
+// chance is the standard error in the mean of n latencies, as a part of it.
+func (e *estimate) chance(n float64) float64 { return math.Sqrt(e.spread / n) }
 
 // differs reports whether s is further from the unloaded latency than chance explains.
 func (e *estimate) differs(s *sample) bool {
 	const errors, margin = 3, 0.1
-	return math.Abs(math.Log(s.mean()/e.unloaded)) > errors*math.Sqrt(e.spread/s.n)+margin
+	ratio := s.mean() / e.unloaded
+	chance := errors*e.chance(s.n) + margin
+	return ratio > 1+chance || ratio < 1-chance/(1+chance/2)
 }

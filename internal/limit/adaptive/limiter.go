@@ -16,7 +16,7 @@ import (
 const (
 	// While calls are being shed, a favoured one waits this many unloaded latencies at most, and any other just long
 	// enough to keep the places full. With the call itself, that stays within five.
-	favouredWait = 2.0
+	favouredWait = 1.75
 	otherWait    = 1.0
 	// Until then a full house may be a passing matter, so calls wait this many recent latencies, or patientFloor.
 	patientWait  = 6
@@ -24,6 +24,8 @@ const (
 	// shedding is the share of refusals, among the last shedMemory calls or so, from which the overload is a lasting one.
 	shedding   = 0.05
 	shedMemory = 100
+	// It is over after this many latencies without a refusal.
+	shedLatencies = 10
 	// The queue has room for this many calls to a place, and spareRoom more.
 	roomPerPlace = 8
 	spareRoom    = 32
@@ -94,13 +96,16 @@ type Limiter struct {
 
 // New returns a limiter that knows nothing of its service.
 func New(terms Terms) *Limiter {
-	return &Limiter{terms: terms, estimate: estimate{spread: assumedSpread}}
+	return &Limiter{terms: terms}
 }
 
 func (a *Limiter) lock(now int64) {
 	a.mu.Lock()
 	a.now = max(a.now, now)
-	a.advance(a.now, a.queue.length > 0, a.terms.Shadow)
+	if float64(a.now-a.refusedAt) > shedLatencies*max(a.unloaded, a.recent) {
+		a.shed = 0
+	}
+	a.advance(a.now, a.queue.length > 0, a.shed > shedding, a.terms.Shadow)
 }
 
 // SetTerms keeps all that has been learnt.
@@ -123,12 +128,11 @@ func (a *Limiter) Found(now int64) (places float64) {
 }
 
 // KeyMemory is how long a key's calls should count for its weight. A slow service has few calls to tell keys apart by.
-// It doubles and halves, and so seldom changes.
 func (a *Limiter) KeyMemory() time.Duration {
-	const periods, shortest = 2, 10 * time.Second
+	const periods = 2
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return max(periods*time.Duration(a.period()), shortest)
+	return periods * time.Duration(a.period())
 }
 
 // Enter asks for a place. A call that is Waiting is to Settle once it is woken, or at its Deadline.
@@ -136,6 +140,7 @@ func (a *Limiter) Enter(p *Place, now int64) Standing {
 	a.lock(now)
 	defer a.mu.Unlock()
 	a.round.arrivals++
+	p.Weight = min(p.Weight, heaviest)
 	a.meanWeight += (p.Weight - a.meanWeight) / weightMemory
 	isLight := p.Weight < lightPart*a.meanWeight
 	p.favoured = p.Priority == limit.High || (p.Priority == limit.Normal && isLight)
@@ -150,7 +155,9 @@ func (a *Limiter) Enter(p *Place, now int64) Standing {
 		a.admit(p)
 		return Admitted
 	}
-	a.round.held[p.lane()] = true
+	if a.now >= max(a.dip.ends, a.settledAt) {
+		a.round.held[p.lane()] = true
+	}
 	a.enqueue(p)
 	return p.standing
 }
@@ -217,7 +224,7 @@ func (a *Limiter) refuse(p *Place) {
 	a.shed += (1 - a.shed) / shedMemory
 }
 
-func (a *Limiter) isShedding() bool { return a.shed > shedding || a.isFlooded(a.now) }
+func (a *Limiter) isShedding() bool { return a.shed > shedding || a.now < a.floodedUntil }
 
 func (a *Limiter) longestWait(p *Place) int64 {
 	given := a.terms.MaxWait
@@ -230,7 +237,7 @@ func (a *Limiter) longestWait(p *Place) int64 {
 	case given >= 0:
 		return given
 	case a.unloaded > 0 && a.isShedding():
-		return int64(favouredWait * max(a.unloaded, a.recent/targets[favoured]))
+		return int64(favouredWait * a.leeway() * a.leeway() * max(a.unloaded, a.recent/targets[favoured]))
 	default:
 		return max(int64(patientWait*a.recent), patientFloor)
 	}

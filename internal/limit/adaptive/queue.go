@@ -9,6 +9,9 @@ import (
 // weightClasses is how many doublings of a key's weight the queue tells apart. All its lines fit the bits of one word.
 const weightClasses = 64 / int(limit.High+1)
 
+// heaviest is where the classes end.
+const heaviest = 1 << (weightClasses - 2)
+
 // waitQueue has a line for each priority and class of weight, best first. Every operation takes constant time.
 type waitQueue struct {
 	lines    [64]struct{ oldest, newest *Place }
@@ -17,7 +20,7 @@ type waitQueue struct {
 }
 
 func lineOf(priority limit.Priority, weight float64) int {
-	class := min(bits.Len64(uint64(weight+0.5)), weightClasses-1)
+	class := bits.Len64(uint64(weight + 0.5))
 	return int(limit.High-priority)*weightClasses + class
 }
 

@@ -24,78 +24,121 @@ const (
 	// A slowdown has settlingRounds to reach its level. If it stays there for provingRounds, that is the service's own.
 	settlingRounds = 2
 	provingRounds  = 30
+	// The backlog that a surge leaves drains in this many times what it would take with no new calls.
+	drainTimes = 1.6
+	// An instance is young for this many latencies. Latencies are even below this spread.
+	youngLatencies = 10
+	evenSpread     = 0.15
 	// The service has stalled when stalledCalls are in flight, and none has ended for stalledLatencies or shortestStall.
 	stalledCalls     = 16
 	stalledLatencies = 10
 	shortestStall    = float64(time.Second)
 )
 
+// flow counts calls over some time.
+type flow struct{ arrivals, endings, length float64 }
+
+func (f *flow) add(more flow) {
+	f.arrivals += more.arrivals
+	f.endings += more.endings
+	f.length += more.length
+}
+
 type watch struct {
-	rounds     float64
-	usualRate  float64
-	wasPiling  bool
-	slowRounds int     // since latency was last as usual
-	excused    float64 // the level of a slowdown that came with no more calls
+	usual flow // the last rateMemory ordinary rounds, or so
+	spell spell
+}
+
+// spell is the rounds since the last ordinary one.
+type spell struct {
+	flow
+	rounds, slowRounds int
+	piling             bool    // in its last round
+	throughput         float64 // likewise
+	excused            float64 // the level of a slowdown that came with no more calls
 }
 
 func exceeds(count, expected float64) bool { return count > expected+chanceErrors*math.Sqrt(expected) }
 
+// isBusier reports whether the spell has brought more calls than usual.
+func (w *watch) isBusier() bool {
+	if w.usual.length == 0 {
+		return false
+	}
+	ratio := w.spell.length / w.usual.length
+	expected := busier * w.usual.arrivals * ratio
+	return w.spell.arrivals > expected+chanceErrors*math.Sqrt(expected*(1+ratio))
+}
+
 // watchRound judges a round that had no limit.
-func (e *estimate) watchRound(length float64, now int64) {
-	w, r := &e.watch, &e.round
+func (e *estimate) watchRound(last flow, now int64) {
 	if e.unloaded == 0 {
-		e.unloaded = e.recent
+		e.unloaded = e.round.quickest // the others may have queued already
 	}
-	if w.usualRate == 0 {
-		w.usualRate = r.arrivals / length
-	}
+	w, s := &e.watch, &e.watch.spell
 	// By Little's law, more calls in flight than this will take longer than those that have just ended.
 	piling := exceeds(float64(e.inFlight), piledUp*e.throughput*e.recent)
-	flooded := piling && w.wasPiling
-	w.wasPiling = piling
+	// That is also so while slow calls first fill a service that has room, but then its throughput rises.
+	stillPiling := piling && s.piling && !exceeds(last.endings, s.throughput*last.length)
+	s.add(last)
+	s.rounds++
+	s.piling = piling
+	s.throughput = e.throughput
 
-	isSlow := e.recent > slow*e.unloaded+leastQueueing
-	isBusier := exceeds(r.arrivals, busier*w.usualRate*length)
-	keepsRising := w.slowRounds >= settlingRounds && e.recent > slow*w.excused
+	backlogged := exceeds(s.arrivals, piledUp*s.endings)
+	// An instance that has just started knows no usual load. But a long queue, unlike a long tail, evens latencies out.
+	startedInSurge := w.usual.length < youngLatencies*e.unloaded && e.spread < evenSpread
+	flooded := backlogged && (stillPiling || (startedInSurge && s.rounds > 1))
+	differs := e.differs(&e.round.sample)
+	isSlow := differs && e.recent > slow*e.unloaded+leastQueueing
+	keepsRising := s.slowRounds >= settlingRounds && e.recent > slow*s.excused
 	switch {
-	case isSlow && (flooded || isBusier || keepsRising):
-		e.evidence = min(e.evidence, fewestSamples)
-		e.engage(e.throughput*e.unloaded, flooded, now)
-	case isSlow || (w.slowRounds > 0 && e.recent > usual*e.unloaded):
+	case flooded && e.recent > usual*e.unloaded+leastQueueing, isSlow && s.rounds > 1 && (w.isBusier() || keepsRising):
+		e.engage(s.endings/s.length, now)
+		e.backlog = float64(e.inFlight)
+		e.settledAt = now + min(int64(drainTimes*e.backlog/e.capacity), e.period())
+		if backlogged {
+			e.floodedUntil = now + e.period()
+		}
+	case piling && !isSlow:
+	case e.isUnproven() && !piling:
+		e.learn(last, e.recent)
+	case isSlow || (s.slowRounds > 0 && e.recent > usual*e.unloaded && differs):
 		e.excuse()
 	default:
-		e.learn(r.arrivals/length, piling)
+		e.learn(last, min(e.recent, usual*e.unloaded*(1+chanceErrors*e.chance(e.round.n))))
 	}
 }
 
+// isUnproven reports whether too few calls stand behind the unloaded latency. The first to end are the quickest.
+func (e *estimate) isUnproven() bool { return e.evidence*roundError*roundError < e.spread }
+
 func (e *estimate) excuse() {
-	w := &e.watch
-	w.slowRounds++
-	if w.slowRounds <= settlingRounds {
-		w.excused = max(w.excused, e.recent)
+	s := &e.watch.spell
+	s.slowRounds++
+	if s.slowRounds <= settlingRounds {
+		s.excused = max(s.excused, e.recent)
 	}
-	if w.slowRounds == provingRounds {
-		e.unloaded = min(w.excused, e.recent)
-		*w = watch{usualRate: w.usualRate}
+	if s.slowRounds == provingRounds {
+		e.unloaded = min(s.excused, e.recent)
+		*s = spell{}
 	}
 }
 
 // learn follows a service that copes: at once when it is quicker, and hardly when it is slower, as that may be a queue.
-func (e *estimate) learn(rate float64, piling bool) {
+func (e *estimate) learn(last flow, latency float64) {
+	const kept = 1 - 1.0/rateMemory
 	w := &e.watch
-	w.slowRounds = 0
-	w.excused = 0
-	if piling {
-		return
-	}
-	w.rounds++
-	weight := 1 / min(w.rounds, latencyMemory)
+	w.spell = spell{}
+	w.usual = flow{arrivals: w.usual.arrivals * kept, length: w.usual.length * kept}
+	w.usual.add(last)
+
+	e.evidence += e.round.n
+	weight := max(e.round.n/e.evidence, 1.0/latencyMemory)
 	if e.recent*usual < e.unloaded && e.differs(&e.round.sample) {
 		weight = max(weight, 0.5)
 	}
-	e.unloaded += (min(e.recent, usual*e.unloaded) - e.unloaded) * weight
-	e.evidence += e.round.n
-	w.usualRate += (rate - w.usualRate) / min(w.rounds, rateMemory)
+	e.unloaded += (latency - e.unloaded) * weight
 }
 
 func (e *estimate) isStalled(now int64) bool {
@@ -106,6 +149,6 @@ func (e *estimate) isStalled(now int64) bool {
 // watchForStall engages when no call ends, as then no round does.
 func (e *estimate) watchForStall(now int64) {
 	if e.isStalled(now) {
-		e.engage(max(e.watch.usualRate*e.unloaded*slow, stalledCalls/slow), false, now)
+		e.engage(max(e.throughput*slow, stalledCalls/slow/e.unloaded), now)
 	}
 }
