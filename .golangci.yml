@@ -203,6 +203,7 @@ linters:
             - github.com/sluice-gateway/sluice/internal/api/record
             - github.com/sluice-gateway/sluice/internal/console/store
             - github.com/sluice-gateway/sluice/internal/console/auth
+            - github.com/sluice-gateway/sluice/internal/console/loop
             - github.com/sluice-gateway/sluice/internal/console/traffic
         tuning:
           list-mode: lax
@@ -226,6 +227,7 @@ linters:
             - github.com/sluice-gateway/sluice/internal/api
             - github.com/sluice-gateway/sluice/internal/console/control
             - github.com/sluice-gateway/sluice/internal/console/insight
+            - github.com/sluice-gateway/sluice/internal/console/uplink
             - github.com/sluice-gateway/sluice/internal/console/traffic
             - github.com/sluice-gateway/sluice/internal/console/auth
             - github.com/sluice-gateway/sluice/internal/console/alert

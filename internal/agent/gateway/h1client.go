@@ -200,7 +200,8 @@ func (c *h1Client) readRequest() *failure {
 }
 
 func (c *h1Client) appendHead(status int, fs fields) []byte {
-	buf := append(c.x.buf[:0], "HTTP/1.1 "...)
+	buf := c.x.buf[:0]
+	buf = append(buf, "HTTP/1.1 "...)
 	buf = strconv.AppendInt(buf, int64(status), 10)
 	buf = append(buf, ' ')
 	buf = append(buf, http.StatusText(status)...)

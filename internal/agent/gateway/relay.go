@@ -48,7 +48,8 @@ func relay(dst io.Writer, head []byte, src body, length int64, chunked bool) err
 		var large *[largeBuffer]byte
 		if busy {
 			large = largeBuffers.Get().(*[largeBuffer]byte)
-			buf = append(large[:0], head...)
+			buf = large[:0]
+			buf = append(buf, head...)
 		}
 		buf, n, readErr := appendPiece(buf, src, chunked)
 		var writeErr error
