@@ -33,6 +33,7 @@ type sharing struct {
 	deadline  int64        // for that
 	waited    bool         // so it counts in its lease's waiting
 	probation bool         // so the share has a say too
+	yielded   bool         // to lighter keys, so no permit need be leased for its like
 	paid      payment
 }
 
@@ -270,7 +271,7 @@ func (c *Call) chargeShared(cl *claim, passes bool, now int64) {
 	switch {
 	case passes:
 		cl.chargeLease(c.arrival, now)
-	case cl.paid == fromLease && !cl.result.OK:
+	case cl.paid == fromLease && !cl.result.OK && !cl.yielded:
 		cl.noteDemand(now)
 	}
 	if cl.waited && l.waiting == 0 {

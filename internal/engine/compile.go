@@ -121,7 +121,7 @@ func (e *Engine) compile(set *rules.Set, old *release) *release {
 		c.addBreaker(b.WithDefaults())
 	}
 	for _, s := range set.System {
-		c.addSystem(s)
+		c.addSystem(s, set.System)
 	}
 	slices.SortFunc(c.system, func(a, b *systemRule) int { return cmp.Compare(a.lockRank, b.lockRank) })
 	for _, r := range c.resources {

@@ -80,6 +80,9 @@ func (c *Call) appendLimitKey(to []byte, r *limitRule, in *member, secret bool) 
 
 // memberUnder is the resource through which the call met r.
 func (c *Call) memberUnder(r *limitRule) *member {
+	if len(c.members) == 1 {
+		return &c.members[0]
+	}
 	i := slices.IndexFunc(c.members, func(m member) bool {
 		return slices.ContainsFunc(m.limits, func(use limitUse) bool { return use.limitRule == r })
 	})

@@ -96,36 +96,45 @@ func (c *Call) checkFairly(cl *claim, result *limit.Result, now int64) {
 	if c.keyIsGiven || (cl.cluster != nil && cl.lacks > 0) || cl.quota.Never(cl.n) {
 		return
 	}
-	shares := cl.fair.totals.of(cl.hash, now)
-	at := shares.Stand(c.priority(), c.weighingOf(&cl.rule).calls, cl.fair.memory, now)
-	if result.OK {
-		room := c.roomOf(cl, result, now)
-		if shares.Yields(&at, &room) {
-			*result = limit.Result{Wait: cl.quota.YieldFor(), Reset: result.Reset}
-		}
-	} else {
-		shares.RanOut()
+	f := c.addFairClaim(cl.fair.totals.of(cl.hash, now), cl.n)
+	f.shares.Stand(&f.at, c.priority(), c.weighingOf(&cl.rule).calls, cl.fair.memory, now)
+	if !result.OK {
+		f.shares.RanOut()
+		return
 	}
-	c.fairClaims = append(c.fairClaims, fairClaim{shares, at, cl.n, result.OK})
-}
-
-// roomOf is what is left of the total that gave the result.
-func (c *Call) roomOf(cl *claim, result *limit.Result, now int64) limit.Room {
+	var room limit.Room
 	switch {
 	case cl.cluster == nil:
-		return cl.quota.Room(result, 1)
+		room.Measure(cl.quota, result)
 	case cl.paid == fromLease:
-		return cl.quota.Room(result, c.engine.peerCount(now))
+		room.Measure(cl.quota, result)
+		room.Among(c.engine.peerCount(now))
 	default:
-		return cl.share.Room(result, 1)
+		room.Measure(&cl.share, result)
 	}
+	if f.shares.Yields(&f.at, &room) {
+		*result = limit.Result{Wait: cl.quota.YieldFor(), Reset: result.Reset}
+		if cl.cluster != nil {
+			cl.yielded = true
+		}
+		return
+	}
+	f.fits = true
 }
 
 // offerFairly is Shedder.Offer for a rule with fairBy. The shedder must be locked.
 func (c *Call) offerFairly(r *systemRule, priority limit.Priority) (wait int64) {
-	at, wait := r.shedder.OfferFairly(&r.bounds, priority, r.shares, c.weighingOf(&r.rule).calls)
-	c.fairClaims = append(c.fairClaims, fairClaim{r.shares, at, 1, wait == 0})
+	f := c.addFairClaim(r.shares, 1)
+	wait = r.shedder.OfferFairly(&r.bounds, priority, r.shares, &f.at, c.weighingOf(&r.rule).calls)
+	f.fits = wait == 0
 	return wait
+}
+
+func (c *Call) addFairClaim(shares *limit.Shares, n float64) *fairClaim {
+	c.fairClaims = append(c.fairClaims, fairClaim{})
+	f := &c.fairClaims[len(c.fairClaims)-1]
+	f.shares, f.n = shares, n
+	return f
 }
 
 // countDemand tells the lines from that place on what became of the call, under the locks of their totals.

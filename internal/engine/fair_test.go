@@ -86,6 +86,9 @@ func (s crowd) play(r *rig) map[string]served {
 			}
 		}
 	}
+	for _, o := range open {
+		o.call.Finish(Success, o.ends)
+	}
 	return got
 }
 
@@ -208,5 +211,113 @@ func TestFairBySharesAsMaxMinDoes(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestFairByRefusesNobodyWhileThereIsRoom(t *testing.T) {
+	for _, total := range totals {
+		t.Run(total.name, func(t *testing.T) {
+			r := newRig(t, total.file)
+			traffic := crowd{duration: 10 * time.Second, holds: 40 * time.Millisecond, senders: []sender{
+				{kind: "buyers", rate: 60, entry: newcomer, inBeats: true},
+				{kind: "script", rate: 130, entry: func(int) Entry { return script(0) }, inBeats: true},
+			}}
+			if got := traffic.play(r)[""]; got.passed != got.asked {
+				t.Errorf("at 95%% of the total, %v", got)
+			}
+
+			r = newRig(t, total.file)
+			plainSale().play(r)
+			traffic.skip, traffic.duration = 25*time.Second, 35*time.Second
+			traffic.senders[0].from, traffic.senders[1].from = 20*time.Second, 20*time.Second
+			traffic.senders[1].rate = 110
+			if got := traffic.play(r)[""]; got.passed != got.asked {
+				t.Errorf("after a surge, %v", got)
+			}
+		})
+	}
+}
+
+func TestOneKeyAloneGetsAllOfAFairTotal(t *testing.T) {
+	for _, algorithm := range counting {
+		for _, threshold := range []int{1, 10, 1000} {
+			r := newRig(t, fairLimitFile(fmt.Sprintf("algorithm: %s, threshold: %d, window: 1h", algorithm, threshold)))
+			r.wantBurst(threshold, script(0))
+			r.wantBurst(0, newcomer(1))
+		}
+	}
+}
+
+func TestALongFixedWindowKeepsRoomForItsUsualBuyers(t *testing.T) {
+	traffic := crowd{skip: 2 * time.Minute, duration: 3 * time.Minute, senders: []sender{
+		{kind: "buyers", rate: 5, entry: newcomer},
+		{kind: "script", rate: 200, from: 2 * time.Minute, entry: func(int) Entry { return script(0) }},
+	}}
+	got := traffic.play(newRig(t, fairLimitFile("algorithm: fixed-window, threshold: 600, window: 1m")))
+	if got["buyers"].part() < 0.8 || got[""].passed < 9 {
+		t.Errorf("in the first window of the surge, %v", got)
+	}
+}
+
+func TestFairByKeepsToPriority(t *testing.T) {
+	const groups = "\ngroups: [{name: pay, priority: high, match: {paths: [/pay]}}]"
+	paying := func(int) Entry {
+		entry := script(0)
+		entry.HTTP = true
+		entry.Request.(*fakeRequest).path = "/pay"
+		return entry
+	}
+	traffic := crowd{skip: 3 * time.Second, duration: 15 * time.Second, senders: []sender{
+		{kind: "partner", rate: 100, entry: paying},
+		{kind: "buyers", rate: 40, entry: newcomer},
+		{kind: "script", rate: 600, entry: func(int) Entry { return script(1) }},
+	}}
+	for _, file := range []string{fairLimitFile("threshold: 200"), fairSystemFile("maxQps: 200")} {
+		got := traffic.play(newRig(t, file+groups))
+		if got["partner"].part() < 0.95 || got["buyers"].part() < 0.9 || got[""].passed < 175 {
+			t.Errorf("%s: %v", file, got)
+		}
+	}
+}
+
+func TestWhatAnotherRuleRefusesIsKeptNoRoom(t *testing.T) {
+	file := `limits:
+- {name: l, resource: job, threshold: 200, ` + byUserAndAddress + `}
+- {name: each, resource: job, key: ["arg:0"], threshold: 8}`
+	wantServed(t, plainSale().play(newRig(t, file)), 0.97, 0.9)
+}
+
+func TestEachTotalOfAPatternIsSharedByItself(t *testing.T) {
+	traffic := plainSale()
+	quiet := func(int) Entry {
+		entry := script(0)
+		entry.Resource = "job2"
+		return entry
+	}
+	traffic.senders = append(traffic.senders, sender{kind: "elsewhere", rate: 150, entry: quiet, inBeats: true})
+	got := traffic.play(newRig(t, "limits: [{name: l, resource: 'job.*', regex: true, threshold: 200, "+byUserAndAddress+"}]"))
+	if got["elsewhere"].part() != 1 || got["buyers"].part() < 0.97 {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestASystemRuleShedsScriptsForTheCPU(t *testing.T) {
+	r := newRig(t, fairSystemFile("maxCpu: 0.5"))
+	traffic, buyers, passed := plainSale(), served{}, 0.0
+	for second := range time.Duration(20) {
+		traffic.skip, traffic.duration = second*time.Second, (second+1)*time.Second
+		for i := range traffic.senders {
+			traffic.senders[i].from = traffic.skip
+		}
+		traffic.senders[0].entry = func(n int) Entry { return newcomer(int(second)*1000 + n) }
+		got := traffic.play(r)
+		r.Sample(got[""].passed/400, 0)
+		if second >= 10 {
+			buyers = served{buyers.asked + got["buyers"].asked, buyers.passed + got["buyers"].passed}
+			passed += got[""].passed / 10
+		}
+	}
+	if buyers.part() < 0.9 || passed < 180 || passed > 220 {
+		t.Errorf("%v a second passed, with buyers at %v", passed, buyers)
 	}
 }

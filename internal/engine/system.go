@@ -3,6 +3,8 @@ package engine
 import (
 	"math"
 	"net/http"
+	"reflect"
+	"slices"
 
 	"github.com/sluice-gateway/sluice/internal/limit"
 	"github.com/sluice-gateway/sluice/internal/rules"
@@ -13,6 +15,8 @@ type systemState struct {
 	shedder  *limit.Shedder
 	weights  *weights
 	shares   *limit.Shares // under the shedder's lock
+
+	definition *rules.System // as of the last release, and for Apply alone
 }
 
 type systemRule struct {
@@ -22,15 +26,19 @@ type systemRule struct {
 	fair   *fairRule
 }
 
-func (c *compiler) addSystem(s *rules.System) {
+func (c *compiler) addSystem(s *rules.System, all []*rules.System) {
 	if s.Mode == rules.Off {
 		return
 	}
 	identity := c.identities.Of(s.Name)
 	state := c.old.systemStates[identity]
 	if state == nil {
+		state = c.renamedSystem(s, all)
+	}
+	if state == nil {
 		state = &systemState{lockRank: c.newLockRank(), shedder: limit.NewShedder(), shares: new(limit.Shares)}
 	}
+	state.definition = s
 	c.systemStates[identity] = state
 	const message = "The service is overloaded. Try again later."
 	refusal := newRefusal(s.Name, rules.KindSystem, http.StatusServiceUnavailable, message, rules.Answer{})
@@ -40,6 +48,20 @@ func (c *compiler) addSystem(s *rules.System) {
 	}}
 	r.fair = c.newFairRule(&r.rule, s.FairBy, &state.weights, 0)
 	c.system = append(c.system, r)
+}
+
+// renamedSystem takes over the state of a rule that is gone and differs from s only by name, as followRenames does for limits.
+func (c *compiler) renamedSystem(s *rules.System, all []*rules.System) *systemState {
+	for identity, state := range c.old.systemStates {
+		stays := slices.ContainsFunc(all, func(other *rules.System) bool { return c.identities.Of(other.Name) == identity })
+		renamed := *state.definition
+		renamed.Name = s.Name
+		if !stays && reflect.DeepEqual(&renamed, s) {
+			delete(c.old.systemStates, identity)
+			return state
+		}
+	}
+	return nil
 }
 
 func bound[T ~int | ~int64 | ~float64](value *T) float64 {

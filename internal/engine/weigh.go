@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -83,17 +82,12 @@ func (c *Call) weigh(r *fairRule, in *member, n float64, now int64) float64 {
 	var values [rules.MaxFairKeys]fairValue
 	var hashes [rules.MaxFairKeys]uint64
 	// Keys that the call has come first, so that among equals it is one of those that is named.
-	present, absent, countless := 0, len(r.keys), -1
+	present, absent := 0, len(r.keys)
 	for i := range r.keys {
 		value := fairValue{&r.keys[i], in}
 		hash := c.fairHash(r, value)
 		if c.ambiguous {
-			others, ok := c.otherReadings(value.key.key, in)
-			if !ok {
-				countless = i
-			} else if len(others) > 0 {
-				value, hash = c.heaviestReading(r, value, others, n, now)
-			}
+			value, hash = c.heaviestReading(r, value, n, now)
 		}
 		if hash == 0 {
 			absent--
@@ -113,12 +107,11 @@ func (c *Call) weigh(r *fairRule, in *member, n float64, now int64) float64 {
 	r.mu.Lock()
 	weight := r.sketch.Weigh(hashes[:len(r.keys)], n, now)
 	r.mu.Unlock()
-	if countless >= 0 { // too many values to weigh, which must not be a way to hide one
-		at := slices.IndexFunc(values[:], func(v fairValue) bool { return v.key == &r.keys[countless] })
-		weight = limit.Weight{Calls: math.MaxFloat32, Key: at, Heavy: true}
-	}
 	named := values[weight.Key]
-	c.weighings = append(c.weighings, weighing{r, named.in, weight.Calls, named.key, hashes[weight.Key], weight.Heavy})
+	c.weighings = append(c.weighings, weighing{})
+	w := &c.weighings[len(c.weighings)-1] // filled in where it lies, as claims are
+	w.rule, w.calls, w.isHeavy = r, weight.Calls, weight.Heavy
+	w.key, w.in, w.hash = named.key, named.in, hashes[weight.Key]
 	return weight.Calls
 }
 
@@ -144,7 +137,16 @@ func (c *Call) standIn(r *fairRule, present []uint64) (hash uint64) {
 }
 
 // heaviestReading picks among the values of a key that is repeated, as nobody knows which one the upstream reads.
-func (c *Call) heaviestReading(r *fairRule, first fairValue, others []member, n float64, now int64) (fairValue, uint64) {
+func (c *Call) heaviestReading(r *fairRule, first fairValue, n float64, now int64) (fairValue, uint64) {
+	others, ok := c.otherReadings(first.key.key, first.in)
+	if !ok { // too many to weigh, which must not be a way to hide one: all such calls are one nameless sender
+		nameless := *first.in
+		nameless.reading = new(keyReading)
+		return fairValue{first.key, &nameless}, first.key.salt
+	}
+	if len(others) == 0 {
+		return first, c.fairHash(r, first)
+	}
 	readings := []*member{first.in}
 	for i := range others {
 		readings = append(readings, &others[i])

@@ -36,6 +36,7 @@ const (
 	lightestPart   = (127 - 4) * 2 // a weight of 1/16
 	partsPerLine   = 80
 	lineLength     = partsPerLine * int(priorities)
+	newcomerPart   = 8 // a weight of 1
 	farLighterBy   = 8 // parts, so 16 times
 	sumsPerMemory  = 64
 	callsPerSums   = 1024
@@ -50,10 +51,23 @@ const (
 	shortFrom = 1.1
 	// The last in line leave at most this part of the room, so a total can never stand unused.
 	largestReserve = 0.75
-	// Calls at once that are kept free go unused, as a window's permits do not. So fewer are kept.
-	placesReserve = 0.4
+	// What a bucket keeps back it gives later. What a window keeps is lost, and more so a place that stands free.
+	windowReserve = 0.8
+	placesReserve = 0.35
 	// Every sender's first calls look light. Only a part of demand above this shows that there are light senders.
 	lightFrom = 0.1
+)
+
+// In a total that instances share.
+const (
+	// One that has only heavy senders gives way to the others, down to this part of an even share.
+	leastOfShare = 0.1
+	// Standing.deference grows from the least, for a newcomer, with each part of the line.
+	leastDeference   = 0.12
+	deferencePerPart = 0.08
+	mostDeference    = 4
+	// What a lease says is left is a little stale, so a bucket, which loses nothing by it, keeps more.
+	sharedBucketReserve = 3
 )
 
 // Room is what a total has to give.
@@ -63,24 +77,36 @@ type Room struct {
 	// Rate is the permits a second that the total gives. With Exact unset, it may give more.
 	Rate  float64
 	Exact bool
+	// Shared says that other instances draw on the total too.
+	Shared bool
+	// Saves says that what is left stays to be given later, as in a bucket.
+	Saves bool
 	// Ends is the part of a fixed window that is still to come, and else zero.
 	Ends float64
 }
 
-// Room is what q has to give after a Check. One of several peers that share q can count on its part.
-func (q *Quota) Room(checked *Result, peers float64) Room {
-	room := Room{Left: checked.Remaining, Size: q.capacity, Rate: q.rate * float64(second) / peers, Exact: peers == 1}
+// Measure sets r to what q has to give after a Check. It is filled in where it lies, as a copy costs as much again.
+func (r *Room) Measure(q *Quota, checked *Result) {
+	r.Left, r.Size = checked.Remaining, q.capacity
+	r.Rate, r.Exact = q.rate*float64(second), true
+	r.Saves = q.isBucket()
 	switch q.Algorithm {
 	case Concurrency:
-		room.Rate, room.Exact = 0, false
+		r.Rate, r.Exact = 0, false
 	case LeakyBucket:
-		room.Left = float64(int64(q.MaxWait)-checked.Wait) * q.rate
-		room.Size = float64(q.MaxWait)*q.rate + 1
+		r.Left = float64(int64(q.MaxWait)-checked.Wait) * q.rate
+		r.Size = float64(q.MaxWait)*q.rate + 1
 	case FixedWindow:
-		room.Ends = float64(checked.Reset) / float64(q.span)
+		r.Ends = float64(checked.Reset) / float64(q.span)
 	default:
 	}
-	return room
+}
+
+// Among makes r the room of one of several peers, which can count on its part and may get more.
+func (r *Room) Among(peers float64) {
+	r.Rate /= peers
+	r.Shared = peers > 1
+	r.Exact = !r.Shared
 }
 
 // Memory is over how long the demand for q is measured.
@@ -111,8 +137,8 @@ type Standing struct {
 	memory      float64 // in seconds
 }
 
-// Stand puts a call in line. Demand fades within memory.
-func (s *Shares) Stand(p Priority, weight float64, memory time.Duration, now int64) Standing {
+// Stand puts a call in line, and sets at to its place. Demand fades within memory.
+func (s *Shares) Stand(at *Standing, p Priority, weight float64, memory time.Duration, now int64) {
 	s.untilNextSums--
 	if s.untilNextSums < 0 || now-s.summedAt > int64(memory)/sumsPerMemory {
 		s.sum(memory, now)
@@ -125,8 +151,9 @@ func (s *Shares) Stand(p Priority, weight float64, memory time.Duration, now int
 	part, within := partOf(weight * draw)
 	whole, _ := partOf(weight)
 	part += first
-	ahead := s.before[part] + within*(s.before[part+1]-s.before[part])
-	return Standing{part: part, whole: first + whole, ahead: ahead, memory: float64(memory) * (1 / float64(second))}
+	at.part, at.whole = part, first+whole
+	at.ahead = s.before[part] + within*(s.before[part+1]-s.before[part])
+	at.memory = float64(memory) * (1 / float64(second))
 }
 
 // partOf returns the part of one priority's line in which a weight lies, and how far into it.
@@ -171,6 +198,9 @@ func (s *Shares) Yields(at *Standing, room *Room) bool {
 	if s.before[lineLength] <= enough {
 		s.ranOut = false
 	}
+	if room.Shared && s.ranOut {
+		supply *= leastOfShare
+	}
 	if supply < s.served {
 		supply = s.served
 	}
@@ -178,17 +208,33 @@ func (s *Shares) Yields(at *Standing, room *Room) bool {
 	case supply == 0:
 		return false
 	case room.Ends > 0:
-		return room.Left < s.stillToCome(at, room, supply)
+		yields := room.Left < s.stillToCome(at, room, supply)
+		s.ranOut = s.ranOut || yields
+		return yields
 	case !s.ranOut:
 		return false
 	}
 	// The reserve is the usual swing of the count for the last who fit, and falls away steeply before them.
 	ahead := at.ahead / supply
-	reserve := math.Sqrt(room.Size) * ahead * ahead * ahead * ahead
-	if room.Rate == 0 {
+	reserve := math.Sqrt(room.Size) * (ahead * ahead) * (ahead * ahead)
+	switch {
+	case room.Rate == 0:
 		reserve *= placesReserve
+	case !room.Saves:
+		reserve *= windowReserve
+	case room.Shared:
+		reserve *= sharedBucketReserve
+	}
+	if room.Shared {
+		reserve *= at.deference()
 	}
 	return room.Left+1 <= reserve && room.Left+1 <= room.Size*largestReserve
+}
+
+// deference scales the reserve in a total that instances share. None sees the others' lines, but a
+// point in line means the same on all. So the room drifts to the instance that is refusing the lightest calls.
+func (at *Standing) deference() float64 {
+	return min(leastDeference+deferencePerPart*float64(max(at.part%partsPerLine-newcomerPart, 0)), mostDeference)
 }
 
 // stillToCome is what those ahead will want of the rest of a fixed window. A window that has run out stays
@@ -198,9 +244,11 @@ func (s *Shares) stillToCome(at *Standing, room *Room, supply float64) float64 {
 	if !s.ranOut {
 		first := at.whole - at.whole%partsPerLine
 		ahead = s.lighter[max(at.whole-farLighterBy, first)]
-		if ahead < s.lighter[lineLength]*lightFrom {
+		if ahead < s.served*lightFrom {
 			return 0
 		}
+	} else if room.Shared {
+		ahead *= math.Sqrt(math.Sqrt(at.deference()))
 	}
 	part := ahead / supply
 	expected := part * room.Size * room.Ends

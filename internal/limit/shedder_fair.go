@@ -3,19 +3,19 @@ package limit
 import "math"
 
 // OfferFairly is Offer for a call of some weight, which may have to leave the room to lighter ones.
-// The call must then be counted in shares.
-func (s *Shedder) OfferFairly(b *Bounds, p Priority, shares *Shares, weight float64) (at Standing, wait int64) {
-	at = shares.Stand(p, weight, shortestMemory, s.now)
+// The call must then be counted in shares, as standing at.
+func (s *Shedder) OfferFairly(b *Bounds, p Priority, shares *Shares, at *Standing, weight float64) (wait int64) {
+	shares.Stand(at, p, weight, shortestMemory, s.now)
 	room := Room{Left: math.Inf(1), Size: 1}
 	wait = s.offer(b, p, &room)
 	switch {
 	case wait > 0:
 		shares.RanOut()
-	case shares.Yields(&at, &room):
+	case shares.Yields(at, &room):
 		s.shedAt = s.now
 		wait = second
 	}
-	return at, wait
+	return wait
 }
 
 // narrow makes r the other room, if that is nearer to running out. A nil r stays so.

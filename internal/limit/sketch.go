@@ -20,7 +20,7 @@ const (
 	// A key is heavy once it has sent more than this many calls.
 	heavyFrom = 2
 	// A shared key is the reason for the weight of those who send its average, within this factor.
-	typicalWithin = 3
+	typicalWithin = 2
 )
 
 // Sketch says how much each key has sent of late, in 256 KiB however many keys there are.
