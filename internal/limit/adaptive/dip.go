@@ -100,7 +100,11 @@ func (e *estimate) concludeDip(now int64) {
 		return
 	}
 	e.evidence = min(e.evidence, e.spread/(unloadedError*unloadedError))
-	if e.differs(&d.sample) && e.chance(d.sample.n) < 1 {
+	// Where latencies differ widely, one dip may have met a few slow calls by chance.
+	differs := e.differs(&d.sample)
+	confirmed := differs && (e.dipDiffered || e.chance(d.sample.n) < roundError*roughness)
+	e.dipDiffered = differs && !confirmed
+	if confirmed {
 		if !d.attended && d.sample.mean() > e.unloaded && e.floodedUntil >= e.engagedAt {
 			return // others may have filled the gap
 		}

@@ -41,6 +41,8 @@ const (
 	keptPart = 0.7
 	// fewestWorking is the least that a limit starts from. It may then fall to one.
 	fewestWorking = 2
+	// A first guess at the unloaded latency is raised at most this many times without a dip.
+	boldestCorrection = 3
 	// usedMemory is the weight of one round in what is in use.
 	usedMemory = 0.3
 )
@@ -104,7 +106,8 @@ type estimate struct {
 	throughput float64
 
 	noise
-	watch watch
+	watch   watch
+	opening opening
 
 	engaged   bool
 	engagedAt int64
@@ -113,6 +116,7 @@ type estimate struct {
 	floodedUntil int64
 	capacity     float64 // the throughput when it engaged
 	backlog      float64 // the calls in flight then
+	dipDiffered  bool    // the last dip disagreed with the unloaded latency, but may have by chance
 	corrected    bool    // its first guess at the unloaded latency has been put right
 	limits       [lanes]float64
 	used         float64 // the mean concurrency of late
@@ -167,11 +171,13 @@ func (e *estimate) begin(now int64) int64 {
 		e.movedAt = now
 	}
 	e.inFlight++
+	e.opening.begin(now)
 	return e.dip.enlist(now)
 }
 
 func (e *estimate) end(call ending, now int64, shadow bool) {
 	e.inFlight--
+	e.opening.end(call.began)
 	e.movedAt = now
 	if e.unloaded > 0 {
 		call.latency = min(call.latency, outlier*max(e.unloaded, e.recent))
@@ -280,10 +286,7 @@ func (e *estimate) steer() {
 	if e.isUnproven() && !e.corrected && e.limits[ordinary] <= e.floor && e.recent > e.target(favoured) {
 		// The limit can fall no further, and the unloaded latency is little more than a guess: it was too low.
 		e.corrected = true
-		e.evidence += r.n
-		e.unloaded += (e.recent/targets[ordinary] - e.unloaded) * r.n / e.evidence
-		e.setLimits(max(e.capacity*e.unloaded, e.used/targets[ordinary]))
-		return
+		e.unloaded = min(e.recent/targets[ordinary], boldestCorrection*e.unloaded)
 	}
 	trust := roundError / max(e.chance(r.n), roundError)
 	for l := range lanes {

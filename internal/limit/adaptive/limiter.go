@@ -16,7 +16,8 @@ import (
 const (
 	// While calls are being shed, a favoured one waits this many unloaded latencies at most, and any other just long
 	// enough to keep the places full. With the call itself, that stays within five.
-	favouredWait = 1.75
+	favouredWait = 2.75
+	crowdedWait  = 1.5 // for a favoured call when there is no room for all of those, and a long wait only adds latency
 	otherWait    = 1.0
 	// Until then a full house may be a passing matter, so calls wait this many recent latencies, or patientFloor.
 	patientWait  = 6
@@ -29,9 +30,6 @@ const (
 	// The queue has room for this many calls to a place, and spareRoom more.
 	roomPerPlace = 8
 	spareRoom    = 32
-	// A call is light if its key weighs under this part of what those of the last weightMemory calls did, on average.
-	lightPart    = 0.5
-	weightMemory = 50
 	// goldenRatio steps through the fractions evenly, so that a limit of 2.5 is 3 half of the time.
 	goldenRatio = 0.6180339887498949
 )
@@ -84,14 +82,14 @@ type Limiter struct {
 	now   int64
 	terms Terms
 	estimate
-	queue waitQueue
+	queue  waitQueue
+	demand demand
 
-	objected   int     // of the calls in flight
-	allowance  float64 // in shadow, the calls that the service could yet take
-	allowedAt  int64
-	shed       float64
-	meanWeight float64
-	fraction   float64
+	objected  int     // of the calls in flight
+	allowance float64 // in shadow, the calls that the service could yet take
+	allowedAt int64
+	shed      float64
+	fraction  float64
 }
 
 // New returns a limiter that knows nothing of its service.
@@ -140,12 +138,10 @@ func (a *Limiter) Enter(p *Place, now int64) Standing {
 	a.lock(now)
 	defer a.mu.Unlock()
 	a.round.arrivals++
-	p.Weight = min(p.Weight, heaviest)
-	a.meanWeight += (p.Weight - a.meanWeight) / weightMemory
-	isLight := p.Weight < lightPart*a.meanWeight
-	p.favoured = p.Priority == limit.High || (p.Priority == limit.Normal && isLight)
 	p.since = a.now
 	p.line = lineOf(p.Priority, p.Weight)
+	a.demand.add(p.line)
+	p.favoured = p.line <= a.demand.lastFavoured
 	if a.terms.Shadow {
 		a.judge(p)
 		return p.standing
@@ -193,6 +189,7 @@ func (a *Limiter) Leave(p *Place, latency int64, succeeded bool, now int64) {
 		a.objected--
 	case Admitted:
 	}
+	a.demand.served++
 	telling := succeeded || (a.unloaded > 0 && float64(latency) > a.unloaded)
 	a.end(ending{began: p.since, dip: p.dip, latency: float64(max(latency, 1)), telling: telling}, a.now, a.terms.Shadow)
 	_, a.fraction = math.Modf(a.fraction + goldenRatio)
@@ -237,7 +234,11 @@ func (a *Limiter) longestWait(p *Place) int64 {
 	case given >= 0:
 		return given
 	case a.unloaded > 0 && a.isShedding():
-		return int64(favouredWait * a.leeway() * a.leeway() * max(a.unloaded, a.recent/targets[favoured]))
+		latencies := crowdedWait
+		if p.line <= a.demand.lastFitting {
+			latencies = favouredWait
+		}
+		return int64(latencies * a.leeway() * a.leeway() * max(a.unloaded, a.recent/targets[favoured]))
 	default:
 		return max(int64(patientWait*a.recent), patientFloor)
 	}

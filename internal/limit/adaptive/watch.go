@@ -24,8 +24,10 @@ const (
 	// A slowdown has settlingRounds to reach its level. If it stays there for provingRounds, that is the service's own.
 	settlingRounds = 2
 	provingRounds  = 30
-	// The backlog that a surge leaves drains in this many times what it would take with no new calls.
-	drainTimes = 1.6
+	// The backlog that a surge leaves drains in at most this many times what it would take with no new calls.
+	drainTimes = 3
+	// openingCalls is how many of an instance's first calls must end before it believes their latency.
+	openingCalls = 4
 	// An instance is young for this many latencies. Latencies are even below this spread.
 	youngLatencies = 10
 	evenSpread     = 0.15
@@ -47,6 +49,25 @@ func (f *flow) add(more flow) {
 type watch struct {
 	usual flow // the last rateMemory ordinary rounds, or so
 	spell spell
+}
+
+// opening follows an instance's first calls.
+type opening struct {
+	begun, ended int
+	until        int64 // when the last of them began
+}
+
+func (o *opening) begin(now int64) {
+	if o.begun < openingCalls {
+		o.begun++
+		o.until = now
+	}
+}
+
+func (o *opening) end(began int64) {
+	if began <= o.until && o.ended < openingCalls {
+		o.ended++
+	}
 }
 
 // spell is the rounds since the last ordinary one.
@@ -86,22 +107,27 @@ func (e *estimate) watchRound(last flow, now int64) {
 	s.throughput = e.throughput
 
 	backlogged := exceeds(s.arrivals, piledUp*s.endings)
-	// An instance that has just started knows no usual load. But a long queue, unlike a long tail, evens latencies out.
-	startedInSurge := w.usual.length < youngLatencies*e.unloaded && e.spread < evenSpread
-	flooded := backlogged && (stillPiling || (startedInSurge && s.rounds > 1))
+	// An instance that has just started knows no usual load. But a long queue, unlike a long tail, holds up every call.
+	isYoung := w.usual.length < youngLatencies*e.unloaded && s.rounds > 1
+	allQueued := e.round.quickest > max(slow*e.unloaded, e.recent/slow) && s.rounds > settlingRounds
+	// Nor does a queue let calls overtake. While the very first are still out, only the quickest have been seen.
+	seenWhole := e.opening.ended == openingCalls || s.length > 2*youngLatencies*e.unloaded || w.usual.length > youngLatencies*e.unloaded
+	flooded := backlogged && seenWhole && (stillPiling || (isYoung && e.spread < evenSpread))
 	differs := e.differs(&e.round.sample)
 	isSlow := differs && e.recent > slow*e.unloaded+leastQueueing
 	keepsRising := s.slowRounds >= settlingRounds && e.recent > slow*s.excused
 	switch {
-	case flooded && e.recent > usual*e.unloaded+leastQueueing, isSlow && s.rounds > 1 && (w.isBusier() || keepsRising):
+	case flooded && e.recent > usual*e.unloaded+leastQueueing,
+		isSlow && s.rounds > 1 && (w.isBusier() || keepsRising),
+		isYoung && allQueued && seenWhole:
 		e.engage(s.endings/s.length, now)
 		e.backlog = float64(e.inFlight)
 		e.settledAt = now + min(int64(drainTimes*e.backlog/e.capacity), e.period())
-		if backlogged {
+		if backlogged || w.isBusier() {
 			e.floodedUntil = now + e.period()
 		}
 	case piling && !isSlow:
-	case e.isUnproven() && !piling:
+	case e.isUnproven() && !piling && !backlogged:
 		e.learn(last, e.recent)
 	case isSlow || (s.slowRounds > 0 && e.recent > usual*e.unloaded && differs):
 		e.excuse()

@@ -48,7 +48,12 @@ type Stage struct {
 	Length, Skip    time.Duration // calls that arrive within Skip are not counted
 	Buyers, Scripts float64
 	Slowness        float64
+	// Loopers is how many more scripts begin, each of which calls again one latency after its answer, to the end.
+	Loopers int
 }
+
+// IsSurge reports whether any scripts call.
+func (s Stage) IsSurge() bool { return s.Scripts > 0 || s.Loopers > 0 }
 
 // World is a service, and what happens to it.
 type World struct {
@@ -84,15 +89,18 @@ type call struct {
 	ticket         Ticket
 	clockError     int64
 	tally          *tally
+	user           uint64
 	isBuyer, waits bool
+	loops          bool
 	arrived, began int64
 	work           float64
 }
 
 type event struct {
-	at   int64
-	call *call
-	ends bool // or else its wait does
+	at    int64
+	call  *call
+	ends  bool // or else its wait does
+	again bool // or else its script calls again
 }
 
 type events []event
@@ -116,6 +124,7 @@ type run struct {
 	events   events
 	idle     int
 	backlog  []*call
+	newCall  func() *call // nil once the last stage is over
 }
 
 // Run plays the stages. newTicket makes a call for the instance with that number.
@@ -134,21 +143,29 @@ func (w World) Run(newTicket func(instance int) Ticket) []Result {
 		began := r.now
 		demand := stage.Buyers + stage.Scripts
 		gap := float64(w.Latency) / float64(w.Workers) / demand
-		for r.playUntil(r.now+int64(r.random.ExpFloat64()*gap), began+int64(stage.Length)) {
+		r.newCall = func() *call {
 			instance := r.random.IntN(w.Instances)
 			c := &call{ticket: newTicket(instance), clockError: clockErrors[instance], tally: &tallies[i], arrived: r.now}
 			if r.now-began < int64(stage.Skip) {
 				c.tally = &uncounted
 			}
-			user := r.random.Uint64N(Scripts)
+			c.user = r.random.Uint64N(Scripts)
+			return c
+		}
+		for range stage.Loopers {
+			r.loop()
+		}
+		for r.playUntil(r.now+int64(r.random.ExpFloat64()*gap), began+int64(stage.Length)) {
+			c := r.newCall()
 			c.isBuyer = r.random.Float64()*demand < stage.Buyers
 			if c.isBuyer {
 				lastBuyer++
-				user = lastBuyer
+				c.user = lastBuyer
 			}
-			r.arrive(c, user)
+			r.arrive(c)
 		}
 	}
+	r.newCall = nil
 	r.playUntil(math.MaxInt64, math.MaxInt64)
 	results := make([]Result, len(w.Stages))
 	for i := range results {
@@ -164,6 +181,8 @@ func (r *run) playUntil(arrival, end int64) bool {
 		e := heap.Pop(&r.events).(event)
 		r.now = e.at
 		switch c := e.call; {
+		case e.again:
+			r.loop()
 		case e.ends:
 			r.finish(c)
 		case c.waits:
@@ -175,13 +194,27 @@ func (r *run) playUntil(arrival, end int64) bool {
 	return arrival < end
 }
 
-func (r *run) arrive(c *call, user uint64) {
+func (r *run) loop() {
+	if r.newCall != nil {
+		c := r.newCall()
+		c.loops = true
+		r.arrive(c)
+	}
+}
+
+func (r *run) answer(c *call) {
+	if c.loops {
+		heap.Push(&r.events, event{at: r.now + int64(r.Latency), again: true})
+	}
+}
+
+func (r *run) arrive(c *call) {
 	c.tally.calls++
 	if c.isBuyer {
 		c.tally.buyers++
 	}
 	wake := func() { heap.Push(&r.events, event{at: r.now, call: c}) }
-	standing, deadline := c.ticket.Enter(user, wake, r.now+c.clockError)
+	standing, deadline := c.ticket.Enter(c.user, wake, r.now+c.clockError)
 	if standing != adaptive.Waiting {
 		r.follow(c, standing)
 		return
@@ -194,11 +227,13 @@ func (r *run) follow(c *call, standing adaptive.Standing) {
 	if standing != adaptive.Admitted {
 		c.tally.refused++
 	}
-	if standing != adaptive.Refused {
-		c.began = r.now
-		r.backlog = append(r.backlog, c)
-		r.work()
+	if standing == adaptive.Refused {
+		r.answer(c)
+		return
 	}
+	c.began = r.now
+	r.backlog = append(r.backlog, c)
+	r.work()
 }
 
 func (r *run) work() {
@@ -216,6 +251,7 @@ func (r *run) finish(c *call) {
 	r.idle++
 	r.work()
 	c.ticket.Leave(r.now-c.began, r.now+c.clockError)
+	r.answer(c)
 	took := r.now - c.arrived
 	if took > int64(r.Patience) {
 		return
@@ -247,13 +283,16 @@ func Sale(workers, instances int, latency time.Duration) World {
 	const buyers, scripts = 0.6, 3.4
 	second := max(time.Second, latency*1000/60)
 	length := min(20*second, max(2000*latency, 5*time.Second))
+	surge := func(name string, slowness float64) Stage {
+		return Stage{Name: name, Length: length, Skip: 2 * second, Buyers: buyers, Scripts: scripts, Slowness: slowness}
+	}
 	return World{
 		Workers: workers, Instances: instances, Latency: latency, Shape: Steady, Patience: second, ClockError: 2 * time.Millisecond,
 		Stages: []Stage{
-			{"calm", length / 4, 0, buyers, 0, 1},
-			{"surge", length, 2 * second, buyers, scripts, 1},
-			{"half as fast", length, 2 * second, buyers, scripts, 2},
-			{"recovered", length, 2 * second, buyers, scripts, 1},
+			{Name: "calm", Length: length / 4, Buyers: buyers, Slowness: 1},
+			surge("surge", 1),
+			surge("half as fast", 2),
+			surge("recovered", 1),
 		},
 	}
 }
@@ -265,9 +304,9 @@ func (r Result) Shortfall() string {
 		buyers = 0.7
 	}
 	switch {
-	case r.Scripts == 0 && r.Refused >= 0.001:
+	case !r.IsSurge() && r.Refused >= 0.001:
 		return "refused 0.1% with room to spare"
-	case r.Scripts == 0:
+	case !r.IsSurge():
 		return ""
 	case r.BuyersServed < buyers:
 		return "too few buyers"

@@ -1,0 +1,184 @@
+package adaptive_test
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/sluice-gateway/sluice/internal/limit"
+	"github.com/sluice-gateway/sluice/internal/limit/adaptive"
+	"github.com/sluice-gateway/sluice/internal/limit/adaptive/surgetest"
+)
+
+var (
+	wide  = flag.Bool("surge.wide", false, "also simulate the large services, which takes minutes")
+	seeds = flag.Uint64("surge.seeds", 1, "how many times to simulate each case")
+)
+
+const ms = time.Millisecond
+
+var noNumber = adaptive.Terms{Ceiling: math.Inf(1), MaxWait: adaptive.FollowLatency}
+
+type instance struct {
+	*adaptive.Limiter
+	sketch *limit.Sketch
+}
+
+type ticket struct {
+	*instance
+	place adaptive.Place
+}
+
+func (t *ticket) Enter(user uint64, wake func(), now int64) (adaptive.Standing, int64) {
+	t.sketch.SetMemory(max(t.KeyMemory(), 10*time.Second))
+	weight := t.sketch.Add(rand.NewPCG(user, user).Uint64(), 1, now)
+	t.place = adaptive.Place{Priority: limit.Normal, Weight: weight, Wake: wake}
+	standing := t.Limiter.Enter(&t.place, now)
+	return standing, t.place.Deadline
+}
+
+func (t *ticket) Settle(now int64) adaptive.Standing { return t.Limiter.Settle(&t.place, now) }
+func (t *ticket) Leave(latency, now int64)           { t.Limiter.Leave(&t.place, latency, true, now) }
+
+// simulate runs w once for each seed, and has shortfall judge each stage.
+func simulate(t *testing.T, name string, w surgetest.World, terms adaptive.Terms, shortfall func(surgetest.Result) string) {
+	t.Helper()
+	name = fmt.Sprintf("%s, %d workers, %d instances, %v", name, w.Workers, w.Instances, w.Latency)
+	for w.Seed = range *seeds {
+		instances := make([]instance, w.Instances)
+		for i := range instances {
+			instances[i] = instance{adaptive.New(terms), limit.NewSketch(time.Second)}
+		}
+		results := w.Run(func(i int) surgetest.Ticket { return &ticket{instance: &instances[i]} })
+		for _, r := range results {
+			if problem := shortfall(r); problem != "" {
+				t.Errorf("%s, seed %d: %s: %v", name, w.Seed, problem, r)
+			} else {
+				t.Logf("%s, seed %d: %v", name, w.Seed, r)
+			}
+		}
+	}
+}
+
+type service struct {
+	workers, instances int
+	latency            time.Duration
+}
+
+// services span 50 to 20,000 calls a second, 2 ms to 2 s, and 1 to 50 instances with two workers or more to each.
+func services() []service {
+	all := []service{
+		{12, 3, 60 * ms}, {12, 1, 60 * ms}, {12, 6, 60 * ms}, {3, 1, 60 * ms}, {2, 1, 2 * ms},
+		{10, 5, 200 * ms}, {100, 1, 2000 * ms}, {100, 50, 2000 * ms}, {8, 3, 2 * ms},
+	}
+	if *wide {
+		all = append(all, service{40, 1, 2 * ms}, service{40, 20, 2 * ms}, service{100, 50, 5 * ms}, service{100, 10, 60 * ms},
+			service{1200, 3, 60 * ms}, service{1200, 50, 60 * ms}, service{4000, 10, 2000 * ms})
+	}
+	return all
+}
+
+func TestItServesBuyersThroughASale(t *testing.T) {
+	for _, s := range services() {
+		w := surgetest.Sale(s.workers, s.instances, s.latency)
+		simulate(t, "sale", w, noNumber, surgetest.Result.Shortfall)
+		w.Stages = w.Stages[1:2]
+		simulate(t, "from start-up", w, noNumber, surgetest.Result.Shortfall)
+	}
+}
+
+var unevenShapes = map[string]surgetest.Shape{"long tail": surgetest.LongTailed, "mixed endpoints": surgetest.Mixed}
+
+func TestItServesBuyersWhateverTheLatencies(t *testing.T) {
+	shortfall := func(r surgetest.Result) string {
+		if r.Scripts > 0 && min(r.BuyersServed, r.Goodput) < 0.9 {
+			return "under 90%"
+		}
+		return ""
+	}
+	for name, shape := range unevenShapes {
+		for _, s := range []service{{12, 3, 60 * ms}, {12, 1, 60 * ms}, {100, 10, 60 * ms}, {100, 50, 2000 * ms}, {8, 3, 2 * ms}} {
+			w := surgetest.Sale(s.workers, s.instances, s.latency)
+			w.Shape = shape
+			w.Stages = w.Stages[:2]
+			simulate(t, name, w, noNumber, shortfall)
+			w.Stages = w.Stages[1:]
+			simulate(t, name+" from start-up", w, noNumber, shortfall)
+		}
+	}
+}
+
+func TestItDoesNoHarm(t *testing.T) {
+	for _, s := range services() {
+		w := surgetest.Sale(s.workers, s.instances, s.latency)
+		length := w.Stages[1].Length
+		stage := func(name string, load, slowness float64) surgetest.Stage {
+			return surgetest.Stage{Name: name, Length: length, Buyers: load / slowness, Slowness: slowness}
+		}
+		quiet := stage("hours of quiet", 0, 1)
+		quiet.Length = 6 * time.Hour
+		quiet.Buyers = 500 * float64(s.latency) / float64(quiet.Length) / float64(s.workers) // 500 calls in all
+		afterSurge := stage("after a surge", 0.7, 1)
+		afterSurge.Skip = w.Stages[1].Skip
+		surge := w.Stages[1]
+		surge.Length /= 2
+		for name, stages := range map[string][]surgetest.Stage{
+			"quiet":  {stage("from start-up", 0.7, 1), quiet, stage("at once", 0.7, 1)},
+			"deploy": {stage("before", 0.7/3, 1), stage("three times as slow", 0.7, 3), stage("half as slow again", 0.7, 1.5)},
+			"surge":  {surge, afterSurge},
+		} {
+			w.Stages = stages
+			simulate(t, name, w, noNumber, harm)
+		}
+		if s.workers < 8 {
+			continue
+		}
+		for name, shape := range unevenShapes {
+			w.Shape = shape
+			w.Stages = []surgetest.Stage{stage("noise", 0.7, 1)}
+			w.Stages[0].Length *= 2
+			simulate(t, name, w, noNumber, harm)
+		}
+	}
+}
+
+func harm(r surgetest.Result) string {
+	if r.Scripts > 0 {
+		return ""
+	}
+	return r.Shortfall()
+}
+
+func TestItServesBuyersBesideScriptsThatWaitForTheirAnswers(t *testing.T) {
+	for _, s := range []service{{3, 1, 80 * ms}, {12, 3, 60 * ms}} {
+		w := surgetest.Sale(s.workers, s.instances, s.latency)
+		w.Stages = w.Stages[:2]
+		w.Stages[1].Scripts = 0
+		w.Stages[1].Loopers = 10 * s.workers
+		simulate(t, "after calm", w, noNumber, surgetest.Result.Shortfall)
+		w.Stages = w.Stages[1:]
+		simulate(t, "from start-up", w, noNumber, surgetest.Result.Shortfall)
+	}
+}
+
+func TestItHoldsLatencyInAMildOverload(t *testing.T) {
+	w := surgetest.Sale(12, 3, 60*ms)
+	w.Stages = w.Stages[:2]
+	w.Stages[1].Scripts = 0.6
+	w.Stages[1].Skip *= 2 // the queue takes longer to show
+	simulate(t, "mild", w, noNumber, surgetest.Result.Shortfall)
+}
+
+func TestItLosesFewBuyersInTheFirstMomentsOfASurge(t *testing.T) {
+	w := surgetest.Sale(10, 3, 40*ms)
+	w.Stages = []surgetest.Stage{{Name: "surge", Length: 8 * time.Second, Buyers: 0.7, Scripts: 4.3, Slowness: 1}}
+	simulate(t, "nothing left out", w, noNumber, func(r surgetest.Result) string {
+		if r.BuyersServed < 0.95 {
+			return "too few buyers"
+		}
+		return ""
+	})
+}
