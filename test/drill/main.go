@@ -92,7 +92,9 @@ func drill(t harness.T) {
 	if missed {
 		t.Fatalf("%s\nMISSED", verdict)
 	}
-	fmt.Println(verdict + "\nMet.")
+	if len(verdicts) > 0 {
+		fmt.Println(verdict + "\nMet.")
+	}
 }
 
 func isLeftOut(p protection) bool {
