@@ -19,6 +19,7 @@ func TestTheDemoShopMakesRealTrafficAndSurvivesARestart(t *testing.T) {
 			return chart.Pass > 0 && chart.Block > 0
 		})
 	}
+	c.WaitUntil("search finds a limit when the scrapers come", func() bool { return mostFound(c, "default", "search-capacity") > 0 })
 	c.Restart()
 	c.WaitUntil("the shop answers again", func() bool { return harness.Answers(c.GatewayURL+"/shop/items/7", http.StatusOK) })
 }

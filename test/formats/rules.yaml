@@ -62,6 +62,7 @@ limits:
   - {name: reports, desc: Reads give way to writes, resource: report, related: orders, origin: other, threshold: 100}
   - {name: stock, desc: Only within checkout, resource: stock, chain: checkout, algorithm: concurrency, threshold: 8, mode: "off"}
   - {name: legacy, desc: A group that Java defines, resource: legacy-api, apiGroup: true, threshold: 10}
+  - {name: room, desc: What search can take, resource: search, algorithm: adaptive, fairBy: [header:X-User-Id, ip]}
 breakers:
   - name: slow-orders
     desc: Gives a slow order service room
@@ -80,4 +81,4 @@ access:
   - {name: partners, desc: Partner networks only, resource: orders, key: [ip], allow: [192.0.2.0/24, "2001:db8::/32"]}
   - {name: banned, desc: Known scripts, resource: order.*, regex: true, mode: shadow, key: [cookie:session], deny: ["sha256:2c26b46b68ffc68ff99b453c1d30413413422d706483bfa0f98a5e886266e7ae"]}
 system:
-  - {name: last-line, desc: Sheds load before the host falls over, mode: shadow, maxCpu: 0.8, maxLoad: 64, maxQps: 9000, maxConcurrency: 500, maxLatency: 2s}
+  - {name: last-line, desc: Sheds load before the host falls over, mode: shadow, maxCpu: 0.8, maxLoad: 64, maxQps: 9000, maxConcurrency: 500, maxLatency: 2s, fairBy: [ip]}

@@ -185,9 +185,17 @@ func AppsText(apps []record.AppStatus) string {
 // TrafficText gives a row to each step that had traffic, then the totals.
 func TrafficText(t record.Traffic) string {
 	var pass, block int64
-	rows := table("TIME PASS BLOCK SHADOW ERRORS P50_MS P99_MS", t.Points, func(p record.Point) []any {
+	header := "TIME PASS BLOCK SHADOW ERRORS P50_MS P99_MS"
+	if slices.ContainsFunc(t.Points, func(p record.Point) bool { return p.Found > 0 }) {
+		header += " LIMIT_FOUND"
+	}
+	rows := table(header, t.Points, func(p record.Point) []any {
 		pass, block = pass+p.Pass, block+p.Block
-		return []any{p.Time, p.Pass, p.Block, p.Shadow, p.Errors, decimal(p.P50), decimal(p.P99)}
+		row := []any{p.Time, p.Pass, p.Block, p.Shadow, p.Errors, decimal(p.P50), decimal(p.P99)}
+		if p.Found > 0 {
+			row = append(row, decimal(p.Found))
+		}
+		return row
 	})
 	return fmt.Sprintf("%s%d passed and %d blocked from %s to %s\n", rows, pass, block, cell(t.From), cell(t.To))
 }
