@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -162,5 +164,29 @@ func TestShadowSaysWhomFairByWouldShed(t *testing.T) {
 		if top := report.Keys["l"].Top[0]; !strings.HasPrefix(top.Key, "script") || top.Shadow < top.Pass/2 || top.Block != 0 {
 			t.Errorf("%s: the busiest key is %+v", file, top)
 		}
+	}
+}
+
+func TestAFairTotalHoldsForManyCallersThroughReleases(t *testing.T) {
+	const callers, each, total = 4, 2000, 500
+	file := fairLimitFile(fmt.Sprint("window: 1h, threshold: ", total)) + "\n" + fairSystemFile("maxConcurrency: 100")
+	file = strings.Replace(file, "name: l,", "name: total,", 1)
+	r := newRig(t, file)
+	var passed atomic.Int64
+	var running sync.WaitGroup
+	for i := range callers {
+		running.Go(func() {
+			entry := script(i)
+			entry.Inbound = true
+			passed.Add(int64(r.burst(each, entry)))
+		})
+	}
+	for range 20 {
+		r.apply(file)
+		r.Drain(r.now)
+	}
+	running.Wait()
+	if passed.Load() != total {
+		t.Errorf("%d passed, want %d", passed.Load(), total)
 	}
 }
