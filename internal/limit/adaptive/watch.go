@@ -26,6 +26,7 @@ const (
 	provingRounds  = 30
 	// The backlog that a surge leaves drains in at most this many times what it would take with no new calls.
 	drainTimes = 3
+	youngDrain = 1.6
 	// openingCalls is how many of an instance's first calls must end before it believes their latency.
 	openingCalls = 4
 	// An instance is young for this many latencies. Latencies are even below this spread.
@@ -122,7 +123,11 @@ func (e *estimate) watchRound(last flow, now int64) {
 		isYoung && allQueued && seenWhole:
 		e.engage(s.endings/s.length, now)
 		e.backlog = float64(e.inFlight)
-		e.settledAt = now + min(int64(drainTimes*e.backlog/e.capacity), e.period())
+		draining := min(drainTimes*e.backlog/e.capacity, float64(e.period()))
+		if isYoung { // it was slower to engage, and cannot yet tell all scripts from buyers
+			draining *= youngDrain
+		}
+		e.settledAt = now + int64(draining)
 		if backlogged || w.isBusier() {
 			e.floodedUntil = now + e.period()
 		}
