@@ -19,6 +19,8 @@ const (
 	favouredWait = 2.75
 	crowdedWait  = 1.5 // for a favoured call when there is no room for all of those, and a long wait only adds latency
 	otherWait    = 1.0
+	// While a first backlog drains, favoured calls wait this many times as long.
+	drainingWait = 2
 	// Until then a full house may be a passing matter, so calls wait this many recent latencies, or patientFloor.
 	patientWait  = 6
 	patientFloor = 250 * int64(time.Millisecond)
@@ -237,6 +239,9 @@ func (a *Limiter) longestWait(p *Place) int64 {
 		latencies := crowdedWait
 		if p.line <= a.demand.lastFitting {
 			latencies = favouredWait
+		}
+		if p.favoured && a.now < a.settledAt { // the backlog will soon be gone, and then there is room
+			latencies *= drainingWait
 		}
 		return int64(latencies * a.leeway() * a.leeway() * max(a.unloaded, a.recent/targets[favoured]))
 	default:
