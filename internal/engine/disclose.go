@@ -108,6 +108,14 @@ func (c *Call) pathSecrets(yield func(string) bool) {
 		in.variables(see)
 		for _, use := range in.limits {
 			use.key.variables(see)
+			if use.fair != nil {
+				use.fair.variables(see)
+			}
+		}
+		for _, r := range c.release.system {
+			if r.fair != nil {
+				r.fair.variables(see)
+			}
 		}
 		for _, r := range in.access {
 			r.key.variables(see)
@@ -137,6 +145,12 @@ func (k key) variables(yield func(string) bool) {
 		if part.source == fromParam && !yield(part.name) {
 			return
 		}
+	}
+}
+
+func (r *fairRule) variables(yield func(string) bool) {
+	for i := range r.keys {
+		r.keys[i].key.variables(yield)
 	}
 }
 
