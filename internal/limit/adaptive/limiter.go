@@ -165,6 +165,8 @@ func (a *Limiter) Settle(p *Place, now int64) Standing {
 	a.lock(now)
 	defer a.mu.Unlock()
 	if p.standing == Waiting {
+		// A timer always fires a little late, which must not cost the call a place that is free.
+		p.since += max(a.now-p.Deadline, 0)
 		a.dispatch() // a dip may have ended
 	}
 	if p.standing == Waiting {
