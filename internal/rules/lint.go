@@ -58,6 +58,7 @@ func (l *linter) run(s *Set, reported []string) Problems {
 		if limit, ok := r.(*Limit); ok {
 			l.allowance(limit.WithDefaults())
 			l.origin(limit.Origin)
+			l.tokenServer(limit)
 		}
 	}
 	l.unlimited(s)
@@ -177,6 +178,12 @@ func OriginWord(origin string) string {
 		return word
 	}
 	return ""
+}
+
+func (l *linter) tokenServer(r *Limit) {
+	if r.FlowID != 0 && len(r.FairBy) > 0 {
+		l.warn("fairBy", "has no effect on Java clients of the token server, which is not told who calls")
+	}
 }
 
 func (l *linter) allowance(r Limit) {
