@@ -14,10 +14,14 @@ import (
 // limiters has a limiter for each count of an adaptive limit: one, unless its resource is a pattern or
 // its origin is "other". They outlive releases. Counts past MaxResources share one.
 type limiters struct {
+	split  split // never changes
 	mu     sync.RWMutex
 	terms  adaptive.Terms
 	byHash map[uint64]*adaptive.Limiter
 }
+
+// split is what a limit keeps its counts apart by. No call reaches the limiters of another split.
+type split struct{ byResource, byOrigin bool }
 
 func (c *compiler) makeAdaptive(r *limitRule, l *rules.Limit) {
 	terms := adaptive.Terms{Ceiling: math.Inf(1), MaxWait: adaptive.FollowLatency, Shadow: r.shadow}
@@ -27,8 +31,9 @@ func (c *compiler) makeAdaptive(r *limitRule, l *rules.Limit) {
 	if l.MaxWait != nil {
 		terms.MaxWait = int64(*l.MaxWait)
 	}
-	if r.limiters == nil {
-		r.limiters = &limiters{byHash: map[uint64]*adaptive.Limiter{}}
+	by := split{byResource: r.perMatch, byOrigin: r.origin == rules.OriginOther}
+	if r.limiters == nil || r.limiters.split != by {
+		r.limiters = &limiters{split: by, byHash: map[uint64]*adaptive.Limiter{}}
 	}
 	r.limiters.setTerms(terms)
 	r.adaptive = r.limiters
@@ -75,7 +80,7 @@ func (l *limiters) survey(now int64) (places float64, memory time.Duration) {
 	return places, memory
 }
 
-// foundLimits has the calls at once that each adaptive limit allows. One that sees no need to limit is left out.
+// foundLimits has the calls at once that each adaptive limit allows. One that has no ceiling and no need to limit is left out.
 // It also suits the weighing of keys to each service's pace.
 func (rel *release) foundLimits(now int64) map[string]float64 {
 	if !rel.hasAdaptive {

@@ -31,7 +31,7 @@ var (
 	ruleDesc     = describe("rule_decisions_total", "What each rule decided; shadow is a refusal that was not enforced.", "rule", "kind", "result")
 	breakerDesc  = describe("breaker_state", "0 closed, 1 half-open, 2 open; the worst over the breaker's resources.", "rule")
 	stateDesc    = describe("rule_state", "1 while a rule is shedding, degraded or split.", "rule", "state")
-	foundDesc    = describe("adaptive_limit", "Calls at once that an adaptive limit allows; absent while it sees no need to limit.", "rule")
+	foundDesc    = describe("adaptive_limit", "Calls at once that an adaptive limit allows, or would in shadow; absent while unbounded.", "rule")
 	versionDesc  = describe("applied_version", "The release in force; 0 with none, or with a rule file.")
 	problemDesc  = describe("release_problem", "1 while a release or an edit is ignored, or cannot be saved.")
 	readyDesc    = describe("ready", "1 while rules are in force and the instance is not stopping.")
