@@ -113,7 +113,7 @@ func (c *Call) pathSecrets(yield func(string) bool) {
 			}
 		}
 		for _, r := range c.release.system {
-			if r.fair != nil {
+			if r.fair != nil && in.resource == c.release.all {
 				r.fair.variables(see)
 			}
 		}
