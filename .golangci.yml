@@ -81,6 +81,8 @@ linters:
             - "${config-path}/internal/pemfile/**"
             - "!$test"
           deny: *ours
+          allow:
+            - github.com/sluice-gateway/sluice/internal/limit
         nacos:
           list-mode: lax
           files: ["${config-path}/internal/nacos/**", "!$test"]
