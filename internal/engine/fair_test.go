@@ -304,12 +304,13 @@ func TestEachTotalOfAPatternIsSharedByItself(t *testing.T) {
 func TestASystemRuleShedsScriptsForTheCPU(t *testing.T) {
 	r := newRig(t, fairSystemFile("maxCpu: 0.5"))
 	traffic, buyers, passed := plainSale(), served{}, 0.0
-	for second := range time.Duration(20) {
-		traffic.skip, traffic.duration = second*time.Second, (second+1)*time.Second
+	for second := range 20 {
+		traffic.skip = time.Duration(second) * time.Second
+		traffic.duration = traffic.skip + time.Second
 		for i := range traffic.senders {
 			traffic.senders[i].from = traffic.skip
 		}
-		traffic.senders[0].entry = func(n int) Entry { return newcomer(int(second)*1000 + n) }
+		traffic.senders[0].entry = func(n int) Entry { return newcomer(second*1000 + n) }
 		got := traffic.play(r)
 		r.Sample(got[""].passed/400, 0)
 		if second >= 10 {

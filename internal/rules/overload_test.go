@@ -2,6 +2,7 @@ package rules
 
 import (
 	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
 )
@@ -37,7 +38,8 @@ func TestWhatMakesNoSenseForOverloadIsRefusedByName(t *testing.T) {
 		"threshold: 5, fairBy: [ip, host, path, origin, arg:0]": "limit of 4 keys",
 	} {
 		_, err := limitWith(fields)
-		if err == nil || !strings.Contains(err.Error(), want) || len(err.(Problems)) != 1 {
+		problems, _ := errors.AsType[Problems](err)
+		if len(problems) != 1 || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want only %q", fields, err, want)
 		}
 	}

@@ -64,8 +64,8 @@ type noise struct {
 	last, level float64
 }
 
-// add takes a latency of which this part is the service's own work, and the rest queueing.
-func (n *noise) add(latency, ownPart float64) {
+// addLatency takes a latency of which this part is the service's own work, and the rest queueing.
+func (n *noise) addLatency(latency, ownPart float64) {
 	const levelMemory, spreadMemory = 16, 200
 	n.calls++
 	n.level += (latency - n.level) / min(n.calls, levelMemory)
@@ -194,7 +194,7 @@ func (e *estimate) end(call ending, now int64, shadow bool) {
 		r.quickest = call.latency
 	}
 	r.add(call.latency)
-	e.noise.add(call.latency, e.ownPart())
+	e.addLatency(call.latency, e.ownPart())
 	length := float64(now - r.began)
 	if now < e.dip.ends || length < e.roundLength() || r.n < e.samplesNeeded() {
 		return
