@@ -26,7 +26,8 @@ var modeField = Field{
 	},
 }
 
-const keyHelp = "ip, host, path, origin, header:NAME, query:NAME, cookie:NAME, param:NAME or arg:0. Several, with commas between, combine."
+const keyHelp = "ip, host, path, origin, header:NAME, query:NAME, cookie:NAME, param:NAME, jwt:CLAIM, body:FIELD or arg:0. " +
+	"Several, with commas between, combine."
 
 func resourceField(preview Preview) Field {
 	return Field{

@@ -61,6 +61,7 @@ func (l *linter) run(s *Set, reported []string) Problems {
 			l.tokenServer(limit)
 		}
 	}
+	l.tokens(s)
 	l.unlimited(s)
 	return l.warnings
 }

@@ -22,7 +22,7 @@ func (s *Set) Without(name string) *Set {
 }
 
 // Overlay returns a set in which each rule of top replaces the one with its
-// name, or is added. s may be nil.
+// name, or is added. So does each setting that top states. s may be nil.
 func (s *Set) Overlay(top *Set) *Set {
 	s = orEmpty(s)
 	all, laid := s.All(), top.All()
@@ -33,7 +33,7 @@ func (s *Set) Overlay(top *Set) *Set {
 			all[at] = laid[i]
 		}
 	}
-	merged := NewSet(s.Settings, all)
+	merged := NewSet(s.Settings.overlaid(top.Settings), all)
 	merged.Routes = overlayRoutes(s.Routes, top.Routes)
 	return merged
 }

@@ -11,17 +11,27 @@ const settingsPrefix = "settings."
 // Settings apply to the app as a whole, and are released with its rules.
 type Settings struct {
 	OriginHeader string `json:"originHeader,omitempty"`
+	JWT          JWT    `json:"jwt,omitzero"`
 }
 
 var settingsSpec = KindSpec{
 	Noun: "settings", Heading: "Settings", About: "What applies to the app as a whole.",
 	Export: Written, Preview: Unknowable("A setting may bear on every rule, which recorded counts do not show."),
-	Form: []FormSection{{Fields: []Field{
+	Form: []FormSection{{Fields: append([]Field{
 		{Path: "originHeader", Export: Dropped, Preview: Inert, Label: "The header that names the calling app"},
-	}}},
+	}, jwtFields...)}},
 }
 
 func (s Settings) withDefaults() Settings {
 	s.OriginHeader = cmp.Or(s.OriginHeader, DefaultOriginHeader)
+	return s
+}
+
+// overlaid has the settings that top states in place of its own.
+func (s Settings) overlaid(top Settings) Settings {
+	s.OriginHeader = cmp.Or(top.OriginHeader, s.OriginHeader)
+	s.JWT.JWKS = cmp.Or(top.JWT.JWKS, s.JWT.JWKS)
+	s.JWT.Issuer = cmp.Or(top.JWT.Issuer, s.JWT.Issuer)
+	s.JWT.Audience = cmp.Or(top.JWT.Audience, s.JWT.Audience)
 	return s
 }

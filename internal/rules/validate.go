@@ -112,6 +112,7 @@ func (c checker) settings(s Settings) {
 	if s.OriginHeader != "" {
 		c.headerName(settingsPrefix+"originHeader", s.OriginHeader)
 	}
+	c.jwt(s.JWT)
 }
 
 func (c checker) rule(r Rule) {

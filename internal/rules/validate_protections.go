@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -158,30 +157,6 @@ func (c checker) keys(keys []Key) {
 			c.bad("key", string(key), "%s is given twice")
 		}
 		c.key("key", key)
-	}
-}
-
-func (c checker) key(field string, key Key) {
-	switch source, name := key.Split(); source {
-	case FromIP, FromHost, FromPath, FromOrigin:
-		if string(key) != string(source) {
-			c.bad(field, string(key), "%s takes no name: write %s", source)
-		}
-	case FromHeader, FromQuery, FromCookie, FromParam:
-		switch {
-		case name == "":
-			c.bad(field, string(key), "%s needs a name: write %s:NAME", source)
-		case source == FromHeader:
-			c.headerName(field, name)
-		default:
-			c.line(field, name, MaxNameLength)
-		}
-	case FromArg:
-		if _, err := strconv.ParseInt(name, 10, 16); err != nil {
-			c.bad(field, string(key), "%s needs the argument's position, such as arg:0")
-		}
-	default:
-		c.bad(field, string(key), "%s is not one of: ip, host, path, origin, header:NAME, query:NAME, cookie:NAME, param:NAME, arg:N")
 	}
 }
 

@@ -93,11 +93,16 @@ func newWarnings(lint func(*rules.Set) rules.Problems, before, after *rules.Set)
 	return slices.DeleteFunc(warnings, func(p rules.Problem) bool { return known[p.String()] })
 }
 
-// checkUpstreams refuses all but an admin a proposal that adds a route or gives one other upstreams.
+// checkUpstreams refuses all but an admin a proposal that adds a route or gives one other upstreams,
+// or that changes where instances fetch the keys for tokens.
 func (p proposal) checkUpstreams(admin bool) error {
 	for _, c := range p.outcome.Changes {
 		if !admin && c.Kind == rules.KindRoute && (c.Field == "upstreams" || c.Field == "" && c.New != nil) {
 			return fault.Field("upstreams", "only an admin of the app can change where route %q sends traffic", c.Rule).WithKind(fault.Forbidden)
+		}
+		if !admin && c.Kind == rules.KindSettings && c.Field == rules.JWKSField {
+			return fault.Field("settings."+c.Field, "only an admin of the app can change the address of the keys that sign tokens").
+				WithKind(fault.Forbidden)
 		}
 	}
 	return nil
