@@ -173,7 +173,8 @@ func (c *compiler) makeCluster(r *limitRule, l *rules.Limit) {
 }
 
 func (r *limitRule) setQuotas(l *rules.Limit) {
-	spec := limit.Spec{Algorithm: algorithms[l.Algorithm], Threshold: l.Threshold, Window: time.Duration(l.Window), Burst: l.Burst}
+	spec := limit.Spec{Algorithm: algorithms[l.Algorithm], Threshold: l.Threshold, Window: l.Window.Length(), Burst: l.Burst}
+	spec.Calendar = l.Calendar()
 	if l.MaxWait != nil {
 		spec.MaxWait = time.Duration(*l.MaxWait)
 	}

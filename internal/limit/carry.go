@@ -53,7 +53,8 @@ func (q *Quota) remembers(used float64) int64 {
 // Horizon is the instant up to which nothing that was spent counts at now.
 func (q *Quota) Horizon(now int64) int64 {
 	if q.Algorithm == FixedWindow {
-		return q.windowStart(now) - 1
+		start, _ := q.Bounds(now)
+		return start - 1
 	}
 	return now - q.span
 }

@@ -31,8 +31,9 @@ func (s *Shard) Check(key uint64, q *Quota, n float64) Result {
 	case SlidingWindow:
 		return s.checkSliding(c, q, n)
 	case FixedWindow:
-		left := q.capacity - c.inWindow(q, s.now) - n
-		reset := q.span - s.now%q.span
+		start, end := q.Bounds(s.now)
+		left := q.capacity - c.usedSince(start) - n
+		reset := end - s.now
 		if left < 0 {
 			return Result{Wait: reset, Reset: reset}
 		}
@@ -68,7 +69,8 @@ func (s *Shard) Take(key uint64, q *Quota, n float64) {
 	case SlidingWindow:
 		s.takeSliding(c, q, n)
 	case FixedWindow:
-		c.set(c.inWindow(q, s.now)+n, s.now, q.windowStart(s.now)+q.span)
+		start, end := q.Bounds(s.now)
+		c.set(c.usedSince(start)+n, s.now, end)
 	case TokenBucket:
 		used := c.unrefilled(q, s.now) + n
 		c.set(used, s.now, s.now+roughly(used*q.gap)+1)
@@ -115,7 +117,12 @@ func (s *Shard) Release(key uint64, n float64) {
 
 // inWindow is what the current fixed window has admitted.
 func (c *cell) inWindow(q *Quota, now int64) float64 {
-	if c.stamp < q.windowStart(now) {
+	start, _ := q.Bounds(now)
+	return c.usedSince(start)
+}
+
+func (c *cell) usedSince(start int64) float64 {
+	if c.stamp < start {
 		return 0
 	}
 	return c.used

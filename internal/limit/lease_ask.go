@@ -60,7 +60,7 @@ func (l *Lease) Low(now int64) bool {
 func (l *Lease) Settle(now int64) Ask {
 	q := &l.quota
 	ask := Ask{
-		Algorithm: q.Algorithm, Capacity: q.capacity, Gap: q.gap, Span: q.reach(),
+		Algorithm: q.Algorithm, Capacity: q.capacity, Gap: q.gap, Span: q.reach(), Calendar: q.Calendar,
 		Least: 1, Period: q.period(), Memory: rememberedWindows * max(second, q.span),
 		Born: l.born, Corrections: l.corrections, At: now, Missed: l.missed,
 	}
@@ -104,7 +104,9 @@ func (l *Lease) expectedDemand(period float64, now int64) float64 {
 		return l.earlier
 	}
 	// What is left at the window's end is of no use.
-	untilEnd := l.quota.span - (now+l.clockLead)%l.quota.span
+	ledgerNow := now + l.clockLead
+	_, end := l.quota.Bounds(ledgerNow)
+	untilEnd := end - ledgerNow
 	return l.earlier * clamp(float64(untilEnd)/period, leastOfPeriod, 1)
 }
 
@@ -135,7 +137,7 @@ func (a *Ask) Recall(rest int64) {
 // ledger that is whole: one that has seen all of the recent traffic.
 func (l *Lease) Accept(ask *Ask, g *Grant, whole bool, now int64) (forgot bool) {
 	sameQuota := ask.Algorithm == l.quota.Algorithm && ask.Gap == l.quota.gap && ask.Capacity == l.quota.capacity
-	if !sameQuota {
+	if !sameQuota || ask.Calendar != l.quota.Calendar {
 		return false // a release came in between
 	}
 	if g.Born != l.born {

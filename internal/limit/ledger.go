@@ -1,5 +1,7 @@
 package limit
 
+import "github.com/sluice-gateway/sluice/internal/calendar"
+
 // Ask is what a Lease wants of the ledger that instances share. Spans are in nanoseconds.
 type Ask struct {
 	Algorithm Algorithm
@@ -7,6 +9,8 @@ type Ask struct {
 	Gap       float64
 	// Span is a window's length, or how far ahead a bucket gives out its slots.
 	Span int64
+	// Calendar, if set, says when a fixed window begins and ends.
+	Calendar *calendar.Calendar
 
 	// Need is for requests that wait now, and is of no use in less than Least.
 	Need, Least float64

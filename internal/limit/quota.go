@@ -10,6 +10,8 @@ package limit
 import (
 	"math"
 	"time"
+
+	"github.com/sluice-gateway/sluice/internal/calendar"
 )
 
 // Algorithm says how a Quota counts.
@@ -40,6 +42,7 @@ type Spec struct {
 	Window    time.Duration
 	Burst     float64 // zero follows Threshold
 	MaxWait   time.Duration
+	Calendar  *calendar.Calendar // of a fixed window that is not aligned to the Unix epoch; Window is then its usual length
 }
 
 // Quota is a Spec worked out for deciding.
@@ -47,7 +50,7 @@ type Quota struct {
 	Spec
 
 	capacity float64 // most permits at once
-	span     int64   // the window in force
+	span     int64   // the window in force, or a calendar's longest
 	gap      float64 // nanoseconds for each permit
 	rate     float64 // permits for each nanosecond
 }
@@ -56,6 +59,9 @@ type Quota struct {
 // holds one permit, and a bucket holds at least one: only zero refuses all.
 func (s Spec) Quota() Quota {
 	q := Quota{Spec: s, span: int64(s.Window)}
+	if s.Calendar != nil {
+		q.span = int64(s.Calendar.Longest())
+	}
 	if s.Threshold <= 0 {
 		return q
 	}
@@ -67,7 +73,7 @@ func (s Spec) Quota() Quota {
 		q.capacity = max(s.Burst, 1)
 	case s.Algorithm == TokenBucket:
 		q.capacity = max(s.Threshold, 1)
-	case s.Threshold < 1:
+	case s.Threshold < 1 && s.Calendar == nil:
 		q.span = nanos(q.gap)
 	}
 	return q
@@ -82,7 +88,9 @@ func (q *Quota) Scaled(fraction, n float64) Quota {
 	scaled := s.Quota()
 	if room := min(n, q.capacity); scaled.capacity < room {
 		scaled.capacity = room
-		scaled.span = nanos(room * scaled.gap)
+		if s.Calendar == nil {
+			scaled.span = nanos(room * scaled.gap)
+		}
 	}
 	return scaled
 }
@@ -126,8 +134,14 @@ func (q *Quota) Long() bool { return q.span > second }
 
 func (q *Quota) isBucket() bool { return q.Algorithm == TokenBucket || q.Algorithm == LeakyBucket }
 
-// windowStart is when the fixed window that holds now began.
-func (q *Quota) windowStart(now int64) int64 { return now - now%q.span }
+// Bounds returns when the fixed window that holds now begins and ends.
+func (q *Quota) Bounds(now int64) (start, end int64) {
+	if q.Calendar != nil {
+		return q.Calendar.Bounds(now)
+	}
+	start = now - now%q.span
+	return start, start + q.span
+}
 
 // Result is what a Quota says to a request.
 type Result struct {

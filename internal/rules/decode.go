@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"encoding"
 	"reflect"
 	"slices"
 	"strings"
@@ -148,7 +149,7 @@ func (d *decoder) entries(n *tree.Node, v reflect.Value, path string) {
 
 func setScalar(n *tree.Node, v reflect.Value, f *Field) error {
 	switch target := v.Addr().Interface().(type) {
-	case *Duration:
+	case encoding.TextUnmarshaler: // a Duration or a Window
 		if n.Kind != tree.Scalar {
 			return tree.Errorf("must be a duration such as 500ms or 10s, not %s", n)
 		}

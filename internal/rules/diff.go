@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 )
@@ -197,7 +198,7 @@ func plain(v reflect.Value) any {
 	case reflect.String:
 		return v.String()
 	case reflect.Int, reflect.Int64:
-		if d, ok := v.Interface().(Duration); ok {
+		if d, ok := v.Interface().(fmt.Stringer); ok { // a Duration or a Window
 			return d.String()
 		}
 		if v.Int() > 1<<53 {

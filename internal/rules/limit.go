@@ -66,11 +66,15 @@ type Limit struct {
 	Algorithm  Algorithm          `json:"algorithm,omitempty"`
 	Threshold  float64            `json:"threshold"`        // for Adaptive, a ceiling or 0: see HasThreshold
 	FairBy     []Key              `json:"fairBy,omitempty"` // each judged by itself
-	Window     Duration           `json:"window,omitempty"`
+	Window     Window             `json:"window,omitempty"`
+	TimeZone   string             `json:"timeZone,omitempty"`
 	Burst      float64            `json:"burst,omitempty"` // zero follows the threshold, an exception's too
 	MaxWait    *Duration          `json:"maxWait,omitempty"`
 	WarmUp     Duration           `json:"warmUp,omitempty"`
 	Cost       int                `json:"cost,omitempty"`
+	CostFrom   Key                `json:"costFrom,omitempty"` // a header of the answer
+	CountWhen  CountWhen          `json:"countWhen,omitzero"`
+	BanFor     Duration           `json:"banFor,omitempty"`
 	Exceptions map[string]float64 `json:"exceptions,omitempty"`
 	Origin     string             `json:"origin,omitempty"`
 	Related    string             `json:"related,omitempty"` // count this resource's traffic instead
@@ -105,7 +109,7 @@ func (*Limit) Kind() Kind { return KindLimit }
 func (l Limit) WithDefaults() Limit {
 	l.Algorithm = cmp.Or(l.Algorithm, SlidingWindow)
 	l.Missing = cmp.Or(l.Missing, MissingIP)
-	l.Window = cmp.Or(l.Window, Duration(time.Second))
+	l.Window = cmp.Or(l.Window, DefaultWindow)
 	l.Cost = cmp.Or(l.Cost, 1)
 	l.Origin = cmp.Or(l.Origin, OriginDefault)
 	l.Scope = cmp.Or(l.Scope, Instance)
@@ -155,8 +159,9 @@ var limitSpec = KindSpec{
 			},
 			{
 				Path: "window", Export: Written, Preview: Modelled, NeverZero: true,
-				Label: "Window", Example: "1s", Help: "Such as 500ms, 1m or 24h.", When: whenRated,
+				Label: "Window", Example: "1s", Help: "Such as 500ms, 1m or 24h. A fixed window also takes day, week or month.", When: whenRated,
 			},
+			timeZoneField,
 			{
 				Path: "burst", Export: Written, Preview: Modelled,
 				Label: "Burst", Help: "The bucket's capacity; the threshold if empty.", When: "algorithm=token-bucket",
@@ -193,6 +198,7 @@ var limitSpec = KindSpec{
 			{Path: "keyFilter.contains", Export: Written, Preview: Modelled, Control: Verbatim, Label: "Only keys that contain"},
 			{Path: "keyFilter.regex", Export: Written, Preview: Modelled, Control: Verbatim, Label: "Only keys that match"},
 		}},
+		countingSection,
 		{Title: "Across instances", Fields: []Field{
 			{
 				Path: "scope", Control: Select, Label: "Scope", Help: "Whether the threshold holds for each instance, or for all together.",

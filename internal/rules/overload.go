@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 )
 
 // MaxFairKeys bounds the work of a decision, which weighs each key of fairBy.
@@ -79,7 +78,7 @@ func (c checker) adaptive(l *Limit) {
 	c.must(l.Scope != Cluster, "scope", "algorithm adaptive needs no cluster scope: each instance finds its own share")
 	c.must(l.Related == "", "related", "does not apply to algorithm adaptive, which times the calls that it admits")
 	const needless = "does not apply to algorithm adaptive"
-	c.must(l.Window == Duration(time.Second), "window", needless)
+	c.must(l.Window == DefaultWindow, "window", needless)
 	c.must(l.WarmUp == 0, "warmUp", needless)
 	c.must(l.Cost == 1, "cost", needless)
 }

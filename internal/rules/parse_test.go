@@ -86,7 +86,7 @@ func checkRoundTrips(t *testing.T, s *Set) {
 
 func TestParseForgivesSpelling(t *testing.T) {
 	want := &Set{Limits: []*Limit{{
-		Meta: Meta{"a", "d"}, Resource: "r", Key: []Key{"header:X-Id"}, Algorithm: TokenBucket, Threshold: 5, Window: Duration(24 * time.Hour),
+		Meta: Meta{"a", "d"}, Resource: "r", Key: []Key{"header:X-Id"}, Algorithm: TokenBucket, Threshold: 5, Window: Window(24 * time.Hour),
 	}}}
 	for _, text := range []string{
 		"\ufeffLimits:\r\n\r\n- NAME: a\r\n  desc: d\r\n  resource: r\r\n  key: Header:X-Id\r\n  algorithm: TOKEN_BUCKET\r\n  threshold: ' 5'\r\n  window: 1D\r\n",
@@ -180,7 +180,7 @@ func manyLimits(n int) *Set {
 	for i := range n {
 		s.Limits = append(s.Limits, &Limit{
 			Meta: Meta{fmt.Sprint("limit-", i), "Stops one account from scripting the sale"}, Resource: fmt.Sprint("route-", i/5),
-			Key: []Key{"header:X-User-Id"}, Algorithm: TokenBucket, Threshold: float64(i), Window: Duration(time.Minute),
+			Key: []Key{"header:X-User-Id"}, Algorithm: TokenBucket, Threshold: float64(i), Window: Window(time.Minute),
 		})
 	}
 	return s

@@ -1,9 +1,6 @@
 package rules
 
-import (
-	"cmp"
-	"time"
-)
+import "cmp"
 
 // FleetRate is the requests a second that the limit allows that many instances
 // together, if it keeps one count.
@@ -12,7 +9,7 @@ func (l Limit) FleetRate(instances int) (rate float64, ok bool) {
 	if len(l.Key) > 0 || l.Regex || l.Related != "" || l.Origin == OriginOther || l.CountsInFlight() {
 		return 0, false
 	}
-	return l.Threshold * l.Counts(instances) / float64(l.Cost) / time.Duration(l.Window).Seconds(), true
+	return l.Threshold * l.Counts(instances) / float64(l.Cost) / l.Window.Length().Seconds(), true
 }
 
 // Counts is how many times over that many instances hand out the threshold.

@@ -19,7 +19,7 @@ func senseless(f *rules.Field) any {
 		t = t.Elem()
 	}
 	switch {
-	case t == reflect.TypeFor[rules.Duration]():
+	case t == reflect.TypeFor[rules.Duration](), t == reflect.TypeFor[rules.Window]():
 		return "100000h"
 	case t == reflect.TypeFor[[]rules.Key]():
 		return []string{"no such key"}

@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 )
 
 // A written default is always accepted, so that a rule stays valid after WithDefaults.
@@ -18,7 +17,7 @@ func (c checker) limit(l Limit) {
 	c.between("threshold", l.Threshold, 0, MaxThreshold)
 	c.between("burst", l.Burst, 0, MaxThreshold)
 	c.between("cost", float64(l.Cost), 1, 1e9)
-	c.duration("window", l.Window)
+	c.limitWindow(&l)
 	c.duration("warmUp", l.WarmUp)
 	c.must(l.Burst == 0 || l.Algorithm == TokenBucket, "burst", "applies only to algorithm token-bucket")
 	queues := l.Algorithm == LeakyBucket || l.Algorithm == Adaptive
@@ -27,7 +26,7 @@ func (c checker) limit(l Limit) {
 	}
 	if l.Algorithm == Concurrency {
 		c.must(l.Threshold == math.Trunc(l.Threshold), "threshold", "must be a whole number of calls for algorithm concurrency")
-		c.must(l.Window == Duration(time.Second), "window", "does not apply to algorithm concurrency")
+		c.must(l.Window == DefaultWindow, "window", "does not apply to algorithm concurrency")
 		c.must(l.WarmUp == 0, "warmUp", "does not apply to algorithm concurrency")
 		c.must(l.Scope != Cluster, "scope", "concurrency is counted on each instance and cannot be a cluster limit")
 	}
@@ -36,6 +35,7 @@ func (c checker) limit(l Limit) {
 	}
 	c.limitKey(&l)
 	c.limitFairness(&l)
+	c.limitCounting(&l)
 	c.limitCallers(&l)
 	c.limitScope(&l)
 	c.answer("refusal", l.Refusal)

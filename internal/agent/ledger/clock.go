@@ -41,6 +41,14 @@ func (c *clock) args() []string {
 	return []string{whole(c.server()), whole(expected), whole(offset)}
 }
 
+// expected is the ledger's time as far as it is known, and else the instance's.
+func (c *clock) expected() int64 {
+	if r := c.reading.Load(); r != nil {
+		return c.own() + r.lead
+	}
+	return c.own()
+}
+
 // set takes in the answer to a beat that was sent at sent.
 func (c *clock) set(ledgerTime, offset, sent int64) {
 	now := c.own()

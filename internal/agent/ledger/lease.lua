@@ -6,6 +6,8 @@ local variant, capacity, gap, span = nextText() == '1', nextNumber(), nextNumber
 local need, least, spare, ample = nextNumber(), nextNumber(), nextNumber(), nextNumber()
 local period, lead, leastDebt, memory = nextNumber(), nextNumber(), nextNumber(), nextNumber()
 local knownBorn, reporter, atLeast = nextNumber(), nextText(), nextText() == '1'
+local edges = {}
+for i = 1, nextNumber() do edges[i] = nextNumber() end
 
 -- A count is: when it was born and last asked, the fading total of its grants, and then
 -- what its algorithm keeps. After it come the instances that have told it what they spent before.

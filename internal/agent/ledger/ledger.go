@@ -100,6 +100,7 @@ func (l *ledger) Lease(ctx context.Context, rule, key string, ask *limit.Ask) (*
 		whole(ask.Period/microsecond), whole(ask.Lead/microsecond), whole(ask.Debt/microsecond), whole(ask.Memory/microsecond),
 		whole(ask.Born/microsecond), strconv.FormatUint(uint64(ask.Reporter), 36), atLeast,
 	)
+	args = append(args, l.edges(ask)...)
 	for _, spendings := range [][]limit.Spending{ask.Missed, ask.Own, ask.Seen} {
 		args = append(args, strconv.Itoa(len(spendings)))
 		for _, spent := range spendings {
@@ -122,6 +123,19 @@ func (l *ledger) Lease(ctx context.Context, rule, key string, ask *limit.Ask) (*
 		grant.Runs = append(grant.Runs, limit.Run{Permits: float64(run[0]), Start: run[1] * microsecond, End: run[2] * microsecond, Stamp: run[3]})
 	}
 	return grant, nil
+}
+
+// edges lists, after their number, the bounds of a calendar's windows around the ledger's time. The script picks by its own.
+func (l *ledger) edges(ask *limit.Ask) []string {
+	if ask.Calendar == nil {
+		return []string{"0"}
+	}
+	edges := ask.Calendar.Edges(l.clock.expected() * microsecond)
+	args := []string{strconv.Itoa(len(edges))}
+	for _, edge := range edges {
+		args = append(args, whole(edge/microsecond))
+	}
+	return args
 }
 
 const (

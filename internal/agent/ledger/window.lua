@@ -3,17 +3,21 @@
 -- moment, until a correction says when they were used or gives them back. A
 -- fixed window stamps all with its start.
 local fixed = variant
+local opened = now - now % span
+for i = 1, #edges - 1 do
+  if edges[i] <= now and now < edges[i + 1] then opened, span = edges[i], edges[i + 1] - edges[i] end
+end
 local slice = math.max(math.floor(span / slices), 1)
 local function stampAt(time)
-  if fixed then return time - time % span end
+  if fixed then return time - (time - opened) % span end
   return math.ceil(time / slice) * slice
 end
 
 local heldUntil, permits = count[4] or 0, corrections
 for i = 6, #count, 2 do
   local stamp = count[i]
-  -- A fixed window of a new length takes over what was counted within it.
-  if fixed and count[5] ~= span then stamp = count[2] >= stampAt(now) and stampAt(now) or 0 end
+  -- A fixed window of a new length or time zone takes over what was counted within it.
+  if fixed then stamp = count[2] >= opened and opened or 0 end
   permits[stamp] = (permits[stamp] or 0) + count[i + 1]
 end
 
@@ -56,7 +60,7 @@ if need > 0 and free >= least then take(math.min(need, free), 0, 0) end
 -- Permits that come free within the period are given out now, from then on, so
 -- that none waits in here for an instance to ask.
 local hold, soon, pool = 3 * period, 0, free
-if fixed then hold = math.min(hold, span - now % span - 1) end
+if fixed then hold = math.min(hold, opened + span - now - 1) end
 while ample > 0 and not fixed and stamps[soon + 1] and stamps[soon + 1] + span <= now + period do
   soon = soon + 1
   pool = pool + permits[stamps[soon]]

@@ -189,7 +189,7 @@ func (w *world) newLimit(base *rules.Set) *rules.Limit {
 func (w *world) edited(l *rules.Limit) *rules.Limit {
 	edited := *l
 	if w.random.IntN(4) == 0 {
-		edited.Window = rules.Duration(time.Duration(w.fresh()) * time.Second)
+		edited.Window = rules.Window(time.Duration(w.fresh()) * time.Second)
 	} else {
 		edited.Threshold = float64(w.fresh())
 	}

@@ -355,7 +355,9 @@ func thresholdOf(l rules.Limit, key wire.KeyID) float64 {
 
 // noLooser compares all but the thresholds.
 func noLooser(old, next rules.Limit) bool {
-	return old.Algorithm == next.Algorithm && old.Window == next.Window && old.Cost <= next.Cost && reflect.DeepEqual(old.MaxWait, next.MaxWait) &&
+	sameWindows := old.Window == next.Window && old.TimeZone == next.TimeZone
+	return old.Algorithm == next.Algorithm && sameWindows && old.BanFor >= next.BanFor && old.Cost <= next.Cost &&
+		reflect.DeepEqual(old.MaxWait, next.MaxWait) &&
 		cmp.Or(next.Burst, next.Threshold) <= cmp.Or(old.Burst, old.Threshold) && (old.Scope == next.Scope || next.Scope == rules.Cluster)
 }
 

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/calendar"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
@@ -15,6 +16,7 @@ type meter struct {
 	rate      float64 // requests a second
 	capacity  float64 // of a bucket, a window, or calls at once
 	window    int64   // in whole seconds
+	calendar  *calendar.Calendar
 	// feelsBursts means that it cannot take a second's allowance at once.
 	feelsBursts bool
 
@@ -30,8 +32,8 @@ type admission struct {
 
 // newMeter takes a limit with its defaults, of which there are that many counts.
 func newMeter(l rules.Limit, threshold, counts float64) *meter {
-	scale, window := counts/float64(l.Cost), time.Duration(l.Window).Seconds()
-	m := &meter{algorithm: l.Algorithm, rate: threshold * scale / window}
+	scale, window := counts/float64(l.Cost), l.Window.Length().Seconds()
+	m := &meter{algorithm: l.Algorithm, calendar: l.Calendar(), rate: threshold * scale / window}
 	switch {
 	case threshold == 0:
 	case l.Algorithm == rules.TokenBucket:
@@ -73,7 +75,7 @@ func (m *meter) refuse(at, span int64, demand, latency float64) float64 {
 	default:
 		since := at - m.window + 1
 		if m.algorithm == rules.FixedWindow {
-			since = at - at%m.window
+			since = m.windowStart(at)
 		}
 		for len(m.admitted) > 0 && m.admitted[0].at < since {
 			m.used, m.admitted = m.used-m.admitted[0].n, m.admitted[1:]
@@ -82,6 +84,15 @@ func (m *meter) refuse(at, span int64, demand, latency float64) float64 {
 		m.used, m.admitted = m.used+min(demand, room), append(m.admitted, admission{at, min(demand, room)})
 	}
 	return max(demand-room, 0)
+}
+
+// windowStart is the second at which the fixed window that holds at began.
+func (m *meter) windowStart(at int64) int64 {
+	if m.calendar == nil {
+		return at - at%m.window
+	}
+	start, _ := m.calendar.Bounds(at * int64(time.Second))
+	return start / int64(time.Second)
 }
 
 // hidesBursts reports whether demand, known only as the sum of span seconds, is more than it could have taken at once.

@@ -135,6 +135,8 @@ func (b builder) value(t reflect.Type) Schema {
 	switch t {
 	case reflect.TypeFor[rules.Duration]():
 		return Schema{"type": "string", "pattern": durationPattern}
+	case reflect.TypeFor[rules.Window]():
+		return Schema{"type": "string", "pattern": "^(day|week|month)$|" + durationPattern}
 	case reflect.TypeFor[rules.Filter]():
 		return b.filter()
 	}

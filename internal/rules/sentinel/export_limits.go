@@ -46,6 +46,10 @@ func needsFlowRule(l rules.Limit) string {
 }
 
 func (x *exporter) limit(typ Type, l rules.Limit) object {
+	if l.Window.IsCalendar() {
+		x.refuse("window", "Sentinel has no window that follows the calendar")
+		return object{}
+	}
 	if l.Cost != 1 {
 		x.note("cost", "Sentinel charges a request 1, so the thresholds are divided by %d", l.Cost)
 		cost := float64(l.Cost)
@@ -90,7 +94,7 @@ func (x *exporter) rate(l rules.Limit) float64 {
 		return 1
 	case rate > 0 && rate < 1:
 		x.refuse("window", "Sentinel counts this rule by the second, and would refuse everything at less than 1 a second")
-	case l.Window != rules.Duration(time.Second) && l.Scope != rules.Cluster:
+	case l.Window != rules.DefaultWindow && l.Scope != rules.Cluster:
 		x.note("window", "Sentinel counts this rule by the second, and admits %v in each", math.Trunc(rate))
 	case l.Algorithm == rules.TokenBucket:
 		x.note("algorithm", "Sentinel counts this rule in a one-second window, with no burst")
@@ -165,7 +169,7 @@ func (x *exporter) cluster(o object, l rules.Limit) {
 	config := object{"flowId": l.FlowID, "thresholdType": 1, "fallbackToLocalWhenFail": l.Outage != rules.OutageOpen}
 	if len(l.Key) == 0 {
 		// Sentinel cuts the window into ten.
-		config["windowIntervalMs"] = 10 * x.whole("window", l.Window, 10*time.Millisecond)
+		config["windowIntervalMs"] = 10 * x.whole("window", rules.Duration(l.Window), 10*time.Millisecond)
 	}
 	if x.Instances > 1 && l.Outage != rules.OutageOpen {
 		// Sentinel's own token server multiplies such a count by its clients. Only Import reads sharedBy.
@@ -212,7 +216,7 @@ func (x *exporter) bucket(o object, l rules.Limit, windowField, burstField, wait
 	factor := 1.0
 	if l.Algorithm != rules.Concurrency {
 		// Below 1, a threshold means one permit in a longer window.
-		stretched := l.Window
+		stretched := rules.Duration(l.Window)
 		if l.Threshold > 0 && l.Threshold < 1 {
 			stretched = min(scale(1/l.Threshold, time.Duration(l.Window)), rules.MaxDuration)
 		}

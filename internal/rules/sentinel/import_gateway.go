@@ -71,7 +71,8 @@ func (e *entry) resourceMode(l *rules.Limit) {
 func (e *entry) interval(l *rules.Limit) {
 	stored := e.has("interval") || e.has("intervalUnit")
 	written := !e.get("intervalSec").Blank()
-	if l.Window = e.period("intervalSec", time.Second); !stored {
+	l.Window = rules.Window(e.period("intervalSec", time.Second))
+	if !stored {
 		return
 	}
 	unit := e.enum("intervalUnit", intervalUnits)
@@ -79,7 +80,7 @@ func (e *entry) interval(l *rules.Limit) {
 		e.Fail("intervalUnit", tree.Errorf("must be 0 (second), 1 (minute), 2 (hour) or 3 (day), not %d", unit))
 		return
 	}
-	switch window := e.duration("interval", units[unit]); {
+	switch window := rules.Window(e.duration("interval", units[unit])); {
 	case window == l.Window || window == 0:
 	case written:
 		e.Note("interval", "says %s, but Sentinel uses intervalSec, and so does the import", window)

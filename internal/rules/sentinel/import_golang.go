@@ -14,7 +14,7 @@ import (
 func (e *entry) goFlow() {
 	l := e.newLimit("threshold")
 	if e.grade(l, "metricType"); l.Algorithm != rules.Concurrency {
-		l.Window = e.duration("statIntervalInMs", time.Millisecond)
+		l.Window = rules.Window(e.duration("statIntervalInMs", time.Millisecond))
 		e.relation(l, "relationStrategy")
 		switch e.enum("tokenCalculateStrategy", goCalculations) {
 		case 0:
@@ -49,7 +49,7 @@ func (e *entry) goHotspot() {
 	}
 	e.exceptions(l, "specificItems", "valStr", "threshold")
 	if e.grade(l, "metricType"); l.Algorithm != rules.Concurrency {
-		l.Window = e.period("durationInSec", time.Second)
+		l.Window = rules.Window(e.period("durationInSec", time.Second))
 		if e.goPacing(l); l.Algorithm != rules.LeakyBucket {
 			e.burst(l, "burstCount")
 		}

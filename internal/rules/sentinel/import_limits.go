@@ -138,7 +138,7 @@ func (e *entry) wholeThreshold(l *rules.Limit, name string) {
 	}
 	window := scale(math.Round(seconds(l.WithDefaults().Window)*1000/written), time.Millisecond)
 	if e.Meant(name, 0, fmt.Sprint("1/", window), "is below 1, so Sentinel refuses every request") {
-		l.Threshold, l.Window = 1, window
+		l.Threshold, l.Window = 1, rules.Window(window)
 	}
 }
 
@@ -152,7 +152,7 @@ func (e *entry) paramFlow() {
 	}
 	e.exceptions(l, "paramFlowItemList", "object", "count")
 	if l.Algorithm != rules.Concurrency {
-		l.Window = e.period("durationInSec", time.Second)
+		l.Window = rules.Window(e.period("durationInSec", time.Second))
 	}
 	e.bucket(l, "burstCount", "maxQueueingTimeMs")
 	if e.flag("clusterMode") {
@@ -281,8 +281,8 @@ func (e *entry) cluster(l *rules.Limit) {
 		l.Outage = rules.OutageOpen
 	}
 	if window := e.period("clusterConfig.windowIntervalMs", time.Millisecond); len(l.Key) == 0 && l.Window == 0 {
-		l.Threshold, l.Window = roundOff(l.Threshold*seconds(window)), window
-	} else if len(l.Key) > 0 && e.typ != GatewayFlow && l.Window != rules.Duration(time.Second) &&
+		l.Threshold, l.Window = roundOff(l.Threshold*seconds(window)), rules.Window(window)
+	} else if len(l.Key) > 0 && e.typ != GatewayFlow && l.Window != rules.DefaultWindow &&
 		!e.Meant("durationInSec", "1s", l.Window, "is ignored by Sentinel's token server") {
 		l.Window = 0
 	}
@@ -311,7 +311,7 @@ func (im *importer) settleFlowID(l *rules.Limit) {
 // finishLimit names a limit after what it applies to and never after its
 // numbers, so that the name outlasts a change of threshold.
 func (e *entry) finishLimit(l *rules.Limit) {
-	if l.Mode = e.mode; l.Window == rules.Duration(time.Second) {
+	if l.Mode = e.mode; l.Window == rules.DefaultWindow {
 		l.Window = 0
 	}
 	parts := []string{l.Resource, string(e.typ)}
@@ -336,7 +336,7 @@ func (e *entry) finishLimit(l *rules.Limit) {
 	}
 }
 
-func seconds(d rules.Duration) float64 { return time.Duration(d).Seconds() }
+func seconds[D rules.Duration | rules.Window](d D) float64 { return time.Duration(d).Seconds() }
 
 // roundOff removes the noise that scaling a rate up and down leaves.
 func roundOff(f float64) float64 { return math.Round(f*1e6) / 1e6 }

@@ -154,7 +154,7 @@ func (im *importer) rateLimit(n *setting, s scope) {
 	if s.off {
 		l.Mode = rules.Off
 	}
-	l.Window = window(d, s.window)
+	l.Window = rules.Window(window(d, s.window))
 	d.Finish(l, &l.Meta)
 }
 
