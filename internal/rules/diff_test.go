@@ -67,7 +67,7 @@ func TestDiffWholeRules(t *testing.T) {
 	if len(changes) != 2 || changes[0].Old.(map[string]any)["name"] != "a" || changes[0].New != nil || changes[1].Rule != "c" || changes[1].Old != nil {
 		t.Errorf("got %s", describe(changes))
 	}
-	got = describe(Diff(nil, &Set{Settings: Settings{"X-App"}}, nil))
+	got = describe(Diff(nil, &Set{Settings: Settings{OriginHeader: "X-App"}}, nil))
 	if want := `settings  originHeader: "X-Sluice-Origin" -> "X-App"`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
