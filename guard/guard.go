@@ -13,6 +13,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -23,6 +24,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 // firstRulesWithin is how long New waits for rules when there is no snapshot.
@@ -45,6 +47,8 @@ type Config struct {
 	DataDir string
 	// Address is the host:port that the service listens on, for the console to show.
 	Address string
+	// Labels, such as {"zone": "a"}, are what a canary can choose the instance by.
+	Labels map[string]string
 	// TrustedProxies are the addresses or CIDRs whose X-Forwarded-For is believed.
 	TrustedProxies []string
 	// Log is slog.Default() if nil.
@@ -52,8 +56,8 @@ type Config struct {
 }
 
 // FromEnv returns app's Config from the variables that the gateway reads too:
-// SLUICE_CONSOLE, SLUICE_TOKEN, SLUICE_TRUST, SLUICE_RULES, SLUICE_DATA and
-// SLUICE_TRUSTED_PROXIES.
+// SLUICE_CONSOLE, SLUICE_TOKEN, SLUICE_TRUST, SLUICE_RULES, SLUICE_DATA, SLUICE_LABEL
+// and SLUICE_TRUSTED_PROXIES.
 func FromEnv(app string) Config {
 	return Config{
 		App:            app,
@@ -62,6 +66,7 @@ func FromEnv(app string) Config {
 		Trust:          os.Getenv("SLUICE_TRUST"),
 		RuleFile:       os.Getenv("SLUICE_RULES"),
 		DataDir:        os.Getenv("SLUICE_DATA"),
+		Labels:         wire.SplitLabels(os.Getenv("SLUICE_LABEL")),
 		TrustedProxies: strings.Fields(strings.ReplaceAll(os.Getenv("SLUICE_TRUSTED_PROXIES"), ",", " ")),
 	}
 }
@@ -89,7 +94,7 @@ func New(cfg Config, extensions ...Extension) (*Guard, error) {
 	g := &Guard{app: cfg.App, engine: engine.New(), proxies: proxies}
 	log := cmp.Or(cfg.Log, slog.Default())
 	g.agent, err = agent.Start(agent.Config{
-		App: cfg.App, Kind: agent.Service, Address: cfg.Address,
+		App: cfg.App, Kind: agent.Service, Address: cfg.Address, Labels: maps.Clone(cfg.Labels),
 		Console: cfg.Console, Token: cfg.Token, Trust: cfg.Trust, RuleFile: cfg.RuleFile, DataDir: cfg.DataDir,
 		Engine: g.engine, Enforce: g.enforce, Log: log,
 	}, extensions...)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/agent/admin"
 	"github.com/sluice-gateway/sluice/internal/agent/gateway"
 	"github.com/sluice-gateway/sluice/internal/nacos"
+	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 // InstanceCommands run what enforces rules.
@@ -33,6 +35,8 @@ type InstanceFlags struct {
 	Data        string `placeholder:"DIR" help:"Folder for the last release and the instance's name (default: in the user's cache folder)."`
 	AdminListen string `placeholder:"ADDR" help:"Address for /healthz, /readyz and /metrics. Off unless given."`
 	Redis       string `placeholder:"URL" help:"Redis or Valkey for cluster limits, such as redis://:password@host:6379. Without it, instances split them evenly."`
+
+	Label []string `placeholder:"NAME=VALUE" help:"What a canary can choose the instance by, such as zone=a. Repeat it, or part several with commas."`
 
 	NacosFlags
 }
@@ -80,6 +84,7 @@ func (in *instance) join(apps ...agent.Config) error {
 	var starting errgroup.Group
 	for i, app := range apps {
 		app.Address, app.Console, app.Trust, app.DataDir = in.Addr(), in.flags.Console, in.flags.Trust, in.flags.Data
+		app.Labels = wire.SplitLabels(strings.Join(in.flags.Label, ","))
 		if in.nacos != nil {
 			app.Nacos = in.nacos
 		}

@@ -5,8 +5,8 @@
 // waits for the console.
 //
 // Rules arrive by uplink.go, nacos.go or rulefile.go. release.go checks and
-// enforces signed ones, ends.go ends their temporary changes, and snapshot.go
-// saves them in the instance's folder (folder.go). Counts leave by counting.go,
+// enforces signed ones, canary.go picks their side, ends.go ends their temporary changes,
+// and snapshot.go saves them in the instance's folder (folder.go). Counts leave by counting.go,
 // backlog.go and uplink.go; unsent.go and spent.go carry them over a restart.
 package agent
 
@@ -42,6 +42,7 @@ type Config struct {
 	App     string
 	Kind    string
 	Address string // where it serves, for the console to show
+	Labels  wire.Labels
 
 	Console  string // a URL
 	Token    string
@@ -151,6 +152,9 @@ func (c *Config) check() error {
 	if c.RuleFile == "" && c.Console == "" && c.Nacos == nil && c.DataDir == "" {
 		return errors.New("no source of rules: give a console, Nacos or a rule file")
 	}
+	if err := c.Labels.Check(); err != nil {
+		return err
+	}
 	if c.Console == "" {
 		return nil
 	}
@@ -187,15 +191,19 @@ func (a *Agent) settle(noFolder error) {
 	suffix, err := randomSuffix(), noFolder
 	if err == nil {
 		suffix, err = a.folder.suffix(a.cfg.Address)
-		if a.cfg.RuleFile == "" {
-			a.restore()
-		}
-		a.resumeCounts()
 	}
 	if err != nil {
 		a.log.Warn("cannot use the data folder", "error", err)
 	}
+	// The name comes first, as a canary in the snapshot may choose by it.
 	a.hello.ID = a.hello.Host + "-" + suffix
+	if noFolder != nil {
+		return
+	}
+	if a.cfg.RuleFile == "" {
+		a.restore()
+	}
+	a.resumeCounts()
 }
 
 func (a *Agent) claim() (err error) {

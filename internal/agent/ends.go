@@ -33,7 +33,11 @@ func (a *Agent) followEnds() {
 	a.applying.Lock()
 	defer a.applying.Unlock()
 	live := a.state().live
-	if live == nil || live.signed.Due(a.consoleTime()) == live.ended {
+	if live == nil {
+		return
+	}
+	now := a.consoleTime()
+	if live.signed.Due(now) == live.ended && a.canaryDue(live, now) == live.chosenFor {
 		return
 	}
 	next := *live
@@ -47,11 +51,11 @@ func (a *Agent) followEnds() {
 
 // enforceDue puts r in force, less the temporary changes that are over.
 func (a *Agent) enforceDue(r *release) error {
-	r.ended = r.signed.Due(a.consoleTime())
+	now := a.consoleTime()
+	r.ended, r.chosenFor = r.signed.Due(now), a.canaryDue(r, now)
 	due, err := r.signed.After(r.ended)
 	if err == nil {
-		r.rules = due.Rules
-		err = a.put(due)
+		err = a.putSide(r, due)
 	}
 	if err != nil {
 		return fmt.Errorf("release %d: %w", r.version, err)

@@ -30,6 +30,10 @@ type release struct {
 	key          ed25519.PublicKey
 	signed       wire.Release // what sealed holds
 	ended        int          // how many of its ends have been made in rules
+
+	// chosenFor is the plan whose canary the instance is to run, and canary the one that rules is of.
+	chosenFor, canary int64
+	canaryError       string // why the two differ
 }
 
 // apply puts the release in sealed in force, if it is signed and newer.

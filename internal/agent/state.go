@@ -62,6 +62,9 @@ func (a *Agent) setLive(r *release) {
 		}
 	})
 	a.log.Info("rules in force", "from", r.source, "version", r.version)
+	if r.canary != 0 {
+		a.log.Info("this instance runs a canary", "plan", r.canary)
+	}
 	wake(a.unsaved)
 }
 
@@ -95,6 +98,7 @@ func (s state) explain(parts ...string) string {
 func (a *Agent) Status() wire.Status {
 	now := a.state()
 	status := wire.Status{Error: now.explain(append(ruleSources, problemDisk)...), Rules: a.cfg.Engine.States(engine.Now())}
+	status.Side = a.side(now.live)
 	if now.live != nil {
 		status.Source = now.live.source
 	}

@@ -14,6 +14,9 @@ type Report struct {
 	Resources CountsByName `json:"resources,omitempty"` // routes, groups and names used in code
 	Rules     CountsByName `json:"rules,omitempty"`     // only Pass, Block and Shadow
 
+	// Canary is the plan whose canary the instance ran in any part of the second.
+	Canary int64 `json:"canary,omitempty"`
+
 	// Found is the calls at once that each adaptive limit has found room for, on this instance.
 	Found map[string]float64 `json:"found,omitempty"`
 

@@ -38,6 +38,8 @@ type Release struct {
 	Identities rules.Identities `json:"-"`
 	// Ends are those of the temporary changes in Rules, soonest first.
 	Ends []End `json:"-"`
+	// Canary, if there is one, has other rules for some of the instances.
+	Canary *Canary `json:"-"`
 }
 
 // The signature covers the bytes of Release exactly as they stand.
@@ -51,6 +53,8 @@ type envelope struct {
 	IdentitiesSignature []byte         `json:"identitiesSignature"`
 	Ends                jsontext.Value `json:"ends"`
 	EndsSignature       []byte         `json:"endsSignature"`
+	Canary              jsontext.Value `json:"canary"`
+	CanarySignature     []byte         `json:"canarySignature"`
 }
 
 // DataID is the Nacos config that holds app's envelope.
@@ -67,9 +71,9 @@ func Seal(r Release, key ed25519.PrivateKey) ([]byte, error) {
 	for _, annex := range []struct {
 		name    string
 		content any
-		size    int
-	}{{"identities", r.Identities, len(r.Identities)}, {"ends", r.Ends, len(r.Ends)}} {
-		if annex.size == 0 {
+		present bool
+	}{{"identities", r.Identities, len(r.Identities) > 0}, {"ends", r.Ends, len(r.Ends) > 0}, {"canary", r.Canary, r.Canary != nil}} {
+		if !annex.present {
 			continue
 		}
 		content, err := encode(annex.content)
@@ -116,6 +120,9 @@ func Open(sealed []byte, app string, key ed25519.PublicKey) (Release, error) {
 	}
 	if err := e.openAnnex(e.Ends, e.EndsSignature, key, &r.Ends); err != nil {
 		return Release{}, fmt.Errorf("read the ends of temporary changes: %w", err)
+	}
+	if err := e.openAnnex(e.Canary, e.CanarySignature, key, &r.Canary); err != nil {
+		return Release{}, fmt.Errorf("read the canary: %w", err)
 	}
 	return r, nil
 }

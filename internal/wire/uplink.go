@@ -100,6 +100,7 @@ type Status struct {
 	Error   string `json:"error,omitempty"`  // why a newer release is not applied
 	// Rules lists only the rules that are not in their ordinary state.
 	Rules []RuleState `json:"rules,omitempty"`
+	Side
 }
 
 // MaxStates is how many rules a Status names in a message.

@@ -103,6 +103,10 @@ func (c *Conn) Handle(ctx context.Context, up wire.Up) (wire.Down, error) {
 func storable(status wire.Status) wire.Status {
 	clean := strings.NewReplacer("\x00", "\uFFFD").Replace
 	status.Error, status.Rules = clean(status.Error), slices.Clone(status.Rules)
+	status.CanaryError = clean(status.CanaryError)
+	if len(status.Labels) == 0 || status.Labels.Check() != nil { // an instance of ours does not start with such
+		status.Labels = nil
+	}
 	for i := range status.Rules {
 		status.Rules[i].Resource = clean(status.Rules[i].Resource)
 	}
