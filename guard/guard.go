@@ -51,12 +51,15 @@ type Config struct {
 	Labels map[string]string
 	// TrustedProxies are the addresses or CIDRs whose X-Forwarded-For is believed.
 	TrustedProxies []string
+	// JWTSecret verifies tokens that are signed with a shared secret, for keys such as jwt:sub.
+	JWTSecret string
 	// Log is slog.Default() if nil.
 	Log *slog.Logger
 }
 
 // FromEnv returns app's Config from the variables that the gateway reads too:
-// SLUICE_CONSOLE, SLUICE_TOKEN, SLUICE_TRUST, SLUICE_RULES, SLUICE_DATA, SLUICE_LABEL
+// SLUICE_CONSOLE, SLUICE_TOKEN, SLUICE_TRUST, SLUICE_RULES, SLUICE_JWT_SECRET,
+// SLUICE_DATA, SLUICE_LABEL
 // and SLUICE_TRUSTED_PROXIES.
 func FromEnv(app string) Config {
 	return Config{
@@ -67,6 +70,7 @@ func FromEnv(app string) Config {
 		RuleFile:       os.Getenv("SLUICE_RULES"),
 		DataDir:        os.Getenv("SLUICE_DATA"),
 		Labels:         wire.SplitLabels(os.Getenv("SLUICE_LABEL")),
+		JWTSecret:      os.Getenv("SLUICE_JWT_SECRET"),
 		TrustedProxies: strings.Fields(strings.ReplaceAll(os.Getenv("SLUICE_TRUSTED_PROXIES"), ",", " ")),
 	}
 }
@@ -96,7 +100,7 @@ func New(cfg Config, extensions ...Extension) (*Guard, error) {
 	g.agent, err = agent.Start(agent.Config{
 		App: cfg.App, Kind: agent.Service, Address: cfg.Address, Labels: maps.Clone(cfg.Labels),
 		Console: cfg.Console, Token: cfg.Token, Trust: cfg.Trust, RuleFile: cfg.RuleFile, DataDir: cfg.DataDir,
-		Engine: g.engine, Enforce: g.enforce, Log: log,
+		Engine: g.engine, Enforce: g.enforce, JWTSecret: cfg.JWTSecret, Log: log,
 	}, extensions...)
 	if err != nil {
 		return nil, fmt.Errorf("guard: %w", err)

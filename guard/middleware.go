@@ -21,7 +21,9 @@ func (g *Guard) Middleware(next http.Handler) http.Handler { return g.Handler(""
 // Handler is Middleware with a resource name of your choice.
 func (g *Guard) Handler(resource string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		req := &routedRequest{Std: request.Std{R: r, Proxies: g.proxies}}
+		req := &bodiedRequest{w: w}
+		req.Std = request.Std{R: r, Proxies: g.proxies}
+		defer req.release()
 		pattern := req.route(next)
 		answer := &recorder{ResponseWriter: w, ctx: r.Context()}
 		entry := &engine.Entry{Resource: cmp.Or(resource, pattern, Unrouted), Inbound: true, HTTP: true, Request: req}
@@ -38,7 +40,7 @@ func (g *Guard) Handler(resource string, next http.Handler) http.Handler {
 
 		status := http.StatusInternalServerError // if next panics
 		defer func() { answer.pass.Done(answer.outcome(status)) }()
-		next.ServeHTTP(answer, r.WithContext(ctx))
+		next.ServeHTTP(answer, req.handOver(r.WithContext(ctx)))
 		status = http.StatusOK
 	})
 }

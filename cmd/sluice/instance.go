@@ -36,7 +36,8 @@ type InstanceFlags struct {
 	AdminListen string `placeholder:"ADDR" help:"Address for /healthz, /readyz and /metrics. Off unless given."`
 	Redis       string `placeholder:"URL" help:"Redis or Valkey for cluster limits, such as redis://:password@host:6379. Without it, instances split them evenly."`
 
-	Label []string `placeholder:"NAME=VALUE" help:"What a canary can choose the instance by, such as zone=a. Repeat it, or part several with commas."`
+	Label     []string `placeholder:"NAME=VALUE" help:"What a canary can choose the instance by, such as zone=a. Repeat it, or part several with commas."`
+	JWTSecret string   `name:"jwt-secret" placeholder:"SECRET" help:"Secret of at least 32 bytes that verifies HS256 tokens, for keys such as jwt:sub."`
 
 	NacosFlags
 }
@@ -85,6 +86,7 @@ func (in *instance) join(apps ...agent.Config) error {
 	for i, app := range apps {
 		app.Address, app.Console, app.Trust, app.DataDir = in.Addr(), in.flags.Console, in.flags.Trust, in.flags.Data
 		app.Labels = wire.SplitLabels(strings.Join(in.flags.Label, ","))
+		app.JWTSecret = in.flags.JWTSecret
 		if in.nacos != nil {
 			app.Nacos = in.nacos
 		}

@@ -141,6 +141,9 @@ func (e refusalError) GRPCStatus() *status.Status {
 	if e.Kind == "access" {
 		code = codes.PermissionDenied
 	}
+	if e.Status == http.StatusUnauthorized {
+		code = codes.Unauthenticated
+	}
 	plain := status.New(code, e.Error())
 	if e.RetryAfter > 0 {
 		if detailed, err := plain.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(e.RetryAfter)}); err == nil {

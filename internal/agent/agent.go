@@ -27,6 +27,7 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/token"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
@@ -50,6 +51,8 @@ type Config struct {
 	Trust    string // if set, the only signing key that is accepted
 	RuleFile string // if set, the only source of rules
 	DataDir  string
+
+	JWTSecret string // verifies tokens that no JWKS does
 
 	Engine *engine.Engine
 	// Enforce puts a set in force, whole or not at all. Calls never overlap.
@@ -78,6 +81,8 @@ type Agent struct {
 
 	spentIn     *folder    // nil if there was none at the start
 	savingSpent sync.Mutex // orders the writers of its file
+
+	tokens *token.Authority
 
 	backlog   backlog
 	unsent    *unsentLog // nil without a console or a folder
@@ -116,6 +121,10 @@ func launch(cfg Config) (*Agent, error) {
 	var noFolder error
 	if cfg.needsFolder() {
 		noFolder = a.claim()
+	}
+	if err := a.verifyTokens(); err != nil {
+		a.leaveFolder()
+		return nil, err
 	}
 	if a.folder != nil {
 		a.restoreSpent()
@@ -219,6 +228,9 @@ func (a *Agent) claim() (err error) {
 }
 
 func (a *Agent) leaveFolder() {
+	if a.tokens != nil { // which writes to it
+		a.tokens.Close()
+	}
 	if a.folder != nil {
 		_ = a.folder.lock.Unlock() // the end of the process does as well
 	}

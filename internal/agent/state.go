@@ -97,7 +97,7 @@ func (s state) explain(parts ...string) string {
 // Status is what the instance tells the console about itself.
 func (a *Agent) Status() wire.Status {
 	now := a.state()
-	status := wire.Status{Error: now.explain(append(ruleSources, problemDisk)...), Rules: a.cfg.Engine.States(engine.Now())}
+	status := wire.Status{Error: now.explain(append(ruleSources, problemTokens, problemDisk)...), Rules: a.cfg.Engine.States(engine.Now())}
 	status.Side = a.side(now.live)
 	if now.live != nil {
 		status.Source = now.live.source

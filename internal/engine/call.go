@@ -82,14 +82,15 @@ type Call struct {
 	enteredIn *release
 
 	// Memory that is kept from one use to the next.
-	values   request.Values
-	doubts   []match // of the search under way
-	keyText  []byte
-	spelling []byte
-	scaled   []limit.Quota
-	sharings []sharing
-	spare    resource
-	seating  *seating
+	values       request.Values
+	doubts       []match // of the search under way
+	keyText      []byte
+	spelling     []byte
+	scaled       []limit.Quota
+	sharings     []sharing
+	spare        resource
+	identityRead callIdentity // valid with readIdentity
+	seating      *seating
 }
 
 // reset readies the call for a new request, under the release that is in force.

@@ -23,6 +23,7 @@ type release struct {
 	hasFairBy    bool
 	hasAdaptive  bool
 	seq          int64
+	identity     *identityRules // nil unless a rule reads a token or a body
 
 	all       *resource
 	resources map[string]*resource // those that the rule set names
@@ -52,10 +53,11 @@ type resource struct {
 	isGroup  bool
 	priority limit.Priority
 
-	access   []*accessRule
-	limits   []limitUse
-	breakers []breakerUse
-	origins  map[string]bool // that some limit names
+	access    []*accessRule
+	limits    []limitUse
+	breakers  []breakerUse
+	keyChecks []*keyCheck
+	origins   map[string]bool // that some limit names
 }
 
 // rule is what the four kinds of protection share.
@@ -124,6 +126,7 @@ func (e *Engine) compile(set *rules.Set, old *release) *release {
 		c.addSystem(s, set.System)
 	}
 	slices.SortFunc(c.system, func(a, b *systemRule) int { return cmp.Compare(a.lockRank, b.lockRank) })
+	c.addIdentity(set)
 	for _, r := range c.resources {
 		if r != c.all {
 			c.bindByRegex(r, r.name)

@@ -7,6 +7,9 @@ func (c *Call) decide(now int64) *Verdict {
 	if c.release.hasAccess {
 		c.checkAccess()
 	}
+	if c.release.identity != nil {
+		now = c.checkKeys(now)
+	}
 	// Those who are denied get no count in any limit.
 	if c.verdict.Refusal != nil {
 		return c.conclude(now)

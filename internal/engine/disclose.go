@@ -18,7 +18,25 @@ import (
 const maxShownKey = 128
 
 func (k key) secret() bool {
-	return slices.ContainsFunc(k, func(p keyPart) bool { return p.source == fromCookie || rules.SecretName(p.name) })
+	return slices.ContainsFunc(k, func(p keyPart) bool { return p.secret })
+}
+
+// maxShownArg fits any 64-bit ID. An argument has no name to go by, and a longer one may be a token: 128 bits take 22 characters.
+const maxShownArg = 20
+
+// hasLongArg reports whether an argument in a value of k is too long to show.
+func (k key) hasLongArg(value string) bool {
+	for i := range k {
+		part := value
+		if i < len(k)-1 {
+			part = value[:partLength(value)]
+		}
+		value = value[len(part):]
+		if k[i].source == fromArg && len(strings.TrimSuffix(part, ",")) > maxShownArg {
+			return true
+		}
+	}
+	return false
 }
 
 // appendKey writes the call's value of k as it may leave the instance, in a form
@@ -40,7 +58,7 @@ func (c *Call) appendKey(to []byte, k key, in *member, secret bool) []byte {
 	if strings.Contains(value, ";") && (k.has(fromPath) || k.has(fromParam)) {
 		secret = true
 	}
-	if value == "" || (!secret && showable(value)) {
+	if value == "" || (!secret && showable(value) && !k.hasLongArg(value)) {
 		return append(to, value...)
 	}
 	sum := sha256.Sum256(unsafe.Slice(unsafe.StringData(value), len(value))) // a copy would allocate

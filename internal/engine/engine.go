@@ -19,6 +19,7 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/limit"
 	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/token"
 )
 
 // keyMemory is what the keys of all limits together may take, in bytes.
@@ -46,6 +47,7 @@ type Engine struct {
 	lockRank   uint64     // the last one given to a rule's state
 	tidied     int        // the limit whose keys were tidied last
 	budget     *limit.Budget
+	authority  *token.Authority
 	identities rules.Identities // of the next set to be applied
 
 	retired       []retiree // oldest first, and under mu too

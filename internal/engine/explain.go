@@ -105,7 +105,7 @@ func (x *explainer) visit(in *member) {
 func (x *explainer) visitLimit(use limitUse, in *member) {
 	first := x.askLimit(use, in)
 	others, problem := x.limitReadings(use, in)
-	if problem != "" {
+	if problem != "" || x.cannotRead(use, in) {
 		first.Effect = wire.EffectRefuses
 	}
 	x.meet(&use.rule, in.id, first)
@@ -146,4 +146,11 @@ func (x *explainer) askLimit(use limitUse, in *member) (m wire.Meeting) {
 		m.Effect = wire.EffectCounts
 	}
 	return m
+}
+
+// cannotRead reports whether the limit refuses the request for a token or a body that it cannot read.
+func (x *explainer) cannotRead(use limitUse, in *member) bool {
+	return slices.ContainsFunc(in.keyChecks, func(k *keyCheck) bool {
+		return k.limit == use.limitRule && x.isUnder(k, in) && x.unreadable(k.needed) != nil
+	})
 }

@@ -33,19 +33,23 @@ const (
 	fromCookie
 	fromParam
 	fromArg
+	fromJWT
+	fromBody
 )
 
 var sources = map[rules.Source]source{
 	rules.FromIP: fromIP, rules.FromHost: fromHost, rules.FromPath: fromPath, rules.FromOrigin: fromOrigin,
 	rules.FromHeader: fromHeader, rules.FromQuery: fromQuery, rules.FromCookie: fromCookie,
-	rules.FromParam: fromParam, rules.FromArg: fromArg,
+	rules.FromParam: fromParam, rules.FromArg: fromArg, rules.FromJWT: fromJWT, rules.FromBody: fromBody,
 }
 
 type keyPart struct {
 	source source
 	name   string
 	arg    int
-	index  int // in its key
+	index  int            // in its key
+	field  *request.Field // of a body
+	secret bool
 }
 
 // key reads a rule's key from a call.
@@ -58,7 +62,11 @@ func newKey(parts []rules.Key) (k key) {
 			name = textproto.CanonicalMIMEHeaderKey(name)
 		}
 		arg, _ := strconv.Atoi(name)
-		k = append(k, keyPart{source: sources[from], name: name, arg: arg, index: len(k)})
+		p := keyPart{source: sources[from], name: name, arg: arg, index: len(k), secret: part.Secret()}
+		if p.source == fromBody {
+			p.field = request.NewField(name)
+		}
+		k = append(k, p)
 	}
 	return k
 }
@@ -107,6 +115,8 @@ func (p *keyPart) value(c *Call, in *member) (value string) {
 	switch p.source {
 	case fromHeader, fromQuery, fromCookie:
 		return c.firstValue(p.source, p.name)
+	case fromJWT, fromBody:
+		return c.firstIdentityValue(p)
 	case fromArg:
 		value, ok = c.request.Arg(p.arg)
 	case fromParam:

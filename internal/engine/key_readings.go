@@ -12,12 +12,11 @@ import (
 // if the path has. The ordinary way takes the first and sets Call.ambiguous. Only
 // then does this file come into play, so it may allocate.
 
-// maxKeyReadings leaves room for a batch of IDs, and bounds the counts that one request can touch.
-const maxKeyReadings = 100
+const maxKeyReadings = request.MaxValues
 
 // Why a limit cannot judge a request.
 const (
-	tooManyValues = "The request gives too many values for one header, parameter or cookie."
+	tooManyValues = "The request gives too many values for one header, parameter, cookie or field."
 	twoSpellings  = "The request gives different values for two headers whose names differ only by _ and -."
 )
 
@@ -73,6 +72,10 @@ func (p *keyPart) values(c *Call, in *member) []string {
 	switch p.source {
 	case fromHeader, fromQuery, fromCookie:
 		v := c.valuesOf(p.source, p.name)
+		add(v.Exact...)
+		add(v.Alike...)
+	case fromJWT, fromBody:
+		v := c.identityValues(p)
 		add(v.Exact...)
 		add(v.Alike...)
 	case fromOrigin:

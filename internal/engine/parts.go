@@ -17,6 +17,7 @@ const (
 	readHost
 	readOrigin
 	readClient
+	readIdentity
 	originGiven // by the entry, so that no header has a say
 )
 

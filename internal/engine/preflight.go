@@ -65,7 +65,7 @@ func listHas(names, wanted string) bool {
 func (c *Call) cannotCarry(k key, in *member) bool {
 	return c.isPreflight() && slices.ContainsFunc(k, func(p keyPart) bool {
 		unsentHeader := p.source == fromHeader && !slices.Contains(sentOnPreflights, p.name)
-		leftOut := unsentHeader || p.source == fromCookie || p.source == fromOrigin
+		leftOut := unsentHeader || p.source == fromCookie || p.source == fromOrigin || p.source == fromJWT || p.source == fromBody
 		return leftOut && p.value(c, in) == ""
 	})
 }

@@ -8,9 +8,12 @@ import (
 )
 
 // Some upstreams ignore a path's letter case, and some decode a cookie's percent
-// escapes. So a key's spellings share one count, and a deny list takes them all.
+// escapes; request.PlainValue says the like of a body's fields. So a key's spellings share
+// one count, and a deny list takes them all.
 
-func (p keyPart) hasSpellings() bool { return p.source == fromPath || p.source == fromCookie }
+func (p keyPart) hasSpellings() bool {
+	return p.source == fromPath || p.source == fromCookie || p.source == fromBody
+}
 
 func (k key) hasSpellings() bool { return slices.ContainsFunc(k, keyPart.hasSpellings) }
 
@@ -35,11 +38,21 @@ func (k key) appendCanonical(to []byte, value string) []byte {
 			to = request.AppendFolded(to, part)
 		case fromCookie:
 			to = appendUnescaped(to, part, len(k) > 1)
+		case fromBody:
+			to = appendPlainValue(to, part, i < len(k)-1)
 		default:
 			to = append(to, part...)
 		}
 	}
 	return to
+}
+
+func appendPlainValue(to []byte, part string, hasComma bool) []byte {
+	if !hasComma {
+		return append(to, request.PlainValue(part)...)
+	}
+	to = append(to, request.PlainValue(strings.TrimSuffix(part, ","))...)
+	return append(to, ',')
 }
 
 // partLength is that of the first of a key's parts, with its comma.

@@ -15,8 +15,8 @@ var breakerStates = map[limit.BreakerState]string{limit.Open: wire.StateOpen, li
 // States lists the rules that are not in their ordinary state, by name. The list
 // stays equal for as long as no state changes.
 func (e *Engine) States(now int64) []wire.RuleState {
-	var states []wire.RuleState
 	rel := e.current.Load()
+	states := rel.tokenStates()
 	for _, r := range rel.limits {
 		if state, detail := e.stateOfLimit(r, now); state != "" {
 			states = append(states, wire.RuleState{Rule: r.name, State: state, Detail: detail})
@@ -36,10 +36,11 @@ func (e *Engine) States(now int64) []wire.RuleState {
 		}
 		r.shedder.Unlock()
 	}
-	slices.SortFunc(states, func(a, b wire.RuleState) int {
+	slices.SortStableFunc(states, func(a, b wire.RuleState) int {
 		return cmp.Or(cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Resource, b.Resource))
 	})
-	return states
+	// A rule has one state: that its tokens are not verified comes before how it counts.
+	return slices.CompactFunc(states, func(a, b wire.RuleState) bool { return a.Rule == b.Rule && a.Resource == b.Resource })
 }
 
 var outageDetails = map[rules.Outage]string{

@@ -71,6 +71,7 @@ type progress struct {
 	endpoint    *endpoint
 	upstream    upstreamSide  // nil before forward and after hangUp
 	upload      *upload       // nil unless the request's body streams
+	ahead       *aheadBody    // nil unless a rule has read the body
 	refusedBy   string        // a rule's name
 	cause       error         // of a failure, for the access log
 	answering   bool          // the final answer has begun, so no other can take its place
@@ -114,6 +115,7 @@ func (x *exchange) run(g *Gateway, from *peer) (whole bool) {
 				whole = x.fail(errInternal)
 			}
 		}
+		x.releaseBody()
 		g.accessLog.record(x)
 	}()
 	if problem := x.readTarget(); problem != nil {

@@ -69,6 +69,7 @@ const (
 	grpcInternal          = "13"
 	grpcUnavailable       = "14"
 	grpcDataLoss          = "15"
+	grpcUnauthenticated   = "16"
 )
 
 // outcome holds against a resource only what its upstream is to blame for.
@@ -124,6 +125,9 @@ func (x *exchange) refuse(r *engine.Refusal) bool {
 	code := grpcResourceExhausted
 	if r.Kind == rules.KindAccess {
 		code = grpcPermissionDenied
+	}
+	if r.Status == http.StatusUnauthorized {
+		code = grpcUnauthenticated
 	}
 	return x.answerLocally(r.Status, r.Body, code, r.Message)
 }

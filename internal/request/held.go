@@ -1,0 +1,133 @@
+package request
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"sync/atomic"
+	"time"
+)
+
+// The bounds on bodies that are read for a rule.
+const (
+	MaxBody    = 1 << 20 // as nginx's default
+	BodyWithin = 10 * time.Second
+
+	// heldMemory is for all the bodies in the process. Small ones have a reserve, so that large ones cannot lock out logins.
+	heldMemory   = 128 << 20
+	smallReserve = 64 << 20
+	smallBody    = 16 << 10
+	// firstBuffer is all that a client gets for merely announcing a body.
+	firstBuffer = 1 << 10
+)
+
+// Unreadable says why a body, or a field in it, cannot be read. Its message is safe to show anyone.
+type Unreadable struct {
+	Status  int
+	Message string
+}
+
+func (u *Unreadable) Error() string { return u.Message }
+
+var (
+	errBodyTooLarge = &Unreadable{http.StatusRequestEntityTooLarge, "The request's body is over 1 MiB."}
+	errBodySlow     = &Unreadable{http.StatusRequestTimeout, "The request's body did not arrive in time."}
+	errBodyBroken   = &Unreadable{http.StatusBadRequest, "The request's body is cut short or malformed."}
+	errNoRoom       = &Unreadable{http.StatusServiceUnavailable, "Too many request bodies are being read. Try again later."}
+)
+
+var heldBytes atomic.Int64
+
+// Held reads a body ahead, and then gives all of it to its own reader as if it had not. It must be released.
+type Held struct {
+	source  io.Reader
+	rest    []byte // read from source, and not yet by Read
+	ended   error  // what source said after that
+	problem *Unreadable
+	charged atomic.Int64 // to heldBytes
+}
+
+// Hold reads source to its end, within the bounds. length is negative if it is not known.
+// It looks at the time between reads; to break off one that waits is up to source.
+func Hold(source io.Reader, length int64) *Held {
+	h := &Held{source: source}
+	h.problem = h.fill(length)
+	return h
+}
+
+func (h *Held) fill(length int64) *Unreadable {
+	if length > MaxBody {
+		return errBodyTooLarge
+	}
+	deadline := time.Now().Add(BodyWithin)
+	for h.ended == nil {
+		switch {
+		case len(h.rest) > MaxBody:
+			return errBodyTooLarge
+		case time.Now().After(deadline):
+			return errBodySlow
+		case len(h.rest) == cap(h.rest) && !h.grow(int(length)):
+			return errNoRoom
+		}
+		var n int
+		n, h.ended = h.source.Read(h.rest[len(h.rest):cap(h.rest)])
+		h.rest = h.rest[:len(h.rest)+n]
+	}
+	_, isOverLimit := errors.AsType[*http.MaxBytesError](h.ended)
+	switch {
+	case len(h.rest) > MaxBody || isOverLimit:
+		return errBodyTooLarge
+	case errors.Is(h.ended, io.EOF) && len(h.rest) == 0 && length > 0: // some other code has taken it
+		return errBodyBroken
+	case errors.Is(h.ended, io.EOF):
+		return nil
+	case errors.Is(h.ended, os.ErrDeadlineExceeded):
+		return errBodySlow
+	}
+	return errBodyBroken
+}
+
+// grow doubles the buffer, if the process has room.
+func (h *Held) grow(expected int) bool {
+	if expected < cap(h.rest) || expected <= 0 {
+		expected = MaxBody
+	}
+	size := min(max(2*cap(h.rest), firstBuffer), expected+1) // the last byte leaves room to learn of the end
+	room := int64(heldMemory)
+	if size <= smallBody {
+		room += smallReserve
+	}
+	more := int64(size - cap(h.rest))
+	total := heldBytes.Add(more)
+	if total > room {
+		heldBytes.Add(-more)
+		return false
+	}
+	h.charged.Add(more)
+	h.rest = append(make([]byte, 0, size), h.rest...)
+	return true
+}
+
+// Bytes returns the whole body, until the first Read.
+func (h *Held) Bytes() ([]byte, *Unreadable) { return h.rest, h.problem }
+
+// Buffered is how much Read can give at once.
+func (h *Held) Buffered() int { return len(h.rest) }
+
+func (h *Held) Read(p []byte) (int, error) {
+	if len(h.rest) == 0 && h.ended == nil {
+		return h.source.Read(p)
+	}
+	n := copy(p, h.rest)
+	h.rest = h.rest[n:]
+	if len(h.rest) > 0 {
+		return n, nil
+	}
+	h.rest = nil
+	h.Release() // now, as the answer may take far longer
+	return n, h.ended
+}
+
+// Release gives the body's memory back to others. It may be called again, and during a Read.
+func (h *Held) Release() { heldBytes.Add(-h.charged.Swap(0)) }
