@@ -41,6 +41,8 @@ type Config struct {
 	Trust string
 	// RuleFile is watched and enforced in place of the console's releases.
 	RuleFile string
+	// FallbackRuleFile is enforced while there is no snapshot and no release has arrived.
+	FallbackRuleFile string
 	// DataDir keeps the last release, what limits have counted, and the instance's name.
 	// Instances may share one. The default is in the user's cache folder, but a service
 	// with a RuleFile and neither Console nor Address has none.
@@ -58,20 +60,20 @@ type Config struct {
 }
 
 // FromEnv returns app's Config from the variables that the gateway reads too:
-// SLUICE_CONSOLE, SLUICE_TOKEN, SLUICE_TRUST, SLUICE_RULES, SLUICE_JWT_SECRET,
-// SLUICE_DATA, SLUICE_LABEL
-// and SLUICE_TRUSTED_PROXIES.
+// SLUICE_CONSOLE, SLUICE_TOKEN, SLUICE_TRUST, SLUICE_RULES, SLUICE_FALLBACK_RULES,
+// SLUICE_JWT_SECRET, SLUICE_DATA, SLUICE_LABEL and SLUICE_TRUSTED_PROXIES.
 func FromEnv(app string) Config {
 	return Config{
-		App:            app,
-		Console:        os.Getenv("SLUICE_CONSOLE"),
-		Token:          os.Getenv("SLUICE_TOKEN"),
-		Trust:          os.Getenv("SLUICE_TRUST"),
-		RuleFile:       os.Getenv("SLUICE_RULES"),
-		DataDir:        os.Getenv("SLUICE_DATA"),
-		Labels:         wire.SplitLabels(os.Getenv("SLUICE_LABEL")),
-		JWTSecret:      os.Getenv("SLUICE_JWT_SECRET"),
-		TrustedProxies: strings.Fields(strings.ReplaceAll(os.Getenv("SLUICE_TRUSTED_PROXIES"), ",", " ")),
+		App:              app,
+		Console:          os.Getenv("SLUICE_CONSOLE"),
+		Token:            os.Getenv("SLUICE_TOKEN"),
+		Trust:            os.Getenv("SLUICE_TRUST"),
+		RuleFile:         os.Getenv("SLUICE_RULES"),
+		FallbackRuleFile: os.Getenv("SLUICE_FALLBACK_RULES"),
+		DataDir:          os.Getenv("SLUICE_DATA"),
+		Labels:           wire.SplitLabels(os.Getenv("SLUICE_LABEL")),
+		JWTSecret:        os.Getenv("SLUICE_JWT_SECRET"),
+		TrustedProxies:   strings.Fields(strings.ReplaceAll(os.Getenv("SLUICE_TRUSTED_PROXIES"), ",", " ")),
 	}
 }
 
@@ -100,7 +102,7 @@ func New(cfg Config, extensions ...Extension) (*Guard, error) {
 	g.agent, err = agent.Start(agent.Config{
 		App: cfg.App, Kind: agent.Service, Address: cfg.Address, Labels: maps.Clone(cfg.Labels),
 		Console: cfg.Console, Token: cfg.Token, Trust: cfg.Trust, RuleFile: cfg.RuleFile, DataDir: cfg.DataDir,
-		Engine: g.engine, Enforce: g.enforce, JWTSecret: cfg.JWTSecret, Log: log,
+		FallbackFile: cfg.FallbackRuleFile, Engine: g.engine, Enforce: g.enforce, JWTSecret: cfg.JWTSecret, Log: log,
 	}, extensions...)
 	if err != nil {
 		return nil, fmt.Errorf("guard: %w", err)

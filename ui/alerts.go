@@ -49,6 +49,7 @@ func conditionName(ctx context.Context, c record.Condition) string {
 		record.BreakerOpen: t(ctx, "A breaker is open"), record.LimitDegraded: t(ctx, "A limit is degraded"),
 		record.InstanceLost: t(ctx, "An instance is lost"), record.InstanceLagging: t(ctx, "An instance lags"),
 		record.DeliveryFailing: t(ctx, "A delivery is failing"), record.RulesDrifted: t(ctx, "Rules were edited in Nacos"),
+		record.RedisDiffers: t(ctx, "Instances use different Redis servers"),
 	}[c]
 }
 
@@ -96,13 +97,14 @@ func conditionLink(app string, c record.Condition) string {
 	return AppLink(app, map[record.Condition]string{
 		record.BreakerOpen: "instances", record.LimitDegraded: "instances", record.InstanceLost: "instances",
 		record.InstanceLagging: "instances", record.DeliveryFailing: "history", record.RulesDrifted: "sentinel",
-		record.NoInstance: "instances",
+		record.NoInstance: "instances", record.RedisDiffers: "instances",
 	}[c])
 }
 
 func channelKindName(ctx context.Context, k record.ChannelKind) string {
 	return cmp.Or(map[record.ChannelKind]string{
 		record.Slack: "Slack", record.DingTalk: t(ctx, "DingTalk"), record.Feishu: t(ctx, "Feishu or Lark"), record.WeCom: t(ctx, "WeCom"),
+		record.Alertmanager: "Alertmanager",
 	}[k], "Webhook")
 }
 

@@ -24,7 +24,7 @@ func (s *Server) setArchived(archived bool) apiHandler[api.OfApp, api.Reason, ap
 
 func (s *Server) listInstances(r *http.Request, actor record.Actor, p api.OfApp, _ api.None) (api.InstanceList, error) {
 	instances, err := s.Insight.Instances(r.Context(), actor, p.App)
-	return api.InstanceList{Instances: instances}, err
+	return api.InstanceList{Instances: instances, RedisMismatch: record.RedisMismatch(instances)}, err
 }
 
 func (s *Server) getSigningKey(*http.Request, record.Actor, api.None, api.None) (api.SigningKey, error) {

@@ -49,7 +49,7 @@ type AlertFlags struct {
 
 type setAlertCommand struct {
 	AlertFlags
-	Condition   record.Condition `placeholder:"WHAT" help:"block-count, block-ratio, error-ratio, latency, breaker-open, degraded, no-instance, instance-lost, instance-lagging, delivery-failing or drift."`
+	Condition   record.Condition `placeholder:"WHAT" help:"block-count, block-ratio, error-ratio, latency, breaker-open, degraded, no-instance, instance-lost, instance-lagging, delivery-failing, drift or redis-differs."`
 	Threshold   *float64         `placeholder:"N" help:"Fire above this count of refusals, this ratio (0.05 is 5%), or this p99 latency in ms."`
 	Window      *rules.Duration  `placeholder:"DURATION" help:"Over which requests are counted; 1m at first."`
 	MinRequests *int64           `placeholder:"N" help:"The fewest requests to take a ratio or latency of; 20 at first."`
@@ -140,10 +140,10 @@ func (c *listChannelsCommand) Run(ctx context.Context, console *client.Client) e
 
 type setChannelCommand struct {
 	Name          string             `arg:"" help:"The channel."`
-	Kind          record.ChannelKind `placeholder:"KIND" help:"webhook, slack, dingtalk, feishu or wecom."`
+	Kind          record.ChannelKind `placeholder:"KIND" help:"webhook, slack, dingtalk, feishu, wecom or alertmanager."`
 	Language      string             `placeholder:"LANG" help:"Of its messages: en or zh."`
 	ChannelURL    string             `name:"channel-url" placeholder:"URL" help:"Where to post. Prefer the variable, as others can read a command line."`
-	ChannelSecret *string            `placeholder:"TEXT" help:"What to sign with; empty to stop signing. Prefer the variable."`
+	ChannelSecret *string            `placeholder:"TEXT" help:"What to sign with, or an Alertmanager's bearer token; empty for none. Prefer the variable."`
 }
 
 func (c *setChannelCommand) Run(ctx context.Context, console *client.Client) error {

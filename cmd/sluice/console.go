@@ -56,6 +56,7 @@ type consoleCommand struct {
 	Database string `required:"" placeholder:"URL" help:"PostgreSQL to keep everything in, such as postgres://sluice@db/sluice."`
 
 	ConsoleFlags
+	ShutdownFlags
 }
 
 func (c *consoleCommand) Run(ctx context.Context) error {
@@ -67,16 +68,21 @@ func (c *consoleCommand) Run(ctx context.Context) error {
 	if err := console.announce(ctx, c.PasswordLink); err != nil {
 		return err
 	}
-	return console.wait(ctx)
+	if err := console.wait(ctx); err != nil {
+		return err
+	}
+	time.Sleep(time.Until(console.departure.begin(ctx, c.ShutdownFlags)))
+	return nil
 }
 
 // startedConsole is serving until it is closed.
 type startedConsole struct {
 	web.Server
-	http     *http.Server
-	url      string
-	failed   chan error
-	cleanups []func()
+	http      *http.Server
+	url       string
+	failed    chan error
+	cleanups  []func()
+	departure departure
 }
 
 func (f *ConsoleFlags) start(ctx context.Context, database string) (_ *startedConsole, err error) {
@@ -140,9 +146,10 @@ func (f *ConsoleFlags) start(ctx context.Context, database string) (_ *startedCo
 		workers.Go(func() { delivery.New(c.Control, db, nacos).Run(running) })
 	}
 	workers.Go(func() { c.Alerts.Run(running) })
+	workers.Go(func() { c.Insight.WatchRedis(running) })
 	workers.Go(func() { c.Java.Run(running) })
 	c.http = &http.Server{
-		Handler: c.Router(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler: c.departure.watch(c.Router()), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		BaseContext: func(net.Listener) context.Context { return running },
 		ErrorLog:    slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}

@@ -52,6 +52,7 @@ func (c *gatewayCommand) start() (*instance, error) {
 			return err
 		}
 		in.serve = proxy.Serve
+		in.retire = proxy.Retire
 		if err := in.join(agent.Config{
 			App: c.App, Kind: agent.Gateway, Token: c.Token, RuleFile: c.Rules, Engine: options.Engine, Enforce: proxy.Apply,
 		}); err != nil {

@@ -39,6 +39,9 @@ type InstanceFlags struct {
 	Label     []string `placeholder:"NAME=VALUE" help:"What a canary can choose the instance by, such as zone=a. Repeat it, or part several with commas."`
 	JWTSecret string   `name:"jwt-secret" placeholder:"SECRET" help:"Secret of at least 32 bytes that verifies HS256 tokens, for keys such as jwt:sub."`
 
+	FallbackRules string `placeholder:"FILE" help:"Rule file to enforce while there is no snapshot and no release has arrived."`
+
+	ShutdownFlags
 	NacosFlags
 }
 
@@ -50,6 +53,10 @@ type instance struct {
 	serve    func(context.Context, net.Listener) error
 	agents   []*agent.Agent
 	cleanups []func()
+
+	departure departure
+	// retire, unless nil, makes the server ask its clients to take their next request elsewhere.
+	retire func()
 }
 
 // open listens on address, and leaves it to equip to set serve and to join the apps.
@@ -81,12 +88,16 @@ func (f InstanceFlags) open(address string, equip func(*instance) error) (_ *ins
 // join starts an agent for each app, adding what the flags say. Agents start and
 // stop side by side, as each may wait a moment for Redis or the console.
 func (in *instance) join(apps ...agent.Config) error {
+	if in.flags.FallbackRules != "" && len(apps) > 1 {
+		return errors.New("--fallback-rules holds the rules of one app, so give one --app")
+	}
 	in.agents = make([]*agent.Agent, len(apps))
 	var starting errgroup.Group
 	for i, app := range apps {
 		app.Address, app.Console, app.Trust, app.DataDir = in.Addr(), in.flags.Console, in.flags.Trust, in.flags.Data
 		app.Labels = wire.SplitLabels(strings.Join(in.flags.Label, ","))
 		app.JWTSecret = in.flags.JWTSecret
+		app.FallbackFile = in.flags.FallbackRules
 		if in.nacos != nil {
 			app.Nacos = in.nacos
 		}
@@ -112,7 +123,8 @@ func (in *instance) serveAdmin() error {
 	if err != nil {
 		return err
 	}
-	server := &http.Server{Handler: admin.Handler(in.agents...), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	handler := in.departure.watch(admin.Handler(in.agents...))
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, net.ErrClosed) {
 			slog.Error("the admin listener failed", "error", err)
@@ -125,19 +137,32 @@ func (in *instance) serveAdmin() error {
 // Addr is the address that the instance listens on.
 func (in *instance) Addr() string { return in.listener.Addr().String() }
 
-// run serves until ctx ends. It then stops being ready, lets requests finish,
-// and reports their counts, in that order.
+// run serves until ctx ends. It then stops being ready, waits for its load balancer,
+// closes its port, lets requests finish, and reports their counts, in that order.
 func (in *instance) run(ctx context.Context) error {
 	defer in.close()
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	defer context.AfterFunc(ctx, func() {
-		for _, a := range in.agents {
-			a.Drain()
-		}
+		in.depart(ctx)
 		stop()
 	})()
 	return in.serve(serving, in.listener)
+}
+
+// depart returns when the port may close.
+func (in *instance) depart(ctx context.Context) {
+	closeAt := in.departure.begin(ctx, in.flags.ShutdownFlags)
+	for _, a := range in.agents {
+		a.Withdraw()
+	}
+	if in.retire != nil {
+		in.retire()
+	}
+	time.Sleep(time.Until(closeAt))
+	for _, a := range in.agents {
+		a.Drain()
+	}
 }
 
 func (in *instance) close() {

@@ -20,7 +20,8 @@ func Connect(url string) guard.Extension {
 	var stop func()
 	return guard.Extension{
 		Configure: func(instance *agent.Config) (err error) {
-			if stop, err = ledger.Attach(instance.Engine, url, instance.App); err != nil {
+			instance.RedisInUse, stop, err = ledger.AttachMarked(instance.Engine, url, instance.App)
+			if err != nil {
 				return fmt.Errorf("the Redis URL: %w", err)
 			}
 			return nil

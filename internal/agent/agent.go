@@ -51,6 +51,10 @@ type Config struct {
 	Trust    string // if set, the only signing key that is accepted
 	RuleFile string // if set, the only source of rules
 	DataDir  string
+	// FallbackFile has the rules to enforce while there is no release.
+	FallbackFile string
+	// RedisInUse is nil without Redis.
+	RedisInUse func() wire.RedisInUse
 
 	JWTSecret string // verifies tokens that no JWKS does
 
@@ -88,9 +92,10 @@ type Agent struct {
 	unsent    *unsentLog // nil without a console or a folder
 	connected atomic.Bool
 
-	serving    context.Context // ends at Drain
+	serving    context.Context // ends at Withdraw
 	drain      context.CancelFunc
 	registered sync.WaitGroup
+	closing    atomic.Bool
 	stop       func()
 }
 
@@ -117,7 +122,11 @@ func launch(cfg Config) (*Agent, error) {
 		}
 		a.current.key = key
 	}
-	jobs := []func(context.Context){a.keepCounting, a.keepUnsent, a.keepSampling}
+	fallBack, err := a.fallbackJob()
+	if err != nil {
+		return nil, err
+	}
+	jobs := []func(context.Context){fallBack, a.keepCounting, a.keepUnsent, a.keepSampling}
 	var noFolder error
 	if cfg.needsFolder() {
 		noFolder = a.claim()
@@ -251,7 +260,8 @@ func (a *Agent) run(jobs []func(context.Context)) context.Context {
 		reporting.Go(func() { a.keepUplink(uplinkCtx, leaving) })
 	}
 	a.stop = func() {
-		a.withdraw()
+		a.closing.Store(true)
+		a.Withdraw()
 		stopJobs()
 		working.Wait()
 		close(leaving)
@@ -274,19 +284,20 @@ func (a *Agent) ID() string { return a.hello.ID }
 // Connected says whether the uplink to the console is up.
 func (a *Agent) Connected() bool { return a.connected.Load() }
 
-// Drain makes the instance not ready and withdraws any registration, while its
-// rules and counts carry on. It also saves what is spent: once the port has
+// Drain withdraws the instance, and saves what is spent: once the port has
 // closed, the next process can start, and will not wait for this one to end.
 func (a *Agent) Drain() {
-	wasServing := a.serving.Err() == nil // after Close, the folder may be another's
-	a.withdraw()
-	if wasServing && a.spentIn != nil {
+	a.Withdraw()
+	if !a.closing.Load() && a.spentIn != nil { // after Close, the folder may be another's
 		a.saveSpent(0)
 	}
 }
 
-func (a *Agent) withdraw() {
+// Withdraw makes the instance not ready, ends any registration and tells the
+// console that it is stopping, while its rules and counts carry on.
+func (a *Agent) Withdraw() {
 	a.drain()
+	wake(a.changed)
 	a.registered.Wait()
 }
 

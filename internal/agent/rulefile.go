@@ -16,25 +16,33 @@ import (
 // as in a ConfigMap, and network mounts.
 const filePoll = 100 * time.Millisecond
 
-func (a *Agent) loadFile() error {
-	file, err := os.Open(a.cfg.RuleFile)
+func readRuleFile(path string) (*rules.Set, error) {
+	file, err := os.Open(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	text, err := io.ReadAll(io.LimitReader(file, rules.MaxFileSize+1)) // enough for Parse to refuse
 	err = errors.Join(err, file.Close())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// A shell's > empties the file long before the command has written it.
 	if len(bytes.TrimSpace(text)) == 0 {
-		return fmt.Errorf("%s is empty; for no rules, write {}", a.cfg.RuleFile)
+		return nil, fmt.Errorf("%s is empty; for no rules, write {}", path)
 	}
 	set, err := rules.Parse(text)
-	if err == nil {
-		err = a.cfg.Enforce(set)
-	}
 	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return set, nil
+}
+
+func (a *Agent) loadFile() error {
+	set, err := readRuleFile(a.cfg.RuleFile)
+	if err != nil {
+		return err
+	}
+	if err := a.cfg.Enforce(set); err != nil {
 		return fmt.Errorf("%s: %w", a.cfg.RuleFile, err)
 	}
 	a.setLive(&release{rules: set, source: fromFile})

@@ -68,7 +68,7 @@ func (a *Agent) keepSaved(ctx context.Context) {
 
 func (a *Agent) save() error {
 	now := a.state()
-	if now.live == nil {
+	if now.live == nil || now.onFallback() {
 		return a.saveKey(now.key)
 	}
 	if now.live == now.saved {

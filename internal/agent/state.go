@@ -99,6 +99,7 @@ func (a *Agent) Status() wire.Status {
 	now := a.state()
 	status := wire.Status{Error: now.explain(append(ruleSources, problemTokens, problemDisk)...), Rules: a.cfg.Engine.States(engine.Now())}
 	status.Side = a.side(now.live)
+	status.Placement = a.placement()
 	if now.live != nil {
 		status.Source = now.live.source
 	}

@@ -25,6 +25,8 @@ type Archival struct {
 // InstanceList is an app's instances that were seen lately.
 type InstanceList struct {
 	Instances []record.Instance `json:"instances"`
+
+	RedisMismatch string `json:"redisMismatch,omitempty" doc:"Their Redis servers, if they differ."`
 }
 
 // SigningKey is the public key that instances check releases against.

@@ -96,10 +96,11 @@ type Welcome struct {
 type Status struct {
 	Version int64  `json:"version"` // in force and synced to disk; 0 if none
 	Seq     int64  `json:"seq"`
-	Source  string `json:"source,omitempty"` // console, nacos, snapshot or file
+	Source  string `json:"source,omitempty"` // console, nacos, snapshot, file or fallback
 	Error   string `json:"error,omitempty"`  // why a newer release is not applied
 	// Rules lists only the rules that are not in their ordinary state.
 	Rules []RuleState `json:"rules,omitempty"`
+	Placement
 	Side
 }
 

@@ -30,22 +30,25 @@ func Handler(agents ...*agent.Agent) http.Handler {
 	mux := http.NewServeMux()
 	// With the most series that there can be, each scrape by itself would take tens of megabytes.
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{CoalesceGather: true}))
-	mux.Handle("GET /healthz", probe(func() error { return nil }))
-	mux.Handle("GET /readyz", probe(func() (err error) {
-		for _, a := range agents {
-			err = errors.Join(err, a.Ready())
-		}
-		return err
-	}))
+	mux.Handle("GET /healthz", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") }))
+	mux.Handle("GET /readyz", readiness(agents))
 	return mux
 }
 
-func probe(check func() error) http.HandlerFunc {
+func readiness(agents []*agent.Agent) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
-		if err := check(); err != nil {
+		var err error
+		answer := "ok"
+		for _, a := range agents {
+			err = errors.Join(err, a.Ready())
+			if a.OnFallback() {
+				answer = "ok, on fallback rules"
+			}
+		}
+		if err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
-		_, _ = fmt.Fprintln(w, "ok")
+		_, _ = fmt.Fprintln(w, answer)
 	}
 }

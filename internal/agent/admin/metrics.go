@@ -35,6 +35,7 @@ var (
 	versionDesc  = describe("applied_version", "The release in force; 0 with none, or with a rule file.")
 	problemDesc  = describe("release_problem", "1 while a release or an edit is ignored, or cannot be saved.")
 	readyDesc    = describe("ready", "1 while rules are in force and the instance is not stopping.")
+	fallbackDesc = describe("fallback_rules", "1 while the fallback rules are in force.")
 	linkDesc     = describe("console_connected", "1 while the link to the console is up.")
 )
 
@@ -122,7 +123,7 @@ func (m *Metrics) follow(set *rules.Set) {
 func (*Metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		requestsDesc, errorsDesc, latencyDesc, refusalsDesc, ruleDesc, breakerDesc,
-		stateDesc, foundDesc, versionDesc, problemDesc, readyDesc, linkDesc,
+		stateDesc, foundDesc, versionDesc, problemDesc, readyDesc, fallbackDesc, linkDesc,
 	} {
 		out <- desc
 	}
@@ -183,6 +184,7 @@ func (m *Metrics) collectState(out chan<- prometheus.Metric) {
 	gauge(versionDesc, float64(m.agent.Version()))
 	gauge(problemDesc, oneIf(status.Error != ""))
 	gauge(readyDesc, oneIf(m.agent.Ready() == nil))
+	gauge(fallbackDesc, oneIf(m.agent.OnFallback()))
 	gauge(linkDesc, oneIf(m.agent.Connected()))
 
 	breakers, others := map[string]float64{}, map[[2]string]bool{}

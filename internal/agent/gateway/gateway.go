@@ -84,6 +84,7 @@ type Gateway struct {
 	accessLog   *accessLog
 	files       *upstreamFiles
 	loaded      atomic.Bool
+	retired     atomic.Bool  // connections are not kept alive
 	runningOn   atomic.Int64 // calls whose clients have left
 
 	// serving ends when the drain begins, and patient when the drain's time is up.
@@ -150,6 +151,10 @@ func (g *Gateway) Apply(set *rules.Set) error {
 	g.loaded.Store(true)
 	return nil
 }
+
+// Retire ends each HTTP/1 connection with its next answer. Its client then connects again, through its load
+// balancer, and is not sending on it when the port closes. HTTP/2 has a way to close that loses no request.
+func (g *Gateway) Retire() { g.retired.Store(true) }
 
 func (g *Gateway) closeIdle() {
 	g.mu.Lock()

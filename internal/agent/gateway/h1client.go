@@ -234,7 +234,7 @@ func (c *h1Client) answer(res *responseMessage) error {
 	if c.hasUnreadBody() && !c.canDiscardBody() {
 		c.keepAlive = false
 	}
-	c.keepAlive = c.keepAlive && res.upgrade == "" && !c.draining.Load()
+	c.keepAlive = c.keepAlive && res.upgrade == "" && !c.retired.Load()
 	switch {
 	case res.upgrade != "":
 		buf = appendUpgrade(buf, res.upgrade)

@@ -138,6 +138,7 @@ func (s *server) eachConn(do func(*clientConn)) {
 func (s *server) endStreams() { s.streams.Lock() }
 
 func (s *server) drain() {
+	s.Retire()
 	s.draining.Store(true)
 	s.stopServing()
 	ctx, cancel := context.WithTimeout(context.Background(), s.opts.DrainTimeout)

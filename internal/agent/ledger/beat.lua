@@ -19,7 +19,15 @@ offset = offset - math.max(math.min(offset, fade), -fade)
 redis.call('SET', KEYS[2], cmsgpack.pack(offset, now), 'PX', 10000)
 
 redis.call('ZADD', KEYS[1], 'NX', whole(-now), '')
-redis.call('ZADD', KEYS[1], whole(now), nextText())
+local instance = nextText()
+redis.call('ZADD', KEYS[1], whole(now), instance)
 redis.call('ZREMRANGEBYSCORE', KEYS[1], 0, whole(now - 5e6))
 redis.call('PEXPIRE', KEYS[1], 10000)
-return {redis.call('ZCARD', KEYS[1]) - 1, -redis.call('ZSCORE', KEYS[1], ''), now, offset}
+
+-- KEYS[3] names one of the live instances, which marks this data: a copy that goes its own way comes to name another.
+local marker = redis.call('GET', KEYS[3])
+if not marker or not redis.call('ZSCORE', KEYS[1], marker) then marker = instance end
+redis.call('SET', KEYS[3], marker, 'PX', 10000)
+local mark = tonumber(string.sub(redis.sha1hex(marker), 1, 7), 16)
+
+return {redis.call('ZCARD', KEYS[1]) - 1, -redis.call('ZSCORE', KEYS[1], ''), now, offset, mark}

@@ -11,11 +11,13 @@ import (
 	"fmt"
 	"net/url"
 	"strconv"
+	"time"
 
 	"github.com/redis/rueidis"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/limit"
+	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 var (
@@ -49,12 +51,19 @@ var scripts = map[limit.Algorithm]struct {
 // Attach makes e hold app's cluster limits on the Redis at rawURL, until stop is
 // called. It fails only on a URL that it cannot use: a Redis that is away is tried again.
 func Attach(e *engine.Engine, rawURL, app string) (stop func(), err error) {
+	_, stop, err = AttachMarked(e, rawURL, app)
+	return stop, err
+}
+
+// AttachMarked is Attach, and also gives a way to ask which Redis is in use.
+func AttachMarked(e *engine.Engine, rawURL, app string) (inUse func() wire.RedisInUse, stop func(), err error) {
 	l, err := newLedger(rawURL, app)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	inUse = func() wire.RedisInUse { return l.mark.inUse(time.Now()) }
 	detach := e.UseLedger(l)
-	return func() {
+	return inUse, func() {
 		detach()
 		l.close()
 	}, nil
@@ -66,6 +75,7 @@ type ledger struct {
 	prefix   string
 	instance string
 	clock    *clock
+	mark     *mark
 }
 
 func newLedger(rawURL, app string) (*ledger, error) {
@@ -73,18 +83,19 @@ func newLedger(rawURL, app string) (*ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &ledger{connect(options), "sluice:" + url.QueryEscape(app), rand.Text(), newClock()}, nil
+	return &ledger{connect(options), "sluice:" + url.QueryEscape(app), rand.Text(), newClock(), newMark(options)}, nil
 }
 
 // Beat implements engine.Ledger.
 func (l *ledger) Beat(ctx context.Context) (peers int, born int64, err error) {
-	// The braces put the clock on the same node of a Redis Cluster.
-	keys, sent := []string{l.prefix, "sluice:{" + l.prefix + "}:clock"}, l.clock.own()
+	// The braces put the clock and the mark on the same node of a Redis Cluster.
+	keys, sent := []string{l.prefix, "sluice:{" + l.prefix + "}:clock", "sluice:{" + l.prefix + "}:mark"}, l.clock.own()
 	reply, err := l.run(ctx, beatScript, keys, append(l.clock.args(), l.instance))
 	if err != nil {
 		return 0, 0, err
 	}
 	l.clock.set(reply[2], reply[3], sent)
+	l.mark.note(reply[4], time.Now())
 	return int(reply[0]), reply[1], nil
 }
 

@@ -119,6 +119,8 @@ func (c *Client) Audit(ctx context.Context, f record.AuditFilter) ([]record.Audi
 type Status struct {
 	Release   record.Release    `json:"release,omitzero"`
 	Instances []record.Instance `json:"instances"`
+
+	RedisMismatch string `json:"redisMismatch,omitempty"`
 }
 
 // Status says how an app stands now.
@@ -128,7 +130,7 @@ func (c *Client) Status(ctx context.Context, app string) (Status, error) {
 		return Status{}, err
 	}
 	answer, err := get(ctx, c, api.ListInstances, api.OfApp{App: app})
-	status := Status{Instances: answer.Instances}
+	status := Status{Instances: answer.Instances, RedisMismatch: answer.RedisMismatch}
 	if len(releases) > 0 {
 		status.Release = releases[0]
 	}

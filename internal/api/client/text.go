@@ -127,6 +127,9 @@ func StatusText(s Status) string {
 	if r := s.Release; r.Version > 0 {
 		head = fmt.Sprintf("version %d, by %s at %s: %s\n%s\n", r.Version, line(r.Actor), cell(r.Time), line(r.Reason), DeliveryText(r.Delivery))
 	}
+	if s.RedisMismatch != "" {
+		head += "warning: " + line(record.RedisWarning(s.RedisMismatch)) + "\n"
+	}
 	if len(s.Instances) == 0 {
 		return head
 	}

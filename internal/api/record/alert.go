@@ -35,10 +35,13 @@ const (
 	InstanceLagging Condition = "instance-lagging"
 	DeliveryFailing Condition = "delivery-failing"
 	RulesDrifted    Condition = "drift"
+	RedisDiffers    Condition = "redis-differs"
 )
 
 // TroubleConditions are those that hold or not, with no threshold.
-var TroubleConditions = []Condition{BreakerOpen, LimitDegraded, NoInstance, InstanceLost, InstanceLagging, DeliveryFailing, RulesDrifted}
+var TroubleConditions = []Condition{
+	BreakerOpen, LimitDegraded, NoInstance, InstanceLost, InstanceLagging, DeliveryFailing, RulesDrifted, RedisDiffers,
+}
 
 // Conditions lists them all.
 var Conditions = append([]Condition{BlockCount, BlockRatio, ErrorRatio, Latency}, TroubleConditions...)
@@ -178,10 +181,12 @@ const (
 	DingTalk ChannelKind = "dingtalk"
 	Feishu   ChannelKind = "feishu"
 	WeCom    ChannelKind = "wecom"
+
+	Alertmanager ChannelKind = "alertmanager"
 )
 
 // ChannelKinds lists them all.
-var ChannelKinds = []ChannelKind{Webhook, Slack, DingTalk, Feishu, WeCom}
+var ChannelKinds = []ChannelKind{Webhook, Slack, DingTalk, Feishu, WeCom, Alertmanager}
 
 // Channel is where alerts go. It holds no secret.
 type Channel struct {

@@ -24,6 +24,8 @@ type AppStatus struct {
 	App
 	Release Release `json:"release,omitzero"`
 	Rate    Rate    `json:"perSecond"`
+
+	RedisMismatch string `json:"redisMismatch,omitempty" doc:"Its instances' Redis servers, if they differ."`
 }
 
 // Release describes one version of an app's rules.
@@ -93,5 +95,6 @@ type Instance struct {
 	LastSeen  time.Time `json:"lastSeen"`
 	// ClockSkew is how many seconds its clock is ahead of the console's.
 	ClockSkew int64 `json:"clockSkewSeconds,omitempty"`
+	Replaced  bool  `json:"replaced,omitempty" doc:"It is a pod that fell silent, and a new one has come since."`
 	wire.Status
 }

@@ -119,7 +119,7 @@ func (s *Service) addTroubles(ctx context.Context, o *record.Overview, shown map
 	if err != nil {
 		return err
 	}
-	all := ruleTroubles(instances)
+	all := append(ruleTroubles(instances), redisTroubles(instances)...)
 	for _, drift := range drifts {
 		all = append(all, record.Trouble{App: drift.App, Condition: record.RulesDrifted, Subject: drift.DataID, Since: drift.Since})
 	}

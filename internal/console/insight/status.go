@@ -35,6 +35,7 @@ func (s *Service) Apps(ctx context.Context, actor record.Actor) ([]record.AppSta
 	statuses := make([]record.AppStatus, len(apps))
 	for i, app := range apps {
 		statuses[i] = record.AppStatus{App: app, Release: live[app.Name], Rate: rates[app.ID][record.Series{Kind: record.TotalSeries}]}
+		statuses[i].RedisMismatch = record.RedisMismatch(byApp[app.Name])
 		if app.Version > 0 {
 			s.trace(&statuses[i].Release, byApp[app.Name])
 		}
@@ -54,6 +55,7 @@ func (s *Service) Status(ctx context.Context, actor record.Actor, name string) (
 		status.Release, err = s.store.Release(ctx, app.ID, app.Version)
 		s.trace(&status.Release, instances)
 	}
+	status.RedisMismatch = record.RedisMismatch(instances)
 	return status, alarms(instances), err
 }
 

@@ -39,7 +39,7 @@ func (s *Store) SetStatus(ctx context.Context, boot Boot, status wire.Status) er
 
 // Instances returns the instances seen lately, of one app or, for 0, of all.
 func (s *Store) Instances(ctx context.Context, appID int64) ([]record.Instance, error) {
-	return collect(ctx, s.pool, func(i *record.Instance) []any {
+	instances, err := collect(ctx, s.pool, func(i *record.Instance) []any {
 		return []any{
 			&i.App, &i.ID, &i.Kind, &i.Host, &i.Address, &i.Presence, &i.Current, &i.Since, &i.LastSeen, &i.ClockSkew, &i.Status, &i.Connected,
 		}
@@ -48,6 +48,10 @@ func (s *Store) Instances(ctx context.Context, appID int64) ([]record.Instance, 
 			(SELECT connected_at FROM boots b WHERE (b.app_id, b.boot) = (i.app_id, i.boot))
 		FROM instances i JOIN apps a ON a.id = i.app_id
 		WHERE $1::bigint = 0 OR i.app_id = $1 ORDER BY a.name, presence, instance`, appID)
+	if err != nil {
+		return nil, err
+	}
+	return instances, s.excuseDepartures(ctx, appID, instances)
 }
 
 // LastHeard returns, by ID, the apps that have ever had an instance, and when one was last heard. That is zero after a day.

@@ -1,0 +1,60 @@
+package agent
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/rules"
+)
+
+func fallbackFile(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "fallback.yaml")
+	must(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func TestFallbackRulesAreNeverSavedAndNeverBeatARelease(t *testing.T) {
+	t.Parallel()
+	nacos := new(fakeNacos)
+	cfg := Config{Nacos: nacos, Trust: ours.key(), DataDir: t.TempDir(), FallbackFile: fallbackFile(t, "\uFEFF{}\r\n")}
+	first := start(t, cfg)
+	nacos.publish(stranger.seal(t, 9, 900))
+	eventually(t, "the fallback rules", first.OnFallback)
+	must(t, first.Ready())
+	if why := first.Status().Error; !strings.Contains(why, "not signed") {
+		t.Errorf("the cause is lost: %q", why)
+	}
+	first.Close()
+
+	second := start(t, cfg)
+	if why := second.Status().Error; why != "" {
+		t.Errorf("after a run on fallback rules: %s", why)
+	}
+	nacos.publish(ours.seal(t, 5, 500))
+	second.Close()
+
+	third := start(t, cfg)
+	third.fallBack(new(rules.Set))
+	if third.OnFallback() || third.Version() != 5 {
+		t.Errorf("it left its snapshot: %+v", third.Status())
+	}
+}
+
+func TestBadFallbackRulesStopEveryStart(t *testing.T) {
+	good := fallbackFile(t, "{}")
+	for want, cfg := range map[string]Config{
+		"is empty":         {FallbackFile: fallbackFile(t, "\n")},
+		"limts":            {FallbackFile: fallbackFile(t, "limts: []")},
+		"no such file":     {FallbackFile: good + ".gone"},
+		"with a rule file": {FallbackFile: good, RuleFile: good},
+	} {
+		cfg.App, cfg.DataDir, cfg.Engine = "shop", t.TempDir(), engine.New()
+		if _, err := Start(cfg); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
