@@ -124,13 +124,15 @@ func checkChannel(c store.Endpoint) error {
 	case !isChannelName(c.Name):
 		return fault.Field("name", "a channel's name is up to 60 letters, digits and . _ -")
 	case !known:
-		return fault.Field("kind", "the kind must be webhook, slack, dingtalk, feishu or wecom")
+		return fault.Field("kind", "the kind must be webhook, slack, dingtalk, feishu, wecom or alertmanager")
 	case c.Language != "en" && c.Language != chinese:
 		return fault.Field("language", "the language must be en or zh")
 	case err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" || len(c.URL) > maxURL:
 		return fault.Field("url", "give the whole URL, from https:// or http://, in at most %d bytes", maxURL)
-	case c.Secret != "" && !service.signs:
+	case c.Secret != "" && !service.takesSecret:
 		return fault.Field("secret", "%s signs nothing: its URL is its only secret", c.Kind)
+	case c.Kind == record.Alertmanager && c.Secret != "" && address.User != nil:
+		return fault.Field("secret", "give either a bearer token as the secret, or a user and password in the URL")
 	case !isShortText(c.Secret):
 		return fault.Field("secret", "a secret is one line of up to 500 characters")
 	}

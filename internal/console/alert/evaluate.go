@@ -29,6 +29,7 @@ const (
 // unknowable are the conditions that cannot be seen to end while no instance reports.
 var unknowable = []record.Condition{
 	record.ErrorRatio, record.Latency, record.BreakerOpen, record.LimitDegraded, record.InstanceLost, record.InstanceLagging,
+	record.RedisDiffers,
 }
 
 // Evaluate moves incidents on to now and queues their messages, unless another console has just done so.
@@ -67,6 +68,7 @@ func (s *Service) Evaluate(ctx context.Context, now time.Time) error {
 		}
 		step.blind = now.Sub(r.Resumed) < reconnectGrace
 		step.run(findings)
+		step.repeatFiring()
 		return nil
 	})
 }

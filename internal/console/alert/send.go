@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/store"
 )
 
@@ -88,11 +89,15 @@ func (s *Service) request(ctx context.Context, channel store.Endpoint, messages 
 		return nil, 0, err
 	}
 	var body []byte
-	if chat := services[channel.Kind].chat; chat != nil {
+	switch chat := services[channel.Kind].chat; {
+	case chat != nil:
 		var text string
 		text, n = s.chatText(messages, channel.Language)
 		body, err = json.Marshal(chat(r, text, channel.Secret, time.Now()))
-	} else {
+	case channel.Kind == record.Alertmanager:
+		n = 1
+		body, err = json.Marshal(alertmanagerMessage(r, s.worded(messages[0].Event, channel.Language), channel.Secret, time.Now()))
+	default:
 		n = 1
 		if body, err = json.Marshal(s.worded(messages[0].Event, channel.Language)); channel.Secret != "" {
 			signWebhook(r, body, channel.Secret, time.Now())

@@ -20,10 +20,10 @@ import (
 
 // A service is how one kind of channel is spoken to.
 type service struct {
-	signs bool
+	takesSecret bool
 	// rest is the pause after a message that keeps within the service's rate limit.
 	rest time.Duration
-	// chat gives the body that carries a text, signed if secret is not "". A webhook has none.
+	// chat gives the body that carries a text, signed if secret is not "". A webhook or an Alertmanager has none.
 	chat func(r *http.Request, text, secret string, now time.Time) object
 	// refusal reads an answer's body, and returns "" if the message was taken.
 	refusal func(status int, body []byte) string
@@ -62,11 +62,12 @@ const maxChatText = 2048
 
 // DingTalk and WeCom take 20 messages a minute, Feishu 100, and Slack one a second.
 var services = map[record.ChannelKind]service{
-	record.Webhook:  {signs: true, refusal: statusRefusal},
-	record.Slack:    {rest: time.Second, chat: slackMessage, refusal: slackRefusal},
-	record.DingTalk: {signs: true, rest: 3500 * time.Millisecond, chat: dingTalkMessage, refusal: codeRefusal, blames: dingTalkBlames},
-	record.Feishu:   {signs: true, rest: time.Second, chat: feishuMessage, refusal: codeRefusal, blames: feishuBlames},
-	record.WeCom:    {rest: 3500 * time.Millisecond, chat: textMessage, refusal: codeRefusal, blames: weComBlames},
+	record.Webhook:      {takesSecret: true, refusal: statusRefusal},
+	record.Alertmanager: {takesSecret: true, refusal: statusRefusal},
+	record.Slack:        {rest: time.Second, chat: slackMessage, refusal: slackRefusal},
+	record.DingTalk:     {takesSecret: true, rest: 3500 * time.Millisecond, chat: dingTalkMessage, refusal: codeRefusal, blames: dingTalkBlames},
+	record.Feishu:       {takesSecret: true, rest: time.Second, chat: feishuMessage, refusal: codeRefusal, blames: feishuBlames},
+	record.WeCom:        {rest: 3500 * time.Millisecond, chat: textMessage, refusal: codeRefusal, blames: weComBlames},
 }
 
 // Even in plain text, chats act on <@user>, <!channel>, <at>, <a href>, [text](url) and

@@ -45,6 +45,7 @@ var (
 	errorsPhrase   = phrase{"Failed in the last %[3]s: %.3[1]g%% (threshold %.3[2]g%%)", "最近 %[3]s 错误率 %.3[1]g%%（阈值 %.3[2]g%%）"}
 	latencyPhrase  = phrase{"p99 latency in the last %[3]s: %.1[1]f ms (threshold %[2]g ms)", "最近 %[3]s p99 延迟 %.1[1]f ms（阈值 %[2]g ms）"}
 	unservedPhrase = phrase{"No instance is connected", "没有已连接的实例"}
+	redisPhrase    = phrase{"Instances use different Redis servers", "实例使用了不同的 Redis 服务器"}
 	troublePhrases = map[record.Condition]phrase{
 		record.BreakerOpen:     {"Instances with the breaker open: %.0f", "%.0f 个实例已熔断"},
 		record.LimitDegraded:   {"Instances with the limit degraded: %.0f", "%.0f 个实例的限流已降级"},
@@ -142,6 +143,8 @@ func findingText(i record.Incident, language string) string {
 		return latencyPhrase.in(language, i.Value, i.Threshold, i.Window)
 	case record.NoInstance:
 		return unservedPhrase.in(language)
+	case record.RedisDiffers:
+		return redisPhrase.in(language)
 	default:
 		return troublePhrases[i.Condition].in(language, i.Value)
 	}
