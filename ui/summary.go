@@ -40,6 +40,9 @@ func summarize(ctx context.Context, rule rules.Rule) (s summary) {
 		s = summary{target: r.Resource, effect: t(ctx, "denies %s", some(ctx, r.Deny)), details: []string{some(ctx, r.Key)}, mode: r.Mode}
 		if len(r.Allow) > 0 {
 			s.effect = t(ctx, "allows only %s", some(ctx, r.Allow))
+			if r.ListsAnyClaim() {
+				s.effect = t(ctx, "allows only verified tokens")
+			}
 		}
 	case *rules.System:
 		s = summary{target: rules.AllTraffic, mode: r.Mode}

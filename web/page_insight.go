@@ -107,6 +107,7 @@ func (s *Server) probeValues(r *http.Request, actor record.Actor, app string) (u
 	values.Set("url", probe.URL)
 	values.Set("headers", strings.Join(headers, "\n"))
 	values.Set("args", strings.Join(probe.Args, "\n"))
+	values.Set("body", probe.Body)
 	values.Set("chain", probe.Chain)
 	for _, part := range probe.Unknown {
 		values.Add("unknown", string(part))
@@ -122,6 +123,7 @@ func (s *Server) explainForm(r *http.Request, actor record.Actor, app ui.AppPage
 	}
 	form := params{Values: r.PostForm}
 	probe := record.Probe{Method: form.Get("method"), URL: form.Get("url"), Client: form.Get("client"), Resource: form.text("resource"), Chain: form.text("chain")}
+	probe.Body = form.Get("body")
 	probe.SetHeaders(strings.Split(form.Get("headers"), "\n"))
 	for arg := range strings.Lines(form.Get("args")) {
 		probe.Args = append(probe.Args, strings.TrimRight(arg, "\r\n"))

@@ -69,6 +69,7 @@ type explainCommand struct {
 	OutputFlag
 	Method   string   `short:"X" placeholder:"GET" help:"The request's method."`
 	Header   []string `short:"H" sep:"none" placeholder:"'NAME: VALUE'" help:"A header; repeat it for more."`
+	Body     string   `placeholder:"TEXT" help:"The request's body: JSON or a form."`
 	Client   string   `placeholder:"IP" help:"The client's address."`
 	Resource string   `placeholder:"NAME" help:"For a call in a service: its name in code."`
 	Arg      []string `sep:"none" placeholder:"VALUE" help:"An argument of that call; repeat it for more."`
@@ -85,6 +86,7 @@ func (c *explainCommand) Run(ctx context.Context, console *client.Client) (err e
 		}
 	}
 	probe := record.Probe{Method: c.Method, URL: c.URL, Client: c.Client, Resource: c.Resource, Args: c.Arg, Chain: c.Chain}
+	probe.Body = c.Body
 	probe.SetHeaders(c.Header)
 	x, err := console.Explain(ctx, c.App, probe, draft)
 	return show(c.OutputFlag, x, client.ExplanationText, err)

@@ -24,6 +24,7 @@ type upCommand struct {
 	GatewayListen string `default:"127.0.0.1:8080" placeholder:"ADDR" help:"Address of the gateway, which enforces the app \"default\" (default: ${default})."`
 	AdminListen   string `placeholder:"ADDR" help:"Address for the gateway's /healthz, /readyz and /metrics. Off unless given."`
 	Redis         string `placeholder:"URL" help:"Redis or Valkey for the gateway's cluster limits."`
+	JWTSecret     string `name:"jwt-secret" placeholder:"SECRET" help:"Secret with which the gateway verifies HS256 tokens."`
 	Demo          bool   `help:"Add a small shop, its rules and buyers."`
 
 	ConsoleFlags
@@ -60,6 +61,7 @@ func (c *upCommand) Run(ctx context.Context) (err error) {
 		Listen: c.GatewayListen, App: defaultApp, Token: console.Auth.EmbeddedToken(defaultApp),
 		InstanceFlags: InstanceFlags{
 			Console: consoleURL, Data: filepath.Join(c.Data, "gateway"), AdminListen: c.AdminListen, Redis: c.Redis, NacosFlags: c.NacosFlags,
+			JWTSecret: c.JWTSecret,
 		},
 		ProxyFlags: ProxyFlags{TrustedProxies: c.TrustedProxies},
 	}).start()

@@ -97,6 +97,9 @@ func ExplanationText(x record.Explanation) string {
 	case x.Unrouted:
 		outcome = "no route matches, so a gateway answers 404"
 	}
+	if x.Unverified {
+		outcome += "\na token's signature is taken for good here: only an instance can check it"
+	}
 	rows := table("RULE KIND RESOURCE EFFECT KEY THRESHOLD", x.Rules, func(m wire.Meeting) []any {
 		effect, threshold := string(m.Effect), ""
 		if m.Shadow {

@@ -84,6 +84,7 @@ type Probe struct {
 	Method   string            `json:"method,omitempty"`
 	URL      string            `json:"url,omitempty" doc:"A path and query, or a whole URL."`
 	Headers  map[string]string `json:"headers,omitempty"`
+	Body     string            `json:"body,omitempty" doc:"JSON or a form, for keys such as body:username."`
 	Client   string            `json:"client,omitempty" doc:"An IP address."`
 	Resource string            `json:"resource,omitempty" doc:"For a call in a service: its name in code."`
 	Args     []string          `json:"args,omitempty"`
@@ -110,6 +111,7 @@ type Explanation struct {
 	Draft   bool  `json:"draft,omitempty"`
 	Version int64 `json:"version,omitempty"`
 	wire.Explanation
+	Unverified bool `json:"unverified,omitempty" doc:"A rule reads a token, whose signature only an instance can check."`
 	// Unrouted means that a gateway has no route for it, and answers 404 unless a rule refuses first.
 	Unrouted bool       `json:"unrouted,omitempty"`
 	Set      *rules.Set `json:"-"`

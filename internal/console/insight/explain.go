@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/token"
 )
 
 // Explain says what a request would meet in a draft or, if that is nil, in the live release.
@@ -45,6 +46,7 @@ func (s *Service) Explain(ctx context.Context, actor record.Actor, name string, 
 		entry.Origin = new(engine.Call).FirstHeader(entry.Request, e.OriginHeader())
 	}
 	x.Explanation = e.Explain(entry, engine.Now())
+	x.Unverified = meetsToken(x)
 	x.Unrouted = p.Resource == "" && x.Route == "" && !x.Malformed
 	return x, nil
 }
@@ -63,6 +65,7 @@ func (x *explainer) compiled(set *rules.Set) (*engine.Engine, error) {
 	// An engine tells only so many names from code apart.
 	if x.uses++; x.set != set || x.uses >= engine.MaxResources {
 		fresh := engine.New()
+		fresh.UseTokens(token.Trusting()) // the console has no secret, and fetches nothing that a rule file names
 		if err := fresh.Apply(set); err != nil {
 			return nil, err
 		}
@@ -77,6 +80,7 @@ type probeRequest struct {
 	path      string
 	client    netip.Addr
 	args      []string
+	body      string
 }
 
 func (r *probeRequest) Path() string       { return r.path }
@@ -128,6 +132,7 @@ func entryOf(p record.Probe) (engine.Entry, error) {
 			r.Header.Add(name, strings.TrimSpace(line))
 		}
 	}
+	req.setBody(p.Body)
 	r.Host = cmp.Or(r.Header.Get("Host"), r.Host)
 	if client := strings.TrimSpace(p.Client); client != "" {
 		var err error

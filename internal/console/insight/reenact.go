@@ -84,6 +84,8 @@ func withKey(set *rules.Set, p record.Probe, rule string, id wire.KeyID) (_ reco
 			p.Headers[originHeader] = values[i]
 		case rules.FromQuery:
 			query.Set(name, values[i])
+		case rules.FromBody:
+			p.Body = withField(p.Body, name, values[i])
 		case rules.FromArg:
 			p.Args = withArg(p.Args, name, values[i])
 		case rules.FromIP, rules.FromHost, rules.FromPath, rules.FromParam: // the refusal has these

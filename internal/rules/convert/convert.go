@@ -86,6 +86,8 @@ func (f Finding) String() string {
 type Import struct {
 	Options
 	Source string
+	// Settings are those that the source states.
+	Settings rules.Settings
 
 	rules       []rules.Rule
 	findings    []Finding
@@ -162,7 +164,7 @@ func (im *Import) Result() (Result, error) {
 	if len(im.problems) > 0 {
 		return result, im.problems
 	}
-	set := rules.NewSet(rules.Settings{}, im.rules)
+	set := rules.NewSet(im.Settings, im.rules)
 	if err := set.Validate(); err != nil {
 		return result, err
 	}

@@ -35,6 +35,9 @@ func (im *importer) findSecurity() {
 				im.Note(s.line, "", "%s is not carried over, and the routes are open without it", s.name)
 				continue
 			}
+			if framework.property == "spring.security" && im.useIssuer() {
+				continue
+			}
 			im.security = framework.name
 			im.Note(s.line, "", "%s checks who may call and is not carried over, so an access rule closes each route; to open them, delete those rules or use sluice import --drop-filter %s",
 				s.name, framework.name)

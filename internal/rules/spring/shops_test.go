@@ -101,7 +101,7 @@ func TestRoutesBehindASecurityFrameworkComeInClosed(t *testing.T) {
 		closed  bool
 		finding string
 	}{
-		{"spring.security.oauth2.resourceserver.jwt.issuer-uri: http://id", convert.Spring{}, true, "--drop-filter SpringSecurity"},
+		{"spring.security.user.name: ann", convert.Spring{}, true, "--drop-filter SpringSecurity"},
 		{"sa-token: {token-name: t}", convert.Spring{DropFilters: []string{"SpringSecurity"}}, true, "--drop-filter SaToken"},
 		{"sa-token: {token-name: t}", convert.Spring{DropFilters: []string{"sa-token"}}, false, "open without it"},
 		{"---\nspring.profiles: prod\nsa-token.timeout: 1", convert.Spring{}, true, "sa-token checks who may call"},

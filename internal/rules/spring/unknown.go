@@ -80,6 +80,9 @@ func (r *route) shut() {
 		lost = "the filter " + tree.Quote(r.unknown[0].name)
 	}
 	if lost == "" {
+		if r.im.Settings.JWT != (rules.JWT{}) {
+			r.requireToken()
+		}
 		return
 	}
 	closed := &rules.Access{
