@@ -69,5 +69,8 @@ func run[T any](
 		return result, answered, err
 	}
 	outcome = OutcomeOf(err)
+	if refusal, further := errors.AsType[*Refusal](err); further { // which is an answer, and no hang-up
+		p.Charge(refusal.Status, nil)
+	}
 	return result, failed, err
 }

@@ -28,6 +28,7 @@ func (g *Guard) Handler(resource string, next http.Handler) http.Handler {
 		answer := &recorder{ResponseWriter: w, ctx: r.Context()}
 		entry := &engine.Entry{Resource: cmp.Or(resource, pattern, Unrouted), Inbound: true, HTTP: true, Request: req}
 		ctx, err := g.enter(r.Context(), &answer.pass, entry, nil)
+		answer.pass.call.LimitFields(w.Header().Add)
 		if refusal, refused := errors.AsType[*Refusal](err); refused {
 			refusal.ServeHTTP(w, r)
 			return
@@ -39,7 +40,7 @@ func (g *Guard) Handler(resource string, next http.Handler) http.Handler {
 		answer.pass.verdict.SetHeaders(w.Header())
 
 		status := http.StatusInternalServerError // if next panics
-		defer func() { answer.pass.Done(answer.outcome(status)) }()
+		defer func() { answer.done(status) }()
 		next.ServeHTTP(answer, req.handOver(r.WithContext(ctx)))
 		status = http.StatusOK
 	})
@@ -59,6 +60,7 @@ type recorder struct {
 	ctx      context.Context
 	pass     Pass
 	answered bool
+	status   int // that was written
 }
 
 // outcome does not blame a handler for its caller's hanging up, nor for passing
@@ -83,12 +85,36 @@ func outcomeOfAnswer(status int, header http.Header) Outcome {
 func (r *recorder) answer(status int) {
 	if !r.answered && (status >= http.StatusOK || status == http.StatusSwitchingProtocols) {
 		r.answered = true
+		r.status = status
+		r.charge(status, true)
 		outcome := r.outcome(status)
 		if status < http.StatusBadRequest { // the work was done, whether or not its caller stayed
 			outcome = outcomeOfAnswer(status, r.Header())
 		}
 		r.pass.Answered(outcome)
 	}
+}
+
+// charge does not believe an error, or silence, once the caller has left: the handler may have been cut short.
+func (r *recorder) charge(status int, more bool) {
+	if r.pass.AwaitsAnswer() {
+		succeeded := r.answered && status < http.StatusBadRequest
+		abandoned := !succeeded && errors.Is(r.ctx.Err(), context.Canceled)
+		r.pass.charge(engine.Answer{Status: status, Abandoned: abandoned, Header: answerFields(r.Header()), More: more})
+	}
+}
+
+// done takes the status of a handler that wrote none.
+func (r *recorder) done(status int) {
+	r.charge(cmp.Or(r.status, status), false)
+	r.pass.Done(r.outcome(status))
+}
+
+// answerFields are a handler's header and trailers.
+type answerFields http.Header
+
+func (f answerFields) Get(name string) string {
+	return cmp.Or(http.Header(f).Get(name), http.Header(f).Get(http.TrailerPrefix+name))
 }
 
 func (r *recorder) WriteHeader(status int) {

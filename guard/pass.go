@@ -27,21 +27,30 @@ type Refusal struct {
 	// HeavyKey is the entry of the rule's fairBy, such as "ip", by which the caller
 	// is among those that send most. It is empty if the refusal has another reason.
 	HeavyKey string
+	// BannedUntil is when the ban that refused the call ends. It is zero if the refusal is no ban.
+	BannedUntil time.Time
 
 	verdict engine.Verdict
 }
 
 func newRefusal(resource string, v *engine.Verdict) *Refusal {
-	return &Refusal{
+	refusal := &Refusal{
 		Resource: resource, Rule: v.Refusal.Rule, Kind: string(v.Refusal.Kind), Status: v.Refusal.Status,
 		RetryAfter: v.RetryAfter, Body: string(v.Refusal.Body), HeavyKey: string(v.HeavyKey), verdict: *v,
 	}
+	if v.BannedUntil != 0 {
+		refusal.BannedUntil = time.Unix(v.BannedUntil, 0)
+	}
+	return refusal
 }
 
 func (r *Refusal) Error() string {
 	text := fmt.Sprintf("%s was refused by %s rule %q", r.Resource, r.Kind, r.Rule)
 	if r.HeavyKey != "" {
 		text += fmt.Sprintf(", as its %s is among those that send most", r.HeavyKey)
+	}
+	if !r.BannedUntil.IsZero() {
+		text += ", which bans its key until " + r.BannedUntil.UTC().Format(time.RFC3339)
 	}
 	return text
 }
@@ -103,6 +112,7 @@ type Pass struct {
 	call    engine.Call
 	verdict *engine.Verdict
 	request withArgs
+	said    *statement // nil unless a limit reads the answer
 }
 
 // Only passes that never leave this package are reused.
@@ -149,6 +159,7 @@ func (g *Guard) enter(ctx context.Context, p *Pass, e *engine.Entry, args []stri
 		e.Request = &p.request
 	}
 	p.verdict = g.engine.Enter(&p.call, e, engine.Now())
+	p.said = nil
 	if p.verdict.Queued {
 		p.call.Await(ctx)
 		if ctx.Err() != nil {
@@ -160,7 +171,12 @@ func (g *Guard) enter(ctx context.Context, p *Pass, e *engine.Entry, args []stri
 	case p.verdict.Refusal != nil:
 		return ctx, newRefusal(e.Resource, p.verdict)
 	case p.verdict.Wait > 0:
-		return ctx, p.queue(ctx)
+		if err := p.queue(ctx); err != nil {
+			return ctx, err
+		}
+	}
+	if p.call.AwaitsAnswer() {
+		ctx = p.listen(ctx)
 	}
 	return ctx, nil
 }
@@ -212,4 +228,9 @@ func (p *Pass) Answered(outcome Outcome) { p.call.Answered(outcome, engine.Now()
 
 // Done ends the call. Calling it again does nothing. A Pass is for one goroutine
 // at a time.
-func (p *Pass) Done(outcome Outcome) { p.call.Finish(outcome, engine.Now()) }
+func (p *Pass) Done(outcome Outcome) {
+	if p.call.AwaitsAnswer() {
+		p.charge(answerOf(outcome))
+	}
+	p.call.Finish(outcome, engine.Now())
+}

@@ -67,6 +67,7 @@ func (f *flight) runOn(pass *Pass, left Outcome, limit time.Duration) {
 	defer timer.Stop()
 	<-f.landed
 	if f.answer != nil {
+		pass.Charge(f.answer.StatusCode, f.answer.Header)
 		outcome = outcomeOfAnswer(f.answer.StatusCode, f.answer.Header)
 		if f.answer.Body != nil {
 			_ = f.answer.Body.Close() // nobody is left to read it

@@ -54,6 +54,7 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	outcome := outcomeOfAnswer(answer.StatusCode, answer.Header)
+	pass.Charge(answer.StatusCode, answer.Header)
 	if answer.Body == nil || answer.Body == http.NoBody {
 		pass.Done(outcome)
 		return answer, nil

@@ -50,8 +50,15 @@ func StreamServer(g *guard.Guard) grpc.StreamServerInterceptor {
 // UnaryClient guards the unary calls that a client makes, and names their origin.
 func UnaryClient(g *guard.Guard) grpc.UnaryClientInterceptor {
 	return func(ctx context.Context, method string, request, answer any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-		return run(ctx, g, guard.Entry{Resource: clientPrefix + method}, func(ctx context.Context, _ *guard.Pass) error {
-			return invoke(withOrigin(ctx, g), method, request, answer, conn, options...)
+		return run(ctx, g, guard.Entry{Resource: clientPrefix + method}, func(ctx context.Context, pass *guard.Pass) error {
+			if !pass.AwaitsAnswer() {
+				return invoke(withOrigin(ctx, g), method, request, answer, conn, options...)
+			}
+			var header, trailer metadata.MD
+			reading := slices.Concat(options, []grpc.CallOption{grpc.Header(&header), grpc.Trailer(&trailer)})
+			err := invoke(withOrigin(ctx, g), method, request, answer, conn, reading...)
+			charge(ctx, pass, err, header, trailer)
+			return err
 		})
 	}
 }
@@ -68,6 +75,7 @@ func StreamClient(g *guard.Guard) grpc.StreamClientInterceptor {
 		finish := func(err error) {
 			once.Do(func() {
 				guarded.seal()
+				charge(ctx, pass, err)
 				pass.Done(outcomeOf(err))
 			})
 		}
@@ -92,6 +100,7 @@ func run(ctx context.Context, g *guard.Guard, entry guard.Entry, call func(conte
 		err = asStatus(err)
 	}
 	outcome = outcomeOf(err)
+	charge(ctx, pass, err)
 	return err
 }
 

@@ -69,6 +69,8 @@ type Call struct {
 	admittedBy []*systemRule
 	weighings  []weighing
 	fairClaims []fairClaim
+	tabs       []tab
+	openTabs   int
 	lacking    bool // some claim lacks permits that only the ledger can give
 
 	arrival  int64
@@ -86,6 +88,8 @@ type Call struct {
 	doubts       []match // of the search under way
 	keyText      []byte
 	spelling     []byte
+	nameText     []byte
+	headerText   []byte
 	scaled       []limit.Quota
 	sharings     []sharing
 	spare        resource
@@ -127,6 +131,7 @@ func (c *Call) reset(e *Engine, req request.Request, inbound bool) {
 	c.open, c.answered, c.seated = false, false, false
 	c.scaled = c.scaled[:0]
 	c.sharings = c.sharings[:0]
+	c.tabs, c.openTabs = c.tabs[:0], 0
 
 	if inbound {
 		appendMember(&c.members, c.release.all)
@@ -163,6 +168,9 @@ func (c *Call) Finish(outcome Outcome, now int64) {
 		return
 	}
 	c.Answered(outcome, now)
+	if c.openTabs > 0 {
+		c.Charge(Answer{Abandoned: true}, now)
+	}
 	c.open = false
 	c.freeClaims(outcome == Ignored, now)
 	if len(c.admittedBy) > 0 {

@@ -51,6 +51,10 @@ func (c *Call) checkClaims(now int64) {
 			cl.result = limit.Result{OK: true}
 			continue
 		}
+		if cl.isBanned() {
+			c.refuseBanned(cl, now)
+			continue
+		}
 		var result limit.Result
 		if cl.cluster == nil {
 			result = cl.shard.Check(cl.hash, cl.quota, cl.n)
@@ -83,6 +87,9 @@ func (c *Call) chargeClaims(now int64) {
 			c.chargeShared(cl, passes, now)
 		}
 		if !passes {
+			if cl.counting != nil {
+				c.noteCharge(cl, false, now)
+			}
 			continue
 		}
 		cl.turn = cl.shard.Now() + cl.result.Wait
@@ -91,6 +98,9 @@ func (c *Call) chargeClaims(now int64) {
 			if cl.warmth != nil {
 				cl.warmth.Admit(&cl.limitRule.quota, cl.n)
 			}
+		}
+		if cl.counting != nil {
+			c.noteCharge(cl, true, now)
 		}
 		if cl.checks() && !cl.shadow {
 			v.Wait = max(v.Wait, time.Duration(cl.result.Wait))

@@ -22,6 +22,7 @@ type claim struct {
 	shard    *limit.Shard
 	result   limit.Result
 	turn     int64 // when a leaky bucket lets the call go
+	tab      *tab  // set only for a limit with counting
 	*sharing       // set only for a cluster limit
 }
 
@@ -72,6 +73,9 @@ func (c *Call) completeClaim(cl *claim, in *member, now int64) bool {
 	if cl.warmth != nil {
 		c.scaled = append(c.scaled, cl.quota.Scaled(cl.warmth.Fraction(cl.warmUp, now), cl.n))
 		cl.quota = &c.scaled[len(c.scaled)-1]
+	}
+	if cl.counting != nil {
+		c.openTab(cl, in, now)
 	}
 	if cl.cluster != nil {
 		c.sharings = append(c.sharings, sharing{in: in, givenKey: c.givenKey})

@@ -2,9 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/base64"
-	"fmt"
 	"math"
 	"time"
 
@@ -174,47 +171,6 @@ func (c *Call) leaseFor(cl *claim, ledger *ledgerState, create bool) *lease {
 		l = cl.newLease(ledger, cl.hash, c.ledgerKey(cl))
 	}
 	return l
-}
-
-// What a ledger's key is made from. All instances must agree on these, whatever their version.
-const (
-	ofValue      = 'v'
-	ofRange      = 'h' // an exception within an IPv6 site
-	ofStandIn    = 'i' // the client's address, for a key that is missing
-	ledgerKeyLen = 15  // bytes of the hash
-)
-
-// ledgerKey names the claim's count as every instance does. It tells apart what
-// identify does, and is hashed so that no secret leaves the instance.
-func (c *Call) ledgerKey(cl *claim) string {
-	c.givenKey = cl.givenKey
-	var kind byte
-	var text []byte
-	switch value := c.keyValue(cl.key, cl.in); {
-	case value != "":
-		kind = ofValue
-		text = []byte(c.canonical(cl.key, value))
-		if cl.key.isOnly(fromIP) && cl.exceptions != nil {
-			if e, ok := cl.exceptions.findAddr(c.keyClient()); ok && e.withinSite {
-				kind = ofRange
-			}
-		}
-	case len(cl.key) > 0 && cl.missing == rules.MissingIP:
-		kind = ofStandIn
-		text = appendClient(nil, c.client())
-	}
-	var resource, origin string
-	if cl.perMatch {
-		resource = cl.in.id
-	}
-	if cl.origin == rules.OriginOther {
-		origin = c.origin()
-	}
-	if kind == 0 && resource+origin == "" {
-		return ""
-	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %s", kind, resource, origin, text))
-	return base64.RawURLEncoding.EncodeToString(sum[:ledgerKeyLen])
 }
 
 // askLedger sends for what the claims lack. It returns a channel for each answer, and until when to wait for them.

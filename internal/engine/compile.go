@@ -21,6 +21,7 @@ type release struct {
 	hasAccess    bool
 	hasKeys      bool
 	hasFairBy    bool
+	hasBans      bool
 	hasAdaptive  bool
 	seq          int64
 	identity     *identityRules // nil unless a rule reads a token or a body

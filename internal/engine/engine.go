@@ -59,6 +59,8 @@ type Engine struct {
 	other      *counter
 	names      nameSet
 	sampler    refusalSampler
+
+	bans, shadowBans *banTable
 }
 
 // New returns an engine with no rules, which passes everything.
@@ -68,6 +70,7 @@ func New() *Engine {
 		total:  &counter{subject: ofTotal},
 		other:  &counter{subject: ofResource, name: OtherResources},
 	}
+	e.bans, e.shadowBans = newBanTable(), newBanTable()
 	e.sampler.hasher = newHasher()
 	e.current.Store(e.compile(new(rules.Set), new(release)))
 	return e
@@ -149,6 +152,8 @@ func (e *Engine) tidy(now int64) {
 		states[e.tidied].tidy(maxIdleLeases/max(len(rel.byClusterLimit), 1), now)
 	}
 	e.tidyRetired(now)
+	e.bans.tidy(now)
+	e.shadowBans.tidy(now)
 }
 
 func (s *limitState) tidy(idleLeases int, now int64) {

@@ -38,6 +38,8 @@ type lease struct {
 	recalledAt int64 // the ledger's blankAt, once the ledger has been reminded
 	round      int64 // the last in which the ledger answered
 	settler    *time.Timer
+	amended    bool // by an answer, while an Ask was out
+	admitted   bool // a call, since the key was last banned
 }
 
 func (l *lease) follow(r *limitRule, q *limit.Quota, excepted bool) {
@@ -145,6 +147,10 @@ func (l *lease) receive(ask *limit.Ask, round int64, grant *limit.Grant, err err
 	}
 	close(l.answered)
 	l.answered = nil
+	if l.amended {
+		l.amended = false
+		l.amend(now)
+	}
 	if l.waiting == 0 && err == nil {
 		l.scheduleSettling(now)
 	}

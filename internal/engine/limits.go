@@ -21,6 +21,8 @@ type limitState struct {
 	weights  *weights
 	totals   *fairTotals
 	limiters *limiters
+	// held is what unanswered calls hold, by key, under a limit that bans. Each map is under the lock of the shard with its index.
+	held [limit.Shards]map[uint64]float64
 
 	// As of the last release, and for Apply alone.
 	definition limitDefinition
@@ -50,6 +52,8 @@ type limitRule struct {
 	cluster    *clusterRule
 	fair       *fairLimit
 	adaptive   *limiters
+	counting   *countingRule
+	policy     policyText
 }
 
 type exception struct {
@@ -140,6 +144,8 @@ func (c *compiler) addLimit(l rules.Limit) {
 	forEveryCall := r.keyFilter == nil && r.origin == "" && r.chain == "" && l.Related == ""
 	oneQuota := r.exceptions == nil && r.warmth == nil && r.cluster == nil
 	r.simple = forEveryCall && oneQuota && len(r.key) <= 1 && !r.perMatch
+	c.makeCounting(r, &l)
+	r.policy = newPolicyText(l.Name, &r.quota)
 	c.limits = append(c.limits, r)
 	c.put(r, l.Resource, l.Regex)
 }
@@ -175,6 +181,7 @@ func (c *compiler) makeCluster(r *limitRule, l *rules.Limit) {
 func (r *limitRule) setQuotas(l *rules.Limit) {
 	spec := limit.Spec{Algorithm: algorithms[l.Algorithm], Threshold: l.Threshold, Window: l.Window.Length(), Burst: l.Burst}
 	spec.Calendar = l.Calendar()
+	spec.Amended = l.ReadsAnswer()
 	if l.MaxWait != nil {
 		spec.MaxWait = time.Duration(*l.MaxWait)
 	}

@@ -18,6 +18,7 @@ type savedHead struct {
 	// At is by Now and Wall by the system clock, which may have stepped since the process began.
 	At, Wall            int64
 	ByConsole, ByLedger []headcount
+	Bans                []savedBan
 }
 
 // savedCounts is a part of one limit's counts.
@@ -55,7 +56,7 @@ func (e *Engine) Peers() int { return int(e.peerCount(Now())) }
 func (e *Engine) Save(w io.Writer, after time.Duration, wall time.Time, now int64) error {
 	checked, _ := gzip.NewWriterLevel(w, gzip.NoCompression) // the level is valid
 	out := gob.NewEncoder(checked)
-	head := savedHead{At: now, Wall: wall.UnixNano(), ByConsole: e.byConsole.headcounts()}
+	head := savedHead{At: now, Wall: wall.UnixNano(), ByConsole: e.byConsole.headcounts(), Bans: e.bans.toSave()}
 	if ledger := e.ledger.Load(); ledger != nil {
 		head.ByLedger = ledger.peers.headcounts()
 	}
@@ -135,6 +136,7 @@ func (e *Engine) Restore(r io.Reader, wall time.Time, now int64) error {
 		}
 	}
 	slices.SortFunc(e.retired, func(a, b retiree) int { return cmp.Compare(a.lockRank, b.lockRank) }) // as they were saved
+	e.bans.restore(head.Bans, shift, now)
 	e.byConsole.restore(head.ByConsole, head.At, shift)
 	if ledger := e.ledger.Load(); ledger != nil {
 		ledger.restorePeers(head.ByLedger, head.At, shift)

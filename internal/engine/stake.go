@@ -10,7 +10,7 @@ type Stake uint8
 const (
 	// NoStake is that of rules which only count arrivals.
 	NoStake Stake = iota
-	// Measured means that a rule reads the call's latency or outcome.
+	// Measured means that a rule reads the call's latency, outcome or answer.
 	Measured
 	// HoldsPlace means that a rule bounds the calls at once, and counts this one.
 	HoldsPlace
@@ -32,7 +32,7 @@ func (c *Call) Stake() Stake {
 			return HoldsPlace
 		}
 	}
-	if len(c.tickets) > 0 {
+	if len(c.tickets) > 0 || c.AwaitsAnswer() {
 		return Measured
 	}
 	return NoStake

@@ -56,6 +56,8 @@ func (e *Engine) stateOfLimit(r *limitRule, now int64) (state, detail string) {
 	ledger := e.ledger.Load()
 	leased := r.cluster != nil && ledger != nil
 	switch {
+	case r.counting != nil && r.counting.ban != nil && r.counting.ban.table.isFull():
+		return wire.StateDegraded, "There are too many bans to begin another, so further keys are only held to the threshold."
 	case leased && (ledger.isAway() || now-r.cluster.aloneAt.Load() < aloneShows):
 		return wire.StateDegraded, outageDetails[r.cluster.outage]
 	case leased && ledger.onProbation(r.quota.Span(), now):

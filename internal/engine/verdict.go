@@ -26,6 +26,8 @@ type Verdict struct {
 	Queued bool
 	// HeavyKey is the entry of the refusing rule's fairBy by which the caller is among those that send most. It holds no value.
 	HeavyKey rules.Key
+	// BannedUntil is when the ban that refused the call ends, in Unix seconds, or else zero.
+	BannedUntil int64
 	// Preflight says that the gateway is to answer by its route's cors, which may refuse. The call is under no rule, and in no count.
 	Preflight bool
 
@@ -43,6 +45,7 @@ const (
 	RemainingHeader = "X-RateLimit-Remaining"
 	ResetHeader     = "X-RateLimit-Reset"
 	ReasonHeader    = "X-RateLimit-Reason"
+	BannedHeader    = "X-RateLimit-Banned-Until"
 	HeavyKeyHeader  = "X-RateLimit-Heavy-Key"
 )
 
@@ -70,7 +73,7 @@ func (v *Verdict) Headers(set func(name, value string)) {
 	if r := v.Refusal; r != nil && len(r.headers) > 0 {
 		r.OwnHeaders(set)
 		v.standardHeaders(func(name, value string) {
-			if !slices.ContainsFunc(r.headers, func(own [2]string) bool { return strings.EqualFold(own[0], name) }) {
+			if !r.hasOwnHeader(name) {
 				set(name, value)
 			}
 		})
@@ -88,6 +91,9 @@ func (v *Verdict) standardHeaders(set func(name, value string)) {
 	if v.RetryAfter > 0 {
 		set("Retry-After", strconv.FormatInt(Seconds(v.RetryAfter), 10))
 	}
+	if v.BannedUntil != 0 {
+		set(BannedHeader, time.Unix(v.BannedUntil, 0).UTC().Format(time.RFC3339))
+	}
 	if r := v.Refusal; r != nil {
 		headers := [...][2]string{
 			{ReasonHeader, r.Rule}, {HeavyKeyHeader, string(v.HeavyKey)}, {"Location", r.Redirect}, {"Content-Type", r.ContentType},
@@ -98,6 +104,10 @@ func (v *Verdict) standardHeaders(set func(name, value string)) {
 			}
 		}
 	}
+}
+
+func (r *Refusal) hasOwnHeader(name string) bool {
+	return slices.ContainsFunc(r.headers, func(own [2]string) bool { return strings.EqualFold(own[0], name) })
 }
 
 // OwnHeaders gives set each header that the rule's author wrote for the refusal.

@@ -129,13 +129,13 @@ func (c *cell) usedSince(start int64) float64 {
 }
 
 // unrefilled is how far a token bucket is from full. A bucket that a release
-// made smaller is empty, not in debt.
+// made smaller is empty, and only answers can put one in debt.
 func (c *cell) unrefilled(q *Quota, now int64) float64 {
 	if now >= c.idleAt {
 		return 0
 	}
 	used := c.used
-	if used > q.capacity {
+	if used > q.capacity && !q.Amended {
 		used = q.capacity
 	}
 	if now > c.stamp {

@@ -16,6 +16,7 @@ type Lease struct {
 	runs        []run        // the permits in hand
 	corrections []Correction // for the next Ask
 	missed      []Spending   // admitted without the ledger, which has yet to hear of them
+	returned    []Spending   // by calls that did not count, for the next Ask
 
 	demand  float64 // since the last Ask
 	earlier float64 // the demand in the period before that

@@ -62,14 +62,14 @@ func (l *Lease) Settle(now int64) Ask {
 	ask := Ask{
 		Algorithm: q.Algorithm, Capacity: q.capacity, Gap: q.gap, Span: q.reach(), Calendar: q.Calendar,
 		Least: 1, Period: q.period(), Memory: rememberedWindows * max(second, q.span),
-		Born: l.born, Corrections: l.corrections, At: now, Missed: l.missed,
+		Born: l.born, Corrections: l.corrections, At: now, Missed: l.missed, Returned: l.returned, Amended: q.Amended,
 	}
 	if q.isBucket() && q.Long() && now < l.resetAt {
 		ask.Seen = []Spending{{l.grantedAt, l.drained}}
 	}
 	// The earlier demand took a period, and the latest the time since. Together they are scaled to one period.
 	l.earlier = (l.earlier + l.demand) * float64(ask.Period) / float64(ask.Period+l.sinceAsked(now))
-	l.corrections, l.missed = nil, nil
+	l.corrections, l.missed, l.returned = nil, nil, nil
 	l.demand, l.spare = 0, 0
 	l.askedAt = now
 	return ask
@@ -191,6 +191,12 @@ func shareOf(own, total, latest float64) float64 {
 
 // quietTime is how long after g the ledger is not asked again for what it did not have.
 func quietTime(ask *Ask, g *Grant) int64 {
+	if ask.Amended && ask.Ample == 0 {
+		if len(g.Runs) > 0 || ask.Need == 0 {
+			return 0
+		}
+		return min(g.Again, recheckAfter)
+	}
 	highAndSpent := g.Retry > 0 && ask.Ample > 0 && ask.Spare > 0
 	if !highAndSpent || ask.Algorithm == FixedWindow {
 		return g.Again
@@ -216,7 +222,7 @@ func (l *Lease) Miss(n float64, now int64) {
 }
 
 // Owes reports whether the ledger has yet to hear of some permits.
-func (l *Lease) Owes() bool { return len(l.missed) > 0 }
+func (l *Lease) Owes() bool { return len(l.missed)+len(l.returned) > 0 }
 
 // Missed is a copy of what the ledger has yet to hear of, oldest first.
 func (l *Lease) Missed() []Spending { return slices.Clone(l.missed) }

@@ -9,6 +9,8 @@ type Ask struct {
 	Gap       float64
 	// Span is a window's length, or how far ahead a bucket gives out its slots.
 	Span int64
+	// Amended lets a bucket be in debt.
+	Amended bool
 	// Calendar, if set, says when a fixed window begins and ends.
 	Calendar *calendar.Calendar
 
@@ -34,6 +36,8 @@ type Ask struct {
 	At int64
 	// Missed is what the instance has admitted without the ledger.
 	Missed []Spending
+	// Returned is what calls took and have given back.
+	Returned []Spending
 	// Own is all that the instance has admitted. A count that is younger than that takes
 	// it in place of Missed, once from each Reporter. With AtLeast, any other count rises to it.
 	Own      []Spending

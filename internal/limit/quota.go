@@ -42,7 +42,9 @@ type Spec struct {
 	Window    time.Duration
 	Burst     float64 // zero follows Threshold
 	MaxWait   time.Duration
-	Calendar  *calendar.Calendar // of a fixed window that is not aligned to the Unix epoch; Window is then its usual length
+	// Amended says that answers change the charges: permits may come back at any moment, and a token bucket can be in debt.
+	Amended  bool
+	Calendar *calendar.Calendar // of a fixed window that is not aligned to the Unix epoch; Window is then its usual length
 }
 
 // Quota is a Spec worked out for deciding.

@@ -12,6 +12,7 @@ import (
 // passAnswer relays the upstream's answer, whose header is in x.res.
 func (x *exchange) passAnswer() bool {
 	res := &x.res
+	x.chargeByHeader(res.body != nil && res.length == unknownLength && res.upgrade == "")
 	x.judged = judgedBody{body: res.body, x: x, outcome: res.outcome(x.req.isGRPC()), answeredAt: engine.Now()}
 	// A short answer waits whole, so that the client can still be told of a body that did not arrive.
 	if x.acceptedEarly() && res.isShort() {
@@ -79,6 +80,7 @@ func (b *judgedBody) Read(p []byte) (int, error) {
 				return 0, problem
 			}
 		}
+		b.x.chargeByTrailers(b.body)
 		b.finish()
 	} else if err == nil && engine.Now()-b.answeredAt > settleAfter {
 		b.settle()

@@ -20,6 +20,7 @@ const (
 // ownExposed are what a page needs to make sense of a refusal.
 var ownExposed = []string{
 	"Retry-After", engine.LimitHeader, engine.RemainingHeader, engine.ResetHeader, engine.ReasonHeader, engine.HeavyKeyHeader,
+	engine.BannedHeader, engine.RateLimitHeader, engine.PolicyHeader,
 	requestIDField,
 }
 

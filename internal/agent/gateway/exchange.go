@@ -72,6 +72,7 @@ type progress struct {
 	upstream    upstreamSide  // nil before forward and after hangUp
 	upload      *upload       // nil unless the request's body streams
 	ahead       *aheadBody    // nil unless a rule has read the body
+	kept        http.Header   // of the answer, for limits that wait for its trailers
 	refusedBy   string        // a rule's name
 	cause       error         // of a failure, for the access log
 	answering   bool          // the final answer has begun, so no other can take its place
@@ -132,7 +133,7 @@ func (x *exchange) run(g *Gateway, from *peer) (whole bool) {
 	if i := x.call.Route(); i >= 0 {
 		x.route = x.call.Attachment().([]*route)[i]
 	}
-	verdict.Headers(func(name, value string) { x.added = append(x.added, field{name, value}) })
+	x.call.Headers(func(name, value string) { x.added = append(x.added, field{name, value}) })
 	if verdict.Refusal != nil {
 		return x.refuse(verdict.Refusal)
 	}
@@ -158,6 +159,7 @@ func (x *exchange) awaitPlace() {
 // giveUp ends an admitted request that has no answer of the upstream's to pass on.
 func (x *exchange) giveUp(problem *failure) bool {
 	x.hangUp(false)
+	x.chargeFailure(problem)
 	x.call.Finish(problem.outcome(), engine.Now())
 	return x.fail(problem)
 }

@@ -25,8 +25,8 @@ func newFailure(status int, message string) *failure {
 
 func (f *failure) Error() string { return f.message }
 
-// statusHungUp is only ever logged. The number is nginx's.
-const statusHungUp = 499
+// statusHungUp is only ever logged.
+const statusHungUp = engine.StatusHungUp
 
 // What the client is to blame for.
 var (

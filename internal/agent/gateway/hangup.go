@@ -90,6 +90,7 @@ func (x *exchange) inform(status int, fs fields) error {
 // dropAnswer ends a call that ran on. The answer's header is in x.res.
 func (x *exchange) dropAnswer() bool {
 	outcome := x.res.outcome(x.req.isGRPC())
+	x.chargeByHeader(false)
 	x.hangUp(x.res.body == nil)
 	x.call.Finish(outcome, engine.Now())
 	return x.fail(errClientGone)

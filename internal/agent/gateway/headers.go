@@ -132,7 +132,10 @@ func (x *exchange) withAdded(res *responseMessage) fields {
 		})
 	}
 	for _, f := range x.added {
-		fs = fs.without(f.name)
+		isList := f.name == engine.RateLimitHeader || f.name == engine.PolicyHeader // the upstream's limits apply too
+		if !isList {
+			fs = fs.without(f.name)
+		}
 	}
 	return append(fs, x.added...)
 }

@@ -6,8 +6,9 @@ local serial, debt, oldGap = count[4] or 0, math.max((count[5] or 0) - elapsed, 
 
 -- Only the last slots given can come back: any others would be given twice.
 debt = math.max(debt + (corrections[serial] or 0) * oldGap, 0)
+local deepest = amended and math.huge or span + gap
 if oldGap ~= gap or not leaky then
-  debt = math.min(debt / oldGap * gap, span + gap)
+  debt = math.min(debt / oldGap * gap, deepest)
 end
 
 -- What is left at now of the debt that spendings ran up.
@@ -16,8 +17,9 @@ local function debtOf(spendings)
   for _, spent in ipairs(spendings) do paidAt = math.max(paidAt, spent.at) + spent.permits * gap end
   return math.max(paidAt - now, 0)
 end
+for _, spent in ipairs(returned) do debt = math.max(debt - spent.permits * gap, 0) end
 local reported = math.max(debt + debtOf(missed), debtOf(own))
-debt = math.max(debt, leastDebt, math.min(reported, span + gap))
+debt = math.max(debt, leastDebt, math.min(reported, deepest))
 
 local function room(from)
   return math.max(math.floor((span + 1 - from) / gap + 1e-6) + 1, 0)

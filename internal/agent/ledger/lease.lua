@@ -6,6 +6,7 @@ local variant, capacity, gap, span = nextText() == '1', nextNumber(), nextNumber
 local need, least, spare, ample = nextNumber(), nextNumber(), nextNumber(), nextNumber()
 local period, lead, leastDebt, memory = nextNumber(), nextNumber(), nextNumber(), nextNumber()
 local knownBorn, reporter, atLeast = nextNumber(), nextText(), nextText() == '1'
+local amended = nextText() == 'true'
 local edges = {}
 for i = 1, nextNumber() do edges[i] = nextNumber() end
 
@@ -32,6 +33,7 @@ end
 local missed = nextSpendings()
 local own = nextSpendings()
 local seen = nextSpendings()
+local returned = nextSpendings()
 
 local function isYoungerThanOwn()
   if not stored or knownBorn ~= 0 then return knownBorn ~= count[1] end
@@ -43,7 +45,7 @@ if #seen > 0 and knownBorn ~= count[1] then
   own, atLeast = seen, true
 elseif #own > 0 and not (reporters and reporters[reporter]) and isYoungerThanOwn() then
   reporters = reporters or {}
-  reporters[reporter], missed = true, own
+  reporters[reporter], missed, returned = true, own, {}
 end
 if not atLeast then own = {} end
 

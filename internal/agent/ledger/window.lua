@@ -25,6 +25,21 @@ for _, spent in ipairs(missed) do
   permits[stampAt(spent.at)] = (permits[stampAt(spent.at)] or 0) + spent.permits
 end
 
+-- A permit is stamped at some time between its grant and its last moment, so the oldest that it can be is taken back.
+local longestInHand = 300e3
+for _, spent in ipairs(returned) do
+  local from, left, later = stampAt(fixed and spent.at or spent.at - longestInHand), spent.permits, {}
+  for stamp, n in pairs(permits) do
+    local holdsIt = fixed and stamp == from or not fixed and stamp >= from and spent.at + span > now
+    if n > 0 and holdsIt then later[#later + 1] = stamp end
+  end
+  table.sort(later)
+  for _, stamp in ipairs(later) do
+    local n = math.min(left, permits[stamp])
+    permits[stamp], left = permits[stamp] - n, left - n
+  end
+end
+
 -- The count holds at least what this instance alone has spent.
 if #own > 0 then
   local lacking, newest = 0, stampAt(own[#own].at)

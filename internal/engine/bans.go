@@ -1,0 +1,200 @@
+package engine
+
+import (
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-gateway/sluice/internal/wire"
+)
+
+// sweepBansEvery is how often a table drops the bans that have ended.
+const sweepBansEvery = int64(5 * time.Second)
+
+type banID struct {
+	rule string // its identity
+	name countName
+}
+
+// ban is the latest word on one count: of two, the one with the later since holds. Times are in Unix milliseconds, as they travel.
+type ban struct {
+	since, until int64
+	lifted       bool
+}
+
+// banTable holds the bans of all limits, apart from releases, so it can be filled before the rules arrive.
+type banTable struct {
+	size atomic.Int32 // of byID, so that an empty table needs no lock
+
+	mu      sync.RWMutex
+	byID    map[banID]ban
+	unsent  map[banID]string // begun here and not yet heard back, with their keys as they may be shown
+	sweptAt int64
+	began   chan struct{}
+}
+
+func newBanTable() *banTable {
+	return &banTable{byID: map[banID]ban{}, unsent: map[banID]string{}, began: make(chan struct{}, 1)}
+}
+
+func millis(nanos int64) int64 { return nanos / int64(time.Millisecond) }
+
+// endOf is when the count's ban ends if a ban lasts no longer than length, or zero if it has none at now.
+func (t *banTable) endOf(id banID, length time.Duration, now int64) int64 {
+	if t.size.Load() == 0 {
+		return 0
+	}
+	t.mu.RLock()
+	b := t.byID[id]
+	t.mu.RUnlock()
+	return b.end(length, now)
+}
+
+func (b ban) end(length time.Duration, now int64) int64 {
+	end := min(b.until, b.since+length.Milliseconds()) * int64(time.Millisecond)
+	if b.lifted || end <= now {
+		return 0
+	}
+	return end
+}
+
+// begin bans a count, unless it is banned already or the table is full.
+func (t *banTable) begin(id banID, shown string, length time.Duration, now int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	last := t.byID[id]
+	if last.end(length, now) != 0 {
+		return
+	}
+	since := max(millis(now), last.since+1) // a lift may bear the time of a clock that is ahead
+	kept := t.put(id, ban{since: since, until: since + length.Milliseconds()}, now)
+	if !kept {
+		return
+	}
+	t.unsent[id] = shown
+	select {
+	case t.began <- struct{}{}:
+	default:
+	}
+}
+
+// put needs the lock. A full table keeps the bans that it has, so that nobody can end one by causing others.
+func (t *banTable) put(id banID, b ban, now int64) (kept bool) {
+	if len(t.byID) >= wire.MaxBans {
+		t.sweep(now)
+	}
+	_, known := t.byID[id]
+	if !known && len(t.byID) >= wire.MaxBans {
+		return false
+	}
+	t.byID[id] = b
+	t.size.Store(int32(len(t.byID)))
+	return true
+}
+
+// sweep needs the lock.
+func (t *banTable) sweep(now int64) {
+	if now-t.sweptAt < sweepBansEvery {
+		return
+	}
+	t.sweptAt = now
+	maps.DeleteFunc(t.byID, func(id banID, b ban) bool {
+		ended := b.until <= millis(now)
+		if ended {
+			delete(t.unsent, id)
+		}
+		return ended
+	})
+	if len(t.byID) == 0 { // a map keeps its memory
+		t.byID, t.unsent = map[banID]ban{}, map[banID]string{}
+	}
+	t.size.Store(int32(len(t.byID)))
+}
+
+func (t *banTable) tidy(now int64) {
+	if t.size.Load() > 0 {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.sweep(now)
+	}
+}
+
+func (t *banTable) isFull() bool { return t.size.Load() >= wire.MaxBans }
+
+func (b ban) onWire(id banID) wire.Ban {
+	return wire.Ban{Rule: id.rule, Count: id.name.String(), Since: b.since, Until: b.until, Lifted: b.lifted}
+}
+
+// HasBans reports whether some limit in force bans.
+func (e *Engine) HasBans() bool { return e.current.Load().hasBans }
+
+// BanBegan receives after a ban has begun on this instance.
+func (e *Engine) BanBegan() <-chan struct{} { return e.bans.began }
+
+// UnsentBans lists up to most of the bans that began here, and have not come back through TakeBans.
+func (e *Engine) UnsentBans(most int) (bans []wire.Ban) {
+	t := e.bans
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for id, shown := range t.unsent {
+		if len(bans) == most {
+			break
+		}
+		b := t.byID[id].onWire(id)
+		b.Key = shown
+		bans = append(bans, b)
+	}
+	return bans
+}
+
+// TakeBans puts in force the bans and lifts of all instances, in any order and any number of times.
+func (e *Engine) TakeBans(bans []wire.Ban, now int64) {
+	t := e.bans
+	for _, b := range bans {
+		name, ok := parseCountName(b.Count)
+		if ok {
+			t.take(banID{b.Rule, name}, ban{b.Since, b.Until, b.Lifted}, now)
+		}
+	}
+}
+
+func (t *banTable) take(id banID, b ban, now int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if b.since >= t.byID[id].since {
+		t.put(id, b, now)
+		delete(t.unsent, id)
+	}
+}
+
+// savedBan is a ban in the saved state, which holds no key's text.
+type savedBan struct {
+	wire.Ban
+	Unsent bool
+}
+
+func (t *banTable) toSave() (saved []savedBan) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for id, b := range t.byID {
+		_, unsent := t.unsent[id]
+		saved = append(saved, savedBan{b.onWire(id), unsent})
+	}
+	return saved
+}
+
+// restore takes up bans from a clock that was behind this one by shift.
+func (t *banTable) restore(saved []savedBan, shift, now int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, s := range saved {
+		name, _ := parseCountName(s.Count) // the file has a checksum
+		id := banID{s.Rule, name}
+		// since stays as it is: it says which of two words is the later, to the console too.
+		kept := t.put(id, ban{s.Since, s.Until + millis(shift), s.Lifted}, now)
+		if kept && s.Unsent {
+			t.unsent[id] = ""
+		}
+	}
+}
