@@ -25,7 +25,9 @@ func newTokenRig(t testing.TB, secret, file string) *rig {
 }
 
 func bearing(lines ...string) Entry {
-	return Entry{Resource: "job", Request: &request.Std{R: &http.Request{Header: http.Header{authorizationHeader: lines}}}}
+	r := httptest.NewRequest(http.MethodGet, "/", nil)
+	r.Header[authorizationHeader] = lines
+	return Entry{Resource: "job", Request: &request.Std{R: r}}
 }
 
 func bearer(sub string, roles ...string) string {
