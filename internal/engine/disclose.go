@@ -58,6 +58,9 @@ func (c *Call) appendKey(to []byte, k key, in *member, secret bool) []byte {
 	if strings.Contains(value, ";") && (k.has(fromPath) || k.has(fromParam)) {
 		secret = true
 	}
+	if value == rules.AnyClaim && k.isOnly(fromJWT) { // to block it as it is would block everyone
+		secret = true
+	}
 	if value == "" || (!secret && showable(value) && !k.hasLongArg(value)) {
 		return append(to, value...)
 	}

@@ -50,7 +50,7 @@ func (c checker) jwt(j JWT) {
 	}
 }
 
-// tokens warns of what leaves a claim weaker than it looks.
+// tokens warns of what leaves a claim weaker than it looks, and a body's field wider.
 func (l *linter) tokens(s *Set) {
 	j := s.Settings.JWT
 	l.rule = ""
@@ -61,10 +61,13 @@ func (l *linter) tokens(s *Set) {
 		l.warn(settingsPrefix+"jwt.audience", "is not set, so a token that the same keys signed for another service is accepted too")
 	}
 	for _, r := range s.All() {
+		l.rule = r.Head().Name
+		if ResourceOf(r) == AllTraffic && slices.ContainsFunc(KeyOf(r), FromBody.Reads) {
+			l.warn("key", "reads every request's body, and so refuses gRPC and uploads over 1 MiB; put the rule on the routes that have the field")
+		}
 		if !FromJWT.ReadBy(r) {
 			continue
 		}
-		l.rule = r.Head().Name
 		if j == (JWT{}) {
 			l.warn("", "reads a token, but settings.jwt is empty, so only instances with --jwt-secret can verify one")
 		}

@@ -17,7 +17,7 @@ func TestTokensAndBodiesAreChecked(t *testing.T) {
 		keyed("body:newPassword"):                           "names a password",
 		keyed("body:items[0]"):                              "is no field's name",
 		keyed("body:_"):                                     "is no field's name",
-		keyed("body:用户.user_id"):                            "[]",
+		keyed("body:用户.user_id"):                            "reads every request",
 		keyed("jwt:sub"):                                    "--jwt-secret",
 		"settings: {jwt: {jwks: id.example}}":               "must be an http:// or https:// URL",
 		"settings: {jwt: {jwks: 'https://a:b@id.example'}}": "no password",

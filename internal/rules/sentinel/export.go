@@ -119,6 +119,8 @@ func (x *exporter) add(r rules.Rule, types []Type) {
 		x.LeftOut = append(x.LeftOut, rules.Problem{Rule: x.rule}.Stating(spec.Export.Why))
 	case !slices.Contains(types, typ):
 		x.leaveOut("is a %s rule", typ)
+	case slices.ContainsFunc(rules.KeyOf(r), rules.FromJWT.Reads) || slices.ContainsFunc(rules.KeyOf(r), rules.FromBody.Reads):
+		x.refuse("key", "Sentinel can neither verify a token nor read a body")
 	case !x.Gateway && (typ == GatewayFlow || typ == GatewayGroup):
 		x.refuse("", "needs Sentinel's %s rules, which only a gateway reads", typ)
 	default:
