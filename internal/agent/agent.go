@@ -8,6 +8,7 @@
 // enforces signed ones, canary.go picks their side, ends.go ends their temporary changes,
 // and snapshot.go saves them in the instance's folder (folder.go). Counts leave by counting.go,
 // backlog.go and uplink.go; unsent.go and spent.go carry them over a restart.
+// The tier table comes by tiers.go, and tierfile.go saves it.
 package agent
 
 import (
@@ -73,12 +74,13 @@ type Agent struct {
 	applying      sync.Mutex // held while a release goes into force; taken before mu
 	lastFromNacos []byte     // to open again once the key is known
 
-	mu      sync.Mutex // guards current
-	current state
-	changed chan struct{} // wakes the uplink
-	counted chan struct{} // so does this, each second
-	unsaved chan struct{} // wakes keepSaved
-	ready   chan struct{}
+	mu       sync.Mutex // guards current
+	current  state
+	changed  chan struct{} // wakes the uplink
+	counted  chan struct{} // so does this, each second
+	unsaved  chan struct{} // wakes keepSaved
+	released chan struct{} // wakes keepTiers
+	ready    chan struct{}
 
 	folder   *folder // after Start, only keepSaved uses these two
 	savedKey ed25519.PublicKey
@@ -105,14 +107,15 @@ func launch(cfg Config) (*Agent, error) {
 	}
 	host, _ := os.Hostname() // only for people to read
 	a := &Agent{
-		cfg:     cfg,
-		log:     cmp.Or(cfg.Log, slog.Default()).With("app", cfg.App),
-		hello:   wire.Hello{Boot: rand.Text(), Kind: cfg.Kind, Host: host, Address: cfg.Address},
-		current: state{problems: map[string]string{}},
-		changed: make(chan struct{}, 1),
-		counted: make(chan struct{}, 1),
-		unsaved: make(chan struct{}, 1),
-		ready:   make(chan struct{}),
+		cfg:      cfg,
+		log:      cmp.Or(cfg.Log, slog.Default()).With("app", cfg.App),
+		hello:    wire.Hello{Boot: rand.Text(), Kind: cfg.Kind, Host: host, Address: cfg.Address},
+		current:  state{problems: map[string]string{}},
+		changed:  make(chan struct{}, 1),
+		counted:  make(chan struct{}, 1),
+		unsaved:  make(chan struct{}, 1),
+		released: make(chan struct{}, 1),
+		ready:    make(chan struct{}),
 	}
 	a.serving, a.drain = context.WithCancel(context.Background())
 	if cfg.Trust != "" {
@@ -153,6 +156,7 @@ func launch(cfg Config) (*Agent, error) {
 	if cfg.needsFolder() {
 		a.settle(noFolder)
 	}
+	jobs = append(jobs, a.startTiers())
 	working := a.run(jobs)
 	if cfg.Nacos != nil && cfg.RuleFile == "" {
 		if err := a.watchNacos(working); err != nil {

@@ -34,6 +34,9 @@ type state struct {
 	observers []func(wire.Report)
 	// clockOffset is how far the console's clock is ahead of this host's.
 	clockOffset time.Duration
+
+	triedTiers bool   // the tier table has come, or the first try for it has failed
+	tierSeq    *int64 // of the table in force
 }
 
 func (a *Agent) state() state {
@@ -53,10 +56,8 @@ func (a *Agent) update(change func(*state)) {
 // setLive records a release, which settles whatever was ignored before it.
 func (a *Agent) setLive(r *release) {
 	a.update(func(s *state) {
-		if s.live == nil {
-			close(a.ready)
-		}
 		s.live = r
+		a.noteLoaded(s)
 		for _, source := range ruleSources {
 			delete(s.problems, source)
 		}
@@ -66,6 +67,7 @@ func (a *Agent) setLive(r *release) {
 		a.log.Info("this instance runs a canary", "plan", r.canary)
 	}
 	wake(a.unsaved)
+	wake(a.released)
 }
 
 // setProblem records what is wrong with one part, or with nil that nothing is.
@@ -98,6 +100,7 @@ func (s state) explain(parts ...string) string {
 func (a *Agent) Status() wire.Status {
 	now := a.state()
 	status := wire.Status{Error: now.explain(append(ruleSources, problemTokens, problemDisk)...), Rules: a.cfg.Engine.States(engine.Now())}
+	status.TierSeq = now.tierSeq
 	status.Side = a.side(now.live)
 	status.Placement = a.placement()
 	if now.live != nil {
@@ -135,8 +138,11 @@ func (a *Agent) Ready() error {
 		return errors.New("the instance is stopping")
 	}
 	now := a.state()
-	if now.live != nil {
+	if closed(a.ready) {
 		return nil
+	}
+	if now.live != nil {
+		return errors.New("the tier table is on its way")
 	}
 	why := now.explain(append(ruleSources, problemUplink, problemNacos)...)
 	if a.cfg.Nacos != nil {

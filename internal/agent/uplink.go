@@ -64,7 +64,7 @@ type uplink struct {
 }
 
 func (a *Agent) session(ctx context.Context, leaving <-chan struct{}) error {
-	conn, err := a.dial(ctx)
+	conn, err := a.dial(ctx, wire.UplinkPath(a.cfg.App))
 	if err != nil {
 		return err
 	}
@@ -100,11 +100,11 @@ func (a *Agent) session(ctx context.Context, leaving <-chan struct{}) error {
 
 func (a *Agent) statusToSend() wire.Status { return a.Status().Cut() }
 
-func (a *Agent) dial(ctx context.Context) (*websocket.Conn, error) {
+func (a *Agent) dial(ctx context.Context, path string) (*websocket.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	options := &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + a.cfg.Token}}}
-	conn, answer, err := websocket.Dial(ctx, a.cfg.Console+wire.UplinkPath(a.cfg.App), options) //nolint:bodyclose // Dial closes it
+	conn, answer, err := websocket.Dial(ctx, a.cfg.Console+path, options) //nolint:bodyclose // Dial closes it
 	if err == nil || answer == nil || answer.Body == nil {
 		return conn, err
 	}

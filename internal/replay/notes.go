@@ -76,6 +76,12 @@ func (l *lacks) notes(set *rules.Set) (notes rules.Problems) {
 			if r.Algorithm == rules.Adaptive {
 				note("the log's latencies would have been shorter had this limit shed load, so its figures are only a rough guide")
 			}
+			if r.UsesTierTable() {
+				note("replay has no tier table, so every key gets the plain threshold")
+			}
+			if r.TierBy != "" && l.key(r.TierBy) {
+				note("the log has no %s, so %s", r.TierBy, "every key gets the plain threshold")
+			}
 			if inForce.Origin != rules.OriginDefault {
 				note("the log does not name the calling app, so the rule applies to no request")
 			}

@@ -76,6 +76,8 @@ type Limit struct {
 	CountWhen  CountWhen          `json:"countWhen,omitzero"`
 	BanFor     Duration           `json:"banFor,omitempty"`
 	Exceptions map[string]float64 `json:"exceptions,omitempty"`
+	Tiers      map[string]float64 `json:"tiers,omitempty"`
+	TierBy     Key                `json:"tierBy,omitempty"` // if empty, the app's tier table is asked
 	Origin     string             `json:"origin,omitempty"`
 	Related    string             `json:"related,omitempty"` // count this resource's traffic instead
 	Chain      string             `json:"chain,omitempty"`   // apply only within a call that entered at this resource
@@ -123,7 +125,7 @@ func (l Limit) WithDefaults() Limit {
 
 func (l *Limit) inForce(other Rule) any {
 	filled := l.WithDefaults()
-	if l.Algorithm == TokenBucket && len(l.Exceptions) == 0 && other.(*Limit).Burst != 0 {
+	if l.Algorithm == TokenBucket && len(l.Exceptions)+len(l.Tiers) == 0 && other.(*Limit).Burst != 0 {
 		filled.Burst = cmp.Or(l.Burst, l.Threshold)
 	}
 	return filled
@@ -199,6 +201,7 @@ var limitSpec = KindSpec{
 			{Path: "keyFilter.regex", Export: Written, Preview: Modelled, Control: Verbatim, Label: "Only keys that match"},
 		}},
 		countingSection,
+		{Title: "Tiers", Fields: []Field{tiersField, tierByField}},
 		{Title: "Across instances", Fields: []Field{
 			{
 				Path: "scope", Control: Select, Label: "Scope", Help: "Whether the threshold holds for each instance, or for all together.",

@@ -66,8 +66,7 @@ func Seal(r Release, key ed25519.PrivateKey) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encode release: %w", err)
 	}
-	signature := ed25519.Sign(key, release)
-	head := fmt.Appendf(nil, `{"format":%d,"signature":%q,`, envelopeFormat, base64.StdEncoding.EncodeToString(signature))
+	head, signature := signedHead(release, key)
 	for _, annex := range []struct {
 		name    string
 		content any
@@ -86,31 +85,45 @@ func Seal(r Release, key ed25519.PrivateKey) ([]byte, error) {
 	return slices.Concat(head, []byte(`"release":`), release, []byte("}")), nil
 }
 
+// signedHead signs the content of an envelope, and returns how that starts.
+func signedHead(content []byte, key ed25519.PrivateKey) (head, signature []byte) {
+	signature = ed25519.Sign(key, content)
+	return fmt.Appendf(nil, `{"format":%d,"signature":%q,`, envelopeFormat, base64.StdEncoding.EncodeToString(signature)), signature
+}
+
 // encode gives JSON that any Nacos can store. It cannot be escaped once it is signed.
 func encode(v any) ([]byte, error) {
 	document, err := json.Marshal(v)
 	return EscapeWide(document), err
 }
 
-// Open returns the release in sealed if key signed it and it is app's.
-func Open(sealed []byte, app string, key ed25519.PublicKey) (Release, error) {
-	var e envelope
+// openSigned decodes the content of an envelope if key signed it. what names the content in an error.
+func openSigned(sealed []byte, key ed25519.PublicKey, what string, into any) (e envelope, err error) {
 	// encoding/json would scan it all to check it, and again to find the end of the release.
 	if err := jsonv2.Unmarshal(sealed, &e, jsontext.AllowDuplicateNames(true)); err != nil {
-		return Release{}, fmt.Errorf("not a Sluice envelope: %w", err)
+		return e, fmt.Errorf("not a Sluice envelope: %w", err)
 	}
 	if e.Format != envelopeFormat {
-		return Release{}, fmt.Errorf("the envelope has format %d, and this Sluice reads format %d", e.Format, envelopeFormat)
+		return e, fmt.Errorf("the envelope has format %d, and this Sluice reads format %d", e.Format, envelopeFormat)
 	}
 	if len(key) != ed25519.PublicKeySize || !ed25519.Verify(key, e.Release, e.Signature) {
-		return Release{}, ErrUntrusted
+		return e, ErrUntrusted
 	}
 	// Enforcing a rule without a field that a newer console gave it could widen it.
 	dec := json.NewDecoder(bytes.NewReader(e.Release))
 	dec.DisallowUnknownFields()
+	if err := dec.Decode(into); err != nil {
+		return e, fmt.Errorf("this Sluice cannot read the %s, and may need an upgrade: %w", what, err)
+	}
+	return e, nil
+}
+
+// Open returns the release in sealed if key signed it and it is app's.
+func Open(sealed []byte, app string, key ed25519.PublicKey) (Release, error) {
 	r := Release{Rules: new(rules.Set)}
-	if err := dec.Decode(&r); err != nil {
-		return Release{}, fmt.Errorf("this Sluice cannot read the release, and may need an upgrade: %w", err)
+	e, err := openSigned(sealed, key, "release", &r)
+	if err != nil {
+		return Release{}, err
 	}
 	if r.App != app {
 		return Release{}, fmt.Errorf("the envelope is for app %q, not %q", r.App, app)

@@ -24,6 +24,7 @@ type Meeting struct {
 	// Threshold is the one that a limit holds this key to: an exception's, if Exception is set.
 	Threshold *float64 `json:"threshold,omitempty"`
 	Exception bool     `json:"exception,omitempty"`
+	Tier      string   `json:"tier,omitempty"` // whose threshold it is
 }
 
 // Effect sums a Meeting up.

@@ -98,6 +98,8 @@ type Status struct {
 	Seq     int64  `json:"seq"`
 	Source  string `json:"source,omitempty"` // console, nacos, snapshot, file or fallback
 	Error   string `json:"error,omitempty"`  // why a newer release is not applied
+	// TierSeq is that of the tier table in force, or nil without one.
+	TierSeq *int64 `json:"tierSeq,omitempty"`
 	// Rules lists only the rules that are not in their ordinary state.
 	Rules []RuleState `json:"rules,omitempty"`
 	Placement

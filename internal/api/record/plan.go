@@ -165,7 +165,7 @@ type Plan struct {
 	ID int64 `json:"id"`
 	Heading
 	State       PlanState `json:"state"`
-	Action      Action    `json:"action" doc:"What its start does: change rules, lift the need for approval, or end, keep or extend its target."`
+	Action      Action    `json:"action" doc:"What its start does: change rules or tiers, lift the need for approval, or end, keep or extend its target."`
 	Target      int64     `json:"target,omitempty" doc:"The plan that it would end, extend or keep."`
 	Revision    int64     `json:"revision"` // counts its edits; an approval names one
 	DiffMovedAt int64     `json:"diffMovedAt,omitempty" doc:"The last revision that came of an edit to the live rules."`
@@ -188,6 +188,9 @@ type Plan struct {
 	EditedBy   []string  `json:"editedBy,omitempty" doc:"Who has edited it in the console since its file was last applied."`
 	Until      time.Time `json:"until,omitzero" doc:"The new end that it asks for its target."`
 	HeldFor    string    `json:"heldFor,omitempty" doc:"Its submitter, if it was held because they were disabled or lost their rights."`
+
+	// Tiers is filled in when one plan is read.
+	Tiers *TierRequest `json:"tiers,omitempty" doc:"What it asks of the tier table."`
 }
 
 // Step is how a plan stands in one app.
@@ -234,7 +237,9 @@ func (p Plan) Label() string {
 func (p Plan) Author() string { return p.Authors[len(p.Authors)-1] }
 
 // ChangesRules reports whether the plan's steps hold changes.
-func (p Plan) ChangesRules() bool { return p.Target == 0 && p.Action != ApprovalOff }
+func (p Plan) ChangesRules() bool {
+	return p.Target == 0 && p.Action != ApprovalOff && p.Action != SetTiers
+}
 
 // Undone reports whether the plan runs with nothing of it in force, in any of its apps.
 func (p Plan) Undone() bool {

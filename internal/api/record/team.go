@@ -61,13 +61,14 @@ type UserEdit struct {
 	Base *Standing `json:"base,omitempty" doc:"The user as you read them. The answer is 409 if they have changed since."`
 }
 
-// Token is an API token of a user or an instance token of an app. Only its
+// Token is an API token of a user or a token of an app. Only its
 // hash is stored.
 type Token struct {
-	ID      int64     `json:"id"`
-	Name    string    `json:"name"`
-	User    string    `json:"user,omitempty"`
-	App     string    `json:"app,omitempty"`
+	ID   int64  `json:"id"`
+	Name string `json:"name"`
+	User string `json:"user,omitempty"`
+	App  string `json:"app,omitempty"`
+	TokenTerms
 	Created time.Time `json:"created"`
 }
 
@@ -79,7 +80,10 @@ type Actor struct {
 	Rights
 	// InstanceOf is the app whose rules an instance token may read and report on.
 	InstanceOf string
-	Bootstrap  bool
+	// TiersOf is the app whose tier table a token may change. With SkipsApproval, its changes never wait.
+	TiersOf       string
+	SkipsApproval bool
+	Bootstrap     bool
 }
 
 // System is Sluice acting by itself.

@@ -30,6 +30,12 @@ func (s *Service) Bearer(ctx context.Context, secret string) (record.Actor, erro
 	if err != nil {
 		return record.Actor{}, orMissing(err, invalid)
 	}
+	if token.Scope == record.TiersScope {
+		// No user's name has a colon, so nobody can pass for the token, nor be kept from approving what it asks.
+		actor := record.Actor{Name: "token:" + token.Name, Rights: record.Rights{Role: record.NoRole}}
+		actor.TiersOf, actor.SkipsApproval = token.App, token.SkipsApproval
+		return actor, nil
+	}
 	if token.App != "" {
 		return instanceOf(token.App, token.Name), nil
 	}
@@ -60,8 +66,19 @@ func (s *Service) EmbeddedToken(app string) string {
 // IssueToken makes an instance token of app or, if that is "", an API token with
 // the actor's own rights. Its secret is never shown again.
 func (s *Service) IssueToken(ctx context.Context, actor record.Actor, app, name string) (token record.Token, secret string, err error) {
-	token = record.Token{Name: strings.TrimSpace(name), App: app}
+	return s.IssueTokenOn(ctx, actor, app, name, record.TokenTerms{})
+}
+
+// IssueTokenOn is IssueToken with terms, which can make it a token for the app's tier table.
+func (s *Service) IssueTokenOn(ctx context.Context, actor record.Actor, app, name string, terms record.TokenTerms) (
+	token record.Token, secret string, err error,
+) {
+	token = record.Token{Name: strings.TrimSpace(name), App: app, TokenTerms: terms}
 	switch {
+	case terms.Scope != "" && (terms.Scope != record.TiersScope || app == ""):
+		err = fault.Field("scope", "the only scope is tiers, and it needs an app")
+	case terms.SkipsApproval && terms.Scope != record.TiersScope:
+		err = fault.Field("skipsApproval", "only a token for the tier table can skip approval")
 	case app != "":
 		if err = Require(actor, record.Admin, app); err == nil {
 			_, err = s.store.App(ctx, app)
@@ -82,6 +99,9 @@ func (s *Service) IssueToken(ctx context.Context, actor record.Actor, app, name 
 	secret, hash := newSecret(tokenPrefix)
 	e := actor.Did(record.IssueToken)
 	e.App, e.Subject = app, token.Name
+	if terms.SkipsApproval {
+		e.Action = record.IssueExemptToken
+	}
 	token, err = s.store.AddToken(ctx, hash, token, e)
 	return token, secret, err
 }

@@ -20,12 +20,16 @@ type batch struct {
 	now time.Time
 }
 
+func (b *batch) isEmpty() bool {
+	return len(b.Releases)+len(b.Plans)+len(b.Entries)+len(b.Files) == 0 && b.TierChange == nil
+}
+
 // transact stores what fill gathers and starts its delivery. If another has changed
 // what fill read, fill runs again, so only one of two consoles can act on the same facts.
 func (s *Service) transact(ctx context.Context, fill func(*batch) error) error {
 	for {
 		b := batch{now: time.Now()}
-		if err := fill(&b); err != nil || len(b.Releases)+len(b.Plans)+len(b.Entries)+len(b.Files) == 0 {
+		if err := fill(&b); err != nil || b.isEmpty() {
 			return err
 		}
 		published, err := s.store.Publish(ctx, b.Batch)

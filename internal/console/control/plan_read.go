@@ -85,6 +85,10 @@ func (s *Service) Plan(ctx context.Context, actor record.Actor, id int64) (recor
 			}
 		}
 	}
+	if p.Action == record.SetTiers {
+		p.Tiers, err = s.store.TierRequest(ctx, p.ID)
+		return p, err
+	}
 	return p, s.markUndone(ctx, actor, p)
 }
 

@@ -125,6 +125,8 @@ func (s *Service) proceed(ctx context.Context, b *batch, p *store.Plan) error {
 		p.State = record.Scheduled
 	case p.ChangesRules():
 		return s.start(ctx, b, author, p)
+	case p.Action == record.SetTiers:
+		return s.grantTiers(ctx, b, author, p)
 	case p.Action == record.ApprovalOff:
 		b.close(p, record.Done, author, cause{})
 		b.setApproval(author, p.Steps[0].App, false, p.Reason)

@@ -75,6 +75,11 @@ func (s *Service) newProposal(ctx context.Context, app record.App, head *store.S
 		}
 	}
 	changes, warnings := diff(head.Set, next.set, next.renames), newWarnings(lint, head.Set, next.set)
+	lostTiers, err := s.tierWarnings(ctx, app, head.Set, next)
+	if err != nil {
+		return proposal{}, err
+	}
+	warnings = append(lostTiers, warnings...)
 	return proposal{draft: next, app: app, head: head, outcome: record.Outcome{
 		Version: head.Version, Changes: changes, Digest: digestOf(changes, warnings),
 		Warnings: append(notes, warnings...), NeedsApproval: app.NeedsApproval,

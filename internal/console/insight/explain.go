@@ -45,7 +45,10 @@ func (s *Service) Explain(ctx context.Context, actor record.Actor, name string, 
 	if !entry.Inbound { // as the request that it serves would say
 		entry.Origin = new(engine.Call).FirstHeader(entry.Request, e.OriginHeader())
 	}
-	x.Explanation = e.Explain(entry, engine.Now())
+	x.Explanation, err = s.explainWithTiers(ctx, app, e, entry)
+	if err != nil {
+		return x, err
+	}
 	x.Unverified = meetsToken(x)
 	x.Unrouted = p.Resource == "" && x.Route == "" && !x.Malformed
 	return x, nil
@@ -57,6 +60,8 @@ type explainer struct {
 	set    *rules.Set
 	engine *engine.Engine
 	uses   int
+
+	lendingTiers sync.Mutex // held while an engine has one app's tier table
 }
 
 func (x *explainer) compiled(set *rules.Set) (*engine.Engine, error) {

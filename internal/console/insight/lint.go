@@ -49,8 +49,12 @@ func (s *Service) Lint(ctx context.Context, actor record.Actor, name string, set
 	if err != nil {
 		return lint, err
 	}
+	orphans, err := s.lintTiers(ctx, app, set)
+	if err != nil {
+		return lint, err
+	}
 	funnels, overflows, err := s.funnels(ctx, actor, tuning.Fleet{App: name, Set: set}, instances)
-	return record.Lint{Findings: append(rules.Problems{}, slices.Concat(overflows, rules.LintAmong(set, reported), idle)...), Funnels: funnels}, err
+	return record.Lint{Findings: append(rules.Problems{}, slices.Concat(orphans, overflows, rules.LintAmong(set, reported), idle)...), Funnels: funnels}, err
 }
 
 // namesFromCode lists the resources besides routes and groups, or gives nil if they are not known.

@@ -99,7 +99,8 @@ func (s *Service) history(ctx context.Context, app record.App, from, to time.Tim
 		Sample: func(series record.Series) ([]record.Point, bool, error) {
 			return s.traffic.Sample(ctx, app.ID, period, series, advisedStretches)
 		},
-		Keys: func(rule string) ([]record.KeyStretch, error) { return s.traffic.KeyHistory(ctx, app.ID, rule, period) },
+		Tiers: func(keys []string) (map[string]string, error) { return s.tiersOf(ctx, app, keys) },
+		Keys:  func(rule string) ([]record.KeyStretch, error) { return s.traffic.KeyHistory(ctx, app.ID, rule, period) },
 	}, err
 }
 

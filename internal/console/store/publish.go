@@ -39,6 +39,8 @@ type Batch struct {
 	Notices   []record.Notice
 	Approval  map[string]bool        // whether these apps need approval from now on
 	Files     map[string]AppliedFile // by app
+	// A batch has at most one of these: a change to a tier table, or the request of one of Plans for such a change.
+	TierChange, TierRequest *TierChange
 }
 
 // Published is a release that is stored.
@@ -60,6 +62,9 @@ func (s *Store) Publish(ctx context.Context, b Batch) (map[string]Published, err
 			if err := savePlan(ctx, tx, p); err != nil {
 				return err
 			}
+		}
+		if err := saveTiers(ctx, tx, b); err != nil {
+			return err
 		}
 		if err := holdUnchanged(ctx, tx, b); err != nil {
 			return err

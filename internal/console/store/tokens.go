@@ -9,10 +9,12 @@ import (
 )
 
 const selectTokens = `
-	SELECT t.id, t.name, coalesce(u.name, ''), coalesce(a.name, ''), t.created_at
+	SELECT t.id, t.name, coalesce(u.name, ''), coalesce(a.name, ''), t.created_at, t.scope, t.skips_approval
 	FROM tokens t LEFT JOIN users u ON u.id = t.user_id LEFT JOIN apps a ON a.id = t.app_id `
 
-func tokenFields(t *record.Token) []any { return []any{&t.ID, &t.Name, &t.User, &t.App, &t.Created} }
+func tokenFields(t *record.Token) []any {
+	return []any{&t.ID, &t.Name, &t.User, &t.App, &t.Created, &t.Scope, &t.SkipsApproval}
+}
 
 // Tokens returns every token, oldest first.
 func (s *Store) Tokens(ctx context.Context) ([]record.Token, error) {
@@ -28,9 +30,9 @@ func (s *Store) TokenByHash(ctx context.Context, hash []byte) (record.Token, err
 func (s *Store) AddToken(ctx context.Context, hash []byte, t record.Token, e record.AuditEntry) (record.Token, error) {
 	err := s.audited(ctx, e, func(tx pgx.Tx) error {
 		return tx.QueryRow(ctx, `
-			INSERT INTO tokens (hash, name, user_id, app_id)
-			VALUES ($1, $2, (SELECT id FROM users WHERE name = $3), (SELECT id FROM apps WHERE name = $4))
-			RETURNING id, created_at`, hash, t.Name, t.User, t.App).Scan(&t.ID, &t.Created)
+			INSERT INTO tokens (hash, name, user_id, app_id, scope, skips_approval)
+			VALUES ($1, $2, (SELECT id FROM users WHERE name = $3), (SELECT id FROM apps WHERE name = $4), $5, $6)
+			RETURNING id, created_at`, hash, t.Name, t.User, t.App, t.Scope, t.SkipsApproval).Scan(&t.ID, &t.Created)
 	})
 	return t, err
 }

@@ -30,6 +30,8 @@ type History struct {
 	// Sample is a whole series, or a part of it that has every level of load.
 	Sample func(record.Series) (_ []record.Point, partial bool, _ error)
 	Keys   func(rule string) ([]record.KeyStretch, error)
+	// Tiers gives those of the keys that are in the tier table their tiers.
+	Tiers func(keys []string) (map[string]string, error)
 }
 
 // Edit is a change of rules. Changes is the diff from Before to After.
@@ -318,19 +320,23 @@ func (f *forecaster) fromKeys(r *ruleForecast, old, l rules.Limit) error {
 		r.cannotKnow("No keys of this limit were recorded in this period.")
 		return err
 	}
+	tiers, err := f.tiersIn(r, stretches, old, l)
+	if err != nil {
+		return err
+	}
 	coarsest := slices.MaxFunc(stretches, func(a, b record.KeyStretch) int { return cmp.Compare(a.Step, b.Step) }).Step
 	meters, chart := map[wire.KeyID]*meter{}, newChart(f.Period, coarsest)
 	hidden := false
 	for _, s := range stretches {
 		d, refused := record.Demand{Requests: s.Others}, 0.0
 		for _, k := range s.Top {
-			threshold := thresholdOf(l, k.KeyID)
+			threshold := thresholdOf(l, k.KeyID, tiers)
 			if meters[k.KeyID] == nil {
 				meters[k.KeyID] = newMeter(l, threshold, l.Counts(f.Instances))
 			}
 			excess := meters[k.KeyID].refuse(s.Start, s.Step, float64(k.Pass+k.Block), 0)
 			hidden = hidden || meters[k.KeyID].hidesBursts(s.Step, float64(k.Pass+k.Block))
-			if threshold <= thresholdOf(old, k.KeyID) && noLooser(old, l) { // it refuses at least the same bursts
+			if threshold <= thresholdOf(old, k.KeyID, tiers) && noLooser(old, l) { // it refuses at least the same bursts
 				excess = max(excess, float64(k.Block+k.Shadow))
 			}
 			d.Add(record.Demand{Requests: k.Pass + k.Block, RefusedThen: k.Block})
@@ -346,11 +352,30 @@ func (f *forecaster) fromKeys(r *ruleForecast, old, l rules.Limit) error {
 	return nil
 }
 
-func thresholdOf(l rules.Limit, key wire.KeyID) float64 {
+func thresholdOf(l rules.Limit, key wire.KeyID, tiers map[string]string) float64 {
 	if threshold, ok := l.Exceptions[key.Key]; ok && !key.Missing {
 		return threshold
 	}
+	if threshold, ok := l.Tiers[tiers[key.Key]]; ok && !key.Missing {
+		return threshold
+	}
 	return l.Threshold
+}
+
+// tiersIn looks up the recorded keys, if either form of a limit takes tiers from the table.
+func (f *forecaster) tiersIn(r *ruleForecast, stretches []record.KeyStretch, old, l rules.Limit) (map[string]string, error) {
+	if !old.UsesTierTable() && !l.UsesTierTable() {
+		return nil, nil
+	}
+	r.remark("Each key is judged in the tier that it has now, which may not be the one that it had then.")
+	var keys []string
+	for _, s := range stretches {
+		for _, k := range s.Top {
+			keys = append(keys, k.Key)
+		}
+	}
+	slices.Sort(keys)
+	return f.Tiers(slices.Compact(keys))
 }
 
 // noLooser compares all but the thresholds.

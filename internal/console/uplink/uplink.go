@@ -4,6 +4,7 @@
 //	uplink.go  who may connect, and how releases of other consoles are picked up
 //	conn.go    the messages of one instance
 //	feed.go    the newest release of each app, which the connections wait on
+//	tiers.go the tier table, which goes down a second connection
 package uplink
 
 import (
@@ -29,11 +30,13 @@ type Service struct {
 	store   *store.Store
 	traffic *traffic.Service
 	feed    feed
+	tiers   tierFeed
 }
 
 // New returns a Service, which passes on at once what c publishes. Call it before c is in use.
 func New(c *control.Service, s *store.Store, t *traffic.Service) *Service {
 	service := &Service{control: c, store: s, traffic: t}
+	service.tiers.readers = make(chan struct{}, tierReaders)
 	c.OnRelease(service.feed.offer)
 	return service
 }

@@ -1,0 +1,53 @@
+package control
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/store"
+	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/wire"
+)
+
+// TierRow returns the tier table's entry for a value of key, or for its hash. Its Tier is "" if there is none.
+func (s *Service) TierRow(ctx context.Context, app record.App, key []rules.Key, value string) (store.TierRow, error) {
+	row, err := s.store.TierRow(ctx, app.ID, engine.EntrySum(value))
+	entry, ok := engine.NewTableKey(key, false).Entry(value)
+	if err != nil || row.Tier != "" || !ok || entry == value {
+		return row, err
+	}
+	return s.store.TierRow(ctx, app.ID, engine.EntrySum(entry))
+}
+
+// Allowance returns what a limit holds a key to, which is given as a value or as its hash. The caller checks the actor's rights.
+func (s *Service) Allowance(ctx context.Context, app record.App, l *rules.Limit, key string) (record.Allowance, error) {
+	allowance := record.Allowance{Threshold: l.Threshold}
+	if l.UsesTierTable() {
+		row, err := s.TierRow(ctx, app, l.Key, key)
+		if err != nil {
+			return allowance, err
+		}
+		if threshold, has := l.Tiers[row.Tier]; has {
+			allowance = record.Allowance{Tier: row.Tier, Threshold: threshold}
+		}
+	}
+	if threshold, found := engine.ExceptionFor(l, key); found {
+		allowance.Threshold, allowance.Exception = threshold, true
+	}
+	return allowance, nil
+}
+
+// SealTiers signs a part of a tier table for an instance.
+func (s *Service) SealTiers(page wire.TierPage) ([]byte, error) { return wire.SealTiers(page, s.key) }
+
+// tierWarnings are about the tiers that an edit would take from keys that have them.
+func (s *Service) tierWarnings(ctx context.Context, app record.App, before *rules.Set, next draft) (rules.Problems, error) {
+	if !before.UsesTierTable() {
+		return nil, nil
+	}
+	head, err := s.store.TierHead(ctx, app.ID)
+	orphans := newWarnings(func(set *rules.Set) rules.Problems { return rules.LintTierTable(set, head.Counts) }, before, next.set)
+	return slices.Concat(orphans, rules.LostTiers(before, next.set, next.renames, head.Counts)), err
+}

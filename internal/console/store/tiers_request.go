@@ -1,0 +1,89 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/rules"
+)
+
+// storedTierEffect is tier_requests.effect.
+type storedTierEffect struct {
+	Added     int            `json:"added"`
+	Changed   int            `json:"changed"`
+	Removed   int            `json:"removed"`
+	Unchanged int            `json:"unchanged"`
+	Sample    []rules.Change `json:"sample"`
+}
+
+// storedTierRow is one of tier_requests.entries.
+type storedTierRow struct{ Key, Tier string }
+
+// saveTiers stores the part of a batch that is about a tier table. The plans must have been saved.
+func saveTiers(ctx context.Context, tx pgx.Tx, b Batch) error {
+	switch {
+	case b.TierChange != nil:
+		return changeTiers(ctx, tx, b.TierChange)
+	case b.TierRequest != nil:
+		return saveTierRequest(ctx, tx, b.TierRequest)
+	}
+	return nil
+}
+
+func saveTierRequest(ctx context.Context, tx pgx.Tx, c *TierChange) error {
+	rows := make([]storedTierRow, len(c.Rows))
+	for i, row := range c.Rows {
+		rows[i] = storedTierRow{row.Key, row.Tier}
+	}
+	var entries bytes.Buffer
+	if err := gob.NewEncoder(&entries).Encode(rows); err != nil {
+		return err
+	}
+	if err := dropClosedTierRequests(ctx, tx, c.App.ID); err != nil {
+		return err
+	}
+	e := c.Effect
+	_, err := tx.Exec(ctx, `INSERT INTO tier_requests (plan_id, app_id, replaces, effect, entries) VALUES ($1, $2, $3, $4, $5)`,
+		c.Plan, c.App.ID, c.Replace, storedTierEffect{e.Added, e.Changed, e.Removed, e.Unchanged, e.Sample}, entries.Bytes())
+	return err
+}
+
+func dropClosedTierRequests(ctx context.Context, tx pgx.Tx, appID int64) error {
+	_, err := tx.Exec(ctx, `
+		UPDATE tier_requests SET entries = NULL WHERE plan_id IN (
+			SELECT plan_id FROM tier_requests JOIN plans p ON p.id = plan_id
+			WHERE app_id = $1 AND entries IS NOT NULL AND p.state <> $2 FOR UPDATE OF tier_requests SKIP LOCKED)`, appID, record.Waiting)
+	return err
+}
+
+// TierRequest returns what a plan would do to a tier table.
+func (s *Store) TierRequest(ctx context.Context, planID int64) (*record.TierRequest, error) {
+	var e storedTierEffect
+	var replace bool
+	err := s.pool.QueryRow(ctx, `SELECT effect, replaces FROM tier_requests WHERE plan_id = $1`, planID).Scan(&e, &replace)
+	effect := record.TierEffect{Added: e.Added, Changed: e.Changed, Removed: e.Removed, Unchanged: e.Unchanged}
+	return &record.TierRequest{TierEffect: effect, Replace: replace, Sample: e.Sample}, err
+}
+
+// RequestedTiers returns the entries that a waiting plan asks for, or ErrStale if it no longer waits.
+func (s *Store) RequestedTiers(ctx context.Context, planID int64) (entries []record.TierEntry, replace bool, err error) {
+	var stored []byte
+	err = s.pool.QueryRow(ctx, `SELECT entries, replaces FROM tier_requests WHERE plan_id = $1`, planID).Scan(&stored, &replace)
+	if err != nil {
+		return nil, false, err
+	}
+	if stored == nil {
+		return nil, false, ErrStale
+	}
+	var rows []storedTierRow
+	err = gob.NewDecoder(bytes.NewReader(stored)).Decode(&rows)
+	entries = make([]record.TierEntry, len(rows))
+	for i, row := range rows {
+		entries[i] = record.TierEntry(row)
+	}
+	return entries, replace, err
+}

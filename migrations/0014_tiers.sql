@@ -1,0 +1,43 @@
+-- +goose Up
+
+-- These tables have no foreign key to apps: an import would hold a lock on its app's row, and keep releases waiting.
+
+-- Writers of an app's tier table lock its row here, so that seq rises in the order in which they commit.
+CREATE TABLE tier_tables (
+    app_id bigint PRIMARY KEY,
+    seq    bigint NOT NULL DEFAULT 0,
+    plain  boolean NOT NULL DEFAULT false, -- some key may be stored as its value
+    counts jsonb NOT NULL DEFAULT '{}'     -- of keys, by tier
+);
+
+-- Each seq from which an instance can be brought up to date by changes alone.
+CREATE TABLE tier_versions (
+    app_id bigint NOT NULL,
+    seq    bigint NOT NULL,
+    PRIMARY KEY (app_id, seq)
+);
+
+CREATE TABLE tier_entries (
+    app_id bigint NOT NULL,
+    seq    bigint NOT NULL, -- of its last change
+    asked  bigint NOT NULL, -- requests for approval up to this plan are older than the entry, and leave it alone
+    id     bytea NOT NULL,  -- the SHA-256 of the key's value
+    key    text NOT NULL,   -- the value, or for a secret one its hash
+    tier   text NOT NULL,   -- '' for a week after its removal, so that instances hear of that
+    PRIMARY KEY (app_id, id)
+);
+CREATE INDEX ON tier_entries (app_id, seq, id);
+
+-- What a plan with the action set-tiers asks for.
+CREATE TABLE tier_requests (
+    plan_id  bigint PRIMARY KEY REFERENCES plans,
+    app_id   bigint NOT NULL,
+    replaces boolean NOT NULL,
+    effect   json NOT NULL, -- as it was when it was asked for
+    entries  bytea          -- null once the plan is over
+);
+CREATE INDEX ON tier_requests (app_id) WHERE entries IS NOT NULL;
+
+ALTER TABLE tokens
+    ADD COLUMN scope text NOT NULL DEFAULT '' CHECK (scope = '' OR app_id IS NOT NULL),
+    ADD COLUMN skips_approval boolean NOT NULL DEFAULT false;
