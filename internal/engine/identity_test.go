@@ -5,6 +5,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/token"
@@ -180,4 +181,13 @@ func BenchmarkClaim(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestABanHoldsForEverySpellingOfAName(t *testing.T) {
+	r := newRig(t, "limits: [{name: l, resource: job, key: [body:user], threshold: 1, window: 1s, banFor: 1h}]")
+	r.wantAnswers([]Entry{posting("", `{"user": "Ann"}`), posting("", `{"user": "Ann"}`)}, 200, 429)
+	r.sleep(time.Minute)
+	r.wantAnswers([]Entry{
+		posting("", `{"user": "ann "}`), posting("", `{"user": "bob", "user": "ANN"}`), posting("", `{"user": "bob"}`),
+	}, 429, 429, 200)
 }

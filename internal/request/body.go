@@ -102,7 +102,8 @@ func (s *fieldSearch) fail(problem *Unreadable) {
 	}
 }
 
-func (s *fieldSearch) add(value string, exact bool) {
+// add reports whether the value is new, and there was room for it.
+func (s *fieldSearch) add(value string, exact bool) bool {
 	list := &s.found.Alike
 	if exact {
 		list = &s.found.Exact
@@ -112,7 +113,9 @@ func (s *fieldSearch) add(value string, exact bool) {
 		s.fail(errFieldValue)
 	case len(*list) <= MaxValues && !slices.Contains(*list, value):
 		*list = append(*list, strings.Clone(value))
+		return true
 	}
+	return false
 }
 
 // soleHeader returns false if the header is repeated with another value.

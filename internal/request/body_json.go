@@ -105,8 +105,8 @@ func cutStep(path, name string) (rest string, ok bool) {
 
 // addNumber also takes the whole part of a fraction, which is what Jackson gives a field that wants an integer.
 func (s *fieldSearch) addNumber(number string, exact bool) {
-	s.add(number, exact)
-	if !strings.ContainsAny(number, ".eE") {
+	isNew := s.add(number, exact)
+	if !isNew || !strings.ContainsAny(number, ".eE") {
 		return
 	}
 	value, err := strconv.ParseFloat(number, 64)

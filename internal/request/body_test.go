@@ -236,3 +236,24 @@ func FuzzField(f *testing.F) {
 		}
 	})
 }
+
+// BenchmarkField reads a login, and the largest bodies of the shapes that cost most.
+func BenchmarkField(b *testing.B) {
+	fill := func(piece string) string { return strings.Repeat(piece, (MaxBody-100)/len(piece)) }
+	for _, c := range []struct{ name, contentType, body string }{
+		{"login", jsonType, `{"user": "ann", "password": "correct horse"}`},
+		{"members", jsonType, "{" + fill(`"a":1,`) + `"user":1}`},
+		{"numbers", jsonType, `{"user":[` + fill("1e308,") + "1]}"},
+		{"pairs", formType, fill("a;&")},
+		{"escapes", formType, fill("%&")},
+		{"steps", formType, fill("_.")},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			for b.Loop() {
+				if _, problem := readField("user", c.contentType, "", "", c.body); problem != nil {
+					b.Fatal(problem)
+				}
+			}
+		})
+	}
+}
