@@ -29,7 +29,7 @@ lint:
 
 # The packages whose tests start no PostgreSQL, Redis, Nacos or browser.
 QUICK := ./cmd/... ./guard ./guard/guardgrpc ./guard/guardprom ./ui/... ./test/docs \
-	$(addprefix ./internal/,agent agent/gateway agent/hostload agent/tokenserver api/... console/autorollback \
+	$(addprefix ./internal/,agent agent/decide agent/gateway agent/hostload agent/tokenserver api/... console/autorollback \
 	console/denylist console/traffic/poller console/tuning engine limit/... replay request rules/... token wire)
 test-quick:
 	go test $(QUICK)
@@ -51,10 +51,10 @@ test-nacos:
 	@$(INSTALL) postgresql
 	go test -count=1 -v -run '^Test(Contract|Naming|Delivery)' ./internal/nacos/... ./internal/console/control ./test/e2e
 
-# Real Java Sentinel apps and Tomcat, from Maven Central. Some only: make interop INTEROP='-run Gateway/older'
+# Real Java Sentinel apps, Tomcat and proxies. Some only: make interop INTEROP='-run Gateway/older'
 interop:
-	@$(INSTALL) postgresql redis rnacos maven nginx
-	go test -count=1 -timeout=30m -tags interop ./test/interop ./test/paths $(INTEROP)
+	@$(INSTALL) postgresql redis rnacos maven nginx traefik caddy node python
+	go test -count=1 -timeout=30m -tags interop ./test/interop ./test/paths ./test/proxies $(INTEROP)
 
 # Some scenarios only: make bench BENCH='-rounds 3 NAME...'
 bench:

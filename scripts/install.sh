@@ -113,6 +113,9 @@ for name; do
     h2load) program h2load nghttp2-client nghttp2 nghttp2 ;;
     openssl) program openssl openssl openssl openssl ;;
     traefik) program traefik - traefik traefik ;;
+    caddy) program caddy - caddy caddy ;; # Debian's would start a server
+    node) program node nodejs node nodejs ;;
+    python) program python3 python3 python python ;;
     maven)
       program 'javac java' default-jdk-headless openjdk openjdk
       program mvn maven maven maven

@@ -28,6 +28,9 @@ func summarize(ctx context.Context, rule rules.Rule) (s summary) {
 	switch r := rule.(type) {
 	case *rules.Route:
 		s = summary{target: matchText(ctx, r.Match), effect: "→ " + some(ctx, r.Upstreams)}
+		if len(r.Upstreams) == 0 {
+			s.effect = t(ctx, "no upstreams: for sluice decide")
+		}
 		s.addIf(r.StripPrefix > 0, t(ctx, "strips %d", r.StripPrefix))
 		s.addIf(r.Rewrite.Regex != "" || r.PrefixPath != "", t(ctx, "rewrites the path"))
 	case *rules.Group:
@@ -63,7 +66,12 @@ func summarize(ctx context.Context, rule rules.Rule) (s summary) {
 
 func summarizeLimit(ctx context.Context, l rules.Limit) summary {
 	s := summary{target: l.Resource, effect: t(ctx, "%s per %s", number(l.Threshold), l.Window), details: []string{string(l.Algorithm)}, mode: l.Mode}
+	if len(l.Descriptor) > 0 {
+		s.target += ": " + strings.Join(l.Descriptor, ", ")
+	}
 	switch {
+	case l.Threshold == rules.Unlimited:
+		s.effect = t(ctx, "unlimited")
 	case !l.HasThreshold():
 		s.effect = t(ctx, "what the service can take")
 	case l.Algorithm == rules.Adaptive:
@@ -81,6 +89,7 @@ func summarizeLimit(ctx context.Context, l rules.Limit) summary {
 	s.addIf(len(l.Exceptions) > 0, plural(ctx, len(l.Exceptions), "%d exception", "%d exceptions"))
 	s.addIf(l.KeyFilter != rules.Filter{}, t(ctx, "some keys only"))
 	s.addIf(l.Origin != rules.OriginDefault, t(ctx, "from %s", l.Origin))
+	s.addIf(len(l.Replaces) > 0, t(ctx, "replaces %s", some(ctx, l.Replaces)))
 	s.addIf(l.Related != "", t(ctx, "counts %s", l.Related))
 	s.addIf(l.Chain != "", t(ctx, "within %s", l.Chain))
 	s.addIf(l.Scope == rules.Cluster, t(ctx, "across the cluster"))

@@ -7,7 +7,9 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/auth"
+	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/ui"
+	"github.com/sluice-gateway/sluice/ui/snippets"
 )
 
 func (s *Server) appList(r *http.Request, actor record.Actor, f ui.Form) (templ.Component, error) {
@@ -54,8 +56,11 @@ func (s *Server) instancesPage(r *http.Request, actor record.Actor, app ui.AppPa
 	}
 	instances, err := s.Insight.Instances(r.Context(), actor, app.Name)
 	fleet := ui.Fleet{Instances: instances, Tokens: tokens, ConsoleURL: origin(r), SigningKey: s.Control.PublicKey()}
-	if r.Header.Get("Hx-Request") == "" { // a poll does not show it, and must not take the port from a gateway that is starting
+	if err == nil && r.Header.Get("Hx-Request") == "" { // a poll does not show these, and must not take the port from a gateway that is starting
 		fleet.Listen = freeGatewayAddress(instances)
+		var live record.Rules
+		live, err = s.Control.Rules(r.Context(), actor, app.Name, control.Live)
+		fleet.Snippets = snippets.For(live.Set)
 	}
 	return reply{status: status, body: ui.Instances(app, fleet)}, err
 }

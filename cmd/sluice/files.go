@@ -25,7 +25,7 @@ type FileCommands struct {
 }
 
 type importCommand struct {
-	Type    string `placeholder:"TYPE" help:"flow, degrade, system, authority, param-flow, gw-flow, gw-api-group, or routes. A Nacos archive or a file named like its data ID needs none."`
+	Type    string `placeholder:"TYPE" help:"flow, degrade, system, authority, param-flow, gw-flow, gw-api-group, routes or envoy. A Nacos archive or a file named like its data ID needs none."`
 	Desc    string `placeholder:"TEXT" help:"Why the rules exist; serves each that has no desc."`
 	Output  string `default:"yaml" enum:"yaml,json" help:"Print yaml or json."`
 	Literal bool   `help:"Take what Sentinel runs today, not what was evidently meant."`

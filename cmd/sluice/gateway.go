@@ -13,15 +13,14 @@ import (
 
 type gatewayCommand struct {
 	Listen string `default:"127.0.0.1:8080" placeholder:"ADDR" help:"Address to serve on (default: ${default})."`
-	App    string `default:"default" placeholder:"NAME" help:"App whose rules to enforce (default: ${default})."`
-	Token  string `help:"The app's token, from the console."`
-	Rules  string `placeholder:"FILE" help:"Rule file to enforce and watch, in place of releases."`
+	ServedApp
 
 	InstanceFlags
 	Register          bool   `help:"List the gateway in Nacos, under its app's name, while it is ready."`
 	Advertise         string `placeholder:"ADDR" help:"The host:port to list, if not that of --listen."`
 	NacosServiceGroup string `placeholder:"DEFAULT_GROUP" help:"Nacos group of lb:// services, and of the gateway's own listing."`
 
+	UpstreamCA string `placeholder:"FILE" help:"PEM authorities to trust for https upstreams, beside the system's."`
 	ProxyFlags
 }
 
@@ -47,27 +46,18 @@ func (c *gatewayCommand) start() (*instance, error) {
 		if options.Engine = engine.New(); in.nacos != nil {
 			options.Resolver = resolver{in.nacos, c.NacosServiceGroup}
 		}
+		options.UpstreamCAFile = c.UpstreamCA
 		proxy, err := gateway.New(options)
 		if err != nil {
 			return err
 		}
 		in.serve = proxy.Serve
 		in.retire = proxy.Retire
-		if err := in.join(agent.Config{
-			App: c.App, Kind: agent.Gateway, Token: c.Token, RuleFile: c.Rules, Engine: options.Engine, Enforce: proxy.Apply,
-		}); err != nil {
+		err = c.enlist(in, agent.Config{Kind: agent.Gateway, Engine: options.Engine, Enforce: proxy.Apply})
+		if err != nil || !c.Register {
 			return err
 		}
-		if c.Register {
-			if err := in.agents[0].Register(in.nacos, c.NacosServiceGroup, c.Advertise); err != nil {
-				return err
-			}
-		}
-		slog.Info("gateway listening", "address", in.Addr(), "app", c.App)
-		if why := in.agents[0].Ready(); why != nil {
-			slog.Info("answering 503 until rules arrive", "why", why)
-		}
-		return nil
+		return in.agents[0].Register(in.nacos, c.NacosServiceGroup, c.Advertise)
 	})
 }
 

@@ -19,12 +19,14 @@ import (
 	"github.com/sluice-gateway/sluice/internal/agent/admin"
 	"github.com/sluice-gateway/sluice/internal/agent/gateway"
 	"github.com/sluice-gateway/sluice/internal/nacos"
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 // InstanceCommands run what enforces rules.
 type InstanceCommands struct {
 	Gateway     gatewayCommand     `cmd:"" help:"Run a gateway, on a console's releases or on a rule file."`
+	Decide      deciderCommand     `cmd:"" help:"Decide requests for nginx, Traefik, Caddy or Envoy, and for code in any language."`
 	TokenServer tokenServerCommand `cmd:"" help:"Run a token server, which decides cluster limits for Java Sentinel clients."`
 }
 
@@ -133,6 +135,8 @@ func (in *instance) serveAdmin() error {
 	slog.Info("admin listening", "address", listener.Addr().String())
 	return nil
 }
+
+func (in *instance) isOnLoopback() bool { return request.ParseAddr(in.Addr()).IsLoopback() }
 
 // Addr is the address that the instance listens on.
 func (in *instance) Addr() string { return in.listener.Addr().String() }

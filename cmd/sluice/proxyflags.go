@@ -9,12 +9,11 @@ import (
 	"github.com/sluice-gateway/sluice/internal/request"
 )
 
-// ProxyFlags say how a gateway treats connections. The zero value gives the defaults.
+// ProxyFlags say how a gateway or a decide treats connections. The zero value gives the defaults.
 type ProxyFlags struct {
-	TrustedProxies []string      `placeholder:"CIDRS" help:"Addresses or CIDRs whose X-Forwarded-* headers are believed."`
+	TrustedProxies []string      `placeholder:"CIDRS" help:"Addresses or CIDRs whose X-Forwarded-* headers are believed. For decide, loopback by default."`
 	TLSCert        string        `placeholder:"FILE" help:"Serve HTTPS with this PEM certificate, read again when it changes."`
 	TLSKey         string        `placeholder:"FILE" help:"The certificate's PEM key."`
-	UpstreamCA     string        `placeholder:"FILE" help:"PEM authorities to trust for https upstreams, beside the system's."`
 	MaxConnections uint32        `placeholder:"N" help:"Most client connections; more get 503. Default: about half the limit on open files."`
 	ClientTimeout  time.Duration `placeholder:"30s" help:"Time for a request's header to arrive, or a stalled client to go on."`
 	IdleTimeout    time.Duration `placeholder:"2m" help:"Time a client's connection stays open between requests."`
@@ -25,7 +24,7 @@ type ProxyFlags struct {
 // options returns the flags as gateway options, and what to call when the gateway has stopped.
 func (f *ProxyFlags) options() (gateway.Options, func(), error) {
 	opts := gateway.Options{
-		CertFile: f.TLSCert, KeyFile: f.TLSKey, UpstreamCAFile: f.UpstreamCA, MaxConnections: int(f.MaxConnections),
+		CertFile: f.TLSCert, KeyFile: f.TLSKey, MaxConnections: int(f.MaxConnections),
 		ClientTimeout: f.ClientTimeout, IdleTimeout: f.IdleTimeout, DrainTimeout: f.DrainTimeout,
 	}
 	if min(f.ClientTimeout, f.IdleTimeout, f.DrainTimeout) < 0 {

@@ -58,7 +58,7 @@ func (c *upCommand) Run(ctx context.Context) (err error) {
 		defer shop.Close()
 	}
 	gateway, err := (&gatewayCommand{
-		Listen: c.GatewayListen, App: defaultApp, Token: console.Auth.EmbeddedToken(defaultApp),
+		Listen: c.GatewayListen, ServedApp: ServedApp{App: defaultApp, Token: console.Auth.EmbeddedToken(defaultApp)},
 		InstanceFlags: InstanceFlags{
 			Console: consoleURL, Data: filepath.Join(c.Data, "gateway"), AdminListen: c.AdminListen, Redis: c.Redis, NacosFlags: c.NacosFlags,
 			JWTSecret: c.JWTSecret,

@@ -35,6 +35,7 @@ import (
 // The kinds of instance.
 const (
 	Gateway     = wire.GatewayKind
+	Decide      = wire.DecideKind
 	Service     = "service"
 	TokenServer = wire.TokenServerKind
 )
@@ -62,7 +63,9 @@ type Config struct {
 	Engine *engine.Engine
 	// Enforce puts a set in force, whole or not at all. Calls never overlap.
 	Enforce func(*rules.Set) error
-	Log     *slog.Logger
+	// States, if set, lists what the front has to say of rules, beside the engine.
+	States func() []wire.RuleState
+	Log    *slog.Logger
 }
 
 // Agent is a running instance.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -101,6 +102,9 @@ func (a *Agent) Status() wire.Status {
 	now := a.state()
 	status := wire.Status{Error: now.explain(append(ruleSources, problemTokens, problemDisk)...), Rules: a.cfg.Engine.States(engine.Now())}
 	status.TierSeq = now.tierSeq
+	if a.cfg.States != nil {
+		status.Rules = slices.Concat(a.cfg.States(), status.Rules)
+	}
 	status.Side = a.side(now.live)
 	status.Placement = a.placement()
 	if now.live != nil {

@@ -48,6 +48,10 @@ type Call struct {
 	keyIsGiven bool
 	givenKey   string
 
+	// What Describe was given, and the counts that it claims for each.
+	descriptors     []Descriptor
+	describedClaims []describedClaim
+
 	// What has been read of the request so far.
 	read       requestParts
 	paths      request.Path
@@ -113,6 +117,7 @@ func (c *Call) reset(e *Engine, req request.Request, inbound bool) {
 	c.route = noRoute
 	c.members = c.members[:0]
 	c.keyIsGiven = false
+	c.descriptors = nil
 	c.read = 0
 	if c.ambiguous {
 		c.ambiguous = false

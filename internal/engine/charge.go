@@ -84,7 +84,7 @@ func (c *Call) chargeClaims(now int64) {
 		cl := &c.claims[i]
 		passes := v.Refusal == nil && cl.result.OK // a rule in shadow is not charged for what it would refuse
 		if cl.cluster != nil {
-			c.chargeShared(cl, passes, now)
+			c.chargeShared(cl, passes && cl.charges(), now)
 		}
 		if !passes {
 			if cl.counting != nil {
@@ -99,7 +99,7 @@ func (c *Call) chargeClaims(now int64) {
 				cl.warmth.Admit(&cl.limitRule.quota, cl.n)
 			}
 		}
-		if cl.counting != nil {
+		if cl.counting != nil && cl.charges() {
 			c.noteCharge(cl, true, now)
 		}
 		if cl.checks() && !cl.shadow {

@@ -38,6 +38,10 @@ type release struct {
 	// byClusterLimit has each one's resource as if it had no other rule, for Ask.
 	byClusterLimit map[string]*resource
 
+	// The limits on Envoy's descriptors, which are on no resource.
+	domains   map[string]*domain
+	described map[string]*describedLimit // by name
+
 	// What rules have counted, by their identities.
 	limitStates   map[string]*limitState
 	toTidy        []*limitState // the same, in order
@@ -120,6 +124,7 @@ func (e *Engine) compile(set *rules.Set, old *release) *release {
 	for _, l := range set.Limits {
 		c.addLimit(l.WithDefaults())
 	}
+	c.takeDescribed(set.Limits)
 	for _, b := range set.Breakers {
 		c.addBreaker(b.WithDefaults())
 	}

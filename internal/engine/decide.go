@@ -15,7 +15,10 @@ func (c *Call) decide(now int64) *Verdict {
 		return c.conclude(now)
 	}
 	for i := range c.members {
-		if in := &c.members[i]; len(in.limits) > 0 {
+		switch in := &c.members[i]; {
+		case in.descriptor != nil:
+			c.gatherDescribed(in, now)
+		case len(in.limits) > 0:
 			c.gatherClaims(in, now)
 		}
 	}

@@ -35,12 +35,14 @@ const (
 	fromArg
 	fromJWT
 	fromBody
+	fromDescriptor
 )
 
 var sources = map[rules.Source]source{
 	rules.FromIP: fromIP, rules.FromHost: fromHost, rules.FromPath: fromPath, rules.FromOrigin: fromOrigin,
 	rules.FromHeader: fromHeader, rules.FromQuery: fromQuery, rules.FromCookie: fromCookie,
 	rules.FromParam: fromParam, rules.FromArg: fromArg, rules.FromJWT: fromJWT, rules.FromBody: fromBody,
+	rules.FromDescriptor: fromDescriptor,
 }
 
 type keyPart struct {
@@ -117,6 +119,8 @@ func (p *keyPart) value(c *Call, in *member) (value string) {
 		return c.firstValue(p.source, p.name)
 	case fromJWT, fromBody:
 		return c.firstIdentityValue(p)
+	case fromDescriptor:
+		return c.descriptorValue(in, p.name)
 	case fromArg:
 		value, ok = c.request.Arg(p.arg)
 	case fromParam:

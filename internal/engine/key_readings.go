@@ -189,6 +189,9 @@ func (c *Call) readingOf(cl *claim) *member {
 			return other.in
 		}
 	}
+	if in := c.describedBy(cl); in != nil {
+		return in
+	}
 	return c.memberUnder(cl.limitRule)
 }
 
@@ -198,7 +201,7 @@ func (c *Call) refusedReading(r *limitRule, in *member) *member {
 	for i := range c.claims {
 		if cl := &c.claims[i]; cl.limitRule == r && !cl.result.OK {
 			refused = c.readingOf(cl)
-			if refused.reading == nil {
+			if refused.reading == nil && refused.descriptor == nil {
 				return in
 			}
 		}

@@ -10,6 +10,8 @@ type member struct {
 	path    string
 	anyCase bool        // it matched only with letter case ignored
 	reading *keyReading // if set, stands in for what the request holds
+	// descriptor is set if the member stands for one limit on one of those that Envoy sent.
+	descriptor *Descriptor
 }
 
 // appendMember fills the new member in where it lies. To build it aside and copy it stalls the CPU on each call.

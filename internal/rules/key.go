@@ -28,6 +28,8 @@ const (
 	FromArg    Source = "arg" // a negative index counts from the last argument
 	FromJWT    Source = "jwt" // a claim of a verified bearer token
 	FromBody   Source = "body"
+	// FromDescriptor is an entry of a descriptor that Envoy sends.
+	FromDescriptor Source = "descriptor"
 )
 
 // bodyFieldName is names with dots between, each with a letter or a digit in it.
@@ -52,6 +54,7 @@ var sourceTable = []sourceSpec{
 	{source: FromParam, name: "NAME", check: checker.keyName},
 	{source: FromJWT, name: "CLAIM", check: checker.keyName},
 	{source: FromBody, name: "FIELD", check: checker.bodyField},
+	{source: FromDescriptor, name: "NAME", check: checker.keyName},
 	{source: FromArg, name: "N", check: checker.argPosition},
 }
 

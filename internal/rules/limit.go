@@ -58,8 +58,10 @@ const (
 type Limit struct {
 	Meta
 	Resource   string             `json:"resource"`
-	Regex      bool               `json:"regex,omitempty"`    // Resource is a pattern; each match has its own quota
-	APIGroup   bool               `json:"apiGroup,omitempty"` // Resource is an API group that only a Java gateway defines
+	Regex      bool               `json:"regex,omitempty"`      // Resource is a pattern; each match has its own quota
+	APIGroup   bool               `json:"apiGroup,omitempty"`   // Resource is an API group that only a Java gateway defines
+	Descriptor []string           `json:"descriptor,omitempty"` // of Envoy's, whose domain Resource then is
+	Replaces   []string           `json:"replaces,omitempty"`
 	Key        []Key              `json:"key,omitempty"`
 	KeyFilter  Filter             `json:"keyFilter,omitzero"` // other values are not limited
 	Missing    Missing            `json:"missing,omitempty"`
@@ -240,6 +242,7 @@ var limitSpec = KindSpec{
 				Control: Hidden, Label: "The resource is an API group of a Java gateway",
 			},
 		}},
+		descriptorSection,
 		{Title: "Custom refusal", Fields: answerFields("refusal")},
 	},
 }

@@ -10,8 +10,8 @@ import (
 type Route struct {
 	Meta
 	Match           Match          `json:"match"`
-	Upstreams       []string       `json:"upstreams"`         // http://, https://, h2c:// or lb://service
-	Weights         map[string]int `json:"weights,omitempty"` // by upstream; 1 if absent
+	Upstreams       []string       `json:"upstreams,omitempty"` // http://, https://, h2c:// or lb://service
+	Weights         map[string]int `json:"weights,omitempty"`   // by upstream; 1 if absent
 	StripPrefix     int            `json:"stripPrefix,omitempty"`
 	Rewrite         Rewrite        `json:"rewrite,omitzero"`
 	PrefixPath      string         `json:"prefixPath,omitempty"`
@@ -79,7 +79,7 @@ var routeSpec = KindSpec{
 			methodsField,
 			{
 				Path: "upstreams", Preview: Inert, Control: Lines, Label: "Upstreams", Example: "http://127.0.0.1:9001",
-				Help: "One to a line: http://, https://, h2c://, or lb://service to find it through Nacos.",
+				Help: "One to a line: http://, https://, h2c://, or lb://service to find it through Nacos. Only sluice decide needs none.",
 			},
 		}},
 		moreToMatch,

@@ -34,6 +34,7 @@ func (c checker) limit(l Limit) {
 		c.adaptive(&l)
 	}
 	c.limitKey(&l)
+	c.limitDescriptor(&l)
 	c.limitTiers(&l)
 	c.limitFairness(&l)
 	c.limitCounting(&l)

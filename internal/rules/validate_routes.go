@@ -68,7 +68,6 @@ func (c checker) match(m Match) {
 }
 
 func (c checker) upstreams(r *Route) {
-	c.must(len(r.Upstreams) > 0, "upstreams", "is required, such as http://127.0.0.1:9001")
 	listed := make(map[string]bool, len(r.Upstreams))
 	inUse := len(r.Upstreams) == 0
 	for _, upstream := range r.Upstreams {

@@ -72,6 +72,9 @@ type Down struct {
 // GatewayKind is the Hello.Kind of a gateway, whose only resources are its routes and groups.
 const GatewayKind = "gateway"
 
+// DecideKind is the Hello.Kind of an instance that decides for other proxies and for code.
+const DecideKind = "decide"
+
 // TokenServerKind is the Hello.Kind of an instance that decides cluster limits for Java clients.
 const TokenServerKind = "token-server"
 
@@ -79,7 +82,7 @@ const TokenServerKind = "token-server"
 type Hello struct {
 	ID      string `json:"id"`   // stays the same over restarts
 	Boot    string `json:"boot"` // random for each run; Report.N counts from 1 within it
-	Kind    string `json:"kind"` // gateway, service or token-server
+	Kind    string `json:"kind"` // gateway, decide, service or token-server
 	Host    string `json:"host"`
 	Address string `json:"address,omitempty"`
 }
@@ -109,7 +112,7 @@ type Status struct {
 // MaxStates is how many rules a Status names in a message.
 const MaxStates = 5000
 
-var byUrgency = []string{StateShedding, StateOpen, StateHalfOpen, StateDegraded, StateSplit}
+var byUrgency = []string{StateShedding, StateOpen, StateHalfOpen, StateDegraded, StateUnenforced, StatePartly, StateSplit}
 
 // Cut returns the status with at most MaxStates rules: the most urgent.
 func (s Status) Cut() Status {
@@ -136,4 +139,8 @@ const (
 	StateShedding = "shedding"
 	StateDegraded = "degraded" // its keys overflowed, or Redis is away
 	StateSplit    = "split"    // a cluster limit with no Redis, divided evenly
+
+	// The instance has the rule, but cannot do what it says.
+	StateUnenforced = "not enforced"
+	StatePartly     = "partly enforced"
 )

@@ -21,9 +21,10 @@ func (b *aheadBody) trailers() fields { return b.source.trailers() }
 func (f *facts) RawQuery() string { return strings.TrimPrefix(f.x.query, "?") }
 
 // Body implements request.Bodied. Once the request is decided, its body is the upstream's.
+// That of a call to a Front is not the body of the request that it asks about.
 func (f *facts) Body(mayBreakOff bool) *request.Held {
 	x := f.x
-	if x.req.body == nil || x.verdict != nil {
+	if x.req.body == nil || x.verdict != nil || x.g.opts.Front != nil {
 		return nil
 	}
 	if x.ahead == nil {

@@ -122,6 +122,9 @@ func (x *exchange) run(g *Gateway, from *peer) (whole bool) {
 	if problem := x.readTarget(); problem != nil {
 		return x.fail(problem)
 	}
+	if g.opts.Front != nil {
+		return x.passToFront()
+	}
 	if !g.loaded.Load() {
 		return x.fail(errNoRules)
 	}

@@ -47,6 +47,8 @@ import (
 // Options configure a Gateway. Only Engine is required.
 type Options struct {
 	Engine *engine.Engine
+	// Front, if set, answers every request, and nothing is proxied.
+	Front Front
 	// Resolver finds the instances of lb:// upstreams.
 	Resolver       Resolver
 	TrustedProxies request.Proxies

@@ -32,6 +32,10 @@ func (s *server) serveH2Request(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler) // the drain is over, and its connection closed
 	}
 	defer s.streams.RUnlock()
+	if front := s.opts.Front; front != nil && isGRPCType(r.Header.Get("Content-Type")) && isGRPCPath(r.URL.Path) {
+		front.ServeHTTP(w, r)
+		return
+	}
 	c := h2Clients.Get().(*h2Client)
 	c.w, c.r = w, r
 	c.readRequest()

@@ -68,8 +68,20 @@ func (c *clientConn) serveHTTP2() {
 	}
 	start := bytes.NewReader(bytes.Clone(c.current.in.buffered()))
 	c.release()
+	in, isGRPC := io.MultiReader(start, c.transport), false
+	if c.opts.Front != nil {
+		var err error
+		in, isGRPC, err = c.readOpening(in)
+		if err != nil {
+			return
+		}
+	}
 	c.sock.until = never
-	lent := &h2ClientConn{batchedConn: newBatchedConn(c.transport), peer: &c.peer, in: io.MultiReader(start, c.transport)}
+	if isGRPC {
+		c.lendToGRPC(in)
+		return
+	}
+	lent := &h2ClientConn{batchedConn: newBatchedConn(c.transport), peer: &c.peer, in: in}
 	select {
 	case c.h2Conns.conns <- lent:
 		lent.writeAll()

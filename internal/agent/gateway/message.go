@@ -219,13 +219,8 @@ func (r *requestMessage) expectsContinue() bool {
 	return r.body != nil && strings.EqualFold(r.fields.get("Expect"), "100-continue")
 }
 
-// isGRPC is false for gRPC-Web, which is ordinary HTTP.
 func (r *requestMessage) isGRPC() bool {
-	if r.method != http.MethodPost {
-		return false
-	}
-	rest, ok := strings.CutPrefix(r.fields.get("Content-Type"), "application/grpc")
-	return ok && (rest == "" || rest[0] == '+' || rest[0] == ';')
+	return r.method == http.MethodPost && isGRPCType(r.fields.get("Content-Type"))
 }
 
 func (r *requestMessage) idempotent() bool {

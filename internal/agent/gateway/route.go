@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -39,6 +40,9 @@ func compileRoutes(list []*rules.Route, find func(address string) (upstream, err
 }
 
 func compileRoute(rule rules.Route, find func(address string) (upstream, error)) (*route, error) {
+	if len(rule.Upstreams) == 0 {
+		return nil, errors.New("has no upstreams, which a gateway needs; only sluice decide can do without")
+	}
 	r := &route{
 		Route:          rule,
 		request:        compileEdits(rule.RequestHeaders),

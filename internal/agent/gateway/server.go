@@ -28,11 +28,12 @@ func Listen(address string) (net.Listener, error) {
 // server is one call of Serve.
 type server struct {
 	*Gateway
-	h2Server *http.Server
-	h2Conns  *handover
-	draining atomic.Bool
-	vacant   chan *clientConn // to goroutines whose connection has closed
-	waiting  atomic.Int32     // how many of those there are
+	h2Server  *http.Server
+	h2Conns   *handover
+	grpcConns *handover // nil without a Front
+	draining  atomic.Bool
+	vacant    chan *clientConn // to goroutines whose connection has closed
+	waiting   atomic.Int32     // how many of those there are
 
 	running  sync.WaitGroup // admit adds each connection, and forget takes it off
 	streams  sync.RWMutex   // read-held by each HTTP/2 request, which may outlive its connection; see endStreams
@@ -47,6 +48,10 @@ func (g *Gateway) Serve(ctx context.Context, ln net.Listener) error {
 	s := &server{Gateway: g, conns: map[*clientConn]struct{}{}, vacant: make(chan *clientConn), h2Conns: newHandover(ln.Addr())}
 	s.h2Server = s.newH2Server()
 	s.running.Go(func() { _ = s.h2Server.Serve(s.h2Conns) }) // ends only by drain
+	if front := g.opts.Front; front != nil {
+		s.grpcConns = newHandover(ln.Addr())
+		s.running.Go(func() { front.ServeGRPC(g.serving, s.grpcConns) })
+	}
 	stopWatching := context.AfterFunc(ctx, func() { _ = ln.Close() })
 	defer stopWatching()
 	err := s.accept(ln)

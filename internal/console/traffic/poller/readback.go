@@ -24,9 +24,6 @@ const (
 	maxStates    = 100
 )
 
-// StateUnenforced is the state of a rule that an instance's version of Sentinel loads, but does not enforce.
-const StateUnenforced = "not enforced"
-
 // Release is one that an instance may have loaded.
 type Release struct {
 	Version, Seq int64
@@ -138,7 +135,7 @@ func unenforced(set *rules.Set, target sentinel.Target, version string) (states 
 		return nil
 	}
 	for _, r := range set.All() {
-		state := wire.RuleState{Rule: r.Head().Name, State: StateUnenforced}
+		state := wire.RuleState{Rule: r.Head().Name, State: wire.StateUnenforced}
 		switch typ := target.ListOf(r); {
 		case typ == sentinel.System && slices.Equal(number, []int{1, 8, 6}):
 			state.Detail = "Sentinel 1.8.6 loads system rules and counts blocks, but refuses nothing. Run 1.8.7 or later."
