@@ -147,13 +147,21 @@ func (c *Call) identifyByKey(cl *claim, in *member) bool {
 		return true
 	}
 	if cl.key.isOnly(fromIP) && c.keyClient().IsValid() {
-		return c.identifyByClient(cl, c.keyClient())
+		hasCount := c.identifyByClient(cl, c.keyClient())
+		if hasCount && cl.tiers != nil {
+			c.applyClientTier(cl, in, c.keyClient())
+		}
+		return hasCount
 	}
 	value := c.keyValue(cl.key, in)
 	if value == "" {
 		return c.identifyKeyless(cl, in)
 	}
-	return c.identifyByValue(cl, value)
+	hasCount := c.identifyByValue(cl, value)
+	if hasCount && cl.tiers != nil {
+		c.applyTier(cl, in, value)
+	}
+	return hasCount
 }
 
 func (c *Call) identifyByValue(cl *claim, value string) bool {

@@ -75,8 +75,7 @@ func showable(value string) bool {
 		return false
 	}
 	unprintable := strings.ContainsFunc(value, func(r rune) bool { return !strconv.IsPrint(r) })
-	looksHashed := len(value) >= len(hashPrefix) && strings.EqualFold(value[:len(hashPrefix)], hashPrefix)
-	if unprintable || looksHashed {
+	if unprintable || looksHashed(value) {
 		return false
 	}
 	if strings.IndexByte(value, '/') <= 0 {

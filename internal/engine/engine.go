@@ -42,6 +42,7 @@ type Engine struct {
 	peers     atomic.Int64 // as the console last said
 	byConsole census
 	ledger    atomic.Pointer[ledgerState] // nil without one
+	tierTable tierState
 
 	mu         sync.Mutex // orders Apply and tidy; no request takes it
 	lockRank   uint64     // the last one given to a rule's state

@@ -138,7 +138,8 @@ func (x *explainer) askLimit(use limitUse, in *member) (m wire.Meeting) {
 		return m
 	}
 	m.Threshold = new(cl.quota.Threshold)
-	m.Exception = cl.isExcepted()
+	m.Tier = use.tiers.nameOf(cl.quota)
+	m.Exception = cl.isExcepted() && m.Tier == ""
 	unspent := (&limit.Table{Budget: new(limit.Budget)}).Shard(notZero)
 	unspent.Lock(x.now)
 	defer unspent.Unlock()

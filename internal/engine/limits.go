@@ -35,7 +35,7 @@ type limitRule struct {
 	*limitState
 	identity   string // the same through renames
 	quota      limit.Quota
-	slowest    limit.Spec // to forget, with the exceptions
+	slowest    limit.Spec // to forget, with the exceptions and tiers
 	cost       float64
 	key        key
 	simple     bool // every call that has the key counts under it alone
@@ -43,6 +43,7 @@ type limitRule struct {
 	missing    rules.Missing
 	keyless    *Refusal // for missing: reject
 	exceptions *valueSet[*exception]
+	tiers      *tiering
 	origin     string // empty for every caller
 	chain      string
 	perMatch   bool // each resource that matches has its own quota
@@ -140,9 +141,10 @@ func (c *compiler) addLimit(l rules.Limit) {
 		c.makeAdaptive(r, &l)
 	}
 	r.setQuotas(&l)
+	r.setTiers(&l)
 	c.makeFair(r, &l)
 	forEveryCall := r.keyFilter == nil && r.origin == "" && r.chain == "" && l.Related == ""
-	oneQuota := r.exceptions == nil && r.warmth == nil && r.cluster == nil
+	oneQuota := r.exceptions == nil && r.tiers == nil && r.warmth == nil && r.cluster == nil
 	r.simple = forEveryCall && oneQuota && len(r.key) <= 1 && !r.perMatch
 	c.makeCounting(r, &l)
 	r.policy = newPolicyText(l.Name, &r.quota)
@@ -195,10 +197,14 @@ func (r *limitRule) setQuotas(l *rules.Limit) {
 		e := &exception{quota: spec.Quota()}
 		prefix, isRange := request.ParseRange(entry)
 		e.withinSite = isRange && prefix.Bits() > ipv6Site
-		if threshold > 0 && (threshold < r.slowest.Threshold || r.slowest.Threshold == 0) {
-			r.slowest = spec
-		}
+		r.noteSlowest(spec)
 		r.exceptions.add(r.key, entry, e)
+	}
+}
+
+func (r *limitRule) noteSlowest(spec limit.Spec) {
+	if spec.Threshold > 0 && (spec.Threshold < r.slowest.Threshold || r.slowest.Threshold == 0) {
+		r.slowest = spec
 	}
 }
 

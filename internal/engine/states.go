@@ -56,6 +56,8 @@ func (e *Engine) stateOfLimit(r *limitRule, now int64) (state, detail string) {
 	ledger := e.ledger.Load()
 	leased := r.cluster != nil && ledger != nil
 	switch {
+	case e.tierTrouble(r) != "":
+		return wire.StateDegraded, e.tierTrouble(r)
 	case r.counting != nil && r.counting.ban != nil && r.counting.ban.table.isFull():
 		return wire.StateDegraded, "There are too many bans to begin another, so further keys are only held to the threshold."
 	case leased && (ledger.isAway() || now-r.cluster.aloneAt.Load() < aloneShows):

@@ -22,7 +22,7 @@ func NewTableKey(parts []rules.Key, secret bool) TableKey { return TableKey{newK
 // Entry returns a value as the table keeps it: in the spelling that is counted, and as a hash if it
 // is secret or could not be shown. ok is false for what can be no value of the key.
 func (t TableKey) Entry(value string) (entry string, ok bool) {
-	if claimsToBeHash(value) {
+	if looksHashed(value) {
 		_, ok = parseHash(value)
 		return strings.ToLower(value), ok
 	}
@@ -79,6 +79,6 @@ func ExceptionFor(l *rules.Limit, entry string) (threshold float64, found bool) 
 	}
 }
 
-func claimsToBeHash(value string) bool {
+func looksHashed(value string) bool {
 	return len(value) >= len(hashPrefix) && strings.EqualFold(value[:len(hashPrefix)], hashPrefix)
 }

@@ -73,7 +73,7 @@ func (s *Shard) Take(key uint64, q *Quota, n float64) {
 		c.set(c.usedSince(start)+n, s.now, end)
 	case TokenBucket:
 		used := c.unrefilled(q, s.now) + n
-		c.set(used, s.now, s.now+roughly(used*q.gap)+1)
+		c.set(used, s.now, s.now+roughly(used*q.gap)+1+int64(q.Linger))
 	case LeakyBucket:
 		s.takeLeaky(c, key, q, n)
 	default: // Concurrency
@@ -87,9 +87,9 @@ func (s *Shard) Take(key uint64, q *Quota, n float64) {
 func (s *Shard) Deplete(key uint64, q *Quota, until int64) {
 	c := s.write(key, false)
 	switch {
-	case until <= c.idleAt:
+	case until+int64(q.Linger) <= c.idleAt:
 	case q.Algorithm == TokenBucket:
-		c.set(float64(until-s.now)*q.rate, s.now, until)
+		c.set(float64(until-s.now)*q.rate, s.now, until+int64(q.Linger))
 	case q.Algorithm == LeakyBucket:
 		c.set(0, until, until)
 	}

@@ -42,6 +42,8 @@ type Spec struct {
 	Window    time.Duration
 	Burst     float64 // zero follows Threshold
 	MaxWait   time.Duration
+	// Linger keeps a token bucket's count this long after it is full again, for a key that may yet be held to a slower quota.
+	Linger time.Duration
 	// Amended says that answers change the charges: permits may come back at any moment, and a token bucket can be in debt.
 	Amended  bool
 	Calendar *calendar.Calendar // of a fixed window that is not aligned to the Unix epoch; Window is then its usual length

@@ -59,6 +59,7 @@ func (l *linter) run(s *Set, reported []string) Problems {
 			l.allowance(limit.WithDefaults())
 			l.origin(limit.Origin)
 			l.tokenServer(limit)
+			l.tiers(limit)
 		}
 	}
 	l.tokens(s)
