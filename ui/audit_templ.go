@@ -19,7 +19,7 @@ import (
 const AuditChanges = 6
 
 func deed(ctx context.Context, e record.AuditEntry) string {
-	if text := alertDeed(ctx, e) + planDeed(ctx, e); text != "" {
+	if text := alertDeed(ctx, e) + planDeed(ctx, e) + rolloutDeed(ctx, e); text != "" {
 		return text
 	}
 	switch e.Action {
@@ -460,7 +460,7 @@ func auditEntry(e record.AuditEntry) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		single := e.Version > 0 && len(e.Changes) == 1 && e.MoreChanges == 0
+		single := e.Version > 0 && len(e.Changes) == 1 && e.MoreChanges == 0 && rolloutDeed(ctx, e) == ""
 		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, "<li><span class=\"muted\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err

@@ -32,6 +32,10 @@ func planTitle(ctx context.Context, p record.Plan) string {
 		return t(ctx, "Keep #%d for good", p.Target)
 	case p.Action == record.ExtendPlan:
 		return t(ctx, "Extend #%d", p.Target)
+	case p.Canary != nil:
+		return t(ctx, "Canary")
+	case p.Action == record.Promote:
+		return t(ctx, "Promotion")
 	case p.ExpiresIn != nil || !p.End.IsZero():
 		return t(ctx, "Temporary change")
 	case p.Guard != nil:
@@ -43,6 +47,9 @@ func planTitle(ctx context.Context, p record.Plan) string {
 func planState(ctx context.Context, p record.Plan) (tone, text string) {
 	if p.Undone() {
 		return "", t(ctx, "nothing of it is in force")
+	}
+	if p.OnTrial() {
+		return "info", t(ctx, "on some instances")
 	}
 	switch p.State {
 	case record.Drafted:
@@ -150,6 +157,10 @@ func planNews(ctx context.Context, p record.Plan) (tone, text string) {
 		return "warn", t(ctx, "its guard waits for late counts")
 	case p.State == record.Running && !p.GuardUntil.IsZero():
 		return "info", t(ctx, "under guard for %s", timeUntil(p.GuardUntil))
+	case p.Unproven():
+		return "bad", t(ctx, "its guard could not judge it")
+	case p.OnTrial():
+		return "warn", t(ctx, "waits to be sent to all or taken back")
 	case p.State == record.Running:
 		return "warn", t(ctx, "ends in %s", timeUntil(p.Ends))
 	case p.State == record.Scheduled:
@@ -196,6 +207,12 @@ func headingValues(h record.Heading) url.Values {
 	if h.ExpiresIn != nil {
 		values.Set("expiresIn", h.ExpiresIn.String())
 	}
+	if c := h.Canary; c != nil {
+		values.Set("canary", c.String())
+		if c.ThenAll {
+			values.Set("canary.thenAll", "yes")
+		}
+	}
 	if g := h.Guard; g != nil {
 		values.Set("guard.within", g.Within.String())
 		for name, bound := range map[string]*float64{"guard.maxRefused": g.MaxRefused, "guard.maxErrors": g.MaxErrors} {
@@ -207,7 +224,7 @@ func headingValues(h record.Heading) url.Values {
 	return values
 }
 
-var termFields = []string{"expiresIn", "guard.within", "guard.maxRefused", "guard.maxErrors"}
+var termFields = []string{"expiresIn", "guard.within", "guard.maxRefused", "guard.maxErrors", "canary", "canary.thenAll"}
 
 var headingFieldNames = append([]string{"name", "reason", "start", "end"}, termFields...)
 

@@ -28,6 +28,7 @@ func (s *Server) apiRoutes(r chi.Router) {
 	route(to, api.GetRules, s.getRules)
 	route(to, api.PutRules, s.putRules)
 	route(to, api.RollBack, s.rollBack)
+	route(to, api.PromoteRules, s.promoteRules)
 	route(to, api.ImportRules, s.importRules)
 	route(to, api.TreatKey, s.treatKey)
 	route(to, api.ShadowLimits, s.shadowLimits)

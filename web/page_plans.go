@@ -93,7 +93,7 @@ func headingOf(values url.Values) (record.Heading, error) {
 }
 
 func (p *params) terms() record.Terms {
-	terms := record.Terms{ExpiresIn: p.duration("expiresIn")}
+	terms := record.Terms{ExpiresIn: p.duration("expiresIn"), Canary: p.canary()}
 	guard := record.Guard{MaxRefused: p.percent("guard.maxRefused"), MaxErrors: p.percent("guard.maxErrors")}
 	if within := p.duration("guard.within"); within != nil {
 		guard.Within = *within

@@ -50,7 +50,7 @@ func (s *Server) pageRoutes(r chi.Router) {
 	r.Get("/apps/{app}/diff", s.appPage(s.diffPage))
 	for path, form := range map[string]appView{
 		"rule": s.ruleForm, "file": s.fileForm, "import": s.importForm, "delete": s.deleteForm, "move": s.moveForm,
-		"rollback": s.rollbackForm, "instances": s.instancesPage, "settings": s.settingsPage,
+		"rollback": s.rollbackForm, "promote": s.promoteForm, "instances": s.instancesPage, "settings": s.settingsPage,
 	} {
 		r.Get("/apps/{app}/"+path, s.appPage(form))
 		r.Post("/apps/{app}/"+path, s.appPage(form))

@@ -109,7 +109,7 @@ func (s *Server) carryOut(r *http.Request, actor record.Actor, edit control.Edit
 		return ui.PlanLink(id), err
 	}
 	outcome, err := s.Control.Publish(r.Context(), actor, edit)
-	if err != nil || !outcome.Waits() {
+	if err != nil || outcome.Plan == nil || !outcome.Waits() && !outcome.Plan.OnTrial() {
 		return "", err
 	}
 	return ui.PlanLink(outcome.Plan.ID), nil

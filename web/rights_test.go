@@ -94,6 +94,8 @@ var rights = map[string]right{
 	"POST /apps/{app}/delete":   {least: appEditor, query: "name=cap"},
 	"GET /apps/{app}/move":      {least: appEditor, query: "name=two"},
 	"POST /apps/{app}/move":     {least: appEditor, query: "name=two"},
+	"GET /apps/{app}/promote":   {least: appEditor},
+	"POST /apps/{app}/promote":  {least: appEditor},
 	"GET /apps/{app}/rollback":  {least: appEditor, query: "to=1"},
 	"POST /apps/{app}/rollback": {least: appEditor, query: "to=1"},
 
@@ -172,6 +174,7 @@ var rights = map[string]right{
 	"POST /api/v1/apps/{app}/restore":  {least: appAdmin, body: `{"reason": "x"}`},
 	"GET /api/v1/apps/{app}/rules":     {least: appViewer, toInstance: true},
 	"PUT /api/v1/apps/{app}/rules":     {least: appEditor, body: `{"baseVersion": 1, "reason": "x", "rules": {}}`},
+	"POST /api/v1/apps/{app}/promote":  {least: appEditor, body: `{"reason": "x"}`},
 	"POST /api/v1/apps/{app}/rollback": {least: appEditor, body: `{"to": 1, "reason": "x"}`},
 	"POST /api/v1/apps/{app}/import":   {least: appEditor, body: `{"type": "flow", "content": "[]", "reason": "x"}`},
 	"GET /api/v1/apps/{app}/releases":  {least: appViewer},

@@ -25,6 +25,7 @@ type ClientCommands struct {
 	Apply      applyCommand      `cmd:"" help:"Publish a rule file, unless it changes nothing."`
 	History    historyCommand    `cmd:"" help:"List an app's releases."`
 	Rollback   rollbackCommand   `cmd:"" help:"Restore an earlier release, or one rule of it, as a new release."`
+	Promote    promoteCommand    `cmd:"" help:"Carry another app's protections and matches into this one."`
 	Shadow     shadowCommand     `cmd:"" help:"Put all of an app's limits in shadow, for 30 minutes unless --expires-in is given."`
 	Plans      plansCommands     `cmd:"" help:"Schedule changes, approve them, and end or keep temporary ones."`
 	Approval   approvalCommand   `cmd:"" help:"Say whether each change to an app needs a second person."`
@@ -75,11 +76,12 @@ func show[T any](f OutputFlag, value T, text func(T) string, err error) error {
 // EditFlags go with every change of rules.
 type EditFlags struct {
 	OutputFlag
-	Reason    string        `short:"m" placeholder:"TEXT" help:"Why; it goes into the audit."`
-	DryRun    bool          `help:"Show the changes, and publish nothing."`
-	Wait      time.Duration `placeholder:"DURATION" help:"Fail unless the release is in Nacos and on every instance within this time. Also wait so long for approval, and for a guard's verdict."`
-	AllowLost bool          `help:"With --wait, go without the instances that have stopped reporting, or without any."`
-	TermFlags `group:"Taking it back"`
+	Reason      string        `short:"m" placeholder:"TEXT" help:"Why; it goes into the audit."`
+	DryRun      bool          `help:"Show the changes, and publish nothing."`
+	Wait        time.Duration `placeholder:"DURATION" help:"Fail unless the release is in Nacos and on every instance within this time. Also wait so long for approval, and for a guard's verdict."`
+	AllowLost   bool          `help:"With --wait, go without the instances that have stopped reporting, or without any."`
+	TermFlags   `group:"Taking it back"`
+	CanaryFlags `group:"Rolling it out"`
 	OverrideFlag
 }
 
@@ -88,7 +90,13 @@ func (f EditFlags) publish(ctx context.Context, console *client.Client, app stri
 	if f.Reason == "" && !f.DryRun {
 		return errors.New("give a --reason: it tells the next person why this changed")
 	}
-	outcome, err := edit(api.Edit{Reason: f.Reason, DryRun: f.DryRun, Terms: f.terms(), Override: f.Override})
+	canary, err := f.canary()
+	if err != nil {
+		return err
+	}
+	terms := f.terms()
+	terms.Canary = canary
+	outcome, err := edit(api.Edit{Reason: f.Reason, DryRun: f.DryRun, Terms: terms, Override: f.Override})
 	printFindings("", outcome.Findings)
 	printFindings("warning: ", outcome.Warnings)
 	err = show(f.OutputFlag, outcome, client.OutcomeText, err)
@@ -104,6 +112,9 @@ func (f EditFlags) publish(ctx context.Context, console *client.Client, app stri
 		}
 	}
 	delivery, err := console.Await(ctx, app, outcome.Version, f.Wait, f.AllowLost)
+	if err == nil && len(delivery.Failures) > 0 { // it has the release, and cannot enforce its canary
+		return errors.New(client.DeliveryText(delivery))
+	}
 	if err == nil {
 		fmt.Fprintln(os.Stderr, client.AwaitedText(delivery))
 	}

@@ -57,10 +57,13 @@ func awaitPlan(ctx context.Context, console *client.Client, id int64, patience t
 	if err := waitsIf(p.Waits(), err); err != nil {
 		return 0, err
 	}
-	if p.State != record.Running && p.State != record.Done {
+	if p.State != record.Running && p.State != record.Done || p.Unproven() {
 		return 0, errors.New(client.StandingText(p))
 	}
 	fmt.Fprintln(os.Stderr, client.StandingText(p))
+	if p.OnTrial() {
+		return p.Steps[0].Trial.Version, nil
+	}
 	return p.Steps[0].StartVersion, nil
 }
 
@@ -96,9 +99,9 @@ type plansCommands struct {
 	Approve decideCommand    `cmd:"" help:"Approve another person's change. It needs --revision."`
 	Reject  decideCommand    `cmd:"" help:"Refuse a change that waits for approval."`
 	Cancel  decideCommand    `cmd:"" help:"Call off a plan that has not started."`
-	End     decideCommand    `cmd:"" help:"Take a plan's changes back now."`
+	End     decideCommand    `cmd:"" help:"Take a plan's changes, or its canary, back now."`
 	Extend  extendCommand    `cmd:"" help:"Put off the end of a temporary change."`
-	Keep    decideCommand    `cmd:"" help:"Keep a plan's changes for good."`
+	Keep    decideCommand    `cmd:"" help:"Keep a plan's changes for good, or send its canary to all."`
 	Copy    decideCommand    `cmd:"" help:"Make a new draft with a plan's changes."`
 }
 

@@ -28,6 +28,8 @@ var (
 		"PUT /apps/{app}/rules", Editor, "Publish a whole rule set")
 	RollBack = declare[OfApp, RollbackEdit, Outcome]("rollBack",
 		"POST /apps/{app}/rollback", Editor, "Restore a release, or one rule of it, as a new release")
+	PromoteRules = declare[OfApp, PromoteEdit, Outcome]("promoteRules",
+		"POST /apps/{app}/promote", Editor, "Carry another app's protections and matches into this one")
 	ImportRules = declare[OfApp, ImportEdit, Outcome]("importRules",
 		"POST /apps/{app}/import", Editor, "Lay Sentinel rules or Spring routes over the app's rules")
 	TreatKey = declare[OfApp, KeyEdit, Outcome]("treatKey",
@@ -87,8 +89,8 @@ var (
 		"approve": "Approve another person's change; it needs the revision",
 		"reject":  "Refuse a change that waits",
 		"cancel":  "Call off a plan that has not started",
-		"end":     "Take a plan's changes back now",
-		"keep":    "Keep a plan's changes for good",
+		"end":     "Take a plan's changes, or its canary, back now",
+		"keep":    "Keep a plan's changes for good, or send its canary to all",
 		"extend":  "Put off a temporary change's end",
 		"copy":    "Make a new draft with a plan's changes",
 	})

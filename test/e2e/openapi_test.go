@@ -171,6 +171,8 @@ func (r tour) tourRules() {
 	r.call(api.PutRules.Operation, "/apps/web/rules", `{"baseVersion": 1, "reason": "x", `+rules(4)+`}`, http.StatusConflict)
 	r.call(api.PutRules.Operation, "/apps/web/rules", `{"baseVersion": 2, "reason": "x", `+rules(-1)+`}`, http.StatusUnprocessableEntity)
 	r.must(api.RollBack.Operation, `{"to": 1, "reason": "x"}`, "web")
+	r.must(api.PutRules.Operation, `{"baseVersion": 0, "reason": "x", `+rules(5)+`}`, "web-staging")
+	r.must(api.PromoteRules.Operation, `{"from": "web-staging", "dryRun": true, "canary": {"instances": 1}}`, "web")
 	r.must(api.TreatKey.Operation, `{"rule": "cap", "key": "192.0.2.1", "block": true, "reason": "x", "expiresIn": "1h"}`, "web")
 	r.must(api.GetTopKeys.Operation, "", "web", "rule=cap")
 	const flow = `"type": "flow", "content": "[{\"resource\": \"all\", \"count\": 9, \"interval\": 2}]"`

@@ -50,6 +50,10 @@ func ParsePlan(data []byte) (d record.Draft, err error) {
 			d.Guard = &record.Guard{Within: record.UsualGuard}
 			return guardFields(d.Guard).read(n)
 		},
+		"canary": func(n *tree.Node) error {
+			d.Canary = new(record.Canary)
+			return readCanary(n, d.Canary)
+		},
 		"apps": each(&d.Apps, func(i *record.Intent) fields {
 			return fields{"app": text(&i.App), "shadow": flag(&i.Shadow), "changes": each(&i.Changes, amendmentFields)}
 		}),

@@ -72,6 +72,9 @@ func stateText(p record.Plan) string {
 	if p.Undone() {
 		return string(p.State) + " (nothing in force)"
 	}
+	if p.OnTrial() {
+		return string(p.State) + " (canary)"
+	}
 	return string(p.State)
 }
 
@@ -108,12 +111,16 @@ func StandingText(p record.Plan) string {
 	if p.State.Unstarted() {
 		add("start ", timeCell(p.Start))
 	}
+	add("", canaryText(p))
 	add("guarded until ", timeCell(p.GuardUntil))
 	add("waits for the counts of ", strings.Join(p.Awaited, ", "))
 	add("new end ", timeCell(p.Until))
 	add("end ", endText(p))
 	if p.Waits() && p.HeldFor != "" {
 		add("", record.Say(record.SubmitterIsGone, p.HeldFor).English())
+	}
+	if p.OnTrial() {
+		add("", p.Verdict.English())
 	}
 	add("", p.Note)
 	return line(strings.Join(parts, "; "))
@@ -146,6 +153,7 @@ func PlanText(p record.Plan) string {
 		for _, c := range step.Diff {
 			lines = append(lines, "  "+changeText(c))
 		}
+		lines = append(lines, rolloutLines(p, step)...)
 		for _, problem := range step.Problems {
 			lines = append(lines, "  cannot start: "+line(problem.String()))
 		}

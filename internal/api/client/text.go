@@ -83,6 +83,9 @@ func OutcomeText(p api.Outcome) string {
 	outcome := "no changes; the live version is"
 	if p.Published {
 		outcome = "published version"
+		if p.Plan != nil && p.Plan.OnTrial() {
+			outcome = "published to the canary only, in version"
+		}
 	} else if len(p.Changes) > 0 {
 		outcome = "not published; the live version is"
 	}
@@ -99,6 +102,9 @@ func DeliveryText(d record.Delivery) string {
 		return "replaced"
 	}
 	parts := []string{fmt.Sprintf("applied on %d of %d instances", d.Applied, d.Instances)}
+	if d.Canary > 0 {
+		parts[0] += fmt.Sprintf(", %d of them as a canary", d.Canary)
+	}
 	if d.Lost > 0 {
 		parts[0] += fmt.Sprintf(" (%d lost)", d.Lost)
 	}
@@ -117,7 +123,7 @@ func DeliveryText(d record.Delivery) string {
 // HistoryText lists releases.
 func HistoryText(releases []record.Release) string {
 	return table("VERSION TIME ACTOR ACTION RULES STATE REASON", releases, func(r record.Release) []any {
-		return []any{r.Version, r.Time, r.Actor, r.Action, r.Rules, DeliveryText(r.Delivery), r.Reason}
+		return []any{r.Version, r.Time, r.Actor, actionText(r), r.Rules, DeliveryText(r.Delivery), r.Reason}
 	})
 }
 
@@ -134,7 +140,7 @@ func StatusText(s Status) string {
 		return head
 	}
 	return head + "\n" + table("INSTANCE KIND HOST STATE VERSION SOURCE SEEN NOTES", s.Instances, func(i record.Instance) []any {
-		var notes []string
+		notes := sideNotes(i)
 		if i.Error != "" {
 			notes = append(notes, i.Error)
 		}

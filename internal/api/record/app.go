@@ -38,6 +38,8 @@ type Release struct {
 	Remark   Remark    `json:"remark,omitempty"` // Reason, if that is Sluice's own
 	Rules    int       `json:"ruleCount"`
 	Delivery Delivery  `json:"delivery"`
+	// PromotedFrom is set on the releases that try or make a promotion.
+	PromotedFrom string `json:"promotedFrom,omitempty" doc:"The app and version that it came from, such as staging v12."`
 }
 
 // Delivery says how far a stored release has come.
@@ -46,6 +48,7 @@ type Delivery struct {
 	Nacos      NacosState `json:"nacos"`
 	NacosError string     `json:"nacosError,omitempty"`
 	Applied    int        `json:"applied"` // instances that run this release
+	Canary     int        `json:"canary,omitempty" doc:"Of applied, those that run a canary and not the release's stable rules."`
 	Instances  int        `json:"instances" doc:"Live or lately lost."`
 	Lost       int        `json:"lost"` // of those; what they run is not known
 	// Failures gives, for the live release, "instance: why" for each that refused it.

@@ -16,7 +16,7 @@ type Outcome struct {
 }
 
 // Waits reports whether the edit was filed as a request, and not published.
-func (o Outcome) Waits() bool { return o.Plan != nil && !o.Published }
+func (o Outcome) Waits() bool { return o.Plan != nil && !o.Published && !o.Plan.OnTrial() }
 
 // Rules is one release's rule set.
 type Rules struct {

@@ -34,10 +34,11 @@ const (
 	ApprovalOff   Action = "approval-off"
 )
 
-// Terms say when a change takes itself back. The zero value never does.
+// Terms say where a change goes first, and when it takes itself back. The zero value goes to all, and stays.
 type Terms struct {
 	ExpiresIn *rules.Duration `json:"expiresIn,omitempty" doc:"How long the change lasts from when it takes effect, such as 30m."`
 	Guard     *Guard          `json:"guard,omitempty"`
+	Canary    *Canary         `json:"canary,omitempty"`
 }
 
 // Guard rolls a change back if, soon after it, too great a share of requests goes wrong.
@@ -188,6 +189,8 @@ type Plan struct {
 	EditedBy   []string  `json:"editedBy,omitempty" doc:"Who has edited it in the console since its file was last applied."`
 	Until      time.Time `json:"until,omitzero" doc:"The new end that it asks for its target."`
 	HeldFor    string    `json:"heldFor,omitempty" doc:"Its submitter, if it was held because they were disabled or lost their rights."`
+	SentToAll  time.Time `json:"sentToAll,omitzero" doc:"When its canary went to all instances."`
+	Verdict    Remark    `json:"verdict,omitempty" doc:"What its guard found of its canary."`
 
 	// Tiers is filled in when one plan is read.
 	Tiers *TierRequest `json:"tiers,omitempty" doc:"What it asks of the tier table."`
@@ -209,10 +212,14 @@ type Step struct {
 	Left         []rules.Spot `json:"left,omitempty"` // what its end did not revert
 	Written      []int64      `json:"written,omitempty" doc:"For each change, the release whose names it uses. If absent, baseVersion for all."`
 	Shown        string       `json:"shown,omitempty" doc:"The digest of its diff at the plan's revision."`
+	Trial        *Trial       `json:"trial,omitempty"`
+	PromotedFrom string       `json:"promotedFrom,omitempty" doc:"The app and version, such as staging v12."`
 
 	// These are filled in when one plan is read: what it did or, until it starts, would do now.
 	Diff     []rules.Change `json:"diff,omitempty"`
 	Problems rules.Problems `json:"problems,omitempty"`
+	Warnings rules.Problems `json:"warnings,omitempty" doc:"What it means for a canary: its own, or one that runs."`
+	Sides    *Sides         `json:"sides,omitempty"`
 	// Undone is filled in when plans are listed too.
 	Undone bool `json:"undone,omitempty" doc:"The plan runs, but a rollback or later edits have left nothing of it in force in this app."`
 }

@@ -44,6 +44,12 @@ const (
 	NewerThanStored  Code = "newer-than-stored"
 	NewerEditsKept   Code = "newer-edits-kept"
 	NewerEditsUndone Code = "newer-edits-undone"
+	CanaryDeserted   Code = "canary-deserted"
+	CanaryStays      Code = "canary-stays"
+	CanaryMoved      Code = "canary-moved"
+	CanaryOvertaken  Code = "canary-overtaken"
+	CanaryWasOver    Code = "canary-was-over"
+	CouldNotGoToAll  Code = "could-not-go-to-all"
 )
 
 type wording struct{ english, chinese string }
@@ -84,6 +90,15 @@ var wordings = map[Code]wording{
 	HeldByInstance:   {"Instance %s held release %s.", "实例 %s 持有版本 %s。"},
 	NewerEditsKept:   {"What was published since the restore is kept.", "恢复之后发布的内容已保留。"},
 	NewerEditsUndone: {"What was published since the restore does not fit these rules, and is undone.", "恢复之后发布的内容与这些规则不符，已被撤销。"},
+	CanaryDeserted: {
+		"No instance of %s runs the canary: they have gone, or never took it. So it cannot be judged good.",
+		"%s 已没有实例运行该灰度：它们已离开，或从未应用。因此不能判定其正常。",
+	},
+	CanaryStays:     {"It stays a canary, unguarded, until someone sends it to all or takes it back.", "它仍是灰度且不再受保护，直到有人全量发布或撤回。"},
+	CanaryMoved:     {"An instance of the canary has left. It now goes to %s.", "灰度中有实例已离开，现改为发往 %s。"},
+	CanaryOvertaken: {"Later edits have left no difference between the canary and the stable rules.", "此后的修改使灰度与稳定规则不再有差别。"},
+	CanaryWasOver:   {"The canary was over in a release that the database had lost.", "在数据库丢失的某个版本中，该灰度已结束。"},
+	CouldNotGoToAll: {"It could not go to all instances: %s.", "无法全量发布：%s。"},
 	NewerThanStored: {
 		"That is newer than release %s in the database. Who made the changes between them, and why, is lost.",
 		"它比数据库中的版本 %s 更新。两者之间的变更由谁、为何做出，已无从查证。",

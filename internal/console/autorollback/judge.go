@@ -42,6 +42,8 @@ type Verdict struct {
 	Passed  record.Remark // why the change may stay
 	Awaited []string      // instances whose counts are late
 	Behind  []string      // instances that did not have the change in time
+	// Deserted means that no instance runs a canary, which Passed then says.
+	Deserted bool
 }
 
 // A sighting is what a guard has seen of a plan's apps.
@@ -53,6 +55,7 @@ type sighting struct {
 	thin     []string // apps and watched resources with too few to judge
 	// These are instances.
 	listed, late, behind []string
+	deserted             desertion
 }
 
 // Verdict goes over all that was counted since the plan started, so counts that come late are judged too.
@@ -77,7 +80,10 @@ func (j Judge) Verdict(ctx context.Context, p record.Plan, now, listeningSince t
 	missing := slices.Concat(seen.late, gone)
 	slices.Sort(missing)
 	justBack := now.Before(listeningSince.Add(reconnectLag))
-	if !over || !seen.reported && justBack || len(missing) > 0 && (justBack || now.Before(p.GuardUntil.Add(countsPatience))) {
+	if len(seen.deserted.apps) > 0 && seen.deserted.certain(now, justBack) {
+		return Verdict{Passed: record.Say(record.CanaryDeserted, aFewOf(seen.deserted.apps)), Deserted: true}, nil
+	}
+	if !over || len(seen.deserted.apps) > 0 || !seen.reported && justBack || len(missing) > 0 && (justBack || now.Before(p.GuardUntil.Add(countsPatience))) {
 		return Verdict{Awaited: missing, Behind: seen.behind}, nil
 	}
 	return Verdict{Passed: seen.conclusion(*p.Guard, missing)}, nil
@@ -116,13 +122,20 @@ func aFewOf(names []string) string {
 
 func (j Judge) seeInstances(ctx context.Context, p record.Plan, step record.Step, app record.App, seen *sighting) error {
 	instances, err := j.store.Instances(ctx, app.ID)
+	for _, i := range instances {
+		seen.listed = append(seen.listed, i.ID)
+	}
+	hasChange := func(i record.Instance) bool { return i.Version >= step.StartVersion }
+	if p.OnTrial() {
+		instances = seen.deserted.members(p, step, instances)
+		hasChange = func(i record.Instance) bool { return i.Canary == p.ID }
+	}
 	// One that was lost before the change is most likely dead, and is waited for only if there is no other.
 	lostBefore := func(i record.Instance) bool {
-		return i.Presence == record.Lost && i.LastSeen.Before(p.Started.Add(-reportLag))
+		return i.Presence == record.Lost && i.LastSeen.Before(p.WatchedSince().Add(-reportLag))
 	}
 	othersRun := slices.ContainsFunc(instances, func(i record.Instance) bool { return i.Presence != record.Stopped && !lostBefore(i) })
 	for _, i := range instances {
-		seen.listed = append(seen.listed, i.ID)
 		if othersRun && lostBefore(i) {
 			continue
 		}
@@ -131,8 +144,8 @@ func (j Judge) seeInstances(ctx context.Context, p record.Plan, step record.Step
 			seen.late = append(seen.late, i.ID)
 		}
 		// One that comes back takes the change at once, but its late counts are of the old rules.
-		ran := i.Since.Before(p.GuardUntil) && (!stopped || i.LastSeen.After(p.Started.Add(reportLag)))
-		if ran && i.Version < step.StartVersion && !slices.Contains(seen.behind, i.ID) {
+		ran := i.Since.Before(p.GuardUntil) && (!stopped || i.LastSeen.After(p.WatchedSince().Add(reportLag)))
+		if ran && !hasChange(i) && !slices.Contains(seen.behind, i.ID) {
 			seen.behind = append(seen.behind, i.ID)
 		}
 	}
@@ -149,17 +162,26 @@ func caughtUp(i record.Instance, until time.Time) bool {
 	return !i.LastSeen.Before(until.Add(lag)) && !i.LastSeen.Before(i.Connected.Add(lag))
 }
 
+// read returns the traffic that a plan is judged by, on each resource. The first name is "", for all traffic.
+func (j Judge) read(ctx context.Context, p record.Plan, app record.App, period record.Period, names []string) ([][]record.Point, error) {
+	if p.OnTrial() {
+		return j.traffic.ReadCanary(ctx, app.ID, p.ID, period, names)
+	}
+	series := []record.Series{{Kind: record.TotalSeries}}
+	for _, name := range names[1:] {
+		series = append(series, record.Series{Kind: record.ResourceSeries, Name: name})
+	}
+	return j.traffic.Read(ctx, app.ID, period, series)
+}
+
 func (j Judge) seeCounts(ctx context.Context, p record.Plan, step record.Step, app record.App, over bool, seen *sighting) error {
-	from := p.Started.Truncate(time.Second).Add(time.Second) // the first second that is all the plan's
+	from := p.WatchedSince().Truncate(time.Second).Add(time.Second) // the first second that is all the plan's
 	period, err := j.traffic.Period(from, p.GuardUntil.Add(time.Second), 1, traffic.MaxPoints)
 	if err != nil {
 		return err
 	}
-	series := []record.Series{{Kind: record.TotalSeries}}
-	for _, name := range step.Watched {
-		series = append(series, record.Series{Kind: record.ResourceSeries, Name: name})
-	}
-	lines, err := j.traffic.Read(ctx, app.ID, period, series)
+	names := append([]string{""}, step.Watched...)
+	lines, err := j.read(ctx, p, app, period, names)
 	if err != nil {
 		return err
 	}
@@ -176,7 +198,7 @@ func (j Judge) seeCounts(ctx context.Context, p record.Plan, step record.Step, a
 		}
 		seen.breach = firstBreach(*p.Guard, from, points)
 		if seen.breach != nil {
-			seen.breach.App, seen.breach.Resource = app.Name, series[i].Name
+			seen.breach.App, seen.breach.Resource = app.Name, names[i]
 			return nil
 		}
 		var requests int64
@@ -185,7 +207,7 @@ func (j Judge) seeCounts(ctx context.Context, p record.Plan, step record.Step, a
 			reported = reported || !point.Time.Before(p.GuardUntil.Truncate(time.Second))
 		}
 		enough := enoughToJudge(*p.Guard, points)
-		switch name := series[i].Name; {
+		switch name := names[i]; {
 		case name != "" && requests == 0:
 			seen.silent = append(seen.silent, name)
 		case name != "" && !enough:

@@ -167,7 +167,7 @@ func (s *Service) rememberFile(ctx context.Context, b *batch, e Edit, p proposal
 			return err
 		}
 		applied = store.AppliedFile{Version: last.Version, Set: e.Change.file}
-	case outcome.Waits():
+	case outcome.Waits() || outcome.Plan != nil && outcome.Plan.OnTrial():
 		applied.Set = e.Change.file
 	}
 	b.Files = map[string]store.AppliedFile{e.App: applied}

@@ -60,6 +60,10 @@ func (s *Service) release(ctx context.Context, b *batch, p proposal, r store.New
 	if err != nil {
 		return err
 	}
+	signed.Canary, err = s.canaryAfter(ctx, b, p, signed.Ends)
+	if err != nil {
+		return err
+	}
 	r.Envelope, err = wire.Seal(signed, s.key)
 	if err != nil {
 		return err

@@ -22,6 +22,9 @@ type Change struct {
 	total bool
 	file  *rules.Set // the whole rule set that it was given as, if it was
 
+	notes       rules.Problems // for its review
+	rollsBackTo int64          // the version, if it restores all of one
+
 	binds *sentinel.Target                               // what the app is being bound to, if it is
 	then  func(ctx context.Context, reason string) error // a second step, once the rules are live
 }
@@ -134,7 +137,11 @@ func RollBack(to int64, name string) Change {
 		}
 		return restore(base, target, name)
 	}
-	return Change{action: record.Rollback, subject: fmt.Sprintf("v%d", to), apply: apply, total: name == ""}
+	change := Change{action: record.Rollback, subject: fmt.Sprintf("v%d", to), apply: apply}
+	if name == "" {
+		change.total, change.rollsBackTo = true, to
+	}
+	return change
 }
 
 // restore gives base one rule of target. name is the rule's in base or, if none there has it, in target.

@@ -17,7 +17,7 @@
 // The path of an edit, which is the place to start reading:
 //
 //	publish.go   Publish; preview.go does the same and stores nothing
-//	change.go    the Changes; keys.go has those on one key, and import.go that of a foreign file
+//	change.go    the Changes; keys.go has those on one key, import.go a foreign file's, and promote.go another app's
 //	proposal.go  from an edit to a checked proposal
 //	rebase.go    merging with what others have published meanwhile
 //	apply.go     a rule file that would undo someone's edit
@@ -36,6 +36,8 @@
 //	plan_autorollback.go  acting on the verdicts of package autorollback (the API's "guard")
 //	temporary.go          running plans among each other, and among lasting edits
 //	temporary_undone.go   running plans of which nothing is left in force
+//	canary.go             the canary of each release; canary_review.go says what one would do
+//	canary_life.go        starting one, moving it, and sending it to all or taking it back
 //
 // Apps whose Java clients use Sentinel:
 //
@@ -64,10 +66,11 @@ type Service struct {
 	// Lists gives releases as Sentinel's Java clients get them.
 	Lists *sentinellist.Cache
 
-	store *store.Store
-	judge autorollback.Judge
-	nacos *nacos.Client // nil without one
-	key   ed25519.PrivateKey
+	store   *store.Store
+	traffic *traffic.Service
+	judge   autorollback.Judge
+	nacos   *nacos.Client // nil without one
+	key     ed25519.PrivateKey
 
 	heads      sync.Map // app name to *store.Snapshot: the newest one read
 	publishing sync.Map // app name to *sync.Mutex
@@ -87,7 +90,7 @@ func New(ctx context.Context, s *store.Store, t *traffic.Service, n *nacos.Clien
 		return nil, fmt.Errorf("load the signing key: %w", err)
 	}
 	service := &Service{
-		store: s, judge: autorollback.NewJudge(s, t), nacos: n, key: ed25519.NewKeyFromSeed(seed),
+		store: s, traffic: t, judge: autorollback.NewJudge(s, t), nacos: n, key: ed25519.NewKeyFromSeed(seed),
 		outbox: loop.NewSignal(), onRelease: func(int64, store.Sealed) {},
 	}
 	service.Lists = sentinellist.NewCache(service.Snapshot)

@@ -56,7 +56,7 @@ func BlockKey(rule string, id wire.KeyID) Change {
 		if err != nil {
 			return draft{}, err
 		}
-		list := rules.Access{Meta: rules.Meta{Desc: "Keys blocked from the hot keys of " + rule}, Resource: l.Resource, Regex: l.Regex, Key: l.Key}
+		list := rules.Access{Meta: rules.Meta{Desc: rules.BlockListDesc + rule}, Resource: l.Resource, Regex: l.Regex, Key: l.Key}
 		value, suffix := denylist.Entry(l, id.Key), "-blocked"
 		if id.Missing {
 			list.Key, value, suffix = []rules.Key{rules.Key(rules.FromIP)}, id.Key, "-blocked-ips"

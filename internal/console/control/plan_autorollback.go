@@ -22,6 +22,8 @@ func (s *Service) actOnVerdict(ctx context.Context, due record.Plan, now, listen
 		case v.Breach != nil:
 			p.Breach = v.Breach
 			return s.takeBack(ctx, b, record.System, p, remarked(autorollback.BreachRemark(*v.Breach)))
+		case v.Passed != nil && p.OnTrial():
+			return s.concludeTrial(ctx, b, p, v)
 		case v.Passed != nil:
 			return s.stopWatching(ctx, b, p, v.Passed)
 		}

@@ -92,6 +92,9 @@ func (s *Service) submit(ctx context.Context, b *batch, actor record.Actor, p *s
 		if step.NeedsApproval && actor.UserID == 0 {
 			return nobodyBehind(step.App)
 		}
+		if err := s.checkCanaryMatches(ctx, p, proposed.app); err != nil {
+			return err
+		}
 	}
 	b.note(actor, record.SubmitPlan, p, p.Reason)
 	return s.proceed(ctx, b, p)
@@ -152,11 +155,14 @@ func askFor(action record.Action) Verb {
 				return err
 			}
 		}
+		if action == record.EndPlan && p.OnTrial() { // back to rules that were approved, and that the rest runs
+			return s.intervene(ctx, c.batch, c.actor, asked, p)
+		}
 		var gated []record.Step
 		for _, step := range p.Steps {
 			app, err := s.store.App(ctx, step.App)
 			if err == nil && action != record.EndPlan {
-				err = s.checkKeptUpstreams(ctx, c.actor, step)
+				err = s.checkKeptUpstreams(ctx, c.actor, p.Plan, step)
 			}
 			if err == nil && app.NeedsApproval && c.Override {
 				err = c.override(c.actor, app.Name, p.Label(), c.Reason)
@@ -184,11 +190,11 @@ func askFor(action record.Action) Verb {
 	}
 }
 
-func (s *Service) checkKeptUpstreams(ctx context.Context, actor record.Actor, step record.Step) error {
+func (s *Service) checkKeptUpstreams(ctx context.Context, actor record.Actor, p record.Plan, step record.Step) error {
 	app, err := s.App(ctx, actor, step.App)
 	if err != nil {
 		return err
 	}
-	changes, err := s.Changes(ctx, app, step.BaseVersion, step.StartVersion)
+	changes, err := s.changesOf(ctx, p, step, app)
 	return cmp.Or(err, proposal{outcome: record.Outcome{Changes: changes}}.checkUpstreams(actor.Can(record.Admin, step.App)))
 }

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -100,7 +101,17 @@ func (s *Service) AddToPlan(ctx context.Context, actor record.Actor, id int64, e
 		return record.Plan{}, ErrNotAsShown
 	}
 	intent := record.Intent{App: e.App, Changes: p.amendments()}
-	return s.EditPlan(ctx, actor, id, 0, func(d *record.Draft) { d.Add(intent) })
+	return s.Decide(ctx, actor, id, record.Decision{}, func(ctx context.Context, s *Service, c call) error {
+		d := c.plan.Draft()
+		d.Add(intent)
+		err := s.redraft(ctx, c.batch, actor, c.plan, d)
+		for i := range c.plan.Steps {
+			if step := &c.plan.Steps[i]; step.App == e.App {
+				step.PromotedFrom = cmp.Or(e.Change.origin(), step.PromotedFrom)
+			}
+		}
+		return err
+	})
 }
 
 // changePlan stores what change does, and returns the plan that it names.
@@ -191,6 +202,9 @@ func checkTerms(t record.Terms) error {
 	if t.ExpiresIn != nil && (*t.ExpiresIn < rules.Duration(time.Second) || *t.ExpiresIn > maxExpiry) {
 		return fault.Field("expiresIn", "a change can last from 1s to 366d; leave this out for one that stays")
 	}
+	if err := checkCanary(t); err != nil {
+		return err
+	}
 	if t.Guard != nil {
 		return autorollback.Check(*t.Guard)
 	}
@@ -220,7 +234,7 @@ func (s *Service) stepsOf(ctx context.Context, actor record.Actor, intents []rec
 		if i := slices.IndexFunc(before, ofApp); i >= 0 {
 			_, err := s.proposeStep(ctx, before[i])
 			step.BaseVersion, fitted = before[i].BaseVersion, err == nil
-			step.Written = writtenAt(app.Version, intent.Changes, before[i])
+			step.Written, step.PromotedFrom = writtenAt(app.Version, intent.Changes, before[i]), before[i].PromotedFrom
 		}
 		if _, err := s.proposeStep(ctx, step); err != nil && fitted {
 			return nil, err

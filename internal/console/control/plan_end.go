@@ -54,6 +54,9 @@ func (s *Service) intervene(ctx context.Context, b *batch, actor record.Actor, a
 		sign(p, actor)
 		b.save(p)
 	case record.KeepPlan:
+		if p.OnTrial() {
+			return s.keepCanary(ctx, b, actor, p, asked.Reason)
+		}
 		if err := s.keep(ctx, b, actor, p, typed(asked.Reason)); err != nil {
 			return err
 		}
@@ -120,6 +123,12 @@ type undoing struct {
 // takeBack closes a running plan and takes its changes back, in a release of each app.
 // That is so even where nothing is left of them, as instances must forget its end.
 func (s *Service) takeBack(ctx context.Context, b *batch, actor record.Actor, p *store.Plan, why cause) error {
+	switch {
+	case p.OnTrial() && p.Breach != nil:
+		return s.withdrawCanary(ctx, b, actor, p, record.RolledBack, why)
+	case p.OnTrial():
+		return s.withdrawCanary(ctx, b, actor, p, record.Ended, why)
+	}
 	b.close(p, record.Ended, actor, why)
 	undoings := make([]undoing, len(p.Steps))
 	for i := range p.Steps {

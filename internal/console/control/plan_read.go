@@ -101,7 +101,10 @@ func (s *Service) describe(ctx context.Context, p record.Plan, step *record.Step
 		step.NeedsApproval = app.NeedsApproval || p.State == record.Waiting && step.NeedsApproval
 	}
 	if !p.Started.IsZero() {
-		step.Diff, err = s.Changes(ctx, app, step.BaseVersion, step.StartVersion)
+		step.Diff, err = s.changesOf(ctx, p, *step, app)
+		if err == nil && step.Trial != nil {
+			err = s.describeCanary(ctx, p, step, app)
+		}
 	} else if p.State.Open() && !awaitsAPerson(p) {
 		_, err = s.foresee(ctx, p.Heading, step)
 		if step.Problems != nil {
@@ -119,8 +122,14 @@ func (s *Service) foresee(ctx context.Context, h record.Heading, step *record.St
 		return proposed, err
 	}
 	temporary, err := s.temporaryPlans(ctx, proposed.app, proposed.head)
+	if err != nil {
+		return proposed, err
+	}
 	proposed.addProlonged(h, temporary)
-	step.Diff = proposed.outcome.Changes
+	// What stands in a canary's way now may be gone by its start, so it is only a warning.
+	review, err := s.reviewCanary(ctx, h.Terms, proposed)
+	review.addTo(&proposed)
+	step.Diff, step.Warnings = proposed.outcome.Changes, slices.Concat(problemsOf(review.refusal), review.mustRead, review.notes)
 	return proposed, err
 }
 

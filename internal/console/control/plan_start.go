@@ -44,7 +44,7 @@ func (s *Service) attend(ctx context.Context, due record.Plan, listeningSince ti
 	defer cancel()
 	now := time.Now()
 	if due.State == record.Running && (due.Ends.IsZero() || due.Ends.After(now)) {
-		return s.actOnVerdict(ctx, due, now, listeningSince)
+		return s.watch(ctx, due, now, listeningSince)
 	}
 	return s.ifUnmoved(ctx, due, func(b *batch, p *store.Plan) error {
 		if p.State == record.Running {
@@ -52,6 +52,17 @@ func (s *Service) attend(ctx context.Context, due record.Plan, listeningSince ti
 		}
 		return s.startDue(ctx, b, p)
 	})
+}
+
+// watch attends to a running plan whose end has not come.
+func (s *Service) watch(ctx context.Context, due record.Plan, now, listeningSince time.Time) (err error) {
+	if !due.GuardUntil.IsZero() {
+		err = s.actOnVerdict(ctx, due, now, listeningSince)
+	}
+	if err == nil && due.OnTrial() {
+		err = s.tendCanary(ctx, due, listeningSince)
+	}
+	return err
 }
 
 // ifUnmoved stores what act does to a plan, unless that is no longer as it was listed.
@@ -153,6 +164,12 @@ func (s *Service) start(ctx context.Context, b *batch, author record.Actor, p *s
 		if err := cmp.Or(err, proposed.checkUpstreams(step.ByAdmin)); err != nil {
 			return err
 		}
+		if p.Canary != nil {
+			if err := s.startCanary(ctx, b, author, p, step, proposed); err != nil {
+				return err
+			}
+			continue
+		}
 		// Instances must hear of each end that is set or dropped, even if no rule changes now.
 		movesAnEnd := p.State == record.Running
 		if !movesAnEnd {
@@ -172,7 +189,10 @@ func (s *Service) start(ctx context.Context, b *batch, author record.Actor, p *s
 		if p.Action != record.Rollback { // whose subject is a version
 			entry.Subject = p.Label()
 		}
-		release := store.NewRelease{Entry: entry, Approved: step.ApprovedBy != "", FromFile: p.FromFile}
+		if p.Action == record.Promote {
+			entry.Subject = step.PromotedFrom
+		}
+		release := store.NewRelease{Entry: entry, Approved: step.ApprovedBy != "", FromFile: p.FromFile, Origin: step.PromotedFrom}
 		if err := s.release(ctx, b, proposed, release); err != nil {
 			return err
 		}
@@ -185,7 +205,7 @@ func (b *batch) begin(p *store.Plan) {
 	p.State, p.Started, p.Ends, p.Trails = record.Running, b.now, p.EndIfStarted(b.now), map[string]*rules.Trail{}
 	if p.Guard != nil {
 		p.GuardUntil = b.now.Add(time.Duration(p.Guard.Within))
-	} else if p.Ends.IsZero() {
+	} else if p.Ends.IsZero() && p.Canary == nil {
 		p.State, p.Closed = record.Done, b.now
 	}
 }
@@ -198,6 +218,6 @@ func track(p *store.Plan, step *record.Step, made proposal, version int64) {
 	}
 	if p.Guard != nil {
 		step.Watched = autorollback.Watched(p.Trails[step.App])
-		step.Reroutes = slices.ContainsFunc(made.outcome.Changes, func(c rules.Change) bool { return c.Kind == rules.KindRoute })
+		step.Reroutes = reroutes(made.outcome.Changes)
 	}
 }

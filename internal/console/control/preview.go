@@ -12,6 +12,9 @@ import (
 
 // Preview says what Publish would change now. It needs no reason.
 func (s *Service) Preview(ctx context.Context, actor record.Actor, e Edit) (record.Outcome, error) {
+	if err := checkCanary(e.Terms); err != nil {
+		return record.Outcome{}, err
+	}
 	p, err := s.propose(ctx, actor, e)
 	if err != nil {
 		return record.Outcome{}, err
@@ -33,6 +36,7 @@ type Proposal struct {
 
 // Propose merges an edit into the live release as Publish does, and stores nothing.
 func (s *Service) Propose(ctx context.Context, actor record.Actor, e Edit) (Proposal, error) {
+	e.Canary = nil // what comes of an edit is the same, whoever gets it first
 	p, err := s.propose(ctx, actor, e)
 	if err != nil {
 		return Proposal{}, err

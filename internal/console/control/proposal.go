@@ -37,7 +37,7 @@ func (s *Service) propose(ctx context.Context, actor record.Actor, e Edit) (prop
 		return proposal{}, err
 	}
 	var notes rules.Problems
-	if e.KeepTemporary {
+	if e.KeepTemporary || e.Change.action == record.Promote {
 		var kept *rules.Set
 		kept, notes = keepTemporary(mine.set, app.Name, temporary)
 		mine = mine.with(kept, head.Set)
@@ -55,7 +55,11 @@ func (s *Service) propose(ctx context.Context, actor record.Actor, e Edit) (prop
 		return proposal{}, err
 	}
 	later, err := s.setAnewLater(ctx, p)
-	p.outcome.Warnings = slices.Concat(undone, p.outcome.Warnings, notes, later)
+	if err != nil {
+		return proposal{}, err
+	}
+	p.outcome.Warnings = slices.Concat(undone, p.outcome.Warnings, e.Change.notes, notes, later)
+	err = s.reviewEdit(ctx, e, &p)
 	return p, err
 }
 

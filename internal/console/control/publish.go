@@ -71,7 +71,8 @@ func (s *Service) Publish(ctx context.Context, actor record.Actor, e Edit) (outc
 }
 
 func (s *Service) publish(ctx context.Context, b *batch, actor record.Actor, e Edit, p proposal) (record.Outcome, error) {
-	if len(p.outcome.Changes) == 0 && (p.head.Version > 0 || p.app.NeedsApproval) {
+	runsAlready := p.outcome.Plan != nil
+	if runsAlready || len(p.outcome.Changes) == 0 && (p.head.Version > 0 || p.app.NeedsApproval) {
 		return p.outcome, nil
 	}
 	if err := p.checkUpstreams(actor.Can(record.Admin, e.App)); err != nil {
@@ -89,7 +90,7 @@ func (s *Service) publish(ctx context.Context, b *batch, actor record.Actor, e E
 	waits := p.app.NeedsApproval && !cleared
 	if waits || e.Terms != (record.Terms{}) {
 		step := record.Step{Intent: record.Intent{App: e.App}, BaseVersion: p.head.Version, ByAdmin: actor.Can(record.Admin, e.App)}
-		step.Changes = p.amendments()
+		step.Changes, step.PromotedFrom = p.amendments(), e.Change.origin()
 		plan, err := s.newPlan(ctx, actor, e.Change.action, record.Heading{Reason: e.Reason, Terms: e.Terms}, step)
 		if err != nil {
 			return record.Outcome{}, err
@@ -106,13 +107,18 @@ func (s *Service) publish(ctx context.Context, b *batch, actor record.Actor, e E
 		}
 		b.save(plan)
 		b.begin(plan)
-		track(plan, &plan.Steps[0], p, p.head.Version+1)
 		p.outcome.Plan = &plan.Plan
+		if plan.Canary != nil {
+			plan.FromFile = e.FromFile
+			p.outcome.Version, p.outcome.Published = p.head.Version+1, true
+			return p.outcome, s.startCanary(ctx, b, actor, plan, &plan.Steps[0], p)
+		}
+		track(plan, &plan.Steps[0], p, p.head.Version+1)
 	} else if _, err := s.outlast(ctx, b, p); err != nil {
 		return record.Outcome{}, err
 	}
 	p.outcome.Version, p.outcome.Published = p.head.Version+1, true
-	return p.outcome, s.release(ctx, b, p, store.NewRelease{Entry: entry, Approved: cleared, FromFile: e.FromFile})
+	return p.outcome, s.release(ctx, b, p, store.NewRelease{Entry: entry, Approved: cleared, FromFile: e.FromFile, Origin: e.Change.origin()})
 }
 
 // ask files an edit's request for approval, and says so if that takes the place of an earlier one.

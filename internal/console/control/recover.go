@@ -61,9 +61,9 @@ func (s *Service) recoverAfter(ctx context.Context, b *batch, app record.App, ba
 			set, outcome = r.Rules, record.NewerEditsUndone
 		}
 		entry.Remark = entry.Remark.And(outcome)
-	case r.Version > head.Version:
+	case r.Version > head.Version && r.Canary == nil:
 		sealed.Seq = r.Seq // the time of day would outrank a later lost release that is yet to be found
-	default: // it needs another version, so instances must take it anew
+	default: // it needs another version, or its canary may be lost, so instances must take it anew
 		sealed.Seq = r.Seq + 1
 	}
 	entry.Reason = entry.Remark.English()
@@ -71,6 +71,9 @@ func (s *Service) recoverAfter(ctx context.Context, b *batch, app record.App, ba
 	recovered := store.NewRelease{Sealed: sealed, Entry: entry, Approved: true, Restores: true}
 	if set == r.Rules { // instances already count by these
 		recovered.Identities = r.Identities
+	}
+	if err := s.recoverCanary(ctx, b, p, base, r); err != nil {
+		return err
 	}
 	if err := s.recoverEnds(ctx, b, p, r, entry.Reason); err != nil {
 		return err

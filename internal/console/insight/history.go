@@ -52,8 +52,18 @@ func (s *Service) trace(r *record.Release, instances []record.Instance) {
 			d.Lost++
 		case instance.Version == r.Version && instance.Current == d.Live:
 			d.Applied++
+			traceCanary(d, instance)
 		case d.Live && instance.Error != "":
 			d.Failures = append(d.Failures, instance.ID+": "+instance.Error)
 		}
+	}
+}
+
+func traceCanary(d *record.Delivery, instance record.Instance) {
+	if instance.Canary != 0 {
+		d.Canary++
+	}
+	if d.Live && instance.CanaryError != "" {
+		d.Failures = append(d.Failures, instance.ID+": "+instance.CanaryError)
 	}
 }

@@ -92,7 +92,7 @@ func (p *Plan) due() time.Time {
 		return p.Start
 	case p.State != record.Running:
 		return time.Time{}
-	case p.GuardUntil.IsZero():
+	case p.GuardUntil.IsZero() && !p.OnTrial():
 		return p.Ends
 	}
 	return p.Started

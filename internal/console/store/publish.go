@@ -27,6 +27,7 @@ type NewRelease struct {
 	Approved   bool              // it may enter an app that needs approval
 	Restores   bool              // it ends a change, which it may do in an archived app too
 	FromFile   bool              // it is an apply of the app's rule file
+	Origin     string            // the app and version that it was promoted from
 }
 
 // Batch is what one transaction stores.
@@ -144,9 +145,9 @@ func publish(ctx context.Context, tx pgx.Tx, r NewRelease) (Published, error) {
 	}
 	var b pgx.Batch
 	b.Queue(`
-		INSERT INTO releases (app_id, version, seq, audit_id, rule_count, settings, layout, identities, from_file)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-		appID, r.Version, r.Seq, auditID, count, r.Set.Settings, order, r.Identities, r.FromFile)
+		INSERT INTO releases (app_id, version, seq, audit_id, rule_count, settings, layout, identities, from_file, promoted_from)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
+		appID, r.Version, r.Seq, auditID, count, r.Set.Settings, order, r.Identities, r.FromFile, r.Origin)
 	if err := queueRevisions(&b, appID, r.Head, next); err != nil {
 		return Published{}, err
 	}

@@ -10,14 +10,15 @@ import (
 )
 
 const (
-	releaseColumns = `r.version, e.time, e.actor, e.action, e.reason, e.remark, r.rule_count, r.version = a.version, o.state, o.error`
-	releaseTables  = `releases r JOIN apps a ON a.id = r.app_id JOIN audit e ON e.id = r.audit_id
+	releaseColumns = `r.version, e.time, e.actor, e.action, e.reason, e.remark, r.rule_count, r.version = a.version, o.state, o.error,
+		r.promoted_from`
+	releaseTables = `releases r JOIN apps a ON a.id = r.app_id JOIN audit e ON e.id = r.audit_id
 		JOIN outbox o ON (o.app_id, o.version) = (r.app_id, r.version)`
 )
 
 func releaseFields(r *record.Release) []any {
 	d, remark := &r.Delivery, restoring[storedRemark](&r.Remark)
-	return []any{&r.Version, &r.Time, &r.Actor, &r.Action, &r.Reason, remark, &r.Rules, &d.Live, &d.Nacos, &d.NacosError}
+	return []any{&r.Version, &r.Time, &r.Actor, &r.Action, &r.Reason, remark, &r.Rules, &d.Live, &d.Nacos, &d.NacosError, &r.PromotedFrom}
 }
 
 // Release returns one release.

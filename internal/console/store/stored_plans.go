@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 // storedPlan is plans.plan. The changes of its steps can be large, so they have a column of their own.
@@ -16,6 +17,7 @@ type storedPlan struct {
 	End       time.Time       `json:"end,omitzero"`
 	ExpiresIn *rules.Duration `json:"expiresIn,omitempty"`
 	Guard     *storedGuard    `json:"guard,omitempty"`
+	Canary    *storedCanary   `json:"canary,omitempty"`
 
 	State       record.PlanState `json:"state"`
 	Action      record.Action    `json:"action"`
@@ -41,6 +43,20 @@ type storedPlan struct {
 	EditedBy   []string      `json:"editedBy,omitempty"`
 	Until      time.Time     `json:"until,omitzero"`
 	HeldFor    string        `json:"heldFor,omitempty"`
+	SentToAll  time.Time     `json:"sentToAll,omitzero"`
+	Verdict    storedRemark  `json:"verdict,omitempty"`
+}
+
+type storedCanary struct {
+	Labels    wire.Labels `json:"labels,omitempty"`
+	Percent   float64     `json:"percent,omitempty"`
+	Instances int         `json:"instances,omitempty"`
+	ThenAll   bool        `json:"thenAll,omitempty"`
+}
+
+type storedTrial struct {
+	Version int64    `json:"version"`
+	Chosen  []string `json:"chosen,omitempty"`
 }
 
 type storedGuard struct {
@@ -76,6 +92,8 @@ type storedStep struct {
 	Left          []rules.Spot `json:"left,omitempty"`
 	Written       []int64      `json:"written,omitempty"`
 	Shown         string       `json:"shown,omitempty"`
+	Trial         *storedTrial `json:"trial,omitempty"`
+	PromotedFrom  string       `json:"promotedFrom,omitempty"`
 }
 
 func storePlan(p record.Plan) storedPlan {
@@ -86,11 +104,12 @@ func storePlan(p record.Plan) storedPlan {
 		Created: p.Created, Started: p.Started, Ends: p.Ends, GuardUntil: p.GuardUntil,
 		Closed: p.Closed, ClosedBy: p.ClosedBy, Note: p.Note, Remark: storeRemark(p.Remark), Breach: (*storedBreach)(p.Breach),
 		Awaited: p.Awaited, Unreached: p.Unreached, EditedBy: p.EditedBy, Until: p.Until, HeldFor: p.HeldFor,
+		Canary: (*storedCanary)(p.Canary), SentToAll: p.SentToAll, Verdict: storeRemark(p.Verdict),
 	}
 }
 
 func (p storedPlan) restore() record.Plan {
-	terms := record.Terms{ExpiresIn: p.ExpiresIn, Guard: (*record.Guard)(p.Guard)}
+	terms := record.Terms{ExpiresIn: p.ExpiresIn, Guard: (*record.Guard)(p.Guard), Canary: (*record.Canary)(p.Canary)}
 	return record.Plan{
 		ID: p.ID, Heading: record.Heading{Name: p.Name, Reason: p.Reason, Start: p.Start, End: p.End, Terms: terms},
 		State: p.State, Action: p.Action, Target: p.Target, Revision: p.Revision, DiffMovedAt: p.DiffMovedAt,
@@ -98,6 +117,7 @@ func (p storedPlan) restore() record.Plan {
 		Created: p.Created, Started: p.Started, Ends: p.Ends, GuardUntil: p.GuardUntil,
 		Closed: p.Closed, ClosedBy: p.ClosedBy, Note: p.Note, Remark: p.Remark.restore(), Breach: (*record.Breach)(p.Breach),
 		Awaited: p.Awaited, Unreached: p.Unreached, EditedBy: p.EditedBy, Until: p.Until, HeldFor: p.HeldFor,
+		SentToAll: p.SentToAll, Verdict: p.Verdict.restore(),
 	}
 }
 
@@ -107,6 +127,7 @@ func storeStep(s record.Step) storedStep {
 		NeedsApproval: s.NeedsApproval, ApprovedBy: s.ApprovedBy, Overridden: s.Overridden, ByAdmin: s.ByAdmin,
 		BaseVersion: s.BaseVersion, StartVersion: s.StartVersion, EndVersion: s.EndVersion,
 		Watched: s.Watched, Reroutes: s.Reroutes, Left: s.Left, Written: s.Written, Shown: s.Shown,
+		Trial: (*storedTrial)(s.Trial), PromotedFrom: s.PromotedFrom,
 	}
 }
 
@@ -116,5 +137,6 @@ func (s storedStep) restore() record.Step {
 		NeedsApproval: s.NeedsApproval, ApprovedBy: s.ApprovedBy, Overridden: s.Overridden, ByAdmin: s.ByAdmin,
 		BaseVersion: s.BaseVersion, StartVersion: s.StartVersion, EndVersion: s.EndVersion,
 		Watched: s.Watched, Reroutes: s.Reroutes, Left: s.Left, Written: s.Written, Shown: s.Shown,
+		Trial: (*record.Trial)(s.Trial), PromotedFrom: s.PromotedFrom,
 	}
 }

@@ -62,6 +62,7 @@ func TestEveryFieldIsStored(t *testing.T) {
 	plan := full[record.Plan]()
 	step := &plan.Steps[0]
 	step.Changes, step.Diff, step.Problems, step.Undone = nil, nil, nil, false
+	step.Warnings, step.Sides = nil, nil
 	comesBack(t, plan, storePlan)
 
 	alert := full[record.Alert]()

@@ -138,6 +138,7 @@ func inboxRows(waiting []*submission, acked map[store.Boot]uint64, now int64) []
 			second := min(max(report.Second-sub.ClockSkew, now-day), now)
 			a := at(sub.AppID, second)
 			addReport(a.series, sub.Instance, report)
+			addCanaryReport(a.series, report)
 			a.keys.addReport(sub.AppID, second, report)
 			room -= a.addRefusals(&sub.Batch, &report, second, room)
 		}

@@ -1,0 +1,225 @@
+package control
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/autorollback"
+	"github.com/sluice-gateway/sluice/internal/console/store"
+	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/wire"
+)
+
+// A release always holds the stable rules, which are also those of Java apps and of every view. A canary stays
+// in its plan, and each release works it out anew over its own rules. So no edit can miss either side.
+
+// A canary is a plan's change to one app, as it was when it began.
+type canary struct {
+	plan  *store.Plan
+	step  *record.Step
+	base  *store.Snapshot
+	first rules.Edited // of base
+}
+
+// canaryIn returns the canary that runs in an app as b leaves it, or nil.
+func (s *Service) canaryIn(ctx context.Context, b *batch, app record.App, head *store.Snapshot) (*canary, error) {
+	stored, err := s.store.PlansIn(ctx, app.Name, record.Running)
+	if err != nil {
+		return nil, err
+	}
+	stored = slices.DeleteFunc(stored, func(p *store.Plan) bool { return b.saves(p.ID) })
+	for _, p := range slices.Concat(b.Plans, stored) {
+		at := slices.IndexFunc(p.Steps, func(step record.Step) bool { return step.App == app.Name && step.Trial != nil })
+		if p.OnTrial() && at >= 0 {
+			return s.canaryOf(ctx, p, &p.Steps[at], app, head)
+		}
+	}
+	return nil, nil
+}
+
+func (s *Service) canaryOf(ctx context.Context, p *store.Plan, step *record.Step, app record.App, head *store.Snapshot) (*canary, error) {
+	release := func(version int64) (*store.Snapshot, error) { return s.Snapshot(ctx, app, version) }
+	// The release that begins a canary has the rules of the one before, which stands in until it is stored.
+	base, err := release(min(step.Trial.Version, head.Version))
+	if err != nil {
+		return nil, err
+	}
+	first, err := StepChange(*step).apply(base, release)
+	if problemsOf(err) != nil { // head is older than the plan, so whatever comes of this is stale
+		first, err = draft{set: base.Set}, nil
+	}
+	return &canary{plan: p, step: step, base: base, first: first.edited()}, err
+}
+
+func (d draft) edited() rules.Edited { return rules.Edited{Set: d.set, Renames: d.renames} }
+
+// stableIn gives the rules of p as an edit of the canary's base.
+func (c *canary) stableIn(p proposal) rules.Edited {
+	return rules.Edited{Set: p.head.Set, Renames: c.base.RenamesTo(p.head)}.Then(c.base.Set, p.edited())
+}
+
+func (c *canary) over(stable rules.Edited) rules.Trial {
+	return rules.TryOver(c.base.Set, c.first, stable)
+}
+
+// changesOver is what sending the canary to all would change in the rules of p.
+func (c *canary) changesOver(p proposal) []rules.Change {
+	wanted := c.over(c.stableIn(p)).Wanted
+	return diff(p.set, wanted.Set, wanted.Renames)
+}
+
+// canaryAfter works out the canary of p's release, if the app has one, and keeps its plan in step. ends are the release's.
+func (s *Service) canaryAfter(ctx context.Context, b *batch, p proposal, ends []wire.End) (*wire.Canary, error) {
+	c, err := s.canaryIn(ctx, b, p.app, p.head)
+	if c == nil {
+		return nil, err
+	}
+	annex := &wire.Canary{Plan: c.plan.ID, Choice: c.plan.Choice(*c.step), Since: c.step.Trial.Version, Until: c.plan.Ends}
+	stable, anyLeft := c.stableIn(p), false
+	for ended := 0; ; ended++ {
+		trial := c.over(stable)
+		changes := diff(stable.Set, trial.Wanted.Set, trial.Wanted.Renames)
+		anyLeft = anyLeft || len(changes) > 0
+		if ended == 0 {
+			b.followCanary(c, stable.Set, trial, changes)
+		}
+		stage := wire.Stage{Ended: ended, Changes: rules.Amendments(stable.Set, trial.Tried.Set, trial.Tried.Renames)}
+		if ended == 0 || !reflect.DeepEqual(stage.Changes, annex.Stages[len(annex.Stages)-1].Changes) {
+			annex.Stages = append(annex.Stages, stage)
+		}
+		if ended == len(ends) {
+			break
+		}
+		var next rules.Edited
+		next.Set, next.Renames, err = stable.Set.Amend(ends[ended].Changes)
+		if err != nil {
+			return nil, err
+		}
+		stable = stable.Then(c.base.Set, next)
+	}
+	if anyLeft || len(c.plan.Steps) > 1 {
+		return annex, nil
+	}
+	why := record.Say(record.CanaryOvertaken)
+	b.close(c.plan, record.Ended, record.System, remarked(why))
+	b.remarkIn(p.app.Name, record.EndCanary, c.plan, why)
+	return nil, s.closeRequestsAbout(ctx, b, c.plan)
+}
+
+// followCanary tells a plan what its canary now changes. If that is something else than before, what
+// was seen of it no longer counts: it gets a new revision, and a guard that still watches takes its time anew.
+func (b *batch) followCanary(c *canary, stable *rules.Set, trial rules.Trial, changes []rules.Change) {
+	shown, p := digestOf(changes, nil), c.plan
+	if c.step.Shown == shown {
+		return
+	}
+	if c.step.Shown != "" {
+		p.Revision++
+		p.DiffMovedAt, p.Verdict = p.Revision, nil
+		if !p.GuardUntil.IsZero() {
+			p.GuardUntil = b.now.Add(time.Duration(p.Guard.Within))
+		}
+	}
+	c.step.Shown, c.step.Reroutes = shown, reroutes(changes)
+	c.step.Watched = autorollback.Watched(rules.TrailOf(stable, trial.Tried.Set, trial.Tried.Renames, nil))
+	b.save(p)
+}
+
+func reroutes(changes []rules.Change) bool {
+	return slices.ContainsFunc(changes, func(c rules.Change) bool { return c.Kind == rules.KindRoute })
+}
+
+// changesOf is what a step that has started changes in its app: on the canary, if it went no further.
+func (s *Service) changesOf(ctx context.Context, p record.Plan, step record.Step, app record.App) ([]rules.Change, error) {
+	if !p.CanaryOnly() {
+		return s.Changes(ctx, app, step.BaseVersion, step.StartVersion)
+	}
+	head, err := s.Snapshot(ctx, app, Live)
+	if err != nil {
+		return nil, err
+	}
+	c, err := s.canaryOf(ctx, nil, &step, app, head)
+	if err != nil {
+		return nil, err
+	}
+	if p.OnTrial() {
+		return c.changesOver(proposal{draft: draft{set: head.Set}, head: head}), nil
+	}
+	return diff(c.base.Set, c.first.Set, c.first.Renames), nil
+}
+
+// comparedResources keeps a canary's page short, and quick to read from the database.
+const comparedResources = 10
+
+// describeCanary fills in how a canary that has started fares beside the rest.
+func (s *Service) describeCanary(ctx context.Context, p record.Plan, step *record.Step, app record.App) error {
+	sides := &record.Sides{Running: []string{}}
+	until := time.Now()
+	switch {
+	case !p.SentToAll.IsZero():
+		until = p.SentToAll
+	case !p.Closed.IsZero():
+		until = p.Closed
+	default:
+		if err := s.describeTrial(ctx, p, step, sides); err != nil {
+			return err
+		}
+	}
+	resources := step.Watched[:min(len(step.Watched), comparedResources)]
+	// Consoles' clocks differ a little, and a period must not run backwards.
+	from := p.Started.Add(-time.Second)
+	if until.Before(p.Started) {
+		until = p.Started
+	}
+	var err error
+	sides.Rows, err = s.traffic.Compare(ctx, app.ID, p.ID, from, until, resources)
+	step.Sides = sides
+	return err
+}
+
+// describeTrial fills in who runs a canary now, and what it leaves out.
+func (s *Service) describeTrial(ctx context.Context, p record.Plan, step *record.Step, sides *record.Sides) error {
+	now, err := s.asItIs(ctx, step.App)
+	if err != nil {
+		return err
+	}
+	instances, err := s.store.Instances(ctx, now.app.ID)
+	if err != nil {
+		return err
+	}
+	for _, i := range instances {
+		switch {
+		case i.Presence != record.Live:
+		case i.Canary == p.ID:
+			sides.Running = append(sides.Running, i.ID)
+		default:
+			sides.Others++
+		}
+	}
+	c, err := s.canaryOf(ctx, nil, step, now.app, now.head)
+	if err != nil {
+		return err
+	}
+	step.Warnings, err = s.limitsOfTrial(ctx, now.app, c.over(c.stableIn(now)), instances)
+	return err
+}
+
+// recoverCanary ends a canary that a restored database has running, but that was over by the lost release r.
+// base is the last release before r that the database has.
+func (s *Service) recoverCanary(ctx context.Context, b *batch, p proposal, base int64, r wire.Release) error {
+	c, err := s.canaryIn(ctx, b, p.app, p.head)
+	if c == nil {
+		return err
+	}
+	stillRuns := r.Canary != nil && r.Canary.Plan == c.plan.ID
+	if stillRuns || c.step.Trial.Version > base {
+		return nil
+	}
+	why := record.Say(record.CanaryWasOver)
+	b.close(c.plan, record.Ended, record.System, remarked(why))
+	b.remarkIn(p.app.Name, record.EndCanary, c.plan, why)
+	return s.closeRequestsAbout(ctx, b, c.plan)
+}
