@@ -48,6 +48,7 @@ func (s *Server) apiRoutes(r chi.Router) {
 	route(to, api.GetAdvice, s.getAdvice)
 	route(to, api.GetLint, s.getLint)
 	route(to, api.LintRules, s.lintRules)
+	s.usageRoutes(to)
 
 	route(to, api.ListPlans, s.listPlans)
 	route(to, api.SavePlan, s.savePlan)

@@ -12,6 +12,7 @@ import (
 	"github.com/go-chi/chi/v5"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/fault"
 )
 
@@ -34,6 +35,10 @@ func newBulkLane() bulkLane {
 
 // inTurn makes a large call wait until there is room for it.
 func (s *Server) inTurn(w http.ResponseWriter, r *http.Request, maxBody int64, run func(http.ResponseWriter) error) error {
+	// Usage takes little more memory than its size, and must not fall behind a queue of rule sets.
+	if strings.HasSuffix(chi.RouteContext(r.Context()).RoutePattern(), api.ExchangeUsage.Path) {
+		return run(w)
+	}
 	sent := min(r.ContentLength, maxBody)
 	if sent < 0 { // its length is not known yet
 		sent = maxBody

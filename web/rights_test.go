@@ -182,6 +182,10 @@ var rights = map[string]right{
 	"GET /api/v1/apps/{app}/instances": {least: appViewer},
 	"GET /api/v1/apps/{app}/traffic":   {least: appViewer},
 	"GET /api/v1/apps/{app}/uplink":    {least: instance, toInstance: true},
+	// Usage.
+	"GET /api/v1/apps/{app}/usage":           {least: appViewer, query: "key=alice"},
+	"POST /api/v1/apps/{app}/usage/reset":    {least: appEditor, body: `{"rule": "cap", "key": "alice", "reason": "x"}`},
+	"POST /api/v1/apps/{app}/usage/exchange": {least: instance, toInstance: true, body: `{}`},
 	// A plan's apps decide who may act on it, which the tests of control go through.
 	"GET /plans":                      {least: anyUser},
 	"POST /plans":                     {least: anyUser, editors: true, body: "name=sale"},

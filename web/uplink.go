@@ -24,10 +24,15 @@ const (
 	recheckEvery = 10 * time.Second
 )
 
-func (s *Server) uplink(w http.ResponseWriter, r *http.Request, actor record.Actor) error {
+// isLocal reports whether the caller is on this host.
+func (s *Server) isLocal(r *http.Request) bool {
 	// A proxy on this host makes every caller look local, trusted or not.
 	proxied := r.Header.Get("X-Forwarded-For")+r.Header.Get("Forwarded")+r.Header.Get("X-Real-Ip") != ""
-	instance, err := s.Uplink.Attach(r.Context(), actor, appOf(r), !proxied && s.ClientAddr(r).IsLoopback())
+	return !proxied && s.ClientAddr(r).IsLoopback()
+}
+
+func (s *Server) uplink(w http.ResponseWriter, r *http.Request, actor record.Actor) error {
+	instance, err := s.Uplink.Attach(r.Context(), actor, appOf(r), s.isLocal(r))
 	if err != nil {
 		return err
 	}

@@ -92,6 +92,7 @@ type Agent struct {
 	savingSpent sync.Mutex // orders the writers of its file
 
 	tokens *token.Authority
+	usage  usageLink
 
 	backlog   backlog
 	unsent    *unsentLog // nil without a console or a folder
@@ -133,6 +134,10 @@ func launch(cfg Config) (*Agent, error) {
 		return nil, err
 	}
 	jobs := []func(context.Context){fallBack, a.keepCounting, a.keepUnsent, a.keepSampling}
+	if cfg.Console != "" {
+		a.shareUsage()
+		jobs = append(jobs, a.keepUsage)
+	}
 	var noFolder error
 	if cfg.needsFolder() {
 		noFolder = a.claim()

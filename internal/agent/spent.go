@@ -70,7 +70,8 @@ func (a *Agent) keepSpent() func(context.Context) {
 			peers := a.cfg.Engine.Peers()
 			pause = time.Second
 			wasBusy := busy.Swap(false)
-			if !wasBusy && peers == savedPeers {
+			hasNews := a.usage.unsaved.Swap(false)
+			if !wasBusy && !hasNews && peers == savedPeers {
 				continue
 			}
 			began := time.Now()

@@ -194,6 +194,7 @@ func (cl *claim) chargedLease() *lease {
 }
 
 func (cl *claim) giveBack(n float64, now int64) {
+	cl.chargePool(-n, cl.tab.takenAt)
 	if cl.isInTable() {
 		cl.shard.Refund(cl.hash, cl.localQuota(), n, cl.tab.takenAt)
 	}
@@ -204,6 +205,7 @@ func (cl *claim) giveBack(n float64, now int64) {
 }
 
 func (cl *claim) takeMore(n float64, now int64) {
+	cl.chargePool(n, now)
 	cl.shard.Take(cl.hash, cl.localQuota(), n)
 	if l := cl.chargedLease(); l != nil {
 		l.Overspend(n, now)

@@ -162,7 +162,7 @@ func (cl *claim) judgeAlone(permits float64, now int64) {
 		cl.countTry(permits, now)
 		return
 	}
-	next := cl.shard.Check(cl.hash, cl.localQuota(), cl.cost-cl.heldPermits())
+	next := cl.checkNext(cl.cost-cl.heldPermits(), now)
 	if !next.OK {
 		cl.beginBan(now)
 	}

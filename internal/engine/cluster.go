@@ -15,6 +15,7 @@ import (
 // runs alongside at the instance's share, so it is up to date when it has to take over.
 type clusterRule struct {
 	*leases
+	pooling
 	outage   rules.Outage
 	fraction float64 // of the threshold that holds in an outage
 }
@@ -32,6 +33,7 @@ type sharing struct {
 	probation bool         // so the share has a say too
 	yielded   bool         // to lighter keys, so no permit need be leased for its like
 	paid      payment
+	pooled
 }
 
 // payment is where a claim gets its permits.
@@ -49,12 +51,15 @@ func (c *Call) checkShared(cl *claim, now int64) limit.Result {
 	s := cl.sharing
 	s.lacks = 0
 	s.paid = fromShare
+	if cl.cluster.pool != nil && !cl.quota.Never(cl.n) {
+		c.askPool(cl, cl.quota, now)
+	}
 	ledger := c.engine.ledger.Load()
 	if ledger == nil || cl.quota.Never(cl.n) {
 		// An instance that has left has spent its part, for as long as that counts.
 		peers := c.engine.peerCount(cl.quota.Horizon(now))
 		s.share = cl.quota.Scaled(1/peers, cl.n)
-		s.local = cl.shard.Check(cl.hash, &s.share, cl.n)
+		cl.checkOwn(cl.quota)
 		return s.local
 	}
 
@@ -67,14 +72,20 @@ func (c *Call) checkShared(cl *claim, now int64) limit.Result {
 	if l := s.lease; l != nil {
 		l.follow(cl.limitRule, cl.quota, cl.isExcepted())
 		l.usedAt = now
+		l.pool, l.count, l.ahead = cl.cluster.pool, s.outlay, s.ahead
 		share = l.Share()
 		failing = l.failing(now)
 	}
 	s.share = cl.quota.Shared(share, c.engine.peerCount(now), cl.n)
+	whole := *cl.quota
 	if cl.cluster.fraction < 1 && (away || failing) {
 		s.share = s.share.Scaled(cl.cluster.fraction, cl.n)
+		whole = whole.Scaled(cl.cluster.fraction, cl.n)
+		if s.outlay != nil {
+			c.askPool(cl, &whole, now)
+		}
 	}
-	s.local = cl.shard.Check(cl.hash, &s.share, cl.n)
+	cl.checkOwn(&whole)
 
 	switch {
 	case away:
@@ -83,6 +94,8 @@ func (c *Call) checkShared(cl *claim, now int64) limit.Result {
 		cl.cluster.aloneAt.Store(now)
 		s.lease.probe(s.local.Reset, now)
 		return cl.alone()
+	case s.outlay != nil && !s.total.OK: // whatever the ledger has lost
+		return s.total
 	default:
 		return c.checkLease(cl, ledger, now)
 	}
@@ -167,8 +180,13 @@ func (cl *claim) alone() limit.Result {
 
 func (c *Call) leaseFor(cl *claim, ledger *ledgerState, create bool) *lease {
 	l := cl.cluster.byShard[limit.ShardIndex(cl.hash)][cl.hash]
+	if l != nil && l.resetAt != cl.resetAt {
+		delete(cl.cluster.byShard[limit.ShardIndex(cl.hash)], cl.hash)
+		l = nil
+	}
 	if l == nil && create {
-		l = cl.newLease(ledger, cl.hash, c.ledgerKey(cl))
+		l = cl.newLease(ledger, cl.hash, c.ledgerKey(cl)+cl.ledgerSuffix())
+		l.resetAt = cl.resetAt
 	}
 	return l
 }
@@ -216,6 +234,7 @@ func (c *Call) awaitLedger(answers []chan struct{}, atMost time.Duration) {
 func (c *Call) chargeShared(cl *claim, passes bool, now int64) {
 	if passes {
 		cl.chargeShare(now)
+		cl.chargePool(cl.n, cl.shard.Now())
 	}
 	l := cl.lease
 	if l == nil {

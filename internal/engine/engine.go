@@ -4,7 +4,7 @@
 // are decided as one step, under the locks of just the counts that it touches.
 //
 // To follow a request, read enter.go, decide.go, claims.go and charge.go; cluster.go
-// and lease.go add limits that instances share. Package request does the parsing.
+// and lease.go add limits that instances share, and pool.go their usage. Package request does the parsing.
 //
 // Locks are taken in this order: Engine.mu; the shards of limits, by lockRank and then
 // by index; the shedders of system rules, by lockRank. Nothing is locked under any other.
@@ -42,6 +42,7 @@ type Engine struct {
 	peers     atomic.Int64 // as the console last said
 	byConsole census
 	ledger    atomic.Pointer[ledgerState] // nil without one
+	usage     *usage                      // nil without a console
 	tierTable tierState
 
 	mu         sync.Mutex // orders Apply and tidy; no request takes it
@@ -99,6 +100,10 @@ func (e *Engine) ApplyWith(set *rules.Set, attachment any) error {
 	e.followRenames(set, old.limitStates)
 	next := e.compile(set, old)
 	next.attachment = attachment
+	if e.usage != nil {
+		e.usage.attachPools(next, e.ledger.Load() != nil, Now())
+		e.usage.feedPools(next, Now())
+	}
 	e.current.Store(next)
 	for identity, state := range old.limitStates {
 		if next.limitStates[identity] != state {

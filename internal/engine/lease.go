@@ -20,6 +20,7 @@ const (
 // lease is one key's limit.Lease and the calls that it makes, under its shard's lock.
 type lease struct {
 	limit.Lease
+	poolLink
 	ledger    *ledgerState
 	of        *leases // the limit's
 	shard     *limit.Shard
@@ -111,7 +112,12 @@ func (l *lease) send(ask *limit.Ask, now int64) {
 	rule, round := l.rule, l.of.round.Load()
 	ask.Reporter = l.of.reporter
 	ask.AtLeast = l.round != round
-	if ask.AtLeast || l.Quota().Long() {
+	switch u := l.of.usage.Load(); {
+	case l.count != nil:
+		l.tellOfPool(ask, now)
+	case u != nil && u.hasHeard.Load(): // a lease from before the pool, or from the last run: the console is told instead
+		ask.Missed = nil
+	case ask.AtLeast || l.Quota().Long():
 		ask.Own = l.shard.Spent(l.hash, l.Quota())
 	}
 	l.answered = make(chan struct{})

@@ -22,10 +22,11 @@ const (
 // leases are a cluster limit's. Each map is under the lock of the table's shard with its index.
 type leases struct {
 	byShard  [limit.Shards]map[uint64]*lease
-	reporter uint32       // tells this instance's reports from others', across restarts too
-	aloneAt  atomic.Int64 // when a request last gave up on a slow ledger
-	round    atomic.Int64 // of reminders
-	due      atomic.Bool  // some lease may have a reminder to send
+	reporter uint32                // tells this instance's reports from others', across restarts too
+	aloneAt  atomic.Int64          // when a request last gave up on a slow ledger
+	round    atomic.Int64          // of reminders
+	due      atomic.Bool           // some lease may have a reminder to send
+	usage    atomic.Pointer[usage] // nil unless the limit has a pool
 }
 
 func (s *limitState) makeLeases() {

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"github.com/sluice-gateway/sluice/internal/limit"
-	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
 // The ledger can lack what an instance has admitted: while it was away, before the limit
@@ -39,11 +38,13 @@ func (e *Engine) remind(ledger *ledgerState, lost bool, now int64) {
 
 func (r *limitRule) remindShard(ledger *ledgerState, index int, shard *limit.Shard, now int64) {
 	// The table has only hashes, so a lease can be made without a request only for a limit with one count.
-	hasOneCount := len(r.key) == 0 && !r.perMatch && r.origin != rules.OriginOther
-	if hasOneCount && len(shard.Spent(notZero, &r.quota)) > 0 {
+	if r.hasOneCount() && len(shard.Spent(notZero, &r.quota)) > 0 {
 		if r.cluster.byShard[index][notZero] == nil {
 			l := r.newLease(ledger, notZero, "")
 			l.usedAt = now
+			if r.cluster.pool != nil {
+				l.linkToOnlyCount(r.cluster.pool)
+			}
 		}
 	}
 	sent, round := 0, r.cluster.round.Load()

@@ -18,6 +18,7 @@ type savedHead struct {
 	// At is by Now and Wall by the system clock, which may have stepped since the process began.
 	At, Wall            int64
 	ByConsole, ByLedger []headcount
+	Usage               *savedUsage
 	Bans                []savedBan
 }
 
@@ -52,11 +53,12 @@ const countsPerPart = 4096
 func (e *Engine) Peers() int { return int(e.peerCount(Now())) }
 
 // Save writes the last known number of instances, and the counts that will still matter after a while.
-// It holds no key's text. wall is the system clock at now.
+// It holds a key's text only as that may leave the instance. wall is the system clock at now.
 func (e *Engine) Save(w io.Writer, after time.Duration, wall time.Time, now int64) error {
 	checked, _ := gzip.NewWriterLevel(w, gzip.NoCompression) // the level is valid
 	out := gob.NewEncoder(checked)
 	head := savedHead{At: now, Wall: wall.UnixNano(), ByConsole: e.byConsole.headcounts(), Bans: e.bans.toSave()}
+	head.Usage = e.saveUsage(now)
 	if ledger := e.ledger.Load(); ledger != nil {
 		head.ByLedger = ledger.peers.headcounts()
 	}
@@ -137,6 +139,7 @@ func (e *Engine) Restore(r io.Reader, wall time.Time, now int64) error {
 	}
 	slices.SortFunc(e.retired, func(a, b retiree) int { return cmp.Compare(a.lockRank, b.lockRank) }) // as they were saved
 	e.bans.restore(head.Bans, shift, now)
+	e.restoreUsage(head.Usage, shift)
 	e.byConsole.restore(head.ByConsole, head.At, shift)
 	if ledger := e.ledger.Load(); ledger != nil {
 		ledger.restorePeers(head.ByLedger, head.At, shift)

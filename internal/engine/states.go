@@ -66,6 +66,10 @@ func (e *Engine) stateOfLimit(r *limitRule, now int64) (state, detail string) {
 		return wire.StateDegraded, "Redis is back but missed some traffic, so each instance still keeps to its share for a few seconds."
 	case leased:
 		return "", ""
+	case r.cluster != nil && r.cluster.pool != nil && now-r.cluster.pool.crowdedAt.Load() < aloneShows:
+		return wire.StateDegraded, "There are too many keys to share the usage of all, so the instances split the limit evenly for further ones."
+	case r.cluster != nil && r.cluster.follows:
+		return wire.StateSplit, "There is no Redis, so the instances share this quota through the console, a second or two late."
 	case r.table.Crowded(now):
 		return wire.StateDegraded, "There are too many keys to count in full, so those that have spent least may be forgotten."
 	case r.cluster == nil:

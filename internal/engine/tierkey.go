@@ -2,7 +2,9 @@ package engine
 
 import (
 	"crypto/sha256"
+	"maps"
 	"strings"
+	"sync"
 
 	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
@@ -56,26 +58,36 @@ func EntrySum(entry string) [sha256.Size]byte {
 
 // ExceptionFor returns the threshold of l's exception for a key, which is a value or the hash of one.
 func ExceptionFor(l *rules.Limit, entry string) (threshold float64, found bool) {
+	return Exceptions(l)(entry)
+}
+
+// Exceptions returns ExceptionFor for many keys of one limit.
+func Exceptions(l *rules.Limit) func(entry string) (threshold float64, found bool) {
 	k := newKey(l.Key)
-	sum, isHash := parseHash(entry)
 	var exceptions valueSet[float64]
 	for written, own := range l.Exceptions {
 		exceptions.add(k, written, own)
 	}
-	switch {
-	case isHash:
+	byHash := sync.OnceValue(func() map[[sha256.Size]byte]float64 {
+		all := map[[sha256.Size]byte]float64{}
+		maps.Copy(all, exceptions.hashed)
 		for value, own := range exceptions.exact {
-			if sha256.Sum256([]byte(value)) == sum {
-				return own, true
-			}
+			all[sha256.Sum256([]byte(value))] = own
 		}
-		threshold, found = exceptions.hashed[sum]
-		return threshold, found
-	case k.isOnly(fromIP):
-		prefix, _ := request.ParseRange(entry) // an IPv6 client is known by its site
-		return exceptions.findAddr(prefix.Addr())
-	default:
-		return exceptions.findSpelling(entry, string(k.appendCanonical(nil, entry)))
+		return all
+	})
+	return func(entry string) (threshold float64, found bool) {
+		sum, isHash := parseHash(entry)
+		switch {
+		case isHash:
+			threshold, found = byHash()[sum]
+			return threshold, found
+		case k.isOnly(fromIP):
+			prefix, _ := request.ParseRange(entry) // an IPv6 client is known by its site
+			return exceptions.findAddr(prefix.Addr())
+		default:
+			return exceptions.findSpelling(entry, string(k.appendCanonical(nil, entry)))
+		}
 	}
 }
 

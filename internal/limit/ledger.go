@@ -45,6 +45,10 @@ type Ask struct {
 	AtLeast  bool
 	// Seen is how far all instances had drained a bucket at the last Grant. A new count rises to it, in place of Own.
 	Seen []Spending
+	// Floor is what the console knows all instances to have admitted, and Own is then only the rest.
+	// A new count starts from it. With Raise, any other count rises to it.
+	Floor []Spending
+	Raise bool
 }
 
 // Correction changes the permits that the ledger holds under a Run's stamp, or another.

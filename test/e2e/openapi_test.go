@@ -136,6 +136,7 @@ func TestRealAnswersFitOpenAPI(t *testing.T) {
 	r.must(api.CreateApp.Operation, `{"name": "web"}`)
 	r.readAll("web") // while every list is empty
 	r.tourRules()
+	r.tourUsage()
 	r.tourPlans()
 	r.tourAlerts()
 	r.tourTeam()

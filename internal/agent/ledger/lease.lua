@@ -6,7 +6,7 @@ local variant, capacity, gap, span = nextText() == '1', nextNumber(), nextNumber
 local need, least, spare, ample = nextNumber(), nextNumber(), nextNumber(), nextNumber()
 local period, lead, leastDebt, memory = nextNumber(), nextNumber(), nextNumber(), nextNumber()
 local knownBorn, reporter, atLeast = nextNumber(), nextText(), nextText() == '1'
-local amended = nextText() == 'true'
+local amended, raise = nextText() == 'true', nextText() == 'true'
 local edges = {}
 for i = 1, nextNumber() do edges[i] = nextNumber() end
 
@@ -34,6 +34,7 @@ local missed = nextSpendings()
 local own = nextSpendings()
 local seen = nextSpendings()
 local returned = nextSpendings()
+local floor = nextSpendings()
 
 local function isYoungerThanOwn()
   if not stored or knownBorn ~= 0 then return knownBorn ~= count[1] end
@@ -48,6 +49,12 @@ elseif #own > 0 and not (reporters and reporters[reporter]) and isYoungerThanOwn
   reporters[reporter], missed, returned = true, own, {}
 end
 if not atLeast then own = {} end
+if #floor > 0 and not stored then
+  for _, spent in ipairs(missed) do floor[#floor + 1] = spent end
+  missed = floor
+elseif #floor > 0 and raise then
+  own = floor
+end
 
 local corrections = {}
 while knownBorn == count[1] and read < #ARGV do

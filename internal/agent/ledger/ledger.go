@@ -111,9 +111,9 @@ func (l *ledger) Lease(ctx context.Context, rule, key string, ask *limit.Ask) (*
 		whole(ask.Period/microsecond), whole(ask.Lead/microsecond), whole(ask.Debt/microsecond), whole(ask.Memory/microsecond),
 		whole(ask.Born/microsecond), strconv.FormatUint(uint64(ask.Reporter), 36), atLeast,
 	)
-	args = append(args, strconv.FormatBool(ask.Amended))
+	args = append(args, strconv.FormatBool(ask.Amended), strconv.FormatBool(ask.Raise))
 	args = append(args, l.edges(ask)...)
-	for _, spendings := range [][]limit.Spending{ask.Missed, ask.Own, ask.Seen, ask.Returned} {
+	for _, spendings := range [][]limit.Spending{ask.Missed, ask.Own, ask.Seen, ask.Returned, ask.Floor} {
 		args = append(args, strconv.Itoa(len(spendings)))
 		for _, spent := range spendings {
 			args = append(args, whole(max(ask.At-spent.At, 0)/microsecond), number(spent.Permits))

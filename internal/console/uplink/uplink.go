@@ -4,6 +4,7 @@
 //	uplink.go  who may connect, and how releases of other consoles are picked up
 //	conn.go    the messages of one instance
 //	feed.go    the newest release of each app, which the connections wait on
+//	usage.go   the usage of long cluster limits, which has calls of its own
 //	tiers.go the tier table, which goes down a second connection
 package uplink
 
@@ -48,19 +49,26 @@ func (s *Service) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	wg.Go(func() { loop.Repeat(ctx, "listen for releases", time.Second, nil, listen) })
 	wg.Go(func() { loop.Repeat(ctx, "look for new releases", pollEvery, released, s.refreshFeed) })
+	wg.Go(func() { loop.Repeat(ctx, "add up usage", foldUsageEvery, nil, s.foldUsage) })
+	wg.Go(func() { loop.Repeat(ctx, "delete usage that has expired", pruneUsageEvery, nil, s.pruneUsage) })
 	wg.Wait()
 }
 
-// Attach admits an instance of an app. The bootstrap token serves only on the
+// admit checks that the actor is an instance of an app. The bootstrap token serves only on the
 // console's own host, where it also creates the app, so instances can start first.
-func (s *Service) Attach(ctx context.Context, actor record.Actor, name string, local bool) (*Conn, error) {
+func admit(actor record.Actor, name string, local bool) error {
 	switch {
 	case actor.Bootstrap && !local:
-		return nil, fault.New(fault.Forbidden, "an instance may use the bootstrap token from loopback only; issue an instance token for app %q", name)
+		return fault.New(fault.Forbidden, "an instance may use the bootstrap token from loopback only; issue an instance token for app %q", name)
 	case !actor.Bootstrap && actor.InstanceOf != name:
-		return nil, fault.New(fault.Forbidden, "this is not an instance token of app %q", name)
+		return fault.New(fault.Forbidden, "this is not an instance token of app %q", name)
 	}
-	if err := control.CheckAppName(name); err != nil {
+	return control.CheckAppName(name)
+}
+
+// Attach opens the uplink of an instance of an app.
+func (s *Service) Attach(ctx context.Context, actor record.Actor, name string, local bool) (*Conn, error) {
+	if err := admit(actor, name, local); err != nil {
 		return nil, err
 	}
 	app, err := s.store.EnsureApp(ctx, name)

@@ -1,0 +1,343 @@
+package engine
+
+import (
+	"crypto/rand"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-gateway/sluice/internal/limit"
+	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/wire"
+)
+
+// This file is an instance's side of the exchange of usage. One goroutine calls NextUsage, takes that to
+// the console, and hands the answer to TakeUsage. After a failure it just calls NextUsage again.
+
+// UsageEvery is how often an instance should exchange usage.
+const UsageEvery = time.Second
+
+const (
+	// othersAnswer is how long after a report is stored every other instance has read it and sent its own.
+	othersAnswer = int64(UsageEvery * 3 / 2)
+	// settlingTime is about how long a spending takes from being made to being settled.
+	settlingTime = int64(3 * UsageEvery)
+	// reportSize is the size in bytes at which a report is sent in parts.
+	reportSize = 4 << 20
+	// mostParts spaces the numbers of reports, so that each part has its own.
+	mostParts = 1 << 16
+	// clockSlack is by how much more than a round trip a clock may differ from the console's before that is made up for.
+	clockSlack = 100 * millisecond
+	// forgetEvery is how often the accounts are searched for what no longer matters.
+	forgetEvery = int64(time.Minute)
+)
+
+// usage is the pools of an engine that has a console.
+type usage struct {
+	sender string
+	// ahead is by how much the console's clock is ahead of Now. Pools go by the console's.
+	ahead      atomic.Int64
+	hasHeard   atomic.Bool // from the console, whose clock is then known
+	handedOver atomic.Bool
+
+	mu       sync.Mutex       // taken under Engine.mu, and before any shard
+	pools    map[string]*pool // by identity; also those of limits that are not in force here
+	inUse    bool             // some limit in force has one
+	outbox   []wire.UsageReport
+	sealed   int64
+	stored   []storedReport // and not yet settled
+	seq      int64          // how far the log has been read
+	loading  *loading       // nil once the accounts are in step with the log
+	forgotAt int64
+}
+
+type storedReport struct{ n, at int64 }
+
+// loading is a new copy of the accounts, which replaces the old once it has caught up with the log.
+type loading struct {
+	byRule map[string]*[limit.Shards]accounts
+	next   *wire.UsagePlace // nil after the last page
+}
+
+func newLoading() *loading {
+	return &loading{byRule: map[string]*[limit.Shards]accounts{}, next: new(wire.UsagePlace)}
+}
+
+// ShareUsage has long cluster limits hold their totals through the console. Call it before Restore and the first Apply.
+func (e *Engine) ShareUsage() {
+	e.usage = &usage{sender: rand.Text(), pools: map[string]*pool{}, loading: newLoading()}
+}
+
+// pool needs u.mu.
+func (u *usage) pool(identity string) *pool {
+	p := u.pools[identity]
+	if p == nil {
+		p = new(pool)
+		p.each(func(_ int, s *poolShard) {
+			s.accounts = accounts{}
+			s.sealed = u.sealed
+		})
+		u.pools[identity] = p
+	}
+	return p
+}
+
+// UsageDue reports whether there is any reason for an exchange.
+func (e *Engine) UsageDue() bool {
+	u := e.usage
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.inUse || len(u.outbox) > 0 || len(u.stored) > 0
+}
+
+// CloseUsage puts what has been spent into a report, unless an earlier one still waits.
+func (e *Engine) CloseUsage(now int64) {
+	u := e.usage
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	now += u.ahead.Load()
+	u.tidy(now)
+	if len(u.outbox) == 0 && u.hasHeard.Load() {
+		u.outbox = u.unsent(true)
+		u.sealed++
+	}
+}
+
+// unsent returns the next report, in parts. With seal, what is spent from now on goes into the one after.
+func (u *usage) unsent(seal bool) []wire.UsageReport {
+	w := reportWriter{sender: u.sender, first: (u.sealed + 1) * mostParts}
+	for identity, p := range u.pools {
+		p.each(func(_ int, s *poolShard) {
+			for _, t := range s.outlays {
+				for i := range t.spent {
+					if own := &t.spent[i]; own.report > s.sealed && own.Permits != 0 {
+						w.add(identity, p, t, own)
+					}
+				}
+			}
+			if seal {
+				s.sealed++
+			}
+		})
+	}
+	return w.parts
+}
+
+type reportWriter struct {
+	sender string
+	first  int64
+	parts  []wire.UsageReport
+	size   int // of the last part
+}
+
+func (w *reportWriter) add(identity string, p *pool, t *outlay, own *ownSpending) {
+	if len(w.parts) == 0 || w.size >= reportSize {
+		w.parts = append(w.parts, wire.UsageReport{Sender: w.sender, N: w.first + int64(len(w.parts))})
+		w.size = 0
+	}
+	part := &w.parts[len(w.parts)-1]
+	if len(part.Batches) == 0 || part.Batches[len(part.Batches)-1].Rule != identity {
+		part.Batches = append(part.Batches, wire.UsageBatch{Rule: identity, Keep: max(p.keep/millisecond, 1)})
+	}
+	b := &part.Batches[len(part.Batches)-1]
+	permits := min(max(math.Round(own.Permits), -wire.MaxPermits), wire.MaxPermits)
+	spent := wire.Spent{Count: t.id, Slot: own.Slot / millisecond, At: own.At / millisecond, Permits: int64(permits)}
+	w.size -= b.Size()
+	if p.labelled {
+		b.AddLabelled(spent, t.label)
+	} else {
+		b.Add(spent)
+	}
+	w.size += b.Size()
+}
+
+// NextUsage is what to send to the console now.
+func (e *Engine) NextUsage() (up wire.UsageUp) {
+	u := e.usage
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if len(u.outbox) > 0 {
+		up.Report = &u.outbox[0]
+	}
+	switch {
+	case len(u.outbox) > 1: // a part that came back before the others would count twice meanwhile
+	case u.loading != nil && u.loading.next != nil:
+		up.Load = u.loading.next
+	default:
+		up.After = new(u.seq)
+	}
+	return up
+}
+
+// TakeUsage takes in the answer to up, which was sent at sentAt. It reports whether the pools are now in step with the console.
+func (e *Engine) TakeUsage(up *wire.UsageUp, down *wire.UsageDown, sentAt, now int64) (inStep bool) {
+	u := e.usage
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.learnClock(down.Clock*millisecond, sentAt, now)
+	if up.Report != nil {
+		u.outbox = slices.Delete(u.outbox, 0, 1)
+		if len(u.outbox) == 0 {
+			u.stored = append(u.stored, storedReport{u.sealed, now})
+		}
+	}
+	switch {
+	case up.Load != nil:
+		if up.Load.Rule == "" { // later pages may cover more, which their accounts remember
+			u.seq = down.Seq
+		}
+		u.loading.next = down.Next
+		u.load(down.Batches, true)
+		return false
+	case up.After == nil:
+		return false
+	case down.Gone:
+		u.loading = newLoading()
+		return false
+	}
+	u.seq = down.Seq
+	if u.loading != nil {
+		u.load(down.Batches, false)
+		if !down.More {
+			u.finishLoading()
+		}
+	} else {
+		u.follow(down.Batches, !down.More)
+	}
+	if !down.More {
+		u.settle(sentAt)
+	}
+	return !down.More
+}
+
+func (u *usage) learnClock(console, sentAt, now int64) {
+	u.hasHeard.Store(true)
+	least, most := console-now, console-sentAt
+	if ahead := u.ahead.Load(); ahead < least-clockSlack || ahead > most+clockSlack {
+		u.ahead.Store(least) // the console reads its clock last
+	}
+}
+
+// note takes from an entry what concerns the whole pool.
+func (p *pool) note(b *wire.UsageBatch, s *wire.Spent) {
+	if !b.Reset {
+		p.keep = max(p.keep, b.Keep*millisecond)
+	}
+	if s.Count[0] == wire.CountOfHasher {
+		p.addHasher(hasherIn(&s.Count))
+	}
+}
+
+func (u *usage) load(batches []wire.UsageBatch, isPage bool) {
+	for i := range batches {
+		b := &batches[i]
+		p, shards := u.pool(b.Rule), u.loading.shardsOf(b.Rule)
+		for s := range b.All() {
+			p.note(b, &s)
+			shards[shardOf(&s.Count)].take(b, &s, isPage)
+		}
+	}
+}
+
+func (l *loading) shardsOf(identity string) *[limit.Shards]accounts {
+	shards := l.byRule[identity]
+	if shards == nil {
+		shards = new([limit.Shards]accounts)
+		for i := range shards {
+			shards[i] = accounts{}
+		}
+		l.byRule[identity] = shards
+	}
+	return shards
+}
+
+func (u *usage) finishLoading() {
+	for identity, p := range u.pools {
+		loaded := u.loading.shardsOf(identity)
+		p.each(func(i int, s *poolShard) {
+			s.accounts = loaded[i]
+			s.included = u.sealed
+		})
+		p.handovers.Add(1)
+	}
+	u.loading = nil
+}
+
+// follow applies a stretch of the log. With whole it is all there is, so it has this instance's last report. A shard
+// takes its entries and that news in one step, or a request in between would see its own spending twice.
+func (u *usage) follow(batches []wire.UsageBatch, whole bool) {
+	type entry struct {
+		batch *wire.UsageBatch
+		wire.Spent
+	}
+	sorted := map[*poolShard][]entry{}
+	handedOver := map[*pool]bool{}
+	for i := range batches {
+		b := &batches[i]
+		p := u.pool(b.Rule)
+		for s := range b.All() {
+			p.note(b, &s)
+			shard := p.shard(&s.Count)
+			sorted[shard] = append(sorted[shard], entry{b, s})
+			if s.Count[0] != wire.CountByName {
+				handedOver[p] = true
+			}
+		}
+	}
+	for _, p := range u.pools {
+		p.each(func(_ int, s *poolShard) {
+			for _, e := range sorted[s] {
+				s.accounts.take(e.batch, &e.Spent, false)
+			}
+			if whole {
+				s.included = u.sealed
+			}
+		})
+		if handedOver[p] {
+			p.handovers.Add(1)
+		}
+	}
+}
+
+// settle notes the reports that the others had answered when the log was read, which was after readAt.
+func (u *usage) settle(readAt int64) {
+	settled := int64(0)
+	for len(u.stored) > 0 && u.stored[0].at+othersAnswer <= readAt {
+		settled = u.stored[0].n
+		u.stored = u.stored[1:]
+	}
+	for _, p := range u.pools {
+		p.each(func(_ int, s *poolShard) { s.settled = max(s.settled, settled) })
+	}
+}
+
+// tidy goes by the console's clock.
+func (u *usage) tidy(now int64) {
+	forget := now-u.forgotAt >= forgetEvery
+	if forget {
+		u.forgotAt = now
+	}
+	for identity, p := range u.pools {
+		empty := true
+		p.each(func(_ int, s *poolShard) {
+			s.tidyOutlays(now-p.keep, now)
+			if forget {
+				s.accounts.forget(now-p.keep, now)
+			}
+			empty = empty && len(s.accounts)+len(s.outlays) == 0
+		})
+		if forget && empty && u.loading == nil && p.fed.isOver(now-u.ahead.Load()-p.keep) {
+			delete(u.pools, identity)
+		}
+	}
+}
+
+// WouldPool reports whether a set has a limit that goes by the console's usage.
+func (e *Engine) WouldPool(set *rules.Set) bool {
+	hasLedger := e.ledger.Load() != nil
+	return slices.ContainsFunc(set.Limits, func(l *rules.Limit) bool {
+		return l.IsQuota() || (l.Scope == rules.Cluster && !hasLedger && int64(l.Window.Length()) >= shortestPooled)
+	})
+}

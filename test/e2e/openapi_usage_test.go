@@ -1,0 +1,11 @@
+package e2e
+
+import "github.com/sluice-gateway/sluice/internal/api"
+
+func (r tour) tourUsage() {
+	r.Publish("paid", `limits: [{name: plan, desc: d, resource: api, key: ["header:X-User"], threshold: 5, window: 24h, scope: cluster}]`)
+	r.must(api.ExchangeUsage.Operation, `{"load": {}}`, "paid")
+	r.must(api.ResetUsage.Operation, `{"rule": "plan", "key": "alice", "reason": "a tour"}`, "paid")
+	r.must(api.ExchangeUsage.Operation, `{"after": 0}`, "paid")
+	r.must(api.GetUsage.Operation, "", "paid", "key=alice")
+}
