@@ -48,8 +48,9 @@ func (a *Agent) fallBack(set *rules.Set) {
 	}
 	a.update(func(s *state) {
 		s.live = &release{rules: set, source: wire.FromFallback}
-		close(a.ready)
+		a.noteLoaded(s)
 	})
+	wake(a.released)
 	a.log.Warn("on fallback rules until a release arrives", "file", a.cfg.FallbackFile, "why", why)
 }
 

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -41,6 +42,18 @@ func TestFallbackRulesAreNeverSavedAndNeverBeatARelease(t *testing.T) {
 	third.fallBack(new(rules.Set))
 	if third.OnFallback() || third.Version() != 5 {
 		t.Errorf("it left its snapshot: %+v", third.Status())
+	}
+}
+
+func TestFallbackRulesDoWithoutTheTierTableAndSaySo(t *testing.T) {
+	t.Parallel()
+	away := httptest.NewServer(nil)
+	away.Close()
+	file := fallbackFile(t, "limits: [{name: plans, desc: d, resource: pay, key: [ip], threshold: 1, tiers: {pro: 5}}]")
+	a := start(t, Config{Console: away.URL, DataDir: t.TempDir(), FallbackFile: file})
+	eventually(t, "readiness", func() bool { return a.Ready() == nil })
+	if a.state().problems[problemTiers] == "" || len(a.Status().Rules) != 1 {
+		t.Errorf("nothing says that the table is missing: %+v", a.Status())
 	}
 }
 
