@@ -53,8 +53,8 @@ test-nacos:
 
 # Real Java Sentinel apps, Tomcat and proxies. Some only: make interop INTEROP='-run Gateway/older'
 interop:
-	@$(INSTALL) postgresql redis rnacos maven nginx traefik caddy node python
-	go test -count=1 -timeout=30m -tags interop ./test/interop ./test/paths ./test/proxies $(INTEROP)
+	@$(INSTALL) postgresql redis rnacos maven nginx traefik caddy node python helm etcd kube-apiserver prometheus alertmanager
+	go test -count=1 -timeout=30m -tags interop ./test/interop/... ./test/paths ./test/proxies $(INTEROP)
 
 # Some scenarios only: make bench BENCH='-rounds 3 NAME...'
 bench:

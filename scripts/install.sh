@@ -103,6 +103,22 @@ install_typescript() {
   link "$folder/node_modules/.bin/tsc"
 }
 
+# Debian's package would start a server, and conda-forge's has no promtool. So Debian's is only unpacked.
+install_prometheus() {
+  have prometheus && have promtool && return
+  if ! have apt-get; then
+    package - prometheus -
+    return
+  fi
+  say "unpacking prometheus"
+  local folder=$cache/prometheus
+  mkdir -p "$folder"
+  ((EUID != 0)) || apt-get update -qq
+  (cd "$folder" && apt-get download -qq -o APT::Sandbox::User=root prometheus && dpkg-deb --extract prometheus_*.deb . && rm prometheus_*.deb)
+  link "$folder/usr/bin/prometheus"
+  link "$folder/usr/bin/promtool"
+}
+
 for name; do
   case $name in
     --bin) echo "$cache/bin" ;;
@@ -116,11 +132,15 @@ for name; do
     caddy) program caddy - caddy caddy ;; # Debian's would start a server
     node) program node nodejs node nodejs ;;
     python) program python3 python3 python python ;;
+    helm) program helm - helm kubernetes-helm ;;
+    etcd) program etcd - etcd etcd ;;
+    kube-apiserver) program kube-apiserver - - kubernetes-server ;;
+    alertmanager) program prometheus-alertmanager prometheus-alertmanager - - ;;
     maven)
       program 'javac java' default-jdk-headless openjdk openjdk
       program mvn maven maven maven
       ;;
-    postgresql | chromium | rnacos | golangci-lint | typescript) "install_${name//-/_}" ;;
+    postgresql | prometheus | chromium | rnacos | golangci-lint | typescript) "install_${name//-/_}" ;;
     *) say "no recipe for $name" && exit 2 ;;
   esac
 done

@@ -17,7 +17,7 @@ type ProxyFlags struct {
 	MaxConnections uint32        `placeholder:"N" help:"Most client connections; more get 503. Default: about half the limit on open files."`
 	ClientTimeout  time.Duration `placeholder:"30s" help:"Time for a request's header to arrive, or a stalled client to go on."`
 	IdleTimeout    time.Duration `placeholder:"2m" help:"Time a client's connection stays open between requests."`
-	DrainTimeout   time.Duration `placeholder:"25s" help:"Time requests get to finish after SIGTERM."`
+	DrainTimeout   time.Duration `placeholder:"25s" help:"Time requests get to finish once the port has closed."`
 	AccessLog      string        `placeholder:"FILE" help:"Append a line of JSON for each request; - is standard output."`
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 func podRules(upstream string, threshold int, scope string) string {
-	return fmt.Sprintf(`{routes: [{name: all, desc: d, upstreams: [%q]}],
+	return fmt.Sprintf(`{routes: [{name: all, desc: d, match: {paths: [/**]}, upstreams: [%q]}],
   limits: [{name: cap, desc: d, resource: all, threshold: %d, window: 1h, scope: %s}]}`, upstream, threshold, scope)
 }
 

@@ -25,7 +25,7 @@ type replica struct {
 func instanceReplica(t *testing.T, command string, args ...string) replica {
 	t.Helper()
 	addr, admin := harness.FreeAddr(t), harness.FreeAddr(t)
-	file := harness.WriteFile(t, "rules.yaml", "routes: [{name: all, desc: d, upstreams: ['"+harness.StartUpstream(t, nil).URL+"']}]")
+	file := harness.WriteFile(t, "rules.yaml", "routes: [{name: all, desc: d, match: {paths: [/**]}, upstreams: ['"+harness.StartUpstream(t, nil).URL+"']}]")
 	args = append([]string{command, "--listen", addr, "--admin-listen", admin, "--data", t.TempDir(), "--rules", file}, args...)
 	return replica{harness.Start(t, nil, harness.Binary(t), args...), addr, "http://" + admin + "/readyz"}
 }
@@ -93,6 +93,7 @@ func TestARollingRestartBehindALaggingBalancerFailsNoRequest(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ path, body, status string }{
 		"gateway": {"/orders", "{}", "200"},
+		"decide":  {"/check", `{"resource": "all"}`, "200"},
 		"console": {"/api/v1/apps", "{}", "401"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,0 +1,133 @@
+//go:build interop
+
+package kubernetes
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/sluice-gateway/sluice/internal/api"
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
+	"github.com/sluice-gateway/sluice/test/harness"
+)
+
+// guideValues are the two values files of the guide: for the consoles, and then for the pools.
+func guideValues() (consoles, pools string) {
+	guide := string(must(os.ReadFile("../../../docs/guides/kubernetes.md")))
+	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(guide, 2)
+	return blocks[0][1], blocks[1][1]
+}
+
+func TestTheGuideInstallsAndItsPodsRun(t *testing.T) {
+	t.Parallel()
+	harness.Binary(t) // before the API server takes the processor
+	n := &node{cluster: startCluster(t)}
+	status, refusal := n.try(http.MethodPost, core+"/pods", object{
+		"metadata": object{"name": "plain"}, "spec": object{"containers": []object{{"name": "plain", "image": "sluice"}}},
+	})
+	if status != http.StatusForbidden || !strings.Contains(string(refusal), "PodSecurity") {
+		t.Fatalf("the namespace is not restricted: %d %s", status, refusal)
+	}
+	addSecret := func(name string, data object) {
+		n.create(core+"/secrets", object{"metadata": object{"name": name}, "stringData": data})
+	}
+
+	consoles, pools := guideValues()
+	addSecret("sluice", object{"database": pgtest.URL(t), "bootstrap": harness.Token})
+	n.install(consoles, "--set", "console.secrets.bootstrap-token.name=sluice,console.secrets.bootstrap-token.key=bootstrap")
+	console := n.run("sluice-console")
+	sluice := func(args ...string) string {
+		t.Helper()
+		result := harness.RunWith(t, []string{"SLUICE_CONSOLE=http://" + console.ports["http"], "SLUICE_TOKEN=" + harness.Token}, "", args...)
+		if result.Code != 0 {
+			t.Fatalf("%v: %s", args, result.Stderr)
+		}
+		return result.Stdout
+	}
+	upstream := harness.StartUpstream(t, nil).URL
+	rules := func(threshold int) string {
+		return harness.WriteFile(t, "rules.yaml", fmt.Sprintf(`routes: [{name: all, desc: d, match: {paths: [/**]}, upstreams: [%q]}]
+limits: [{name: cap, desc: "Costs $(5)", resource: all, threshold: %d, window: 1h}]`, upstream, threshold))
+	}
+	sluice("apply", "--app", "shop", "--reason", "first", rules(100))
+	token := strings.TrimSpace(sluice("tokens", "issue", "pods", "--app", "shop"))
+	addSecret("sluice-shop", object{"token": token, "redis": harness.StartRedis(t).URL, "caller": "a-caller"})
+
+	n.install(pools, "--reuse-values", "--set-file", "gateways.canary.fallbackRules="+rules(0))
+	gateway, decider := n.run("sluice-gateway-shop"), n.run("sluice-decide-shop")
+	if answer := harness.Send(t, http.MethodGet, "http://"+gateway.ports["http"]+"/cart", ""); answer.Body != "GET /cart" {
+		t.Errorf("the gateway answers %d %s", answer.Status, answer.Body)
+	}
+	for caller, allowed := range map[string]bool{"a-caller": true, "another": false} {
+		answer := harness.Send(t, http.MethodPost, "http://"+decider.ports["http"]+"/check?token="+caller, `{"resource": "all"}`)
+		if strings.Contains(answer.Body, `"allowed":true`) != allowed {
+			t.Errorf("the decider answers %s with %d %s", caller, answer.Status, answer.Body)
+		}
+	}
+	instances := func() []record.Instance {
+		var list api.InstanceList
+		must(0, json.Unmarshal([]byte(sluice("status", "--app", "shop", "--output", "json")), &list))
+		return list.Instances
+	}
+	for _, i := range instances() {
+		if !i.Pod || i.Labels["pool"] != "shop" || i.Labels["node"] != nodeName {
+			t.Errorf("%s is a pod: %v, with the labels %v", i.Kind, i.Pod, i.Labels)
+		}
+	}
+
+	for _, p := range []*pod{gateway, decider, console} {
+		if p == console {
+			console.WaitUntil("it hears that both are stopping", func() bool {
+				return len(slices.DeleteFunc(instances(), func(i record.Instance) bool { return !i.Stopping })) == 2
+			})
+		}
+		p.Signal(syscall.SIGTERM)
+		p.WaitUntil("it is unready", func() bool { return harness.Answers(p.readiness, http.StatusServiceUnavailable) })
+		p.WaitForPort(p.ports["http"])
+		if !harness.Answers(p.liveness, http.StatusOK) {
+			t.Errorf("%s is not live while it waits", p)
+		}
+	}
+	if code := console.Wait(); code != 0 {
+		t.Errorf("the console ended with %d", code)
+	}
+
+	canary := n.run("sluice-gateway-canary")
+	if !harness.Answers("http://"+canary.ports["http"]+"/cart", http.StatusTooManyRequests) {
+		t.Error("with no console, a new pod does not enforce its fallback rules")
+	}
+}
+
+func TestMistakesInValuesAreNamed(t *testing.T) {
+	t.Parallel()
+	const (
+		image = "image: {repository: sluice, tag: test}\n"
+		good  = image + "console: {secrets: {database: {name: s, key: k}}}\n"
+		token = "secrets: {token: {name: s, key: k}}"
+	)
+	for values, want := range map[string]string{
+		"{}":                               "image.repository",
+		image:                              "console.secrets.database",
+		good + "gateways: {shop: {}}":      "secrets.token",
+		good + "gatways: {}":               "gatways",
+		good + "defaults: {replica: 3}":    "replica",
+		good + "deciders: {Shop_1: {}}":    "Shop_1",
+		good + "defaults: {replicas: two}": "replicas",
+		good + "gateways: {shop: {flags: {token: in-the-clear}, " + token + "}}": "token",
+		good + "gateways: {shop: {labels: {zone: 'a,b'}, " + token + "}}":        "zone",
+		good + "defaults: {shutdownDelaySeconds: 60}":                            "terminationGracePeriodSeconds",
+		image + "console: {enabled: false}\ngateways: {shop: {" + token + "}}":   "consoleURL",
+	} {
+		if out, err := helm(t, values, "template"); err == nil || !strings.Contains(string(out), want) {
+			t.Errorf("%s\ngives %v, and should name %s:\n%s", values, err, want, out)
+		}
+	}
+}
