@@ -74,7 +74,8 @@ func TestAForgedTokenSpendsNobodysQuota(t *testing.T) {
 	ann, forged := bearer("ann"), "Bearer "+tokentest.NewKey("").Sign(tokentest.Claims{"sub": "ann"})
 	bare := strings.TrimPrefix(ann, "Bearer ")
 	r.wantAnswers([]Entry{
-		bearing(forged), bearing(), bearing(ann), bearing("bEARER  " + bare), bearing(bare), bearing(bearer("bob"), ann), bearing(bearer("bob")),
+		bearing(forged), bearing(), bearing(ann), bearing("bEARER  " + bare), bearing(bare),
+		bearing(bearer("bob"), ann), bearing(bearer("bob")),
 	}, 200, 429, 200, 429, 429, 400, 200)
 }
 

@@ -85,7 +85,7 @@ func TestAFieldIsFoundHoweverItIsSent(t *testing.T) {
 		{"user", formType, "", "", "rate=5%&us%65r=%61nn&+user=bob&%u0075ser=eve&a=1;user=joe&user%00x=kim", "ann eve kim bob joe"},
 		{"user_name", formType, "", "", "user.name=ann&user[name=bob", "ann bob"},
 		{"items.sku", formType, "", "", "items[0][sku]=1&items[1].sku=2", "1 2"},
-		{"user", partType, "", "", parts("name=\"f\"; filename=\"a.png\"\r\n\r\n\xff", "name=\"user\"\r\n\r\nann", "name=User\r\n\r\nbob"), "ann bob"},
+		{"user", partType, "", "", parts("name=f; filename=a\r\n\r\n\xff", "name=\"user\"\r\n\r\nann", "name=User\r\n\r\nbob"), "ann bob"},
 	} {
 		got, problem := readField(c.field, c.contentType, c.encoding, c.query, c.body)
 		if problem != nil || strings.Join(got, " ") != c.want {

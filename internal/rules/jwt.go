@@ -63,7 +63,8 @@ func (l *linter) tokens(s *Set) {
 	for _, r := range s.All() {
 		l.rule = r.Head().Name
 		if ResourceOf(r) == AllTraffic && slices.ContainsFunc(KeyOf(r), FromBody.Reads) {
-			l.warn("key", "reads every request's body, and so refuses gRPC and uploads over 1 MiB; put the rule on the routes that have the field")
+			l.warn("key", "reads every request's body, and so refuses gRPC and uploads over 1 MiB; "+
+				"put the rule on the routes that have the field")
 		}
 		if !FromJWT.ReadBy(r) {
 			continue

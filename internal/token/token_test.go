@@ -132,7 +132,8 @@ func TestKeysRotate(t *testing.T) {
 	old, next := tokentest.NewKey("old"), tokentest.NewKey("next")
 	issuer := tokentest.NewIssuer(t, old)
 	oldToken, nextToken := old.Sign(ann), next.Sign(ann)
-	onDemand := follow(t, Config{fetchEvery: time.Hour, between: time.Millisecond}, Policy{JWKS: issuer.URL + "/.well-known/openid-configuration"})
+	discovery := issuer.URL + "/.well-known/openid-configuration"
+	onDemand := follow(t, Config{fetchEvery: time.Hour, between: time.Millisecond}, Policy{JWKS: discovery})
 	byTheClock := follow(t, Config{fetchEvery: 2 * time.Millisecond, between: time.Millisecond}, Policy{JWKS: issuer.URL})
 	if byTheClock.Verify(oldToken) == nil || onDemand.Verify(nextToken) != nil {
 		t.Fatal("before the rotation, only the old key must work")

@@ -28,7 +28,8 @@ limits: [{name: per-item, desc: d, resource: api, key: [jwt:sub, body:item], thr
 		t.Errorf("a stranger got %+v", got)
 	}
 	const order = `{"item": 42, "password": "hunter2"}`
-	first, second := harness.Send(t, http.MethodPost, gateway.URL, order, byKey), harness.Send(t, http.MethodPost, gateway.URL, order, bySecret)
+	first := harness.Send(t, http.MethodPost, gateway.URL, order, byKey)
+	second := harness.Send(t, http.MethodPost, gateway.URL, order, bySecret)
 	if first.Status != http.StatusOK || second.Status != http.StatusTooManyRequests {
 		t.Errorf("two orders got %d and %d", first.Status, second.Status)
 	}

@@ -36,7 +36,9 @@ spring.cloud.gateway.routes: [{id: r, uri: 'http://127.0.0.1:9', predicates: [Pa
 
 	c.MustPublish(control.Live, believing(rules.JWT{JWKS: "https://id.example/keys"}))
 	for way, change := range map[string]control.Change{
-		"a file": believing(rules.JWT{JWKS: "https://other.example"}), "leaving it out": believing(rules.JWT{}), "rollback": control.RollBack(2, ""),
+		"a file":         believing(rules.JWT{JWKS: "https://other.example"}),
+		"leaving it out": believing(rules.JWT{}),
+		"rollback":       control.RollBack(2, ""),
 	} {
 		_, err := c.TryPublish(wei, control.Live, change)
 		wantForbidden(way, err)

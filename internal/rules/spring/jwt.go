@@ -38,7 +38,8 @@ func (im *importer) useIssuer() bool {
 	}
 	im.Settings.JWT = jwt
 	im.Note(s.line, "", "%s becomes settings.jwt, and an access rule lets only its tokens into each route; "+
-		"roles and public paths are set in Java, so add those yourself, or open all routes with sluice import --drop-filter SpringSecurity", s.name)
+		"roles and public paths are set in Java, so add those yourself, or open all routes with sluice import --drop-filter SpringSecurity",
+		s.name)
 	return true
 }
 

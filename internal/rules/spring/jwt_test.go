@@ -10,6 +10,7 @@ import (
 func TestRoutesBehindAnIssuerTakeItsTokens(t *testing.T) {
 	const issuer = resourceServer + ".issuer-uri: https://id.example/shop/\n"
 	discovered := rules.JWT{JWKS: "https://id.example/shop/.well-known/openid-configuration", Issuer: "https://id.example/shop/"}
+	other := rules.JWT{JWKS: "https://other.example"}
 	for name, c := range map[string]struct {
 		more     string
 		existing rules.JWT
@@ -24,7 +25,7 @@ func TestRoutesBehindAnIssuerTakeItsTokens(t *testing.T) {
 		},
 		"a placeholder":        {more: resourceServer + ".issuer-uri: ${ISSUER}"},
 		"an inactive profile":  {more: "---\nspring.profiles: prod\n" + issuer},
-		"the app has another":  {more: issuer, existing: rules.JWT{JWKS: "https://other.example"}, want: rules.JWT{JWKS: "https://other.example"}},
+		"the app has another":  {more: issuer, existing: other, want: other},
 		"a second framework":   {more: issuer + "sa-token.timeout: 1", want: discovered},
 		"a filter of your own": {more: issuer + "spring.cloud.gateway.default-filters: [Auth]", want: discovered},
 	} {
