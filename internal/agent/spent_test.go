@@ -15,7 +15,7 @@ func sealDaily(t *testing.T, seq int64, resources ...string) []byte {
 	set := new(rules.Set)
 	for _, name := range resources {
 		meta := rules.Meta{Name: "daily-" + name, Desc: "d"}
-		set.Limits = append(set.Limits, &rules.Limit{Meta: meta, Resource: name, Threshold: 1, Window: rules.Duration(24 * time.Hour)})
+		set.Limits = append(set.Limits, &rules.Limit{Meta: meta, Resource: name, Threshold: 1, Window: rules.Window(24 * time.Hour)})
 	}
 	sealed, err := wire.Seal(wire.Release{App: "shop", Version: seq, Seq: seq, Rules: set}, ours.private)
 	must(t, err)
