@@ -192,3 +192,11 @@ func TestABanHoldsForEverySpellingOfAName(t *testing.T) {
 		posting("", `{"user": "ann "}`), posting("", `{"user": "bob", "user": "ANN"}`), posting("", `{"user": "bob"}`),
 	}, 429, 429, 200)
 }
+
+func TestOnlyAVerifiedClaimNamesATier(t *testing.T) {
+	r := newTokenRig(t, tokentest.Secret,
+		"limits: [{name: l, resource: job, key: [jwt:sub], threshold: 1, window: 1h, tiers: {pro: 3}, tierBy: jwt:roles, missing: shared}]")
+	r.wantBurst(3, bearing(bearer("ann", "pro")))
+	r.wantBurst(1, bearing(bearer("bob")))
+	r.wantBurst(1, bearing(tokentest.NewKey("").Sign(tokentest.Claims{"sub": "eve", "roles": "pro"})))
+}
