@@ -79,6 +79,7 @@ linters:
             - "${config-path}/internal/request/**"
             - "${config-path}/internal/fault/**"
             - "${config-path}/internal/pemfile/**"
+            - "${config-path}/internal/token/**"
             - "!$test"
           deny: *ours
           allow:
@@ -102,6 +103,7 @@ linters:
           allow:
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/limit
+            - github.com/sluice-gateway/sluice/internal/token
             - github.com/sluice-gateway/sluice/internal/request
             - github.com/sluice-gateway/sluice/internal/wire
         replay:
@@ -130,6 +132,7 @@ linters:
           allow:
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/limit
+            - github.com/sluice-gateway/sluice/internal/token
             - github.com/sluice-gateway/sluice/internal/request
             - github.com/sluice-gateway/sluice/internal/wire
             - github.com/sluice-gateway/sluice/internal/engine
@@ -157,6 +160,7 @@ linters:
             - github.com/sluice-gateway/sluice/internal/wire
             - github.com/sluice-gateway/sluice/internal/fault
             - github.com/sluice-gateway/sluice/internal/api/record
+            - github.com/sluice-gateway/sluice/internal/token
             - github.com/sluice-gateway/sluice/internal/request
             - github.com/sluice-gateway/sluice/internal/engine
             - github.com/sluice-gateway/sluice/internal/nacos
