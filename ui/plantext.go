@@ -24,6 +24,8 @@ func planTitle(ctx context.Context, p record.Plan) string {
 	switch {
 	case p.Name != "":
 		return p.Name
+	case p.Action == record.SetTiers:
+		return t(ctx, "Change of tiers")
 	case p.Action == record.ApprovalOff:
 		return t(ctx, "Stop requiring approval")
 	case p.Action == record.EndPlan:

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/auth"
 	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
@@ -74,7 +75,16 @@ func statusOf(answer any) int {
 	return http.StatusOK
 }
 
+// bearer takes any token but one for a tier table, so that no call has to think of those.
 func (s *Server) bearer(r *http.Request) (record.Actor, error) {
+	actor, err := s.anyBearer(r)
+	if actor.TiersOf != "" {
+		return record.Actor{}, auth.OnlyTiers(actor)
+	}
+	return actor, err
+}
+
+func (s *Server) anyBearer(r *http.Request) (record.Actor, error) {
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		return record.Actor{}, fault.New(fault.Unauthenticated, "send a token, as Authorization: Bearer TOKEN")

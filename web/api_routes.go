@@ -37,6 +37,8 @@ func (s *Server) apiRoutes(r chi.Router) {
 	route(to, api.GetAudit, s.getAudit)
 	to.raw(api.ExportAudit.Operation, s.exportAudit)
 
+	s.tierRoutes(to)
+
 	route(to, api.GetOverview, s.getOverview)
 	route(to, api.GetTraffic, s.getTraffic)
 	route(to, api.ListResources, s.listResources)

@@ -14,7 +14,7 @@ func (s *Server) listTokens(r *http.Request, actor record.Actor, _, _ api.None) 
 }
 
 func (s *Server) issueToken(r *http.Request, actor record.Actor, _ api.None, body api.NewToken) (api.IssuedToken, error) {
-	token, secret, err := s.Auth.IssueToken(r.Context(), actor, body.App, body.Name)
+	token, secret, err := s.Auth.IssueTokenOn(r.Context(), actor, body.App, body.Name, body.TokenTerms)
 	return api.IssuedToken{Token: token, Secret: secret}, err
 }
 

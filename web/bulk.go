@@ -27,16 +27,19 @@ const (
 
 var errBusy = fault.New(fault.Unavailable, "the console is busy with other large rule sets; try again shortly")
 
-type bulkLane struct{ bodies, work *semaphore.Weighted }
+type bulkLane struct{ bodies, work, tierImports *semaphore.Weighted }
 
 func newBulkLane() bulkLane {
-	return bulkLane{bodies: semaphore.NewWeighted(bulkWaiting), work: semaphore.NewWeighted(bulkAtOnce)}
+	return bulkLane{bodies: semaphore.NewWeighted(bulkWaiting), work: semaphore.NewWeighted(bulkAtOnce), tierImports: semaphore.NewWeighted(1)}
 }
 
 // inTurn makes a large call wait until there is room for it.
 func (s *Server) inTurn(w http.ResponseWriter, r *http.Request, maxBody int64, run func(http.ResponseWriter) error) error {
 	// Usage takes little more memory than its size, and must not fall behind a queue of rule sets.
 	if strings.HasSuffix(chi.RouteContext(r.Context()).RoutePattern(), api.ExchangeUsage.Path) {
+		return run(w)
+	}
+	if changesTiers(r) {
 		return run(w)
 	}
 	sent := min(r.ContentLength, maxBody)

@@ -32,7 +32,7 @@ func (s *Server) exportAudit(w http.ResponseWriter, r *http.Request, actor recor
 	if err != nil {
 		return err
 	}
-	file := &download{w: w, extension: cmp.Or(strings.ToLower(p.Format), "csv")}
+	file := &download{w: w, name: "audit", extension: cmp.Or(strings.ToLower(p.Format), "csv")}
 	out := bufio.NewWriterSize(file, 64<<10)
 	var sink exporter
 	switch file.extension {
@@ -57,16 +57,17 @@ func (s *Server) exportAudit(w http.ResponseWriter, r *http.Request, actor recor
 
 // A download sends its headers with its first bytes, so that an error before them is an ordinary answer.
 type download struct {
-	w                      http.ResponseWriter
-	contentType, extension string
-	started                bool
+	w                            http.ResponseWriter
+	name, contentType, extension string
+	started                      bool
 }
 
 func (d *download) Write(p []byte) (int, error) {
 	if !d.started {
 		d.started = true
 		d.w.Header().Set("Content-Type", d.contentType)
-		d.w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="sluice-audit-%s.%s"`, time.Now().UTC().Format("20060102-150405"), d.extension))
+		stamp := time.Now().UTC().Format("20060102-150405")
+		d.w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="sluice-%s-%s.%s"`, d.name, stamp, d.extension))
 	}
 	_ = http.NewResponseController(d.w).SetWriteDeadline(time.Now().Add(callTimeout))
 	return d.w.Write(p)

@@ -16,7 +16,7 @@ import (
 func (s *Server) tokenList(r *http.Request, actor record.Actor, app string) (list ui.TokenList, status int, err error) {
 	status = http.StatusOK
 	if r.PostForm.Has("name") {
-		list.Secret, err = s.issueTokenOnce(r, actor, app)
+		list.Secret, err = s.issueTokenOnce(r, actor, app, record.TokenTerms{})
 		if err != nil {
 			f, meant := explain(err)
 			if !meant {
@@ -26,6 +26,7 @@ func (s *Server) tokenList(r *http.Request, actor record.Actor, app string) (lis
 		}
 	}
 	list.Tokens, err = s.tokensOf(r, actor, app)
+	list.Tokens = slices.DeleteFunc(list.Tokens, func(t record.Token) bool { return t.Scope != "" }) // the Tiers page has those
 	return list, status, err
 }
 
@@ -35,7 +36,7 @@ func (s *Server) tokensOf(r *http.Request, actor record.Actor, app string) ([]re
 }
 
 // issueTokenOnce refuses a name that is in use, so that a form sent again after a lost answer makes no second token.
-func (s *Server) issueTokenOnce(r *http.Request, actor record.Actor, app string) (secret string, err error) {
+func (s *Server) issueTokenOnce(r *http.Request, actor record.Actor, app string, terms record.TokenTerms) (secret string, err error) {
 	name := strings.TrimSpace(r.PostForm.Get("name"))
 	tokens, err := s.tokensOf(r, actor, app)
 	if err != nil {
@@ -44,7 +45,7 @@ func (s *Server) issueTokenOnce(r *http.Request, actor record.Actor, app string)
 	if slices.ContainsFunc(tokens, func(t record.Token) bool { return t.Name == name }) {
 		return "", fault.Field("name", "there is a token %q already: revoke it, or choose another name", name).WithKind(fault.Conflict)
 	}
-	_, secret, err = s.Auth.IssueToken(r.Context(), actor, app, name)
+	_, secret, err = s.Auth.IssueTokenOn(r.Context(), actor, app, name, terms)
 	return secret, err
 }
 

@@ -41,6 +41,17 @@ func (p *params) number(name string, least, absent int64) int64 {
 	return n
 }
 
+func (p *params) flag(name string) bool {
+	if !p.Has(name) {
+		return false
+	}
+	set, err := strconv.ParseBool(p.text(name))
+	if err != nil {
+		p.fail(name, "%q is neither true nor false", p.text(name))
+	}
+	return set
+}
+
 func (p *params) time(name string, absent time.Time) time.Time {
 	text := p.text(name)
 	if text == "" {
@@ -97,6 +108,8 @@ func (p *params) read(param api.Param, target any) {
 		if param.Exact {
 			*target = p.Get(param.Name)
 		}
+	case *bool:
+		*target = p.flag(param.Name)
 	case *int64:
 		*target = p.number(param.Name, param.Least, param.Default)
 	case **int64:

@@ -124,7 +124,7 @@ func (s *Server) serve(who authenticator, h handler, maxBody int64, fail func(ht
 		}
 		f, meant := explain(err)
 		if !meant {
-			slog.Error("request failed", "method", r.Method, "path", r.URL.Path, "error", err)
+			slog.Error("request failed", "method", r.Method, "path", loggedPath(r), "error", err)
 			if outage := control.Outage(err, func() error { return s.databaseReady(r.Context()) }); outage != nil {
 				f, _ = explain(outage)
 			}

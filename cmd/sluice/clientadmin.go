@@ -64,7 +64,7 @@ func (c *restoreAppCommand) Run(ctx context.Context, console *client.Client) err
 type tokensCommands struct {
 	ClientFlags
 	List   listTokensCommand  `cmd:"" default:"withargs" help:"List the tokens that you may revoke."`
-	Issue  issueTokenCommand  `cmd:"" help:"Print a new token for an app's instances. It is shown only once."`
+	Issue  issueTokenCommand  `cmd:"" help:"Print a new token for an app's instances, or for its tier table. It is shown only once."`
 	Revoke revokeTokenCommand `cmd:"" help:"End a token at once."`
 }
 
@@ -77,12 +77,14 @@ func (c *listTokensCommand) Run(ctx context.Context, console *client.Client) err
 
 type issueTokenCommand struct {
 	OutputFlag
-	App  string `required:"" placeholder:"NAME" help:"The app whose rules the token may read."`
-	Name string `arg:"" help:"What to call the token."`
+	App           string            `required:"" placeholder:"NAME" help:"The app whose rules the token may read."`
+	Scope         record.TokenScope `placeholder:"SCOPE" help:"With tiers, the token can only change the app's tier table."`
+	SkipsApproval bool              `help:"With --scope tiers: its changes never wait for approval."`
+	Name          string            `arg:"" help:"What to call the token."`
 }
 
 func (c *issueTokenCommand) Run(ctx context.Context, console *client.Client) error {
-	token, err := console.IssueToken(ctx, c.App, c.Name)
+	token, err := console.IssueToken(ctx, c.App, c.Name, record.TokenTerms{Scope: c.Scope, SkipsApproval: c.SkipsApproval})
 	return show(c.OutputFlag, token, func(t api.IssuedToken) string { return t.Secret + "\n" }, err)
 }
 

@@ -118,13 +118,18 @@ func interruptibly[T any](ctx context.Context, read func() (T, error)) (T, error
 
 // readInput stops one byte past the size limit, for the parser to refuse.
 func readInput(ctx context.Context, path string) ([]byte, error) {
+	return readInputUpTo(ctx, path, rules.MaxFileSize)
+}
+
+// readInputUpTo reads one byte past maxSize, so that whoever gets the file can tell that it is too large.
+func readInputUpTo(ctx context.Context, path string, maxSize int64) ([]byte, error) {
 	return interruptibly(ctx, func() ([]byte, error) {
 		file, err := openInput(path)
 		if err != nil {
 			return nil, err
 		}
 		defer file.Close()
-		return io.ReadAll(io.LimitReader(file, rules.MaxFileSize+1))
+		return io.ReadAll(io.LimitReader(file, maxSize+1))
 	})
 }
 

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Param is one field of a call's parameters, as its tags declare it. The field is a string, an int64 or a time.Time,
+// Param is one field of a call's parameters, as its tags declare it. The field is a string, a bool, an int64 or a time.Time,
 // or a pointer to one of the last two where zero is not the same as absent.
 type Param struct {
 	reflect.StructField

@@ -17,10 +17,11 @@ type TokenList struct {
 	Tokens []record.Token `json:"tokens"`
 }
 
-// NewToken asks for a token for an app's instances.
+// NewToken asks for a token for an app's instances, or for its tier table.
 type NewToken struct {
 	App  string `json:"app" jsonschema:"required"`
 	Name string `json:"name" jsonschema:"required"`
+	record.TokenTerms
 }
 
 // IssuedToken is a token with its secret.

@@ -92,6 +92,16 @@ func (t *tiering) nameOf(quota *limit.Quota) string {
 	return ""
 }
 
+// highest is for a claim that is a list, such as groups: its issuer vouches for each, and those that are no tier say nothing.
+func (t *tiering) highest(names []string) (best *limit.Quota) {
+	for _, name := range names {
+		if quota := t.quotas[name]; quota != nil && (best == nil || quota.Threshold > best.Threshold) {
+			best = quota
+		}
+	}
+	return best
+}
+
 // applyTier holds a claim to the quota of its key's tier, unless an exception has given it another.
 func (c *Call) applyTier(cl *claim, in *member, value string) {
 	if cl.isExcepted() {
@@ -138,6 +148,9 @@ func (c *Call) quotaOfNamedTier(r *limitRule, in *member) *limit.Quota {
 	quota := r.tiers.quotas[r.tiers.by.value(c, in)]
 	if !c.ambiguous {
 		return quota
+	}
+	if r.tiers.by.isOnly(fromJWT) {
+		return r.tiers.highest(r.tiers.by[0].values(c, in))
 	}
 	if quota == nil {
 		quota = &r.quota

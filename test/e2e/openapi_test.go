@@ -119,6 +119,7 @@ func (r tour) readAll(app string) {
 	for _, op := range api.Operations() {
 		switch {
 		case op.Method != http.MethodGet || strings.Contains(op.Path, "{id}"):
+		case op.ID == api.OpenTierFeed.ID || op.ID == api.ExportTiers.ID:
 		case op.ID == api.OpenUplink.ID || op.ID == api.GetSentinel.ID || op.ID == api.GetTopKeys.ID:
 		case op.ID == api.ExportAudit.ID:
 			r.must(op, "", "format=json")
@@ -140,13 +141,14 @@ func TestRealAnswersFitOpenAPI(t *testing.T) {
 	r.tourPlans()
 	r.tourAlerts()
 	r.tourTeam()
+	r.tourTiers()
 	r.tourSentinel()
 	r.readAll("web")
 	r.readAll("shop")
 	r.must(api.ArchiveApp.Operation, why, "shop")
 	r.must(api.RestoreApp.Operation, why, "shop")
 	for _, op := range api.Operations() {
-		if !r.served[op.ID] && op.ID != api.OpenUplink.ID {
+		if !r.served[op.ID] && op.Answer != api.OpenUplink.Answer {
 			t.Errorf("add %s to the tour", op.ID)
 		}
 	}

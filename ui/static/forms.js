@@ -42,6 +42,12 @@ function successor(old) {
 }
 
 /**
+ * The console cannot send a file back, so it marks the field of one that is still to be used.
+ * @param {Control} control
+ */
+const keepsFile = (control) => control.matches("[data-keeps-file]");
+
+/**
  * @param {HTMLFormElement} old
  * @param {(control: Control) => boolean} wanted
  */
@@ -55,6 +61,7 @@ function carryOver(old, wanted) {
     if (!wanted(control)) return;
     if (control instanceof HTMLInputElement && source instanceof HTMLInputElement) control.checked = source.checked;
     if (control.type !== "file") control.value = source.value;
+    if (control instanceof HTMLInputElement && source instanceof HTMLInputElement && keepsFile(control)) control.files = source.files;
   });
 }
 
@@ -80,7 +87,7 @@ function draw(page, url, refused, sent) {
   document.documentElement.lang = page.documentElement.lang;
   htmx.swap(document.body, page.documentElement.outerHTML, { swapStyle: "innerHTML", settleDelay: 0 });
   for (const form of others) carryOver(form, () => true);
-  if (sent) carryOver(sent, (control) => refused && holdsSecret(control));
+  if (sent) carryOver(sent, (control) => keepsFile(control) || (refused && holdsSecret(control)));
   // A new token is shown only once, and may not have been copied yet.
   if (secret && (refused || !sent)) document.querySelector("main")?.prepend(secret);
   const review = reviewForm();

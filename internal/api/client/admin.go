@@ -64,9 +64,9 @@ func (c *Client) Tokens(ctx context.Context) ([]record.Token, error) {
 	return answer.Tokens, err
 }
 
-// IssueToken makes a token for an app's instances.
-func (c *Client) IssueToken(ctx context.Context, app, name string) (api.IssuedToken, error) {
-	return ask(ctx, c, api.IssueToken, none, api.NewToken{App: app, Name: name})
+// IssueToken makes a token for an app's instances, or for its tier table.
+func (c *Client) IssueToken(ctx context.Context, app, name string, terms record.TokenTerms) (api.IssuedToken, error) {
+	return ask(ctx, c, api.IssueToken, none, api.NewToken{App: app, Name: name, TokenTerms: terms})
 }
 
 // RevokeToken ends a token at once.

@@ -13,10 +13,13 @@ import (
 
 // ExportAudit copies all entries that match to w, as csv or json, however long that takes.
 func (c *Client) ExportAudit(ctx context.Context, f record.AuditFilter, format string, w io.Writer) error {
+	return c.download(ctx, api.ExportAudit.URL(api.ExportParams{AuditSearch: api.AuditSearchOf(f), Format: format}), w)
+}
+
+func (c *Client) download(ctx context.Context, path string, w io.Writer) error {
 	patient := *c.http
 	patient.Timeout = 0
-	params := api.ExportParams{AuditSearch: api.AuditSearchOf(f), Format: format}
-	resp, err := c.send(ctx, &patient, api.ExportAudit.Method, api.ExportAudit.URL(params), http.NoBody)
+	resp, err := c.send(ctx, &patient, http.MethodGet, path, http.NoBody)
 	if err != nil {
 		return err
 	}

@@ -108,6 +108,9 @@ func ExplanationText(x record.Explanation) string {
 		if m.Threshold != nil {
 			threshold = valueText(*m.Threshold)
 		}
+		if m.Tier != "" {
+			threshold += " (tier " + m.Tier + ")"
+		}
 		if m.Exception {
 			threshold += " (its own)"
 		}

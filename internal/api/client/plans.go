@@ -136,6 +136,9 @@ func PlanText(p record.Plan) string {
 			}
 		}
 	}
+	if p.Tiers != nil {
+		lines = append(lines, tierRequestLines(p.Tiers)...)
+	}
 	if p.Action == record.ApprovalOff {
 		lines = append(lines, "lifts the need for approval")
 	} else if p.Target != 0 {

@@ -213,7 +213,13 @@ func decimal(f float64) string { return strconv.FormatFloat(f, 'f', 1, 64) }
 
 // TokensText lists tokens.
 func TokensText(tokens []record.Token) string {
-	return table("ID NAME APP USER CREATED", tokens, func(t record.Token) []any { return []any{t.ID, t.Name, t.App, t.User, t.Created} })
+	return table("ID NAME APP USER CREATED SCOPE", tokens, func(t record.Token) []any {
+		scope := string(t.Scope)
+		if t.SkipsApproval {
+			scope += ", skips approval"
+		}
+		return []any{t.ID, t.Name, t.App, t.User, t.Created, scope}
+	})
 }
 
 // UsersText lists users.

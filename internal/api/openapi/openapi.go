@@ -61,7 +61,11 @@ func operation(op api.Operation, schemas *schemas) object {
 		described["parameters"] = list
 	}
 	if op.TakesBody() {
-		described["requestBody"] = object{"required": true, "content": content(jsonType, schemas.request(op.Request))}
+		body := content(jsonType, schemas.request(op.Request))
+		if op.Request == reflect.TypeFor[api.TierEdits]() {
+			body["text/csv"] = object{"schema": object{"type": "string"}}
+		}
+		described["requestBody"] = object{"required": true, "content": body}
 	}
 	return described
 }
@@ -94,11 +98,13 @@ func responses(op api.Operation, schemas *schemas) object {
 	var body object
 	switch op.Answer {
 	case reflect.TypeFor[api.Socket]():
-		all["101"] = object{"description": "Releases come down, and counts go up."}
+		all["101"] = object{"description": "A WebSocket, on which an instance and the console talk."}
 		return all
 	case reflect.TypeFor[api.AuditFile]():
 		body = content(jsonType, schemas.answer(reflect.TypeFor[record.AuditPage]()))
 		body["text/csv"] = object{"schema": object{"type": "string"}}
+	case reflect.TypeFor[api.CSVFile]():
+		body = object{"text/csv": object{"schema": object{"type": "string"}}}
 	default:
 		body = content(jsonType, schemas.answer(op.Answer))
 	}

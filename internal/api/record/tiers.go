@@ -11,6 +11,9 @@ const (
 // KindTier is the Kind of a change to the tier table in the audit. Its Rule is the key.
 const KindTier rules.Kind = "tier"
 
+// TierCounts is the form of the Subject of such an entry: how many keys were added, changed and removed.
+const TierCounts = "added %d, changed %d, removed %d"
+
 // TokenScope says what a token of an app may do. The zero value is for its instances.
 type TokenScope string
 

@@ -44,6 +44,11 @@ func Require(actor record.Actor, role record.Role, app string) error {
 	return fault.New(fault.Forbidden, "this needs the %s role in app %q", role, app)
 }
 
+// OnlyTiers refuses a token for a tier table anything else.
+func OnlyTiers(actor record.Actor) error {
+	return fault.New(fault.Forbidden, "this token can only change the tier table of app %q", actor.TiersOf)
+}
+
 func newSecret(prefix string) (secret string, hash []byte) {
 	secret = prefix + rand.Text()
 	return secret, digest(secret)

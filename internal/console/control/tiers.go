@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/auth"
 	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/fault"
@@ -72,10 +73,19 @@ func (s *Service) SetTiers(ctx context.Context, actor record.Actor, e TierEdit) 
 	return outcome, err
 }
 
+// MayChangeTiers says why the actor cannot change an app's tier table, if they cannot.
+func (s *Service) MayChangeTiers(ctx context.Context, actor record.Actor, name string) error {
+	_, err := s.tierApp(ctx, actor, name)
+	return err
+}
+
 // tierApp returns an app whose tier table the actor may change.
 func (s *Service) tierApp(ctx context.Context, actor record.Actor, name string) (record.App, error) {
 	if actor.TiersOf == name {
 		actor = record.System
+	}
+	if actor.TiersOf != "" {
+		return record.App{}, auth.OnlyTiers(actor)
 	}
 	app, err := s.app(ctx, actor, record.Editor, name)
 	if err == nil && app.Archived {

@@ -276,7 +276,7 @@ func (w *tierWriter) finish(ctx context.Context) error {
 	}
 	entry, effect := w.Entry, w.Effect
 	entry.Changes = effect.Sample
-	entry.Subject = fmt.Sprintf("+%d ~%d -%d", effect.Added, effect.Changed, effect.Removed)
+	entry.Subject = fmt.Sprintf(record.TierCounts, effect.Added, effect.Changed, effect.Removed)
 	_, err = writeAudit(ctx, w.tx, entry, func(rules.Change) int64 { return 0 })
 	return err
 }
