@@ -3,6 +3,7 @@ package ui
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -64,8 +65,21 @@ func summarize(ctx context.Context, rule rules.Rule) (s summary) {
 	return s
 }
 
+func windowText(ctx context.Context, w rules.Window) string {
+	switch w {
+	case rules.Day:
+		return t(ctx, "calendar day")
+	case rules.Week:
+		return t(ctx, "calendar week")
+	case rules.Month:
+		return t(ctx, "calendar month")
+	default:
+		return w.String()
+	}
+}
+
 func summarizeLimit(ctx context.Context, l rules.Limit) summary {
-	s := summary{target: l.Resource, effect: t(ctx, "%s per %s", number(l.Threshold), l.Window), details: []string{string(l.Algorithm)}, mode: l.Mode}
+	s := summary{target: l.Resource, effect: t(ctx, "%s per %s", number(l.Threshold), windowText(ctx, l.Window)), details: []string{string(l.Algorithm)}, mode: l.Mode}
 	if len(l.Descriptor) > 0 {
 		s.target += ": " + strings.Join(l.Descriptor, ", ")
 	}
@@ -86,6 +100,10 @@ func summarizeLimit(ctx context.Context, l rules.Limit) summary {
 	s.addIf(l.MaxWait != nil, t(ctx, "waits up to %s", cmp.Or(l.MaxWait, new(rules.Duration))))
 	s.addIf(l.WarmUp > 0, t(ctx, "warms up over %s", l.WarmUp))
 	s.addIf(l.Cost > 1, t(ctx, "cost %d", l.Cost))
+	s.addIf(l.TimeZone != "", l.TimeZone)
+	s.addIf(!l.CountWhen.IsZero(), t(ctx, "counts only status %s", strings.Trim(fmt.Sprint(l.CountWhen.Status), "[]")))
+	s.addIf(l.CostFrom != "", t(ctx, "cost from %s", l.CostFrom))
+	s.addIf(l.BanFor > 0, t(ctx, "bans for %s", l.BanFor))
 	s.addIf(len(l.Exceptions) > 0, plural(ctx, len(l.Exceptions), "%d exception", "%d exceptions"))
 	s.addIf(l.KeyFilter != rules.Filter{}, t(ctx, "some keys only"))
 	s.addIf(l.Origin != rules.OriginDefault, t(ctx, "from %s", l.Origin))

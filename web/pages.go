@@ -39,6 +39,7 @@ func (s *Server) pageRoutes(r chi.Router) {
 	s.alertPageRoutes(r)
 	r.Get("/audit", s.page(s.auditPage))
 	r.Get("/audit/export", s.serve(s.session, s.exportAudit, 0, failPage))
+	r.Get("/next-reset", s.serve(s.session, nextReset, 0, failPage))
 	r.Get("/search", s.page(s.searchPage))
 	r.Get("/apps", s.page(s.appsPage))
 	r.Post("/apps", s.page(s.addApp))

@@ -65,6 +65,7 @@ var rights = map[string]right{
 	"POST /setup":                   {},
 
 	"GET /":                     {least: anyUser},
+	"GET /next-reset":           {least: anyUser, query: "window=day"},
 	"GET /search":               {least: anyUser, query: "q=o"},
 	"GET /audit":                {least: anyUser},
 	"GET /apps":                 {least: anyUser},

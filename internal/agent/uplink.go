@@ -16,6 +16,7 @@ import (
 	"github.com/coder/websocket/wsjson"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
@@ -144,6 +145,7 @@ func (u *uplink) listen(ctx context.Context) error {
 }
 
 func (u *uplink) take(down wire.Down) {
+	u.cfg.Engine.TakeBans(down.Bans, engine.Now())
 	// With a rule file, the console only watches.
 	if len(down.Envelope) > 0 && u.cfg.RuleFile == "" {
 		u.apply(fromConsole, down.Envelope)
@@ -172,8 +174,14 @@ func (u *uplink) talk(ctx context.Context, leaving <-chan struct{}) error {
 			}
 			due = false
 		}
+		var banBegan <-chan struct{}
+		if u.unanswered.Load() <= 0 { // so that a wave of bans goes in few messages
+			banBegan = u.cfg.Engine.BanBegan()
+		}
 		select {
 		case <-u.counted:
+			due = true
+		case <-banBegan:
 			due = true
 		case <-u.changed:
 			changed = true
@@ -194,6 +202,7 @@ func (u *uplink) flush(ctx context.Context) error {
 			u.status = status
 			up.Status = &status
 		}
+		up.Bans, up.WantsBans = u.cfg.Engine.UnsentBans(wire.BansPerMessage), u.cfg.Engine.HasBans()
 		up.Reports, more = u.backlog.after(u.sent)
 		if len(up.Reports) > 0 {
 			u.sent = up.Reports[len(up.Reports)-1].N

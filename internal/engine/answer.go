@@ -54,9 +54,12 @@ type tab struct {
 	open    bool // the call holds its permits, and is yet to be answered
 
 	// For a limit that bans.
-	name        countName
-	shown       []byte // the key, as it may leave the instance
-	bannedUntil int64
+	name         countName
+	shown        []byte // the key, as it may leave the instance
+	bannedUntil  int64
+	liftedAt     int64 // when a person reset the count, or zero
+	permits      float64
+	older, newer *tab // among the open ones of its count
 }
 
 func (c *compiler) makeCounting(r *limitRule, l *rules.Limit) {
@@ -87,7 +90,9 @@ func (c *Call) noteCharge(cl *claim, passes bool, now int64) {
 		cl.tab.open = true
 		cl.tab.takenAt = cl.shard.Now()
 		c.openTabs++
-		cl.hold(cl.n)
+		if cl.counting.ban != nil {
+			cl.hold()
+		}
 		return
 	}
 	if cl.counting.ban != nil {
@@ -162,14 +167,17 @@ func (c *Call) closeTab(cl *claim, permits float64, now int64) {
 	c.openTabs--
 	cl.shard.Lock(now)
 	defer cl.shard.Unlock()
-	cl.hold(-cl.n)
 	switch {
 	case permits < cl.n:
 		cl.giveBack(cl.n-permits, now)
 	case permits > cl.n:
 		cl.takeMore(permits-cl.n, now)
 	}
-	if permits > 0 && cl.counting.ban != nil {
+	if cl.counting.ban == nil {
+		return
+	}
+	cl.letGo()
+	if permits > 0 {
 		c.judgeAnswer(cl, permits, now)
 	}
 }

@@ -60,7 +60,29 @@ func (c *Call) findBan(cl *claim, in *member, now int64) {
 	b, t := cl.counting.ban, cl.tab
 	t.name = c.countName(cl.limitRule, in)
 	t.shown, _ = c.appendLimitKey(t.shown, cl.limitRule, in, b.secret)
-	t.bannedUntil = b.table.endOf(cl.banID(), b.length, now)
+	found := b.table.find(cl.banID())
+	t.bannedUntil = found.end(b.length, now)
+	if !found.lifted {
+		return
+	}
+	t.liftedAt = found.since * int64(time.Millisecond)
+	if !found.obeyed {
+		cl.obeyLift(now)
+	}
+}
+
+// obeyLift empties the count, or the key would still be refused. That waits for
+// the key's next request, as a lift names a count otherwise than the table does.
+func (cl *claim) obeyLift(now int64) {
+	hash := cl.hash | notZero
+	shard := cl.table.Shard(hash)
+	shard.Lock(now)
+	defer shard.Unlock()
+	isFirst := cl.counting.ban.table.obey(cl.banID())
+	if isFirst {
+		shard.Forget(hash)
+		shard.Forget(hash ^ triesBit)
+	}
 }
 
 func (cl *claim) banID() banID { return banID{cl.identity, cl.tab.name} }
@@ -70,6 +92,9 @@ func (cl *claim) isBanned() bool { return cl.counting != nil && cl.tab.bannedUnt
 // refuseBanned is checkClaims for a claim whose key is banned.
 func (c *Call) refuseBanned(cl *claim, now int64) {
 	wait := max(cl.tab.bannedUntil-now, 1)
+	if cl.cluster == nil { // the window may outlast the ban
+		wait = max(wait, cl.shard.Check(cl.hash, cl.quota, cl.n).Wait)
+	}
 	cl.result = limit.Result{Wait: wait, Reset: wait}
 	isRefuser := c.refuse(&cl.rule, wait)
 	if !isRefuser {
@@ -86,22 +111,45 @@ func (cl *claim) beginBan(now int64) {
 	b.table.begin(cl.banID(), string(cl.tab.shown), b.length, now)
 }
 
-// hold changes the permits that unanswered calls hold of the claim's count. The claim must be locked, as for all that follows.
-func (cl *claim) hold(n float64) {
-	if cl.counting.ban == nil {
-		return
+// hold adds the claim's tab to the open ones of its count. The claim must be locked, as for all that follows.
+func (cl *claim) hold() {
+	newest := &cl.openTabs[limit.ShardIndex(cl.hash)]
+	if *newest == nil {
+		*newest = map[uint64]*tab{}
 	}
-	held := &cl.held[limit.ShardIndex(cl.hash)]
-	if *held == nil {
-		*held = map[uint64]float64{}
+	t := cl.tab
+	t.permits = cl.n
+	t.older = (*newest)[cl.hash]
+	if t.older != nil {
+		t.older.newer = t
 	}
-	(*held)[cl.hash] += n
-	if (*held)[cl.hash] <= 0 {
-		delete(*held, cl.hash)
+	(*newest)[cl.hash] = t
+}
+
+// letGo undoes hold.
+func (cl *claim) letGo() {
+	newest, t := cl.openTabs[limit.ShardIndex(cl.hash)], cl.tab
+	if t.older != nil {
+		t.older.newer = t.newer
+	}
+	switch {
+	case t.newer != nil:
+		t.newer.older = t.older
+	case t.older != nil:
+		newest[cl.hash] = t.older
+	default:
+		delete(newest, cl.hash)
 	}
 }
 
-func (cl *claim) heldPermits() float64 { return cl.held[limit.ShardIndex(cl.hash)][cl.hash] }
+// heldPermits is the part of the claim's count that unanswered calls hold. One that has outlasted the window holds none.
+func (cl *claim) heldPermits() (held float64) {
+	horizon := cl.quota.Horizon(cl.shard.Now())
+	for t := cl.openTabs[limit.ShardIndex(cl.hash)][cl.hash]; t != nil && t.takenAt > horizon; t = t.older {
+		held += t.permits
+	}
+	return held
+}
 
 func (cl *claim) isLeased() bool { return cl.cluster != nil && cl.paid == fromLease }
 
@@ -184,6 +232,7 @@ func (cl *claim) countTry(permits float64, now int64) {
 func (cl *claim) judgeByLedger(permits float64, now int64) {
 	var kept limit.Lease
 	kept.Follow(cl.quota)
+	kept.Restart(cl.tab.liftedAt)
 	kept.Miss(permits, cl.tab.takenAt)
 	ask := kept.Settle(now)
 	ledger, key, cost := cl.lease.ledger, cl.lease.key+keptSuffix, cl.cost

@@ -21,6 +21,7 @@ type banID struct {
 type ban struct {
 	since, until int64
 	lifted       bool
+	obeyed       bool // the lift has emptied this instance's count
 }
 
 // banTable holds the bans of all limits, apart from releases, so it can be filled before the rules arrive.
@@ -40,19 +41,32 @@ func newBanTable() *banTable {
 
 func millis(nanos int64) int64 { return nanos / int64(time.Millisecond) }
 
-// endOf is when the count's ban ends if a ban lasts no longer than length, or zero if it has none at now.
-func (t *banTable) endOf(id banID, length time.Duration, now int64) int64 {
+// find returns the zero ban if there is no word on the count.
+func (t *banTable) find(id banID) ban {
 	if t.size.Load() == 0 {
-		return 0
+		return ban{}
 	}
 	t.mu.RLock()
-	b := t.byID[id]
-	t.mu.RUnlock()
-	return b.end(length, now)
+	defer t.mu.RUnlock()
+	return t.byID[id]
 }
 
+// obey reports whether the count has a lift that this is the first to act on.
+func (t *banTable) obey(id banID) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	b := t.byID[id]
+	if !b.lifted || b.obeyed {
+		return false
+	}
+	b.obeyed = true
+	t.byID[id] = b
+	return true
+}
+
+// end is when the ban ends if a ban lasts no longer than length, or zero if it is not in force at now.
 func (b ban) end(length time.Duration, now int64) int64 {
-	end := min(b.until, b.since+length.Milliseconds()) * int64(time.Millisecond)
+	end := wire.Ban{Since: b.since, Until: b.until}.End(length).UnixNano()
 	if b.lifted || end <= now {
 		return 0
 	}
@@ -85,7 +99,7 @@ func (t *banTable) put(id banID, b ban, now int64) (kept bool) {
 		t.sweep(now)
 	}
 	_, known := t.byID[id]
-	if !known && len(t.byID) >= wire.MaxBans {
+	if !known && !b.lifted && len(t.byID) >= wire.MaxBans {
 		return false
 	}
 	t.byID[id] = b
@@ -154,7 +168,7 @@ func (e *Engine) TakeBans(bans []wire.Ban, now int64) {
 	for _, b := range bans {
 		name, ok := parseCountName(b.Count)
 		if ok {
-			t.take(banID{b.Rule, name}, ban{b.Since, b.Until, b.Lifted}, now)
+			t.take(banID{b.Rule, name}, ban{since: b.Since, until: b.Until, lifted: b.Lifted}, now)
 		}
 	}
 }
@@ -162,8 +176,11 @@ func (e *Engine) TakeBans(bans []wire.Ban, now int64) {
 func (t *banTable) take(id banID, b ban, now int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if b.since >= t.byID[id].since {
+	known := t.byID[id]
+	if b.since > known.since {
 		t.put(id, b, now)
+	}
+	if b.since >= known.since {
 		delete(t.unsent, id)
 	}
 }
@@ -171,7 +188,7 @@ func (t *banTable) take(id banID, b ban, now int64) {
 // savedBan is a ban in the saved state, which holds no key's text.
 type savedBan struct {
 	wire.Ban
-	Unsent bool
+	Unsent, Obeyed bool
 }
 
 func (t *banTable) toSave() (saved []savedBan) {
@@ -179,7 +196,7 @@ func (t *banTable) toSave() (saved []savedBan) {
 	defer t.mu.RUnlock()
 	for id, b := range t.byID {
 		_, unsent := t.unsent[id]
-		saved = append(saved, savedBan{b.onWire(id), unsent})
+		saved = append(saved, savedBan{b.onWire(id), unsent, b.obeyed})
 	}
 	return saved
 }
@@ -192,7 +209,7 @@ func (t *banTable) restore(saved []savedBan, shift, now int64) {
 		name, _ := parseCountName(s.Count) // the file has a checksum
 		id := banID{s.Rule, name}
 		// since stays as it is: it says which of two words is the later, to the console too.
-		kept := t.put(id, ban{s.Since, s.Until + millis(shift), s.Lifted}, now)
+		kept := t.put(id, ban{s.Since, s.Until + millis(shift), s.Lifted, s.Obeyed}, now)
 		if kept && s.Unsent {
 			t.unsent[id] = ""
 		}

@@ -71,6 +71,9 @@ func (c *Call) checkShared(cl *claim, now int64) limit.Result {
 	share, failing := 0.0, false
 	if l := s.lease; l != nil {
 		l.follow(cl.limitRule, cl.quota, cl.isExcepted())
+		if cl.counting != nil {
+			l.Restart(cl.tab.liftedAt)
+		}
 		l.usedAt = now
 		l.pool, l.count, l.ahead = cl.cluster.pool, s.outlay, s.ahead
 		share = l.Share()

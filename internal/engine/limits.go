@@ -21,8 +21,8 @@ type limitState struct {
 	weights  *weights
 	totals   *fairTotals
 	limiters *limiters
-	// held is what unanswered calls hold, by key, under a limit that bans. Each map is under the lock of the shard with its index.
-	held [limit.Shards]map[uint64]float64
+	// openTabs has each key's newest unanswered call, if the limit bans. Each map is under the lock of the shard with its index.
+	openTabs [limit.Shards]map[uint64]*tab
 
 	// As of the last release, and for Apply alone.
 	definition limitDefinition

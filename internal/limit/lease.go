@@ -17,6 +17,7 @@ type Lease struct {
 	corrections []Correction // for the next Ask
 	missed      []Spending   // admitted without the ledger, which has yet to hear of them
 	returned    []Spending   // by calls that did not count, for the next Ask
+	restartedAt int64        // when a person last reset the count, or zero
 
 	demand  float64 // since the last Ask
 	earlier float64 // the demand in the period before that

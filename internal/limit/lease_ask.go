@@ -63,6 +63,7 @@ func (l *Lease) Settle(now int64) Ask {
 		Algorithm: q.Algorithm, Capacity: q.capacity, Gap: q.gap, Span: q.reach(), Calendar: q.Calendar,
 		Least: 1, Period: q.period(), Memory: rememberedWindows * max(second, q.span),
 		Born: l.born, Corrections: l.corrections, At: now, Missed: l.missed, Returned: l.returned, Amended: q.Amended,
+		RestartedAt: l.restartedAt,
 	}
 	if q.isBucket() && q.Long() && now < l.resetAt {
 		ask.Seen = []Spending{{l.grantedAt, l.drained}}

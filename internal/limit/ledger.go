@@ -36,6 +36,8 @@ type Ask struct {
 	At int64
 	// Missed is what the instance has admitted without the ledger.
 	Missed []Spending
+	// RestartedAt, unless zero, is when the count was reset. One that was born before then starts afresh.
+	RestartedAt int64
 	// Returned is what calls took and have given back.
 	Returned []Spending
 	// Own is all that the instance has admitted. A count that is younger than that takes

@@ -78,3 +78,11 @@ func (l *Lease) Overspend(n float64, now int64) {
 		l.Miss(short, now)
 	}
 }
+
+// Restart drops all that the lease knows, unless it has done so for that instant.
+// The ledger then starts afresh a count that is older.
+func (l *Lease) Restart(at int64) {
+	if at > l.restartedAt {
+		*l = Lease{quota: l.quota, restartedAt: at}
+	}
+}

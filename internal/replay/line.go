@@ -38,6 +38,7 @@ type entry struct {
 
 	size    int // of the line
 	outcome engine.Outcome
+	status  int
 	exact   bool // its time is finer than a second
 	lacks   lacks
 }
@@ -94,7 +95,8 @@ func (p *parser) parseOwn(line string, e *entry) (err error) {
 		case "path":
 			e.path = value.Str
 		case "status":
-			e.outcome = max(e.outcome, outcomeOf(int(value.Int())))
+			e.status = int(value.Int())
+			e.outcome = max(e.outcome, outcomeOf(e.status))
 		case "ms":
 			e.latency = latencyOf(value.Float(), time.Millisecond)
 		case "rule":
@@ -157,6 +159,7 @@ func (e *entry) readStatus(text string) error {
 	if err != nil || len(text) != 3 || status < 0 {
 		return errStatus
 	}
+	e.status = status
 	e.outcome = outcomeOf(status)
 	return nil
 }
@@ -233,12 +236,9 @@ func (p *parser) time(stamp string) (int64, error) {
 	return p.stampAt, nil
 }
 
-// statusHungUp is what nginx and the gateway log when the caller left first.
-const statusHungUp = 499
-
 func outcomeOf(status int) engine.Outcome {
 	switch {
-	case status == statusHungUp || status == http.StatusTooManyRequests:
+	case status == engine.StatusHungUp || status == http.StatusTooManyRequests:
 		return engine.Ignored
 	case status >= http.StatusInternalServerError:
 		return engine.Failure

@@ -82,6 +82,9 @@ func (l *lacks) notes(set *rules.Set) (notes rules.Problems) {
 			if r.TierBy != "" && l.key(r.TierBy) {
 				note("the log has no %s, so %s", r.TierBy, "every key gets the plain threshold")
 			}
+			if r.CostFrom != "" {
+				note("the log has no %s, so %s", r.CostFrom, "each answer is charged the limit's cost")
+			}
 			if inForce.Origin != rules.OriginDefault {
 				note("the log does not name the calling app, so the rule applies to no request")
 			}

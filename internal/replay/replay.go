@@ -126,6 +126,7 @@ type player struct {
 type call struct {
 	engine.Call
 	outcome engine.Outcome
+	status  int
 }
 
 func (p *player) play(e *entry) {
@@ -142,6 +143,7 @@ func (p *player) play(e *entry) {
 	}
 	c := p.idle[len(p.idle)-1]
 	p.idle, c.outcome = p.idle[:len(p.idle)-1], e.outcome
+	c.status = e.status
 	p.lacks.see(e)
 
 	var verdict *engine.Verdict
@@ -170,6 +172,7 @@ func (p *player) play(e *entry) {
 }
 
 func (p *player) finish(c *call, at int64) {
+	c.Charge(engine.Answer{Status: c.status, Abandoned: c.status == engine.StatusHungUp}, at)
 	c.Finish(c.outcome, at)
 	p.idle = append(p.idle, c)
 }

@@ -89,3 +89,12 @@ func (c checker) countsPlainly(field string, l *Limit) {
 	c.must(counts, field, "applies only to algorithms sliding-window, fixed-window and token-bucket")
 	c.must(l.Related == "" && l.WarmUp == 0 && len(l.FairBy) == 0, field, "cannot be combined with related, warmUp or fairBy")
 }
+
+func (l *linter) counting(limit *Limit) {
+	if limit.BanFor != 0 && limit.Algorithm != TokenBucket && time.Duration(limit.BanFor) < limit.Window.Length() {
+		l.warn("banFor", "is shorter than the window, so a key may still have no permit left when its ban ends")
+	}
+	if limit.FlowID != 0 && limit.ReadsAnswer() {
+		l.warn("flowId", "the token server never hears how a call ended, so it counts every call of a Java client at its cost")
+	}
+}

@@ -79,6 +79,22 @@ func (l *Limit) WindowAt(at time.Time) (start, end time.Time) {
 	return start, start.Add(length)
 }
 
+// NextReset is when the fixed window that holds now ends, in its zone, if both are valid as they are typed.
+func NextReset(window, zone string, now time.Time) (end time.Time, ok bool) {
+	l := Limit{TimeZone: zone}
+	location, err := calendar.Zone(zone)
+	if err != nil || l.Window.UnmarshalText([]byte(window)) != nil {
+		return end, false
+	}
+	// Shorter windows are over before the answer is read, and each length would leave a calendar behind.
+	inMinutes := l.Window > 0 && Duration(l.Window) <= MaxDuration && l.Window.Length()%time.Minute == 0
+	if !inMinutes && !l.Window.IsCalendar() {
+		return end, false
+	}
+	_, end = l.WindowAt(now)
+	return end.In(location), true
+}
+
 var timeZoneField = Field{
 	Path: "timeZone", Export: Noted("Sentinel's windows follow no time zone"), Preview: Modelled,
 	Label: "Time zone", Example: "UTC", Help: "Windows begin by this zone's clock, such as Asia/Shanghai.", When: "algorithm=fixed-window",

@@ -1,5 +1,7 @@
 package wire
 
+import "time"
+
 // MaxBans is how many bans an app can have at one time, on an instance and in the console.
 const MaxBans = 100_000
 
@@ -15,4 +17,16 @@ type Ban struct {
 	Until int64  `json:"until"`
 	// Lifted says that the ban was lifted at Since. That is remembered until it would have ended.
 	Lifted bool `json:"lifted,omitempty"`
+}
+
+// Shifted returns the ban as a clock that is ahead by so many ms has it.
+func (b Ban) Shifted(ms int64) Ban {
+	b.Since += ms
+	b.Until += ms
+	return b
+}
+
+// End is when the ban ends under a limit whose bans now last no longer than length.
+func (b Ban) End(length time.Duration) time.Time {
+	return time.UnixMilli(min(b.Until, b.Since+length.Milliseconds()))
 }

@@ -55,7 +55,10 @@ type Up struct {
 	// Envelope is the instance's own, sent when Welcome.Seq is behind it, so
 	// that a console restored from a backup can recover the live rules.
 	Envelope json.RawMessage `json:"envelope,omitempty"`
-	Leaving  bool            `json:"leaving,omitempty"` // a clean stop: the instance is not lost
+	// Bans are those that began on the instance. It sends each until it has come back in a Down.
+	Bans      []Ban `json:"bans,omitempty"`
+	WantsBans bool  `json:"wantsBans,omitempty"` // some limit in force bans
+	Leaving   bool  `json:"leaving,omitempty"`   // a clean stop: the instance is not lost
 }
 
 // Down is a message from a console. The first has Welcome. Every Up is
@@ -63,6 +66,8 @@ type Up struct {
 type Down struct {
 	Welcome  *Welcome        `json:"welcome,omitempty"`
 	Envelope json.RawMessage `json:"envelope,omitempty"`
+	// Bans are the bans and lifts that this connection has not carried, in answer to a Hello or to WantsBans.
+	Bans []Ban `json:"bans,omitempty"`
 	// Ack is the highest Report.N of this boot that is stored. An instance sends
 	// the later ones again after a reconnect; the console skips any it has.
 	Ack   uint64 `json:"ack,omitempty"`

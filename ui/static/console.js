@@ -4,6 +4,7 @@ import { all, element, isEdited, localTime } from "./dom.js";
 import { onPage, redraw } from "./forms.js";
 import "./polls.js";
 import "./rows.js";
+import { explainWindow } from "./window.js";
 
 /**
  * Names the viewer's zone by its offset on that date, as UTC+8.
@@ -98,6 +99,7 @@ document.addEventListener("click", ({ target }) => {
 onPage(() => {
   localiseTimes(document);
   for (const local of all(document, "[data-utc]", HTMLInputElement)) bindLocalTime(local);
+  for (const notes of all(document, "[data-next-reset]", HTMLElement)) explainWindow(notes);
   for (const form of document.forms) {
     showRelevantFields(form);
     form.addEventListener("change", () => showRelevantFields(form));

@@ -7,6 +7,7 @@ local need, least, spare, ample = nextNumber(), nextNumber(), nextNumber(), next
 local period, lead, leastDebt, memory = nextNumber(), nextNumber(), nextNumber(), nextNumber()
 local knownBorn, reporter, atLeast = nextNumber(), nextText(), nextText() == '1'
 local amended, raise = nextText() == 'true', nextText() == 'true'
+local sinceRestart = nextNumber()
 local edges = {}
 for i = 1, nextNumber() do edges[i] = nextNumber() end
 
@@ -18,6 +19,7 @@ if stored then
   -- Once a script has written, a full Redis lets it finish. So only new keys are turned away.
   redis.call('PEXPIRE', KEYS[1], 86400e3)
 end
+if stored and count[1] < now - math.max(sinceRestart, 0) then stored, count, reporters = nil, {now, now, 0}, nil end
 now = math.max(now, count[2])
 local elapsed = now - count[2]
 local total = count[3] * math.exp(-elapsed / memory)

@@ -112,6 +112,7 @@ func (l *ledger) Lease(ctx context.Context, rule, key string, ask *limit.Ask) (*
 		whole(ask.Born/microsecond), strconv.FormatUint(uint64(ask.Reporter), 36), atLeast,
 	)
 	args = append(args, strconv.FormatBool(ask.Amended), strconv.FormatBool(ask.Raise))
+	args = append(args, whole((ask.At-ask.RestartedAt)/microsecond))
 	args = append(args, l.edges(ask)...)
 	for _, spendings := range [][]limit.Spending{ask.Missed, ask.Own, ask.Seen, ask.Returned, ask.Floor} {
 		args = append(args, strconv.Itoa(len(spendings)))

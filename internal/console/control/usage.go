@@ -77,7 +77,8 @@ func (s *Service) CountsOf(ctx context.Context, app record.App, q Quota, key str
 	return counts, err
 }
 
-// ResetUsage sets a key's count under a quota back to nothing. Instances hear of it with their next exchange.
+// ResetUsage sets a key's count back to nothing and lifts its ban, under a quota or a limit that bans.
+// Instances hear of it with their next exchange.
 func (s *Service) ResetUsage(ctx context.Context, actor record.Actor, name string, reset record.UsageReset) error {
 	app, err := s.app(ctx, actor, record.Editor, name)
 	if err != nil {
@@ -93,13 +94,28 @@ func (s *Service) ResetUsage(ctx context.Context, actor record.Actor, name strin
 	if err != nil {
 		return err
 	}
+	e.Subject = reset.Rule
+	var lifts []wire.Ban
+	if l, isLimit := live.Set.Find(reset.Rule).(*rules.Limit); isLimit && l.BanFor != 0 {
+		if reset.Key == "" {
+			return errWhichKey(reset.Rule)
+		}
+		lifts, err = s.liftsOf(ctx, app, live, l, reset.Key)
+		if err != nil {
+			return err
+		}
+		if !l.IsQuota() {
+			e.Subject += " " + engine.Shown(l, reset.Key)
+			return s.liftBans(ctx, app, lifts, reset.Rule, e)
+		}
+	}
 	q, err := QuotaNamed(live, reset.Rule)
 	if err != nil {
 		return err
 	}
 	switch {
 	case len(q.Key) > 0 && reset.Key == "":
-		return fault.Field("key", "%q counts each key apart: say which to reset", reset.Rule)
+		return errWhichKey(reset.Rule)
 	case len(q.Key) == 0 && reset.Key != "":
 		return fault.Field("key", "%q has no key, and one count for all", reset.Rule)
 	}
@@ -107,7 +123,7 @@ func (s *Service) ResetUsage(ctx context.Context, actor record.Actor, name strin
 	if err != nil {
 		return err
 	}
-	if len(counts) == 0 {
+	if len(counts)+len(lifts) == 0 {
 		return fault.New(fault.NotFound, "%q has counted nothing for this key", reset.Rule)
 	}
 
@@ -117,5 +133,9 @@ func (s *Service) ResetUsage(ctx context.Context, actor record.Actor, name strin
 		resets.Add(wire.Spent{Count: c.ID, Slot: now.UnixMilli(), At: now.UnixMilli()})
 	}
 	e.Subject = strings.TrimSpace(reset.Rule + " " + engine.Shown(q.Limit, reset.Key))
-	return s.store.ResetUsage(ctx, app.ID, resets, e)
+	return s.store.ResetUsage(ctx, app.ID, resets, lifts, e)
+}
+
+func errWhichKey(rule string) error {
+	return fault.Field("key", "%q counts each key apart: say which to reset", rule)
 }

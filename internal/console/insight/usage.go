@@ -28,7 +28,8 @@ func (s *Service) Usage(ctx context.Context, actor record.Actor, name, key strin
 		}
 		usage.Limits = append(usage.Limits, limits...)
 	}
-	return usage, nil
+	err = s.addBans(ctx, app, live, key, &usage)
+	return usage, err
 }
 
 func (s *Service) liveApp(ctx context.Context, actor record.Actor, name string) (record.App, *store.Snapshot, error) {

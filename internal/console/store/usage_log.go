@@ -32,8 +32,15 @@ func (s *Store) AddUsage(ctx context.Context, appID int64, report *wire.UsageRep
 }
 
 // ResetUsage appends a batch of resets.
-func (s *Store) ResetUsage(ctx context.Context, appID int64, resets wire.UsageBatch, e record.AuditEntry) error {
-	return s.audited(ctx, e, func(tx pgx.Tx) error { return appendUsage(ctx, tx, appID, []wire.UsageBatch{resets}) })
+func (s *Store) ResetUsage(ctx context.Context, appID int64, resets wire.UsageBatch, lifts []wire.Ban, e record.AuditEntry) error {
+	return s.audited(ctx, e, func(tx pgx.Tx) error {
+		if len(lifts) > 0 {
+			if err := putBans(ctx, tx, appID, lifts); err != nil {
+				return err
+			}
+		}
+		return appendUsage(ctx, tx, appID, []wire.UsageBatch{resets})
+	})
 }
 
 // appendUsage locks the app's head until tx ends, so rows appear in the order of their numbers. These are

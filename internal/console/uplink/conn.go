@@ -32,6 +32,7 @@ type Conn struct {
 	status   wire.Status
 	offset   *time.Duration // of the instance's clock
 	sentSeq  int64
+	sentBans int64 // the seq of the last
 }
 
 // Close ends the connection.
@@ -87,6 +88,10 @@ func (c *Conn) Handle(ctx context.Context, up wire.Up) (wire.Down, error) {
 			return wire.Down{}, err
 		}
 	}
+	bans, err := c.exchangeBans(ctx, &up, skew)
+	if err != nil {
+		return wire.Down{}, err
+	}
 	receipt, err := c.service.traffic.Submit(ctx, traffic.Batch{
 		Boot: c.boot, Instance: c.instance, Reports: up.Reports, ClockSkew: skew, Stopped: up.Leaving,
 		Degraded: slices.ContainsFunc(c.status.Rules, func(r wire.RuleState) bool { return r.State == wire.StateDegraded }),
@@ -95,7 +100,7 @@ func (c *Conn) Handle(ctx context.Context, up wire.Up) (wire.Down, error) {
 	if err == nil && !reflect.DeepEqual(receipt.Status, c.status) {
 		err = c.service.store.SetStatus(ctx, c.boot, c.status)
 	}
-	return wire.Down{Ack: receipt.Acked, Peers: receipt.Peers}, err
+	return wire.Down{Ack: receipt.Acked, Peers: receipt.Peers, Bans: bans}, err
 }
 
 // storable replaces NUL, which PostgreSQL refuses, in the parts of a status that can
