@@ -32,7 +32,7 @@ var (
 
 // ShutdownFlags say how a server leaves its load balancer.
 type ShutdownFlags struct {
-	ShutdownDelay *time.Duration `placeholder:"DURATION" help:"Time to go on serving, unready, after SIGTERM. Default: 7s if something polls /readyz, or else none."`
+	ShutdownDelay *time.Duration `placeholder:"DURATION" help:"Time to serve on, unready, after SIGTERM (default: 7s if /readyz is polled)."`
 }
 
 // Validate is called by the parser of the command line.

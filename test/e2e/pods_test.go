@@ -89,6 +89,9 @@ func TestPodsThatComeAndGoAreNoLossButOneThatIsNotReplacedIs(t *testing.T) {
 		for _, i := range listShop(console).Instances {
 			name := strings.NewReplacer("first ", "", "second ", "").Replace(names[i.Address])
 			all[name+" "+string(i.Presence)]++
+			if i.Abrupt != (i.Presence == record.Stopped) {
+				t.Fatalf("%s is %s, and abrupt: %v; none said goodbye", name, i.Presence, i.Abrupt)
+			}
 		}
 		return all
 	}

@@ -25,7 +25,7 @@ type replica struct {
 func instanceReplica(t *testing.T, command string, args ...string) replica {
 	t.Helper()
 	addr, admin := harness.FreeAddr(t), harness.FreeAddr(t)
-	file := harness.WriteFile(t, "rules.yaml", "routes: [{name: all, desc: d, match: {paths: [/**]}, upstreams: ['"+harness.StartUpstream(t, nil).URL+"']}]")
+	file := harness.WriteFile(t, "rules.yaml", podRules(harness.StartUpstream(t, nil).URL, 1_000_000, "instance"))
 	args = append([]string{command, "--listen", addr, "--admin-listen", admin, "--data", t.TempDir(), "--rules", file}, args...)
 	return replica{harness.Start(t, nil, harness.Binary(t), args...), addr, "http://" + admin + "/readyz"}
 }

@@ -99,5 +99,6 @@ type Instance struct {
 	// ClockSkew is how many seconds its clock is ahead of the console's.
 	ClockSkew int64 `json:"clockSkewSeconds,omitempty"`
 	Replaced  bool  `json:"replaced,omitempty" doc:"It is a pod that fell silent, and a new one has come since."`
+	Abrupt    bool  `json:"abrupt,omitempty" doc:"It stopped with no goodbye, so its last counts may be missing."`
 	wire.Status
 }

@@ -122,8 +122,11 @@ func aFewOf(names []string) string {
 
 func (j Judge) seeInstances(ctx context.Context, p record.Plan, step record.Step, app record.App, seen *sighting) error {
 	instances, err := j.store.Instances(ctx, app.ID)
-	for _, i := range instances {
+	for n, i := range instances {
 		seen.listed = append(seen.listed, i.ID)
+		if i.Abrupt { // its counts are missing, and the change may be what ended it
+			instances[n].Presence = record.Lost
+		}
 	}
 	hasChange := func(i record.Instance) bool { return i.Version >= step.StartVersion }
 	if p.OnTrial() {

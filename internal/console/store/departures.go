@@ -23,6 +23,7 @@ func (s *Store) excuseDepartures(ctx context.Context, appID int64, instances []r
 		case instance.Presence != record.Lost:
 		case instance.Stopping:
 			instance.Presence = record.Stopped
+			instance.Abrupt = true
 		case instance.Pod:
 			lostPods = append(lostPods, instance)
 		}
@@ -41,6 +42,7 @@ func (s *Store) excuseDepartures(ctx context.Context, appID int64, instances []r
 		if next >= 0 {
 			arrivals = slices.Delete(arrivals, next, next+1)
 			pod.Presence = record.Stopped
+			pod.Abrupt = true
 			pod.Replaced = true
 		}
 	}
