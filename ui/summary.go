@@ -105,6 +105,10 @@ func summarizeLimit(ctx context.Context, l rules.Limit) summary {
 	s.addIf(l.CostFrom != "", t(ctx, "cost from %s", l.CostFrom))
 	s.addIf(l.BanFor > 0, t(ctx, "bans for %s", l.BanFor))
 	s.addIf(len(l.Exceptions) > 0, plural(ctx, len(l.Exceptions), "%d exception", "%d exceptions"))
+	for _, tier := range slices.Sorted(maps.Keys(l.Tiers)) {
+		s.details = append(s.details, t(ctx, "tier %s: %s", tier, number(l.Tiers[tier])))
+	}
+	s.addIf(l.TierBy != "", t(ctx, "tier from %s", l.TierBy))
 	s.addIf(l.KeyFilter != rules.Filter{}, t(ctx, "some keys only"))
 	s.addIf(l.Origin != rules.OriginDefault, t(ctx, "from %s", l.Origin))
 	s.addIf(len(l.Replaces) > 0, t(ctx, "replaces %s", some(ctx, l.Replaces)))

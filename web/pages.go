@@ -58,6 +58,7 @@ func (s *Server) pageRoutes(r chi.Router) {
 	}
 	s.insightPages(r)
 	s.planPages(r)
+	s.tierPages(r)
 
 	r.Get("/account", s.page(s.accountPage))
 	r.Post("/account", s.page(s.accountPage))

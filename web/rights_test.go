@@ -124,6 +124,17 @@ var rights = map[string]right{
 	"POST /api/v1/apps/{app}/drift/{id}/adopt":     {least: appEditor, body: `{"reason": "x"}`},
 	"POST /api/v1/apps/{app}/drift/{id}/overwrite": {least: appEditor, body: `{"reason": "x"}`},
 
+	"GET /apps/{app}/tiers":                 {least: appViewer},
+	"GET /apps/{app}/tiers.csv":             {least: appViewer},
+	"POST /apps/{app}/tiers":                {least: appEditor, body: "op=set&key=a&reason=x"},
+	"POST /apps/{app}/tier-tokens":          {least: appAdmin, body: "name=billing"},
+	"GET /api/v1/apps/{app}/tiers":          {least: appViewer},
+	"GET /api/v1/apps/{app}/tiers.csv":      {least: appViewer},
+	"GET /api/v1/apps/{app}/tier-feed":      {least: instance, toInstance: true},
+	"POST /api/v1/apps/{app}/tiers":         {least: appEditor, body: `{"entries": [{"key": "a", "tier": ""}], "reason": "x"}`},
+	"PUT /api/v1/apps/{app}/tiers/{key}":    {least: appEditor, body: `{"tier": "pro", "reason": "x"}`},
+	"DELETE /api/v1/apps/{app}/tiers/{key}": {least: appEditor, query: "reason=x"},
+
 	"GET /apps/{app}/keys":            {least: appViewer},
 	"GET /apps/{app}/key":             {least: appEditor, query: "rule=cap&key=192.0.2.1"},
 	"POST /apps/{app}/key":            {least: appEditor, query: "rule=cap&key=192.0.2.1&threshold=9"},

@@ -39,6 +39,10 @@
 //	canary.go             the canary of each release; canary_review.go says what one would do
 //	canary_life.go        starting one, moving it, and sending it to all or taking it back
 //
+// The tier table:
+//
+//	tiers.go       changing it, at once or by a plan that waits; tiers_read.go looks keys up
+//
 // Apps whose Java clients use Sentinel:
 //
 //	sentinel_bind.go   binding an app to data IDs in Nacos

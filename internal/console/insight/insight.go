@@ -12,6 +12,7 @@
 //	explain.go    what a request would meet; reenact.go rebuilds one that was refused
 //	search.go     apps and rules by text; renamed.go finds a rule by its old name
 //	tuning.go     what an edit would have refused, and advice on thresholds
+//	tiers.go      the tier table, and what other views need of it
 //	lint.go       rules checked against what the console knows of an app
 package insight
 
