@@ -16,12 +16,13 @@ func Lint(s *Set) Problems { return LintAmong(s, nil) }
 
 // LintAmong is Lint for one who knows which resources the app's instances have
 // reported lately from code. With nil, any name may yet be used in code.
-func LintAmong(s *Set, reported []string) Problems {
-	l := linter{codeNames: namesUnknown}
+func LintAmong(s *Set, reported []string) Problems { return newLinter(reported).run(s, reported) }
+
+func newLinter(reported []string) *linter {
 	if reported != nil {
-		l.codeNames = namesReported
+		return &linter{codeNames: namesReported}
 	}
-	return l.run(s, reported)
+	return &linter{codeNames: namesUnknown}
 }
 
 // LintForJava is Lint for an app that Sentinel enforces, whose resources are all named in code.
@@ -40,6 +41,11 @@ func (l *linter) run(s *Set, reported []string) Problems {
 	l.matches, l.unreached = map[string]*Match{}, map[*Route]bool{}
 	for _, name := range reported {
 		l.addResource(name, nil)
+	}
+	for _, r := range s.Limits {
+		if _, known := l.matches[r.Resource]; !known && r.IsForEnvoy() && l.codeNames != namesReported {
+			l.addResource(r.Resource, nil)
+		}
 	}
 	for _, r := range s.Routes {
 		l.addResource(r.Name, &r.Match)
@@ -63,6 +69,8 @@ func (l *linter) run(s *Set, reported []string) Problems {
 		}
 	}
 	l.tokens(s)
+	l.descriptors(s)
+	l.blindSpots(s)
 	l.unlimited(s)
 	return l.warnings
 }
@@ -75,7 +83,8 @@ type linter struct {
 	rule      string
 	warnings  Problems
 
-	regexTrials int
+	regexTrials    int
+	servedByDecide bool
 }
 
 // maxRegexTrials bounds the one check that tries every pair; later patterns go unchecked.

@@ -2,7 +2,7 @@ package harness
 
 import "net/http"
 
-// Gateway is a running `sluice gateway`.
+// Gateway is a running `sluice gateway` or `sluice decide`.
 type Gateway struct {
 	*Process
 	Addr, URL, AdminURL, Data string
@@ -12,9 +12,20 @@ type Gateway struct {
 // folder. It waits until the gateway listens, which may be before it has rules.
 func StartGateway(t T, args ...string) *Gateway {
 	t.Helper()
+	return startFront(t, "gateway", args)
+}
+
+// StartDecide is StartGateway for `sluice decide`.
+func StartDecide(t T, args ...string) *Gateway {
+	t.Helper()
+	return startFront(t, "decide", args)
+}
+
+func startFront(t T, command string, args []string) *Gateway {
+	t.Helper()
 	addr, admin := FreeAddr(t), FreeAddr(t)
 	g := &Gateway{Addr: addr, URL: "http://" + addr, AdminURL: "http://" + admin, Data: t.TempDir()}
-	g.Process = Start(t, nil, Binary(t), append([]string{"gateway", "--listen", addr, "--admin-listen", admin, "--data", g.Data}, args...)...)
+	g.Process = Start(t, nil, Binary(t), append([]string{command, "--listen", addr, "--admin-listen", admin, "--data", g.Data}, args...)...)
 	g.ready = func() {
 		g.WaitForPort(addr)
 		g.WaitForPort(admin)

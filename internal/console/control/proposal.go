@@ -71,7 +71,11 @@ func (s *Service) newProposal(ctx context.Context, app record.App, head *store.S
 	if err != nil {
 		return proposal{}, err
 	}
-	lint, notes := rules.Lint, rules.Problems(nil)
+	lint, err := s.fitInstances(ctx, app, head.Set, next.set)
+	if err != nil {
+		return proposal{}, err
+	}
+	var notes rules.Problems
 	if bound != nil || c.binds != nil {
 		lint = rules.LintForJava
 		if notes, err = s.fitSentinel(ctx, app, bound, c, head.Set, &next); err != nil {

@@ -54,7 +54,11 @@ func (s *Service) Lint(ctx context.Context, actor record.Actor, name string, set
 		return lint, err
 	}
 	funnels, overflows, err := s.funnels(ctx, actor, tuning.Fleet{App: name, Set: set}, instances)
-	return record.Lint{Findings: append(rules.Problems{}, slices.Concat(orphans, overflows, rules.LintAmong(set, reported), idle)...), Funnels: funnels}, err
+	lintAmong := rules.LintAmong
+	if kinds[wire.DecideKind] {
+		lintAmong = rules.LintForDecide
+	}
+	return record.Lint{Findings: append(rules.Problems{}, slices.Concat(orphans, overflows, lintAmong(set, reported), idle)...), Funnels: funnels}, err
 }
 
 // namesFromCode lists the resources besides routes and groups, or gives nil if they are not known.
