@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// usagePatience is how long an instance's first rules wait for the usage that they go by.
+	// usagePatience is how long rules wait for the usage that they go by.
 	usagePatience = 3 * time.Second
 	// maxUsageAnswer is well above what a console sends at once.
 	maxUsageAnswer = 64 << 20
@@ -37,8 +37,9 @@ func (a *Agent) shareUsage() {
 	a.cfg.Engine.ShareUsage()
 	enforce, isFirst := a.cfg.Enforce, true
 	a.cfg.Enforce = func(set *rules.Set) error {
-		// An instance that joins learns what is spent before it serves.
-		if isFirst && a.cfg.Engine.WouldPool(set) {
+		// An instance that joins, or has had no use for usage, learns what is spent before it decides by it.
+		isBehind := isFirst || !a.cfg.Engine.UsageDue()
+		if isBehind && a.cfg.Engine.WouldPool(set) {
 			ctx, cancel := context.WithTimeout(context.Background(), usagePatience)
 			defer cancel()
 			_ = a.exchangeUsage(ctx) // keepUsage tries again, and says why it cannot

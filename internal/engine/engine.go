@@ -101,8 +101,7 @@ func (e *Engine) ApplyWith(set *rules.Set, attachment any) error {
 	next := e.compile(set, old)
 	next.attachment = attachment
 	if e.usage != nil {
-		e.usage.attachPools(next, e.ledger.Load() != nil, Now())
-		e.usage.feedPools(next, Now())
+		e.usage.apply(next, e.ledger.Load() != nil, Now())
 	}
 	e.current.Store(next)
 	for identity, state := range old.limitStates {

@@ -113,7 +113,7 @@ func (l *lease) send(ask *limit.Ask, now int64) {
 	ask.Reporter = l.of.reporter
 	ask.AtLeast = l.round != round
 	switch u := l.of.usage.Load(); {
-	case l.count != nil:
+	case u != nil && l.count != nil:
 		l.tellOfPool(ask, now)
 	case u != nil && u.hasHeard.Load(): // a lease from before the pool, or from the last run: the console is told instead
 		ask.Missed = nil

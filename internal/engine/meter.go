@@ -56,9 +56,7 @@ func (m *Meter) Count(key string, hashers []wire.CountID) []wire.CountID {
 }
 
 // Keep is how long a spending can matter.
-func (m *Meter) Keep() time.Duration {
-	return time.Duration(max(m.rule.quota.Keep(), new(m.rule.slowest.Quota()).Keep()))
-}
+func (m *Meter) Keep() time.Duration { return time.Duration(m.rule.keep()) }
 
 // Forgets is when nothing that was spent until now counts any more.
 func (m *Meter) Forgets(now time.Time) time.Time {

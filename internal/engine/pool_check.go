@@ -32,8 +32,6 @@ type pooling struct {
 
 // attachPools gives a pool to each limit of a new release that needs one. With a ledger, only quotas do.
 func (u *usage) attachPools(rel *release, hasLedger bool, now int64) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
 	for _, r := range rel.limits {
 		if r.cluster == nil {
 			continue
@@ -44,16 +42,26 @@ func (u *usage) attachPools(rel *release, hasLedger bool, now int64) {
 			r.cluster.usage.Store(nil)
 			continue
 		}
-		r.cluster.usage.Store(u)
 		p := u.pool(r.identity)
-		p.keep = max(p.keep, r.quota.Keep(), new(r.slowest.Quota()).Keep())
+		if p.keep != 0 && p.keep < r.keep() { // the console may have what the pool has let go
+			u.isStale = true
+		}
+		p.keep = r.keep()
 		p.labelled = isQuota
 		r.cluster.pooling = pooling{pool: p, follows: isQuota && !paces && r.quota.Refill() >= shortestFollowed, since: now}
-		if p.fed != nil && p.fed.rule != nil {
+		if p.fed.isLive() {
 			r.cluster.since = p.fed.rule.cluster.since
+		}
+		if r.cluster.follows {
+			r.cluster.usage.Store(u)
+		} else {
+			r.cluster.usage.Store(nil)
 		}
 	}
 }
+
+// keep is how long a spending under the limit can matter.
+func (r *limitRule) keep() int64 { return max(r.quota.Keep(), new(r.slowest.Quota()).Keep()) }
 
 // pooled is the part of a claim on a limit with a pool.
 type pooled struct {
@@ -83,11 +91,12 @@ func (c *Call) askPool(cl *claim, q *limit.Quota, now int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t, isNew := s.outlayFor(&id)
-	cl.outlay = t
-	if t == nil {
+	if t == nil || (len(s.accounts) >= maxPooled && s.accounts[id] == nil) {
 		p.crowdedAt.Store(now - cl.ahead)
+		cl.outlay = nil
 		return
 	}
+	cl.outlay = t
 	t.usedAt = now
 	if isNew {
 		t.label = c.labelOf(cl)

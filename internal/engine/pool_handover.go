@@ -24,13 +24,14 @@ type feeding struct {
 	rule *limitRule // nil once ended, and after a restart until the first release
 }
 
+// isLive reports whether a limit in force uses the pool.
+func (f *feeding) isLive() bool { return f != nil && f.rule != nil }
+
 // isOver reports whether the feeding, if there was any, ended before then.
 func (f *feeding) isOver(then int64) bool { return f == nil || (f.EndedAt != 0 && f.EndedAt < then) }
 
-// feedPools starts and ends the feeding of pools, as the release that has just gone into force needs.
+// feedPools starts and ends the feeding of pools, as a new release needs.
 func (u *usage) feedPools(rel *release, now int64) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
 	inUse := map[*pool]bool{}
 	for _, r := range rel.limits {
 		if r.cluster == nil || r.cluster.pool == nil {
@@ -152,6 +153,14 @@ func (p *pool) addHasher(h hasher) {
 		known = known[max(len(known)-mostHashers+1, 0):]
 		p.hashers.Store(new(append(slices.Clone(known), h)))
 	}
+}
+
+// forgetHashers drops those whose counts have all expired. It needs usage.mu.
+func (p *pool) forgetHashers() {
+	kept := slices.DeleteFunc(slices.Clone(p.knownHashers()), func(h hasher) bool {
+		return len(p.earlier([]wire.CountID{h.id()})) == 0
+	})
+	p.hashers.Store(&kept)
 }
 
 // earlierIDs lists what the instances with those hashers called the claim's count.

@@ -64,10 +64,12 @@ func (e *Engine) stateOfLimit(r *limitRule, now int64) (state, detail string) {
 		return wire.StateDegraded, outageDetails[r.cluster.outage]
 	case leased && ledger.onProbation(r.quota.Span(), now):
 		return wire.StateDegraded, "Redis is back but missed some traffic, so each instance still keeps to its share for a few seconds."
+	case r.cluster != nil && r.cluster.pool != nil && now-r.cluster.pool.crowdedAt.Load() < aloneShows:
+		return wire.StateDegraded, "There are too many keys, so the console does not hold the usage of further ones."
 	case leased:
 		return "", ""
-	case r.cluster != nil && r.cluster.pool != nil && now-r.cluster.pool.crowdedAt.Load() < aloneShows:
-		return wire.StateDegraded, "There are too many keys to share the usage of all, so the instances split the limit evenly for further ones."
+	case r.cluster != nil && r.cluster.follows && e.peerCount(now) == 1:
+		return wire.StateSplit, "There is no Redis. This is the only instance, so it enforces the whole limit exactly."
 	case r.cluster != nil && r.cluster.follows:
 		return wire.StateSplit, "There is no Redis, so the instances share this quota through the console, a second or two late."
 	case r.table.Crowded(now):

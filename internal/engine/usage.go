@@ -50,6 +50,7 @@ type usage struct {
 	stored   []storedReport // and not yet settled
 	seq      int64          // how far the log has been read
 	loading  *loading       // nil once the accounts are in step with the log
+	isStale  bool           // so the accounts are to be loaded again
 	forgotAt int64
 }
 
@@ -68,6 +69,14 @@ func newLoading() *loading {
 // ShareUsage has long cluster limits hold their totals through the console. Call it before Restore and the first Apply.
 func (e *Engine) ShareUsage() {
 	e.usage = &usage{sender: rand.Text(), pools: map[string]*pool{}, loading: newLoading()}
+}
+
+// apply readies the pools for a release that is about to go into force.
+func (u *usage) apply(rel *release, hasLedger bool, now int64) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.attachPools(rel, hasLedger, now)
+	u.feedPools(rel, now)
 }
 
 // pool needs u.mu.
@@ -158,6 +167,10 @@ func (e *Engine) NextUsage() (up wire.UsageUp) {
 	u := e.usage
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	if u.isStale {
+		u.isStale = false
+		u.loading = newLoading()
+	}
 	if len(u.outbox) > 0 {
 		up.Report = &u.outbox[0]
 	}
@@ -222,7 +235,7 @@ func (u *usage) learnClock(console, sentAt, now int64) {
 
 // note takes from an entry what concerns the whole pool.
 func (p *pool) note(b *wire.UsageBatch, s *wire.Spent) {
-	if !b.Reset {
+	if !b.Reset && !p.fed.isLive() {
 		p.keep = max(p.keep, b.Keep*millisecond)
 	}
 	if s.Count[0] == wire.CountOfHasher {
@@ -324,20 +337,34 @@ func (u *usage) tidy(now int64) {
 		p.each(func(_ int, s *poolShard) {
 			s.tidyOutlays(now-p.keep, now)
 			if forget {
-				s.accounts.forget(now-p.keep, now)
+				s.accounts.forget(p.horizon(len(s.accounts), now), now)
 			}
 			empty = empty && len(s.accounts)+len(s.outlays) == 0
 		})
-		if forget && empty && u.loading == nil && p.fed.isOver(now-u.ahead.Load()-p.keep) {
+		if !forget || u.loading != nil {
+			continue
+		}
+		p.forgetHashers()
+		if empty && p.fed.isOver(now-u.ahead.Load()-p.keep) {
 			delete(u.pools, identity)
 		}
 	}
+}
+
+// horizon is the instant up to which a shard with that many accounts forgets. While there is room, it keeps
+// the last fixed window too, as the console does, so that both count the same if an edit lengthens the window.
+func (p *pool) horizon(accounts int, now int64) int64 {
+	if p.fed.isLive() && accounts > maxPooled/2 && p.fed.rule.quota.Algorithm == limit.FixedWindow {
+		return p.fed.rule.quota.Horizon(now)
+	}
+	return now - p.keep
 }
 
 // WouldPool reports whether a set has a limit that goes by the console's usage.
 func (e *Engine) WouldPool(set *rules.Set) bool {
 	hasLedger := e.ledger.Load() != nil
 	return slices.ContainsFunc(set.Limits, func(l *rules.Limit) bool {
-		return l.IsQuota() || (l.Scope == rules.Cluster && !hasLedger && int64(l.Window.Length()) >= shortestPooled)
+		isLong := l.IsQuota() || (l.Scope == rules.Cluster && !hasLedger && int64(l.Window.Length()) >= shortestPooled)
+		return isLong && l.Mode != rules.Off
 	})
 }
