@@ -56,8 +56,13 @@ func (s Environment) Into(target *Set) (Promoted, error) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Upstreams)) {
-		if !slices.Contains(p.NewRoutes, name) {
-			p.problems.Add(Problem{Rule: name, Field: "upstreams"}.Saying("this is no new route of the promotion, so it takes no upstream"))
+		if slices.Contains(p.NewRoutes, name) {
+			continue
+		}
+		unused := Problem{Rule: name, Field: "upstreams"}.Saying("this is no new route of the promotion, so it takes no upstream")
+		// A promotion that is run again names the upstreams that it gave.
+		if own, isRoute := ours[name].(*Route); !isRoute || !slices.Equal(own.Upstreams, s.Upstreams[name]) {
+			p.problems.Add(unused)
 		}
 	}
 	p.Promoted.Set = base.Overlay(NewSet(Settings{}, carried))

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"maps"
+	"slices"
 	"time"
 )
 
@@ -23,10 +24,28 @@ func TryOver(base *Set, canary, stable Edited) Trial {
 	maps.DeleteFunc(renames, func(old, name string) bool {
 		return stable.nameOf(old) != old || stable.Set.Find(old) == nil || merged.Set.Find(name) == nil
 	})
+	merged.Set = withNewBlocks(merged.Set, base, canary, stable)
 	if merged.Set.Validate() != nil {
 		return Try(stable.Set, Edited{Set: stable.Set})
 	}
 	return Try(stable.Set, Edited{merged.Set, renames})
+}
+
+// withNewBlocks keeps the entries that a canary has added to a deny list which has since gone with its last stable entry.
+func withNewBlocks(merged, base *Set, canary, stable Edited) *Set {
+	for _, was := range base.Access {
+		list, isList := canary.Set.Find(was.Name).(*Access)
+		if !isList || len(was.Deny) == 0 || Equal(list, was) || merged.Find(stable.nameOf(was.Name)) != nil {
+			continue
+		}
+		left := *list
+		denied := was.presence()
+		left.Deny = slices.DeleteFunc(slices.Clone(list.Deny), func(entry string) bool { return denied[DenyPath(entry)] })
+		if len(left.Deny) > 0 {
+			merged = merged.With("", Following(&left, base.ResourceRenames(stable.Renames)))
+		}
+	}
+	return merged
 }
 
 // Try says what a canary can enforce of an edit. A cluster limit has one count for all instances: a side that

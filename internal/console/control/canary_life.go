@@ -86,6 +86,9 @@ func (s *Service) forAll(ctx context.Context, p *store.Plan) ([]proposal, error)
 			return nil, err
 		}
 	}
+	if !slices.ContainsFunc(proposals, func(p proposal) bool { return len(p.outcome.Changes) > 0 }) {
+		return nil, fault.New(fault.Conflict, "later edits cover all that plan %d changes, so there is nothing to send to all", p.ID)
+	}
 	return proposals, nil
 }
 

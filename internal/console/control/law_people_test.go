@@ -52,6 +52,9 @@ func (w *world) work(n int) {
 	}
 	toPlan := f.ExpiresIn == nil && f.asked == nil && len(f.shown.Changes) > 0 && w.random.IntN(8) == 0
 	outcome, done, err := w.press(person(n), f, toPlan)
+	if w.isSentToCanary(n, err) {
+		return
+	}
 	w.must(err)
 	if !done {
 		w.done["outdated"]++
@@ -68,6 +71,8 @@ func (w *world) work(n int) {
 		w.checkShown(f.kind, version, f.shown.Changes)
 		w.change(change, planOf(outcome.Plan), writing{reason: f.Reason})
 		w.done["published"]++
+		w.checkToldOfCanary(f, live)
+		w.checkOrigin(f)
 	case f.ExpiresIn == nil || len(live.to(live.with(change))) > 0:
 		w.change(change, 0, writing{reason: f.Reason})
 	}
@@ -84,6 +89,9 @@ func planOf(p *record.Plan) int64 {
 func (w *world) review(n int) {
 	f := w.forms[n]
 	outcome, told, err := w.preview(person(n), f)
+	if w.isSentToCanary(n, err) {
+		return
+	}
 	w.must(err)
 	if len(told) > 0 {
 		w.tell("its notice names %q", told)
@@ -95,7 +103,10 @@ func (w *world) review(n int) {
 func (w *world) open() *form {
 	base := w.head().Set
 	f := &form{Edit: control.Edit{App: w.app, Base: w.head().Version}, before: factsOf(base)}
-	f.kind = pick(w, []string{"form", "form", "rename", "rename", "add", "delete", "file", "import", "adopt", "rollback", "rollback one", "key", "key"})
+	f.kind = pick(w, []string{
+		"form", "form", "rename", "rename", "add", "delete", "file", "import", "adopt", "rollback", "rollback one", "key", "key",
+		"promote",
+	})
 	if len(base.Limits) == 0 {
 		f.kind = "add"
 	}
@@ -132,6 +143,8 @@ func (w *world) fill(f *form, base *rules.Set) *rules.Set {
 		return after
 	case "import":
 		return w.fillImport(f, base)
+	case "promote":
+		return w.fillPromotion(f, base)
 	case "adopt":
 		return w.fillAdopt(f, base)
 	case "rollback":

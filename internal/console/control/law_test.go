@@ -45,7 +45,10 @@ func TestTheLawOfChanges(t *testing.T) {
 		}
 	}
 	t.Log(done)
-	for _, deed := range []string{"published", "conflict", "outdated", "applied", "apply stopped", "started", "diff moved", "expired"} {
+	for _, deed := range []string{
+		"published", "conflict", "outdated", "applied", "apply stopped", "started", "diff moved", "expired",
+		"promoted", "canary", "second canary", "canary overridden", "canary overtaken", "canary kept", "canary ended", "canary moved on",
+	} {
 		if done[deed] == 0 && *lawSequences >= 100 {
 			t.Errorf("no sequence came to %q", deed)
 		}
@@ -69,6 +72,7 @@ type world struct {
 	waiting   []*proposed
 	file      *rules.Set // as it was last applied
 	approvals bool
+	trial     *trial // the canary that runs
 }
 
 func person(n int) record.Actor {
@@ -86,6 +90,8 @@ func (w *world) run(t *testing.T) {
 	w.create()
 	for range stepsInASequence {
 		switch n := w.random.IntN(100); {
+		case n < 9:
+			w.workOnCanary()
 		case n < 66:
 			w.work(w.random.IntN(len(w.forms)))
 		case n < 74:
@@ -188,6 +194,7 @@ func (w *world) check(after string) {
 	if !maps.Equal(got, want) {
 		w.Fatalf("wrong rules after %s: got %v; want %v", after, want.to(got), got.to(want))
 	}
+	w.checkCanary(after)
 }
 
 // checkShown compares the release after a version with the diff that was shown for it.
