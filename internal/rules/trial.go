@@ -25,6 +25,7 @@ func TryOver(base *Set, canary, stable Edited) Trial {
 		return stable.nameOf(old) != old || stable.Set.Find(old) == nil || merged.Set.Find(name) == nil
 	})
 	merged.Set = withNewBlocks(merged.Set, base, canary, stable)
+	merged.Set = inStableOrder(merged.Set, stable.Set)
 	if merged.Set.Validate() != nil {
 		return Try(stable.Set, Edited{Set: stable.Set})
 	}
@@ -44,6 +45,20 @@ func withNewBlocks(merged, base *Set, canary, stable Edited) *Set {
 		if len(left.Deny) > 0 {
 			merged = merged.With("", Following(&left, base.ResourceRenames(stable.Renames)))
 		}
+	}
+	return merged
+}
+
+// inStableOrder spares a canary a difference that is only in the order of a list's entries.
+func inStableOrder(merged, stable *Set) *Set {
+	for _, theirs := range stable.Access {
+		at := slices.IndexFunc(merged.Access, func(list *Access) bool { return list.Name == theirs.Name })
+		if at < 0 || Equal(merged.Access[at], theirs) || !maps.Equal(merged.Access[at].presence(), theirs.presence()) {
+			continue
+		}
+		list := *merged.Access[at]
+		list.Allow, list.Deny = theirs.Allow, theirs.Deny
+		merged = merged.With(list.Name, &list)
 	}
 	return merged
 }
