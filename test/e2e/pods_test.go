@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
@@ -76,6 +77,10 @@ func TestPodsThatComeAndGoAreNoLossButOneThatIsNotReplacedIs(t *testing.T) {
 	restarted, machine := start("restarted", inPod), start("machine", "KUBERNETES_SERVICE_HOST=")
 	cutShort, first, second := start("cut short", inPod), start("first crash", inPod), start("second crash", inPod)
 
+	allStarted := time.Now()
+	console.WaitUntil("it has heard each since, so that none can pass for another's replacement", func() bool {
+		return !slices.ContainsFunc(listShop(console).Instances, func(i record.Instance) bool { return i.LastSeen.Before(allStarted) })
+	})
 	cutShort.Signal(syscall.SIGTERM)
 	console.WaitUntil("it hears that one is stopping", func() bool {
 		return slices.ContainsFunc(listShop(console).Instances, func(i record.Instance) bool { return i.Stopping })
