@@ -61,7 +61,7 @@ func TestTheRuleFilesSchemaNeedsNoToken(t *testing.T) {
 func TestDeclaredRolesAreThoseEnforced(t *testing.T) {
 	levels := map[api.Role]level{
 		api.Public: nobody, api.AnyToken: anyUser, api.Owner: anyUser, api.Viewer: appViewer, api.Editor: appEditor, api.Admin: appAdmin,
-		api.TeamAdmin: teamAdmin, api.Instance: instance,
+		api.TeamAdmin: teamAdmin, api.Instance: instance, api.TierEditor: appEditor,
 	}
 	for _, op := range api.Operations() {
 		declared, enforced := levels[op.Role], rights[op.Method+" "+api.Prefix+op.Path].least

@@ -63,6 +63,7 @@ func TestEveryFieldIsStored(t *testing.T) {
 	step := &plan.Steps[0]
 	step.Changes, step.Diff, step.Problems, step.Undone = nil, nil, nil, false
 	step.Warnings, step.Sides = nil, nil
+	plan.Tiers = nil
 	comesBack(t, plan, storePlan)
 
 	alert := full[record.Alert]()
