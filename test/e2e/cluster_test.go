@@ -313,7 +313,7 @@ func TestLowClusterLimitsAreExact(t *testing.T) {
 
 func TestClusterLimitWithoutRedisIsSplit(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, map[string]string{"first": "threshold: 12, window: 1h", "second": "threshold: 12, key: [query:n]"})
+	f := startFleet(t, map[string]string{"first": "threshold: 12, window: 30m", "second": "threshold: 12, key: [query:n]"})
 	f.console.WaitUntil("all say that they split it", func() bool { return f.shows(wire.StateSplit, "evenly") })
 	f.console.WaitUntil("each knows of all three", func() bool {
 		return !slices.ContainsFunc(f.gateways, func(g *harness.Gateway) bool {

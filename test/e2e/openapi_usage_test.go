@@ -1,8 +1,12 @@
 package e2e
 
-import "github.com/sluice-gateway/sluice/internal/api"
+import (
+	"github.com/sluice-gateway/sluice/internal/api"
+	"github.com/sluice-gateway/sluice/test/harness"
+)
 
 func (r tour) tourUsage() {
+	r.token = harness.Token // which an instance on this host may use too
 	r.Publish("paid", `limits: [{name: plan, desc: d, resource: api, key: ["header:X-User"], threshold: 5, window: 24h, scope: cluster}]`)
 	r.must(api.ExchangeUsage.Operation, `{"load": {}}`, "paid")
 	r.must(api.ResetUsage.Operation, `{"rule": "plan", "key": "alice", "reason": "a tour"}`, "paid")
