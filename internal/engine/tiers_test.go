@@ -59,6 +59,14 @@ func TestTierByTakesTheLowestReadingAndIgnoresTheTable(t *testing.T) {
 	r.wantBurst(0, customer("f", "gold", "barred"))
 }
 
+func TestOfAClaimsListTheHighestTierHolds(t *testing.T) {
+	r := newRig(t, tiered("threshold: 2, tiers: {pro: 5, team: 4}, tierBy: 'header:X-Plan'"))
+	tiers := r.current.Load().limits[0].tiers
+	if got := tiers.nameOf(tiers.highest([]string{"staff", "team", "pro"})); got != "pro" {
+		t.Errorf("got the tier %q", got)
+	}
+}
+
 func TestTheTableKnowsClientsAsTheyAreCounted(t *testing.T) {
 	r := newRig(t, "limits: [{name: plan, resource: job, key: [ip], threshold: 1, window: 1h, tiers: {pro: 3}}]")
 	table := tableOf(t)

@@ -6,6 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+
+	"github.com/sluice-gateway/sluice/guard"
 	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/test/browser"
@@ -59,6 +62,7 @@ func wantPasses(t *testing.T, gateway *harness.Gateway, want int, header string)
 }
 
 func TestTheTierTableReachesAGatewayAndOutlastsTheConsole(t *testing.T) {
+	t.Parallel()
 	shop := startTieredShop(t, "header:X-User", "tiers: {pro: 5, team: 7}")
 	file := harness.WriteFile(t, "plans.csv", "\uFEFFKey;Tier\r\nann;Pro\r\n=1+1;pro\r\ncy;pro\r\ndee;team\r\n")
 	wantText(t, shop.sluice(0, "tiers", "import", "--app=shop", "-m=start", file), "4 added")
@@ -99,7 +103,62 @@ func TestTheTierTableReachesAGatewayAndOutlastsTheConsole(t *testing.T) {
 	wantPasses(t, gateway, 5, "X-User: cy")
 }
 
+func TestAServiceFollowsTheTierTable(t *testing.T) {
+	t.Parallel()
+	shop := startTieredShop(t, "header:X-User", "tiers: {pro: 5}")
+	g, err := guard.New(guard.Config{App: "shop", Console: shop.URL, Token: harness.Token, DataDir: t.TempDir()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(g.Close)
+	shop.sluice(0, "tiers", "set", "--app=shop", "-m=paid", "ann", "pro")
+	shop.awaitTiers(1)
+	service := harness.StartUpstream(t, g.Handler("all", http.NotFoundHandler()).ServeHTTP)
+	for call := range 7 {
+		refused := harness.Send(t, http.MethodGet, service.URL, "", "X-User: ann").Status == http.StatusTooManyRequests
+		if refused != (call >= 5) {
+			t.Errorf("call %d: refused is %v", call, refused)
+		}
+	}
+}
+
+func TestInstancesFollowARestoredTierTable(t *testing.T) {
+	t.Parallel()
+	shop := startTieredShop(t, "header:X-User", "tiers: {pro: 5}")
+	gateway := shop.StartGateway("shop")
+	database, err := pgx.Connect(t.Context(), shop.Database)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = database.Close(t.Context()) }()
+	shop.sluice(0, "tiers", "set", "--app=shop", "-m=lost", "ann", "pro")
+	shop.awaitTiers(1)
+	if _, err := database.Exec(t.Context(), `TRUNCATE tier_tables, tier_versions, tier_entries`); err != nil {
+		t.Fatal(err)
+	}
+	shop.sluice(0, "tiers", "set", "--app=shop", "-m=paid", "bob", "pro")
+	shop.awaitTiers(1)
+	wantPasses(t, gateway, 2, "X-User: ann")
+	wantPasses(t, gateway, 5, "X-User: bob")
+}
+
+func TestKeysThatBecomeSecretAreHashedAndCanStillBeRemoved(t *testing.T) {
+	t.Parallel()
+	shop := startTieredShop(t, "header:X-User", "tiers: {pro: 5}")
+	shop.sluice(0, "tiers", "import", "--app=shop", "-m=x", harness.WriteFile(t, "plans.csv", "ann,pro\nbob,pro\n"))
+	gateway := shop.StartGateway("shop")
+	shop.WaitApplied("shop", shop.Publish("shop", tieredRules(shop.upstream, "header:X-Api-Key", "tiers: {pro: 5}")), 1)
+	if exported := shop.sluice(0, "tiers", "export", "--app=shop"); strings.Count(exported, "sha256:") != 2 {
+		t.Errorf("the export is %s", exported)
+	}
+	shop.sluice(0, "tiers", "remove", "--app=shop", "-m=x", "ann")
+	shop.awaitTiers(1)
+	wantPasses(t, gateway, 2, "X-Api-Key: ann")
+	wantPasses(t, gateway, 5, "X-Api-Key: bob")
+}
+
 func TestAChangeOfTierKeepsWhatAClusterHasSpent(t *testing.T) {
+	t.Parallel()
 	redis := harness.StartRedis(t)
 	algorithms := []string{"sliding-window", "fixed-window", "token-bucket"}
 	shop := startTieredShop(t, "header:X-User", "tiers: {pro: 6}")
@@ -125,6 +184,7 @@ func TestAChangeOfTierKeepsWhatAClusterHasSpent(t *testing.T) {
 }
 
 func TestATierTokenDoesNothingElseAndWaitsUnlessExempt(t *testing.T) {
+	t.Parallel()
 	const secret = "sk-live-0123456789"
 	shop := startTieredShop(t, "header:X-Api-Key", "tiers: {pro: 5, team: 7}")
 	shop.API(http.MethodPost, "/apps", map[string]string{"name": "other"}, nil)
@@ -169,6 +229,7 @@ func TestATierTokenDoesNothingElseAndWaitsUnlessExempt(t *testing.T) {
 }
 
 func TestTheTiersPage(t *testing.T) {
+	t.Parallel()
 	shop := startTieredShop(t, "header:X-User", "tiers: {pro: 5}")
 	b := browser.As(t, shop.Console, "wei", "admin")
 	b.Open("/apps/shop/tiers")

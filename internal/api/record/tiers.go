@@ -62,7 +62,6 @@ type TierEffect struct {
 	Changed   int `json:"changed"`
 	Removed   int `json:"removed"`
 	Unchanged int `json:"unchanged"`
-	Overtaken int `json:"overtaken,omitempty" doc:"Keys that were set again after approval was asked for, and stay as they are."`
 }
 
 // Changes is the number of keys that get another tier.

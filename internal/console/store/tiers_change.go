@@ -178,8 +178,7 @@ func (w *tierWriter) write(ctx context.Context, chunk []TierRow) error {
 		row := &chunk[i]
 		old, exists := stored[row.ID]
 		if w.Plan != 0 && old.asked >= w.Plan && old.Tier != row.Tier {
-			w.Effect.Overtaken++
-			continue
+			continue // it was set again after the request
 		}
 		// A key keeps the form in which it first came, as an instance cannot tell that the two are one.
 		key, seq := cmp.Or(old.Key, row.Key), w.seq
