@@ -30,7 +30,7 @@ lint:
 # The packages whose tests start no PostgreSQL, Redis, Nacos or browser.
 QUICK := ./cmd/... ./guard ./guard/guardgrpc ./guard/guardprom ./ui/... ./test/docs \
 	$(addprefix ./internal/,agent agent/decide agent/gateway agent/hostload agent/tokenserver api/... console/autorollback \
-	console/denylist console/traffic/poller console/tuning engine limit/... replay request rules/... token wire)
+	console/denylist console/traffic/poller console/tuning calendar engine limit/... replay request rules/... token wire)
 test-quick:
 	go test $(QUICK)
 

@@ -222,7 +222,7 @@ func TestAShadowRuleBansNobody(t *testing.T) {
 	r := newRig(t, loginRule("banFor: 15m, mode: shadow"))
 	r.guesses("ann", 5)
 	r.at(12 * time.Minute)
-	if tries := r.guesses("ann", 3); tries != 3 || r.Drain(r.now).Total.Shadow != 3 || len(r.UnsentBans(1)) != 0 {
+	if tries := r.guesses("ann", 3); tries != 3 || r.Drain(r.now).Rules["logins"].Shadow != 3 || len(r.UnsentBans(1)) != 0 {
 		t.Errorf("%d tries, and the bans are %v", tries, r.UnsentBans(1))
 	}
 	r.apply(loginRule("banFor: 15m"))

@@ -41,7 +41,7 @@ func (c *compiler) makeBanning(r *limitRule, l *rules.Limit) {
 	if r.shadow {
 		r.counting.ban.table = c.shadowBans
 	} else {
-		c.hasBans = true
+		c.longestBan = max(c.longestBan, r.counting.ban.length)
 	}
 }
 

@@ -28,15 +28,16 @@ type ban struct {
 type banTable struct {
 	size atomic.Int32 // of byID, so that an empty table needs no lock
 
-	mu      sync.RWMutex
-	byID    map[banID]ban
-	unsent  map[banID]string // begun here and not yet heard back, with their keys as they may be shown
-	sweptAt int64
-	began   chan struct{}
+	mu       sync.RWMutex
+	byID     map[banID]ban
+	unsent   map[banID]string // begun here and not yet heard back, with their keys as they may be shown
+	unposted map[banID]bool   // the same, for a BanBoard
+	sweptAt  int64
+	began    chan struct{}
 }
 
 func newBanTable() *banTable {
-	return &banTable{byID: map[banID]ban{}, unsent: map[banID]string{}, began: make(chan struct{}, 1)}
+	return &banTable{byID: map[banID]ban{}, unsent: map[banID]string{}, unposted: map[banID]bool{}, began: make(chan struct{}, 1)}
 }
 
 func millis(nanos int64) int64 { return nanos / int64(time.Millisecond) }
@@ -87,6 +88,7 @@ func (t *banTable) begin(id banID, shown string, length time.Duration, now int64
 		return
 	}
 	t.unsent[id] = shown
+	t.unposted[id] = true
 	select {
 	case t.began <- struct{}{}:
 	default:
@@ -117,11 +119,12 @@ func (t *banTable) sweep(now int64) {
 		ended := b.until <= millis(now)
 		if ended {
 			delete(t.unsent, id)
+			delete(t.unposted, id)
 		}
 		return ended
 	})
 	if len(t.byID) == 0 { // a map keeps its memory
-		t.byID, t.unsent = map[banID]ban{}, map[banID]string{}
+		t.byID, t.unsent, t.unposted = map[banID]ban{}, map[banID]string{}, map[banID]bool{}
 	}
 	t.size.Store(int32(len(t.byID)))
 }
@@ -141,7 +144,7 @@ func (b ban) onWire(id banID) wire.Ban {
 }
 
 // HasBans reports whether some limit in force bans.
-func (e *Engine) HasBans() bool { return e.current.Load().hasBans }
+func (e *Engine) HasBans() bool { return e.current.Load().longestBan > 0 }
 
 // BanBegan receives after a ban has begun on this instance.
 func (e *Engine) BanBegan() <-chan struct{} { return e.bans.began }
@@ -164,24 +167,28 @@ func (e *Engine) UnsentBans(most int) (bans []wire.Ban) {
 
 // TakeBans puts in force the bans and lifts of all instances, in any order and any number of times.
 func (e *Engine) TakeBans(bans []wire.Ban, now int64) {
-	t := e.bans
+	e.bans.takeAll(bans, func(id banID) { delete(e.bans.unsent, id) }, now)
+}
+
+// takeAll calls heard, under the lock, for each count of which the sender knows as much as the table.
+func (t *banTable) takeAll(bans []wire.Ban, heard func(banID), now int64) {
 	for _, b := range bans {
 		name, ok := parseCountName(b.Count)
 		if ok {
-			t.take(banID{b.Rule, name}, ban{since: b.Since, until: b.Until, lifted: b.Lifted}, now)
+			t.take(banID{b.Rule, name}, ban{since: b.Since, until: b.Until, lifted: b.Lifted}, heard, now)
 		}
 	}
 }
 
-func (t *banTable) take(id banID, b ban, now int64) {
+func (t *banTable) take(id banID, b ban, heard func(banID), now int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	known := t.byID[id]
-	if b.since > known.since {
+	if b.since > known.since && b.until > millis(now) {
 		t.put(id, b, now)
 	}
 	if b.since >= known.since {
-		delete(t.unsent, id)
+		heard(id)
 	}
 }
 
@@ -212,6 +219,7 @@ func (t *banTable) restore(saved []savedBan, shift, now int64) {
 		kept := t.put(id, ban{s.Since, s.Until + millis(shift), s.Lifted, s.Obeyed}, now)
 		if kept && s.Unsent {
 			t.unsent[id] = ""
+			t.unposted[id] = true
 		}
 	}
 }

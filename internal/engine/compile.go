@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/sluice-gateway/sluice/internal/limit"
 	"github.com/sluice-gateway/sluice/internal/rules"
@@ -21,7 +22,7 @@ type release struct {
 	hasAccess    bool
 	hasKeys      bool
 	hasFairBy    bool
-	hasBans      bool
+	longestBan   time.Duration // of the limits that are enforced
 	hasAdaptive  bool
 	seq          int64
 	identity     *identityRules // nil unless a rule reads a token or a body

@@ -68,11 +68,12 @@ func (e *Engine) UseLedger(ledger Ledger) (stop func()) {
 	}
 }
 
-// watch beats, notices when the ledger is back, and sends the reminders that are due.
+// watch beats, notices when the ledger is back, sends the reminders that are due, and shares bans.
 func (e *Engine) watch(l *ledgerState, born int64) {
 	ticker := time.NewTicker(retryEvery)
 	defer ticker.Stop()
 	lastBeat := time.Now()
+	var bans banReader
 	for {
 		select {
 		case <-l.ctx.Done():
@@ -85,6 +86,7 @@ func (e *Engine) watch(l *ledgerState, born int64) {
 			born = l.beat(born, ledgerTimeout)
 		}
 		e.remind(l, born != wasBorn, Now())
+		e.shareBans(l, &bans)
 	}
 }
 

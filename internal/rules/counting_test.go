@@ -39,7 +39,7 @@ func TestLintOfCounting(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if warnings := Lint(set, nil); !strings.Contains(warnings.Error(), want) {
+		if warnings := Lint(set); !strings.Contains(warnings.Error(), want) {
 			t.Errorf("%s: %v, want %s", fields, warnings, want)
 		}
 	}

@@ -65,6 +65,7 @@ func (l *linter) run(s *Set, reported []string) Problems {
 			l.allowance(limit.WithDefaults())
 			l.origin(limit.Origin)
 			l.tokenServer(limit)
+			l.counting(limit)
 			l.tiers(limit)
 		}
 	}

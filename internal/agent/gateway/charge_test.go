@@ -57,7 +57,7 @@ func TestACostComesFromTheHeaderOrTheTrailers(t *testing.T) {
 
 func TestAGRPCStatusInTheTrailersCounts(t *testing.T) {
 	inEachPairing(t, func(t *testing.T, p pairing) {
-		g := start(t, Options{}, routeTo(backend(t, func(w http.ResponseWriter, r *http.Request) {
+		g := start(t, Options{}, routeTo(p.backend(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Trailer", "Grpc-Status")
 			flush(w, "message")
 			w.Header().Set("Grpc-Status", r.URL.Path[1:])

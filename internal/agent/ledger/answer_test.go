@@ -136,3 +136,22 @@ func TestTheLedgerFollowsTheCalendar(t *testing.T) {
 		t.Errorf("the wait is %v, and the month ends in %v", v.RetryAfter, left)
 	}
 }
+
+func TestABanTravelsThroughRedis(t *testing.T) {
+	t.Parallel()
+	redis := harness.StartRedis(t, documentedUser(t, "--requirepass", "admin")...)
+	const fields = "threshold: 1, window: 30m, countWhen: {status: [401]}, banFor: 1h"
+	engines := threeEngines(t, "sluice:own@"+redis.Addr, "shop", fields)
+	end(awaitCall(t, engines[0], "ann"), engine.Answer{Status: http.StatusUnauthorized})
+	newcomers := threeEngines(t, "sluice:own@"+redis.Addr, "shop", fields)
+	for _, e := range append(engines, newcomers...) {
+		harness.WaitUntil(t, "the ban arrives", func() bool {
+			c, v := beginAs(e, "ann")
+			end(c, engine.Answer{Status: http.StatusOK})
+			return v.BannedUntil != 0
+		})
+	}
+	if len(engines[0].UnsentBans(10)) != 1 {
+		t.Error("the console would not hear of the ban")
+	}
+}

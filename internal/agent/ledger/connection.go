@@ -135,6 +135,14 @@ func (c *connection) keep(ctx context.Context, options rueidis.ClientOption) {
 }
 
 func (c *connection) run(ctx context.Context, script *rueidis.Lua, keys, args []string) ([]int64, error) {
+	reply, err := c.exec(ctx, script, keys, args)
+	if err != nil {
+		return nil, err
+	}
+	return reply.AsIntSlice()
+}
+
+func (c *connection) exec(ctx context.Context, script *rueidis.Lua, keys, args []string) (*rueidis.RedisMessage, error) {
 	select {
 	case <-c.tried:
 	case <-ctx.Done():
@@ -149,10 +157,10 @@ func (c *connection) run(ctx context.Context, script *rueidis.Lua, keys, args []
 			return nil, err
 		}
 	}
-	reply, err := script.Exec(ctx, a.client, keys, args).AsIntSlice()
+	reply, err := script.Exec(ctx, a.client, keys, args).ToMessage()
 	switch {
 	case err == nil:
-		return reply, nil
+		return &reply, nil
 	case a.nodes != nil || hasCode(err, "OOM"):
 		return nil, fmt.Errorf("%w: %w", engine.ErrPartlyAway, err)
 	case hasCode(err, "READONLY") || hasCode(err, "MASTERDOWN"):
