@@ -1,7 +1,7 @@
 package adaptive
 
 import (
-	"math"
+	"math/bits"
 	"time"
 )
 
@@ -9,10 +9,14 @@ import (
 // instance that dipped alone would see the others fill the gap, so all dip at the same moments of the wall clock.
 
 const (
-	// Dips are a power of two nanoseconds apart, so instances whose estimates differ still meet. That
-	// is at least periodLatencies unloaded latencies, and shortestPeriod.
-	periodLatencies = 28
+	// Dips are a power of two nanoseconds apart, so instances whose estimates differ still meet. That is at least
+	// shortestPeriod and periodLatencies loaded latencies: instances share those, while a wrong unloaded one is an instance's own.
+	periodLatencies = 18
 	shortestPeriod  = float64(time.Second)
+	// paceError is by what factor two instances may differ on the loaded latency.
+	paceError = 1.35
+	// A dip that is owed need not wait for the period, which a queue makes long, but takes the next tick.
+	ticksPerPeriod = 4
 	// quietPeriods without a refusal end the limit.
 	quietPeriods = 2
 	// A dip aims to keep dipLoad of the service busy, with a part of the concurrency in use that is within these.
@@ -28,39 +32,49 @@ const (
 	shortestDipLatency = 15 * float64(time.Millisecond)
 	// A dip is concluded without this part of its calls, the slowest.
 	stragglers = 0.02
-	// Dips that agree are averaged, until the unloaded latency is good to about this.
+	// The unloaded latency is never trusted to be better than this, so that it follows a drift.
 	unloadedError = 0.1
+	// A dip shows a change when the square of its gap is this many times what chance gives.
+	changeFrom = 3
 )
 
 type dip struct {
-	next        int64
 	began, ends int64
 	from, until int64 // the calls that begin in between measure it
 	limit       float64
 	open        float64 // of those calls
 	sample      sample
 	pending     bool
-	attended    bool // also by instances whose period is twice as long
+	attended    bool // by all instances, also those whose period is longer
 }
 
-func (e *estimate) period() int64 {
-	return 1 << int(math.Ceil(math.Log2(max(periodLatencies*e.unloaded, shortestPeriod))))
+func (e *estimate) period() int64 { return periodAt(e.pace) }
+
+func periodAt(latency float64) int64 {
+	return 1 << bits.Len64(uint64(max(periodLatencies*latency, shortestPeriod)))
 }
 
-func (e *estimate) scheduleDip(now int64) {
-	period := e.period()
-	e.dip.next = now - now%period + period
+// tick reports whether a moment at which a dip may begin has just passed, and gives that moment.
+func (e *estimate) tick(now int64) (at int64, isDue bool) {
+	at = now &^ (e.period()/ticksPerPeriod - 1)
+	isDue = at > e.tickedAt && !e.dip.pending
+	e.tickedAt = now
+	return at, isDue
 }
 
-func (e *estimate) beginDip(now int64) {
-	began := now - now%e.period()
+func (e *estimate) beginDip(began int64) {
+	// The last that is owed waits for a tick that instances with twice the period have too.
+	isShared := began%(2*e.period()/ticksPerPeriod) == 0
+	if e.doubt.dipsOwed > 1 || isShared {
+		e.doubt.dipsOwed = max(e.doubt.dipsOwed-1, 0)
+	}
 	latency := max(e.recent, e.unloaded, shortestDipLatency)
 	latency = min(latency, float64(e.period())/(3*dipLength))
 	depth := min(max(dipLoad*e.unloaded/e.recent, deepestDip), shallowestDip)
 	after := func(latencies float64) int64 { return began + int64(latencies*latency) }
 	e.dip = dip{
 		began: began, from: after(dipDrained), until: after(dipMeasured), ends: after(dipLength),
-		limit: max(depth*e.used, 1), pending: true, attended: began%(2*e.period()) == 0,
+		limit: max(depth*e.used, 1), pending: true, attended: began%periodAt(paceError*e.pace) == 0,
 	}
 	e.floor = max(keptPart*e.used, 1)
 }
@@ -92,25 +106,48 @@ func (d *dip) note(call ending) {
 // concludeDip waits for the dip's calls to end, as the first to do so are the quickest.
 func (e *estimate) concludeDip(now int64) {
 	d := &e.dip
-	if !d.pending || now < d.ends || (d.open > stragglers*d.sample.n && now < d.next) {
+	if !d.pending || now < d.ends || (d.open > stragglers*d.sample.n && now < d.began+e.period()) {
 		return
 	}
 	d.pending = false
-	if d.sample.n == 0 {
+	switch {
+	case d.sample.n == 0:
+	case e.engaged:
+		e.weighDip()
+	default:
+		e.concludeProbe(now)
+	}
+}
+
+// weighDip moves the unloaded latency towards what the dip found.
+func (e *estimate) weighDip() {
+	d := &e.dip
+	found := d.sample.mean()
+	// These are variances, in parts of the latency.
+	gap := (found - e.unloaded) / max(found, e.unloaded)
+	chance := e.spread / d.sample.n
+	change := gap*gap - changeFrom*chance
+
+	// Calls that others did not hold back, or a backlog that they have yet to drain, only ever make a dip too slow.
+	isHigher := found > e.unloaded
+	switch {
+	case isHigher && d.began < e.settledAt+e.period()/2 && !e.isUnproven():
+		return
+	case isHigher && change > 0 && !d.attended:
+		return
+	case change <= 0 && !d.attended && d.began%e.period() != 0:
 		return
 	}
-	e.evidence = min(e.evidence, e.spread/(unloadedError*unloadedError))
-	// Where latencies differ widely, one dip may have met a few slow calls by chance.
-	differs := e.differs(&d.sample)
-	confirmed := differs && (e.dipDiffered || e.chance(d.sample.n) < roundError*roughness)
-	e.dipDiffered = differs && !confirmed
-	if confirmed {
-		if !d.attended && d.sample.mean() > e.unloaded && e.floodedUntil >= e.engagedAt {
-			return // others may have filled the gap
-		}
-		e.evidence = 0
+	// As in a Kalman filter, each counts by how sure it is. A gap that chance does not explain is doubt about the old.
+	doubt := max(e.spread/max(e.evidence, 1), unloadedError*unloadedError, change)
+	before := e.unloaded
+	e.unloaded += (found - e.unloaded) * doubt / (doubt + chance)
+	e.evidence = e.spread/doubt + d.sample.n
+	e.isGuess = e.isGuess && e.isUnproven()
+	e.doubt.vouched = e.unloaded
+	if change > 0 && e.unloaded*targets[ordinary] < before {
+		// So long a queue may not have drained in one dip.
+		e.doubt.dipsOwed = 1
+		e.setLimits(e.throughput * e.unloaded)
 	}
-	e.evidence += d.sample.n
-	e.unloaded += (d.sample.mean() - e.unloaded) * d.sample.n / e.evidence
-	e.scheduleDip(now)
 }

@@ -7,7 +7,8 @@ import (
 
 // This file finds an adaptive limit. While the service copes there is none, and the estimate only watches
 // (watch.go). Once it is overloaded the estimate is engaged: it steers the concurrency so that latency stays
-// a little above the unloaded latency, which it measures afresh in dips (dip.go).
+// a little above the unloaded latency, which it measures afresh in dips (dip.go). It is not engaged until it has seen a queue grow,
+// or a probe has found one (probe.go).
 
 // A lane has a limit of its own. The favoured one bears more latency, so it squeezes
 // out the ordinary one: on this instance, and on all others that share the service.
@@ -19,8 +20,9 @@ const (
 	lanes
 )
 
-// targets are the mean latencies that the lanes steer for, in unloaded latencies.
-var targets = [lanes]float64{ordinary: 1.45, favoured: 1.8}
+// targets are the mean latencies that the lanes steer for, in unloaded latencies. They are far enough apart that one instance's
+// scripts do not squeeze out another's buyers when the two differ a little on the unloaded latency.
+var targets = [lanes]float64{ordinary: 1.35, favoured: 2}
 
 const (
 	// A round lasts one latency, or shortestRound, and until its mean is good to about roundError.
@@ -41,8 +43,6 @@ const (
 	keptPart = 0.7
 	// fewestWorking is the least that a limit starts from. It may then fall to one.
 	fewestWorking = 2
-	// A first guess at the unloaded latency is raised at most this many times without a dip.
-	boldestCorrection = 3
 	// usedMemory is the weight of one round in what is in use.
 	usedMemory = 0.3
 )
@@ -79,16 +79,18 @@ func (n *noise) addLatency(latency, ownPart float64) {
 // round is what has happened since the estimate last moved.
 type round struct {
 	sample
-	quickest float64
-	began    int64
-	arrivals float64
-	endings  float64
-	held     [lanes]bool // a call found no room
+	quickest  float64
+	overtaken float64 // calls in flight that began before the quickest, at least
+	began     int64
+	arrivals  float64
+	endings   float64
+	held      [lanes]bool // a call found no room
 }
 
 // ending is a call that has ended.
 type ending struct {
 	began, dip int64
+	number     int64 // among the calls begun
 	latency    float64
 	telling    bool // its latency says something of the service
 }
@@ -96,6 +98,7 @@ type ending struct {
 // estimate has times in nanoseconds, and rates in calls to the nanosecond.
 type estimate struct {
 	inFlight  int
+	begun     int64
 	movedAt   int64 // when a call last ended, or began with none in flight
 	refusedAt int64
 	round     round
@@ -103,66 +106,82 @@ type estimate struct {
 	unloaded   float64 // the mean latency with no queue; zero until it is known
 	evidence   float64 // how many calls stand behind it
 	recent     float64 // the last round's mean latency
+	quickest   float64 // and its least
+	pace       float64 // the mean latency of the last few rounds
 	throughput float64
 
 	noise
 	watch   watch
+	pause   pause
 	opening opening
+	doubt   doubt
 
 	engaged   bool
 	engagedAt int64
 	settledAt int64 // from when calls show how the limit does
 	// Until floodedUntil, an overload is too new for refusals to show it, but is beyond doubt.
 	floodedUntil int64
-	capacity     float64 // the throughput when it engaged
-	backlog      float64 // the calls in flight then
-	dipDiffered  bool    // the last dip disagreed with the unloaded latency, but may have by chance
-	corrected    bool    // its first guess at the unloaded latency has been put right
+	backlog      float64 // the calls in flight when it engaged
+	isGuess      bool    // the unloaded latency is that of the first calls to end, so it may be far too low
 	limits       [lanes]float64
 	used         float64 // the mean concurrency of late
 	floor        float64
 	dip          dip
+	tickedAt     int64
 }
 
 // limit is the concurrency that a lane may reach.
 func (e *estimate) limit(l lane, now int64) float64 {
 	switch {
-	case !e.engaged:
+	case !e.engaged && now >= e.dip.ends:
 		return math.Inf(1)
-	case l == favoured && now < e.settledAt: // they need not wait for the whole backlog to drain
-		return max(e.limits[l], e.backlog*float64(e.settledAt-now)/float64(e.settledAt-e.engagedAt))
 	case now < e.dip.ends:
 		return e.dip.limit
+	case l == favoured && now < e.settledAt: // they need not wait for the whole backlog to drain
+		return max(e.limits[l], e.backlog*float64(e.settledAt-now)/float64(e.settledAt-e.engagedAt))
 	default:
 		return e.limits[l]
 	}
 }
 
 // advance does what time alone brings about.
-func (e *estimate) advance(now int64, queueing, shedding, shadow bool) {
+func (e *estimate) advance(now int64, queueing, shadow bool) {
 	if e.round.began == 0 {
 		e.round.began = now
 	}
+	e.concludeDip(now)
 	if !e.engaged {
 		e.watchForStall(now)
+	}
+	if !e.engaged {
+		e.probe(now, shadow)
 		return
 	}
-	e.concludeDip(now)
-	if now < e.dip.next {
+	began, isDue := e.tick(now)
+	if !isDue {
 		return
 	}
-	sinceRefusal := now - max(e.refusedAt, e.engagedAt)
-	if !queueing && sinceRefusal > quietPeriods*e.period() && !e.isStalled(now) {
+	if !queueing && e.isOver(now, shadow) {
 		e.engaged = false
-		e.watch = watch{}
+		e.watch.spell = spell{}
 		e.dip = dip{}
 		return
 	}
-	pressed := shedding || (queueing && e.recent > e.target(ordinary))
-	if pressed && !shadow && now >= e.settledAt {
-		e.beginDip(now)
+	// One that refuses nobody dips too. It may be at ease only because its unloaded latency is too high, and the others make way.
+	isWanted := e.doubt.dipsOwed > 0 || began%e.period() == 0
+	isDrained := now >= e.settledAt || float64(e.inFlight) < slow*e.limits[favoured]
+	if isWanted && isDrained && !shadow {
+		e.beginDip(began)
 	}
-	e.scheduleDip(now)
+}
+
+// isOver reports whether the service has coped for long enough to need no limit.
+func (e *estimate) isOver(now int64, shadow bool) bool {
+	if now-max(e.refusedAt, e.engagedAt) <= quietPeriods*e.period() || e.isStalled(now) {
+		return false
+	}
+	isChecked := e.doubt.dipsOwed == 0 && e.dip.began > e.engagedAt
+	return shadow || e.inFlight == 0 || (isChecked && e.pace < usual*e.unloaded)
 }
 
 // begin notes a call's start, and returns the dip that it measures, or zero.
@@ -171,13 +190,16 @@ func (e *estimate) begin(now int64) int64 {
 		e.movedAt = now
 	}
 	e.inFlight++
-	e.opening.begin(now)
+	e.begun++
 	return e.dip.enlist(now)
 }
 
 func (e *estimate) end(call ending, now int64, shadow bool) {
+	if e.pause.spoils(call.began, e.isSilent(now), now) {
+		call.telling = false
+	}
 	e.inFlight--
-	e.opening.end(call.began)
+	e.opening.note(call)
 	e.movedAt = now
 	if e.unloaded > 0 {
 		call.latency = min(call.latency, outlier*max(e.unloaded, e.recent))
@@ -185,13 +207,14 @@ func (e *estimate) end(call ending, now int64, shadow bool) {
 	e.dip.note(call)
 	e.round.endings++
 	// What began before the limit, or in a dip, does not show how the limit does.
-	underOtherLimit := e.engaged && !shadow && (call.began < e.settledAt || e.dip.covers(call.began))
+	underOtherLimit := !shadow && (call.began < e.settledAt || e.dip.covers(call.began))
 	if !call.telling || underOtherLimit {
 		return
 	}
 	r := &e.round
 	if r.n == 0 || call.latency < r.quickest {
 		r.quickest = call.latency
+		r.overtaken = float64(int64(e.inFlight) - (e.begun - call.number))
 	}
 	r.add(call.latency)
 	e.addLatency(call.latency, e.ownPart())
@@ -200,6 +223,8 @@ func (e *estimate) end(call ending, now int64, shadow bool) {
 		return
 	}
 	e.recent = r.mean()
+	e.quickest = r.quickest
+	e.pace += (e.recent - e.pace) * usedMemory
 	e.throughput = r.endings / length
 	switch {
 	case !e.engaged:
@@ -223,7 +248,7 @@ func (e *estimate) roundLength() float64 {
 func (e *estimate) ownPart() float64 {
 	if e.engaged {
 		const least = 0.4 // beyond that, the service may just be slower
-		return min(max(e.unloaded/e.level, least), 1)
+		return min(max(e.unloaded/e.level, 1-e.quickest/e.recent, least), 1)
 	}
 	return 1
 }
@@ -259,10 +284,10 @@ func (e *estimate) engage(capacity float64, now int64) {
 	e.engaged = true
 	e.engagedAt = now
 	e.settledAt = now
-	e.capacity = capacity
 	e.setLimits(max(capacity*e.unloaded, fewestWorking))
 	e.round = round{began: now}
-	e.scheduleDip(now)
+	e.pace = targets[ordinary] * e.unloaded
+	e.doubt.dipsOwed = 0
 }
 
 func (e *estimate) setLimits(working float64) {
@@ -279,14 +304,13 @@ func (e *estimate) steer() {
 	inUse := min(float64(e.inFlight+1), e.limits[favoured])
 	e.used += (inUse - e.used) * usedMemory
 	if e.dip.began > e.engagedAt && e.recent < e.unloaded && e.chance(r.n) < roundError && e.differs(&r.sample) {
-		// The service has become quicker. It is as busy as it was, so some of this latency is still queueing.
-		e.unloaded = e.recent / math.Sqrt(targets[ordinary])
+		// The service has become quicker. It is as busy as it was, so the same part of its latency is queueing.
+		e.unloaded = e.recent / targets[ordinary]
 		e.evidence = 0
 	}
-	if e.isUnproven() && !e.corrected && e.limits[ordinary] <= e.floor && e.recent > e.target(favoured) {
-		// The limit can fall no further, and the unloaded latency is little more than a guess: it was too low.
-		e.corrected = true
-		e.unloaded = min(e.recent/targets[ordinary], boldestCorrection*e.unloaded)
+	if e.isGuess && e.limits[ordinary] <= e.floor && e.recent > e.target(ordinary) {
+		// The limit can fall no further. What calls took beyond the quickest was not queueing.
+		e.unloaded = max(e.unloaded, min(e.recent*e.unloaded/e.target(ordinary), e.recent-e.quickest))
 	}
 	trust := roundError / max(e.chance(r.n), roundError)
 	for l := range lanes {

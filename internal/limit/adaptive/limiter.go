@@ -1,7 +1,7 @@
 // Package adaptive finds how many calls at once a service can take, from their latency alone, and holds it to that.
 // Instances that share a service need not talk to each other, but their clocks should agree.
 //
-// limiter.go enforces the limit, and queue.go orders those who wait. estimate.go finds it, with watch.go and dip.go.
+// limiter.go enforces the limit, and queue.go orders those who wait. estimate.go finds it, with the other files.
 // Time is an argument, in Unix nanoseconds.
 package adaptive
 
@@ -14,16 +14,21 @@ import (
 )
 
 const (
-	// While calls are being shed, a favoured one waits this many unloaded latencies at most, and any other just long
+	// While calls are being shed, a favoured one waits about this many unloaded latencies, and any other just long
 	// enough to keep the places full. With the call itself, that stays within five.
 	favouredWait = 2.75
-	crowdedWait  = 1.5 // for a favoured call when there is no room for all of those, and a long wait only adds latency
-	otherWait    = 1.0
+	// A favoured call for which there is room may wait for what the service's latency leaves of wholeCall, and leastWait in any case.
+	wholeCall   = 4.1
+	leastWait   = 1.9
+	crowdedWait = 1.5 // for a favoured call when there is no room for all of those, and a long wait only adds latency
+	otherWait   = 1.0
 	// While a first backlog drains, favoured calls wait this many times as long.
 	drainingWait = 2
 	// Until then a full house may be a passing matter, so calls wait this many recent latencies, or patientFloor.
 	patientWait  = 6
 	patientFloor = 250 * int64(time.Millisecond)
+	// burstCalls is the longest queue that chance builds at 70% load, however many workers there are: about 1 in 10,000.
+	burstCalls = 12
 	// shedding is the share of refusals, among the last shedMemory calls or so, from which the overload is a lasting one.
 	shedding   = 0.05
 	shedMemory = 100
@@ -73,6 +78,7 @@ type Place struct {
 	favoured   bool
 	since      int64 // when it arrived or, once it runs, began
 	dip        int64 // the one that it measures, or zero
+	number     int64
 	line       int
 	prev, next *Place
 }
@@ -105,7 +111,7 @@ func (a *Limiter) lock(now int64) {
 	if float64(a.now-a.refusedAt) > shedLatencies*max(a.unloaded, a.recent) {
 		a.shed = 0
 	}
-	a.advance(a.now, a.queue.length > 0, a.shed > shedding, a.terms.Shadow)
+	a.advance(a.now, a.queue.length > 0, a.terms.Shadow)
 }
 
 // SetTerms keeps all that has been learnt.
@@ -125,6 +131,13 @@ func (a *Limiter) Found(now int64) (places float64) {
 		places = min(places, max(a.limits[ordinary], min(a.used, a.limits[favoured])))
 	}
 	return places
+}
+
+// IsIdle reports whether no call has a place or waits for one.
+func (a *Limiter) IsIdle() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.inFlight == 0 && a.queue.length == 0
 }
 
 // KeyMemory is how long a key's calls should count for its weight. A slow service has few calls to tell keys apart by.
@@ -153,7 +166,7 @@ func (a *Limiter) Enter(p *Place, now int64) Standing {
 		a.admit(p)
 		return Admitted
 	}
-	if a.now >= max(a.dip.ends, a.settledAt) {
+	if a.now >= max(a.dip.ends, a.settledAt) && !a.hasRoom(p) {
 		a.round.held[p.lane()] = true
 	}
 	a.enqueue(p)
@@ -171,7 +184,7 @@ func (a *Limiter) Settle(p *Place, now int64) Standing {
 	}
 	if p.standing == Waiting {
 		a.queue.remove(p)
-		a.refuse(p)
+		a.endWait(p)
 	}
 	return p.standing
 }
@@ -195,7 +208,7 @@ func (a *Limiter) Leave(p *Place, latency int64, succeeded bool, now int64) {
 	}
 	a.demand.served++
 	telling := succeeded || (a.unloaded > 0 && float64(latency) > a.unloaded)
-	a.end(ending{began: p.since, dip: p.dip, latency: float64(max(latency, 1)), telling: telling}, a.now, a.terms.Shadow)
+	a.end(ending{began: p.since, dip: p.dip, number: p.number, latency: float64(max(latency, 1)), telling: telling}, a.now, a.terms.Shadow)
 	_, a.fraction = math.Modf(a.fraction + goldenRatio)
 	a.dispatch()
 }
@@ -216,6 +229,7 @@ func (a *Limiter) admit(p *Place) {
 	p.standing = Admitted
 	p.since = a.now
 	p.dip = a.begin(a.now)
+	p.number = a.begun
 	a.shed -= a.shed / shedMemory
 }
 
@@ -225,10 +239,21 @@ func (a *Limiter) refuse(p *Place) {
 	a.shed += (1 - a.shed) / shedMemory
 }
 
+// endWait decides a call that can wait no longer. Unless calls are being shed anyway, a dip only delays them: it refuses none.
+func (a *Limiter) endWait(p *Place) {
+	places := float64(a.inFlight + 1)
+	if places <= a.terms.Ceiling && (!a.engaged || (!a.isShedding() && places <= a.limits[p.lane()])) {
+		a.admit(p)
+		return
+	}
+	a.refuse(p)
+}
+
 func (a *Limiter) isShedding() bool { return a.shed > shedding || a.now < a.floodedUntil }
 
 func (a *Limiter) longestWait(p *Place) int64 {
 	given := a.terms.MaxWait
+	patient := max(int64(patientWait*a.recent), patientFloor)
 	switch {
 	case a.unloaded > 0 && a.isShedding() && !p.favoured:
 		if given >= 0 {
@@ -240,14 +265,17 @@ func (a *Limiter) longestWait(p *Place) int64 {
 	case a.unloaded > 0 && a.isShedding():
 		latencies := crowdedWait
 		if p.line <= a.demand.lastFitting {
-			latencies = favouredWait
+			latencies = max(wholeCall-a.recent/a.unloaded, leastWait)
 		}
 		if p.favoured && a.now < a.settledAt { // the backlog will soon be gone, and then there is room
 			latencies *= drainingWait
 		}
 		return int64(latencies * a.leeway() * a.leeway() * max(a.unloaded, a.recent/targets[favoured]))
+	case a.engaged && a.throughput > 0 && float64(a.now-a.refusedAt) < quietPeriods*periodLatencies*a.pace:
+		// A mild overload refuses too few to count as shedding all the time. Its queue must not grow back in between.
+		return int64(min(max(favouredWait*a.unloaded, burstCalls/a.throughput)*a.leeway()*a.leeway(), float64(patient)))
 	default:
-		return max(int64(patientWait*a.recent), patientFloor)
+		return patient
 	}
 }
 
@@ -255,18 +283,18 @@ func (a *Limiter) longestWait(p *Place) int64 {
 func (a *Limiter) enqueue(p *Place) {
 	wait := a.longestWait(p)
 	if wait == 0 {
-		a.refuse(p)
+		a.endWait(p)
 		return
 	}
 	places := min(a.terms.Ceiling, max(a.limits[favoured], float64(a.inFlight)))
 	if float64(a.queue.length) >= roomPerPlace*places+spareRoom {
 		last := a.queue.last()
 		if last.line <= p.line {
-			a.refuse(p)
+			a.endWait(p)
 			return
 		}
 		a.queue.remove(last)
-		a.refuse(last)
+		a.endWait(last)
 		last.Wake()
 	}
 	p.standing = Waiting
@@ -282,7 +310,7 @@ func (a *Limiter) dispatch() {
 		switch {
 		case a.now-p.since > a.longestWait(p):
 			a.queue.remove(p)
-			a.refuse(p)
+			a.endWait(p)
 		case a.hasRoom(p):
 			a.queue.remove(p)
 			a.admit(p)

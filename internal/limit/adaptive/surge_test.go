@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -14,8 +15,9 @@ import (
 )
 
 var (
-	wide  = flag.Bool("surge.wide", false, "also simulate the large services, which takes minutes")
-	seeds = flag.Uint64("surge.seeds", 1, "how many times to simulate each case")
+	wide      = flag.Bool("surge.wide", false, "also simulate the large services, which takes minutes")
+	seeds     = flag.Uint64("surge.seeds", 1, "how many times to simulate each case")
+	firstSeed = flag.Uint64("surge.from", 0, "the first seed")
 )
 
 const ms = time.Millisecond
@@ -44,23 +46,28 @@ func (t *ticket) Settle(now int64) adaptive.Standing { return t.Limiter.Settle(&
 func (t *ticket) Leave(latency, now int64)           { t.Limiter.Leave(&t.place, latency, true, now) }
 
 // simulate runs w once for each seed, and has shortfall judge each stage.
-func simulate(t *testing.T, name string, w surgetest.World, terms adaptive.Terms, shortfall func(surgetest.Result) string) {
+func simulate(t *testing.T, name string, w surgetest.World, shortfall func(surgetest.Result) string) {
 	t.Helper()
-	name = fmt.Sprintf("%s, %d workers, %d instances, %v", name, w.Workers, w.Instances, w.Latency)
-	for w.Seed = range *seeds {
-		instances := make([]instance, w.Instances)
-		for i := range instances {
-			instances[i] = instance{adaptive.New(terms), limit.NewSketch(time.Second)}
-		}
-		results := w.Run(func(i int) surgetest.Ticket { return &ticket{instance: &instances[i]} })
-		for _, r := range results {
-			if problem := shortfall(r); problem != "" {
-				t.Errorf("%s, seed %d: %s: %v", name, w.Seed, problem, r)
-			} else {
-				t.Logf("%s, seed %d: %v", name, w.Seed, r)
+	t.Run(fmt.Sprintf("%s,%dx%v,%d", name, w.Workers, w.Latency, w.Instances), func(t *testing.T) {
+		for i := range *seeds {
+			w.Seed = *firstSeed + i
+			for _, r := range w.Run(newInstances(w.Instances)) {
+				if problem := shortfall(r); problem != "" {
+					t.Errorf("seed %d: %s: %v", w.Seed, problem, r)
+				} else {
+					t.Logf("seed %d: %v", w.Seed, r)
+				}
 			}
 		}
+	})
+}
+
+func newInstances(count int) func(int) surgetest.Ticket {
+	instances := make([]instance, count)
+	for i := range instances {
+		instances[i] = instance{Limiter: adaptive.New(noNumber), sketch: limit.NewSketch(time.Second)}
 	}
+	return func(i int) surgetest.Ticket { return &ticket{instance: &instances[i]} }
 }
 
 type service struct {
@@ -84,29 +91,23 @@ func services() []service {
 func TestItServesBuyersThroughASale(t *testing.T) {
 	for _, s := range services() {
 		w := surgetest.Sale(s.workers, s.instances, s.latency)
-		simulate(t, "sale", w, noNumber, surgetest.Result.Shortfall)
+		simulate(t, "sale", w, surgetest.Result.Shortfall)
 		w.Stages = w.Stages[1:2]
-		simulate(t, "from start-up", w, noNumber, surgetest.Result.Shortfall)
+		simulate(t, "from start-up", w, surgetest.Result.Shortfall)
 	}
 }
 
 var unevenShapes = map[string]surgetest.Shape{"long tail": surgetest.LongTailed, "mixed endpoints": surgetest.Mixed}
 
 func TestItServesBuyersWhateverTheLatencies(t *testing.T) {
-	shortfall := func(r surgetest.Result) string {
-		if r.Scripts > 0 && min(r.BuyersServed, r.Goodput) < 0.9 {
-			return "under 90%"
-		}
-		return ""
-	}
 	for name, shape := range unevenShapes {
 		for _, s := range []service{{12, 3, 60 * ms}, {12, 1, 60 * ms}, {100, 10, 60 * ms}, {100, 50, 2000 * ms}, {8, 3, 2 * ms}} {
 			w := surgetest.Sale(s.workers, s.instances, s.latency)
 			w.Shape = shape
 			w.Stages = w.Stages[:2]
-			simulate(t, name, w, noNumber, shortfall)
+			simulate(t, name, w, underNinety)
 			w.Stages = w.Stages[1:]
-			simulate(t, name+" from start-up", w, noNumber, shortfall)
+			simulate(t, name+" from start-up", w, underNinety)
 		}
 	}
 }
@@ -131,7 +132,7 @@ func TestItDoesNoHarm(t *testing.T) {
 			"surge":  {surge, afterSurge},
 		} {
 			w.Stages = stages
-			simulate(t, name, w, noNumber, harm)
+			simulate(t, name, w, harm)
 		}
 		if s.workers < 8 {
 			continue
@@ -140,7 +141,7 @@ func TestItDoesNoHarm(t *testing.T) {
 			w.Shape = shape
 			w.Stages = []surgetest.Stage{stage("noise", 0.7, 1)}
 			w.Stages[0].Length *= 2
-			simulate(t, name, w, noNumber, harm)
+			simulate(t, name, w, harm)
 		}
 	}
 }
@@ -158,9 +159,9 @@ func TestItServesBuyersBesideScriptsThatWaitForTheirAnswers(t *testing.T) {
 		w.Stages = w.Stages[:2]
 		w.Stages[1].Scripts = 0
 		w.Stages[1].Loopers = 10 * s.workers
-		simulate(t, "after calm", w, noNumber, surgetest.Result.Shortfall)
+		simulate(t, "after calm", w, surgetest.Result.Shortfall)
 		w.Stages = w.Stages[1:]
-		simulate(t, "from start-up", w, noNumber, surgetest.Result.Shortfall)
+		simulate(t, "from start-up", w, surgetest.Result.Shortfall)
 	}
 }
 
@@ -169,16 +170,84 @@ func TestItHoldsLatencyInAMildOverload(t *testing.T) {
 	w.Stages = w.Stages[:2]
 	w.Stages[1].Scripts = 0.6
 	w.Stages[1].Skip *= 2 // the queue takes longer to show
-	simulate(t, "mild", w, noNumber, surgetest.Result.Shortfall)
+	simulate(t, "mild", w, surgetest.Result.Shortfall)
 }
 
 func TestItLosesFewBuyersInTheFirstMomentsOfASurge(t *testing.T) {
 	w := surgetest.Sale(10, 3, 40*ms)
 	w.Stages = []surgetest.Stage{{Name: "surge", Length: 8 * time.Second, Buyers: 0.7, Scripts: 4.3, Slowness: 1}}
-	simulate(t, "nothing left out", w, noNumber, func(r surgetest.Result) string {
+	simulate(t, "nothing left out", w, func(r surgetest.Result) string {
 		if r.BuyersServed < 0.95 {
 			return "too few buyers"
 		}
 		return ""
 	})
+}
+
+func TestItFindsAQueueThatWasThereBeforeIt(t *testing.T) {
+	for _, s := range []service{{12, 3, 60 * ms}, {12, 1, 60 * ms}, {100, 10, 60 * ms}, {100, 1, 2000 * ms}} {
+		w := surgetest.Sale(s.workers, s.instances, s.latency)
+		before := w.Stages[0]
+		before.Loopers, before.NoRule = 5*s.workers, true
+		before.Length *= 2
+		after := w.Stages[1]
+		after.Scripts, after.Loopers = 0, 1
+		after.Skip = 600 * s.latency
+		after.Length += after.Skip
+		w.Stages = []surgetest.Stage{before, after}
+		simulate(t, "full queue", w, inStage(after.Name))
+	}
+}
+
+// As in the drill, whose database is slow, then hangs, and then recovers.
+func TestItRecoversFromAHang(t *testing.T) {
+	for _, s := range []service{{12, 3, 60 * ms}, {10, 3, 40 * ms}, {100, 10, 60 * ms}} {
+		w := surgetest.Sale(s.workers, s.instances, s.latency)
+		for i := range w.Stages {
+			w.Stages[i].Length = 8 * time.Second
+		}
+		hang := w.Stages[1]
+		hang.Name, hang.Hangs = "hang", true
+		w.Stages = slices.Insert(w.Stages, 3, hang)
+		simulate(t, "hang", w, inStage("recovered"))
+	}
+}
+
+func TestItHoldsAServiceThatSlowsUnderTheSameCalls(t *testing.T) {
+	for _, s := range []service{{12, 3, 60 * ms}, {100, 10, 20 * ms}} {
+		w := surgetest.Sale(s.workers, s.instances, s.latency)
+		w.Patience *= 4
+		w.Stages = []surgetest.Stage{
+			{Name: "calm", Length: 200 * s.latency, Buyers: 0.1, Scripts: 0.5, Slowness: 1},
+			{Name: "slow", Length: 1200 * s.latency, Skip: 400 * s.latency, Buyers: 0.1, Scripts: 0.5, Slowness: 4},
+		}
+		simulate(t, "slows", w, inStage("slow"))
+	}
+}
+
+func TestItServesBuyersOfAServiceThatKeepsNoOrder(t *testing.T) {
+	for _, s := range []service{{12, 3, 60 * ms}, {100, 3, 60 * ms}} {
+		w := surgetest.Sale(s.workers, s.instances, s.latency)
+		w.Unordered = true
+		w.Stages = w.Stages[:2]
+		simulate(t, "no order", w, underNinety)
+		w.Stages = w.Stages[1:]
+		simulate(t, "no order from start-up", w, underNinety)
+	}
+}
+
+func underNinety(r surgetest.Result) string {
+	if r.Scripts > 0 && min(r.BuyersServed, r.Goodput) < 0.9 {
+		return "under 90%"
+	}
+	return ""
+}
+
+func inStage(name string) func(surgetest.Result) string {
+	return func(r surgetest.Result) string {
+		if r.Name != name {
+			return ""
+		}
+		return r.Shortfall()
+	}
 }

@@ -1,6 +1,7 @@
 package adaptive
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
@@ -27,15 +28,10 @@ const (
 	// The backlog that a surge leaves drains in at most this many times what it would take with no new calls.
 	drainTimes = 3
 	youngDrain = 1.6
-	// openingCalls is how many of an instance's first calls must end before it believes their latency.
-	openingCalls = 4
-	// An instance is young for this many latencies. Latencies are even below this spread.
+	// It is given drainLatencies at most, or shortestPeriod.
+	drainLatencies = 30
+	// An instance is young for this many latencies.
 	youngLatencies = 10
-	evenSpread     = 0.15
-	// The service has stalled when stalledCalls are in flight, and none has ended for stalledLatencies or shortestStall.
-	stalledCalls     = 16
-	stalledLatencies = 10
-	shortestStall    = float64(time.Second)
 )
 
 // flow counts calls over some time.
@@ -52,31 +48,32 @@ type watch struct {
 	spell spell
 }
 
-// opening follows an instance's first calls.
+// opening follows an instance's first calls. They are a fair sample of the service, which the first to end are not.
 type opening struct {
-	begun, ended int
-	until        int64 // when the last of them began
+	ended int
+	bound float64 // on the latency of most calls, when nothing queues; zero until two have ended
 }
 
-func (o *opening) begin(now int64) {
-	if o.begun < openingCalls {
-		o.begun++
-		o.until = now
+// openingTimes has, for each of the first calls in the order that they end, how many times as long most calls can be.
+// The figures fail a few times in a thousand for log-normal latencies whose 99th percentile is ten medians.
+var openingTimes = [...]float64{0, 12, 6, 2.5}
+
+func (o *opening) note(call ending) {
+	if call.number > int64(len(openingTimes)) {
+		return
 	}
+	o.bound = min(o.longest(), openingTimes[o.ended]*call.latency)
+	o.ended++
 }
 
-func (o *opening) end(began int64) {
-	if began <= o.until && o.ended < openingCalls {
-		o.ended++
-	}
-}
+func (o *opening) longest() float64 { return cmp.Or(o.bound, math.Inf(1)) }
 
 // spell is the rounds since the last ordinary one.
 type spell struct {
 	flow
 	rounds, slowRounds int
 	piling             bool    // in its last round
-	throughput         float64 // likewise
+	overtaken          float64 // the most calls that one has overtaken
 	excused            float64 // the level of a slowdown that came with no more calls
 }
 
@@ -94,50 +91,80 @@ func (w *watch) isBusier() bool {
 
 // watchRound judges a round that had no limit.
 func (e *estimate) watchRound(last flow, now int64) {
-	if e.unloaded == 0 {
-		e.unloaded = e.round.quickest // the others may have queued already
-	}
 	w, s := &e.watch, &e.watch.spell
-	// By Little's law, more calls in flight than this will take longer than those that have just ended.
-	piling := exceeds(float64(e.inFlight), piledUp*e.throughput*e.recent)
-	// That is also so while slow calls first fill a service that has room, but then its throughput rises.
-	stillPiling := piling && s.piling && !exceeds(last.endings, s.throughput*last.length)
 	s.add(last)
 	s.rounds++
-	s.piling = piling
-	s.throughput = e.throughput
-
+	s.overtaken = max(s.overtaken, e.round.overtaken)
+	if e.unloaded == 0 {
+		e.unloaded = e.quickest // the others may have queued already
+	}
+	// By Little's law, more calls in flight than this will take longer than those that have just ended.
+	s.piling = exceeds(float64(e.inFlight), piledUp*e.throughput*e.recent)
 	backlogged := exceeds(s.arrivals, piledUp*s.endings)
-	// An instance that has just started knows no usual load. But a long queue, unlike a long tail, holds up every call.
-	isYoung := w.usual.length < youngLatencies*e.unloaded && s.rounds > 1
-	allQueued := e.round.quickest > max(slow*e.unloaded, e.recent/slow) && s.rounds > settlingRounds
-	// Nor does a queue let calls overtake. While the very first are still out, only the quickest have been seen.
-	seenWhole := e.opening.ended == openingCalls || s.length > 2*youngLatencies*e.unloaded || w.usual.length > youngLatencies*e.unloaded
-	flooded := backlogged && seenWhole && (stillPiling || (isYoung && e.spread < evenSpread))
 	differs := e.differs(&e.round.sample)
 	isSlow := differs && e.recent > slow*e.unloaded+leastQueueing
-	keepsRising := s.slowRounds >= settlingRounds && e.recent > slow*s.excused
+
+	isYoung := e.isYoung()
+	level := e.ownLevel()
+
+	// A queue holds up every call, the quickest too. A long tail does not.
+	flooded := backlogged && e.quickest > level+leastQueueing && e.recent > usual*level
+	queued := isSlow && e.recent > slow*level
+	// A service that takes calls in any order shows only that it still falls behind, long after its first answers.
+	outrun := isYoung && isSlow && w.usual.length+s.length > e.opening.longest() && exceeds(last.arrivals, piledUp*last.endings)
 	switch {
-	case flooded && e.recent > usual*e.unloaded+leastQueueing,
-		isSlow && s.rounds > 1 && (w.isBusier() || keepsRising),
-		isYoung && allQueued && seenWhole:
-		e.engage(s.endings/s.length, now)
-		e.backlog = float64(e.inFlight)
-		draining := min(drainTimes*e.backlog/e.capacity, float64(e.period()))
-		if isYoung { // it was slower to engage, and cannot yet tell all scripts from buyers
-			draining *= youngDrain
-		}
-		e.settledAt = now + int64(draining)
-		if backlogged || w.isBusier() {
-			e.floodedUntil = now + e.period()
-		}
-	case piling && !isSlow:
-	case e.isUnproven() && !piling && !backlogged:
+	case s.rounds > 1 && (flooded || queued || outrun):
+		e.engageOnBacklog(level, backlogged || w.isBusier(), now)
+	case s.piling && !isSlow:
+	case isYoung && !s.piling && !backlogged && level > e.unloaded:
+		e.unloaded = min(level, e.recent)
+		e.learn(last, e.recent)
+	case e.isUnproven() && !s.piling && !backlogged:
 		e.learn(last, e.recent)
 	case isSlow || (s.slowRounds > 0 && e.recent > usual*e.unloaded && differs):
 		e.excuse()
 	default:
 		e.learn(last, min(e.recent, usual*e.unloaded*(1+chanceErrors*e.chance(e.round.n))))
+	}
+}
+
+// isYoung reports whether the instance has yet to see the service cope for some time, and so knows no usual load.
+func (e *estimate) isYoung() bool { return e.watch.usual.length < youngLatencies*e.unloaded }
+
+// ownLevel is the most latency that can be put down to the service's own work. What is beyond it is a queue.
+func (e *estimate) ownLevel() float64 {
+	s := &e.watch.spell
+	switch {
+	case e.isYoung():
+		// The first calls to end are the quick ones. The calls that they overtook were at work, which gives a latency by Little's law.
+		return max(e.unloaded, min(s.overtaken*s.length/s.endings, e.opening.longest()))
+	case e.watch.isBusier():
+		return e.unloaded
+	case s.slowRounds < settlingRounds: // a rise that came with no more calls is excused, once
+		return math.Inf(1)
+	default:
+		return s.excused
+	}
+}
+
+// engageOnBacklog starts to limit a service that has a queue to drain.
+func (e *estimate) engageOnBacklog(level float64, isFlood bool, now int64) {
+	s := &e.watch.spell
+	capacity := s.endings / s.length
+	e.backlog = float64(e.inFlight)
+	draining := drainTimes * e.backlog / capacity
+	if e.isYoung() {
+		// It keeps its low guess. All that start together then leave the service room, and see the same latency to correct it by.
+		e.evidence = 0
+		e.isGuess = true
+		draining *= youngDrain // it was slower to engage, and cannot yet tell all scripts from buyers
+	} else {
+		e.unloaded = level
+	}
+	e.engage(capacity, now)
+	e.settledAt = now + int64(min(draining, max(drainLatencies*e.unloaded, shortestPeriod)))
+	if isFlood && e.inFlight > burstCalls {
+		e.floodedUntil = now + e.period()
 	}
 }
 
@@ -170,16 +197,4 @@ func (e *estimate) learn(last flow, latency float64) {
 		weight = max(weight, 0.5)
 	}
 	e.unloaded += (latency - e.unloaded) * weight
-}
-
-func (e *estimate) isStalled(now int64) bool {
-	silence := float64(now - e.movedAt)
-	return e.unloaded > 0 && e.inFlight >= stalledCalls && silence > max(stalledLatencies*max(e.unloaded, e.recent), shortestStall)
-}
-
-// watchForStall engages when no call ends, as then no round does.
-func (e *estimate) watchForStall(now int64) {
-	if e.isStalled(now) {
-		e.engage(max(e.throughput*slow, stalledCalls/slow/e.unloaded), now)
-	}
 }

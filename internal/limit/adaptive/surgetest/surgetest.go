@@ -3,7 +3,6 @@
 package surgetest
 
 import (
-	"container/heap"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -16,7 +15,7 @@ import (
 // Scripts is how many scripts there are. Their user IDs are below it, and each buyer has a new one.
 const Scripts = 20
 
-// Ticket is one call at one instance.
+// Ticket is one call at one instance. It is used again once that call is refused or has left.
 type Ticket interface {
 	// Enter has wake called when a wait is decided before its deadline.
 	Enter(user uint64, wake func(), now int64) (standing adaptive.Standing, deadline int64)
@@ -50,6 +49,10 @@ type Stage struct {
 	Slowness        float64
 	// Loopers is how many more scripts begin, each of which calls again one latency after its answer, to the end.
 	Loopers int
+	// NoRule lets the calls past the limiters, which learn nothing of them.
+	NoRule bool
+	// Hangs has the service do no work until the stage is over.
+	Hangs bool
 }
 
 // IsSurge reports whether any scripts call.
@@ -60,6 +63,7 @@ type World struct {
 	Workers, Instances int
 	Latency            time.Duration // the unloaded mean
 	Shape              Shape
+	Unordered          bool // the service takes any call that waits, and not the oldest
 	Patience           time.Duration
 	ClockError         time.Duration // each instance's clock is off by up to this
 	Stages             []Stage
@@ -83,184 +87,6 @@ func (r Result) String() string {
 type tally struct {
 	calls, refused, buyers, buyersServed, work float64
 	latencies                                  []float64
-}
-
-type call struct {
-	ticket         Ticket
-	clockError     int64
-	tally          *tally
-	user           uint64
-	isBuyer, waits bool
-	loops          bool
-	arrived, began int64
-	work           float64
-}
-
-type event struct {
-	at    int64
-	call  *call
-	ends  bool // or else its wait does
-	again bool // or else its script calls again
-}
-
-type events []event
-
-func (h events) Len() int           { return len(h) }
-func (h events) Less(i, j int) bool { return h[i].at < h[j].at }
-func (h events) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *events) Push(e any)        { *h = append(*h, e.(event)) }
-
-func (h *events) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
-}
-
-type run struct {
-	World
-	random   *rand.Rand
-	now      int64
-	slowness float64
-	events   events
-	idle     int
-	backlog  []*call
-	newCall  func() *call // nil once the last stage is over
-}
-
-// Run plays the stages. newTicket makes a call for the instance with that number.
-func (w World) Run(newTicket func(instance int) Ticket) []Result {
-	r := &run{World: w, random: rand.New(rand.NewPCG(w.Seed, 1)), idle: w.Workers}
-	r.now = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano() + r.random.Int64N(int64(time.Hour))
-	clockErrors := make([]int64, w.Instances)
-	for i := range clockErrors {
-		clockErrors[i] = int64((2*r.random.Float64() - 1) * float64(w.ClockError))
-	}
-	tallies := make([]tally, len(w.Stages))
-	var uncounted tally
-	lastBuyer := uint64(Scripts)
-	for i, stage := range w.Stages {
-		r.slowness = stage.Slowness
-		began := r.now
-		demand := stage.Buyers + stage.Scripts
-		gap := float64(w.Latency) / float64(w.Workers) / demand
-		r.newCall = func() *call {
-			instance := r.random.IntN(w.Instances)
-			c := &call{ticket: newTicket(instance), clockError: clockErrors[instance], tally: &tallies[i], arrived: r.now}
-			if r.now-began < int64(stage.Skip) {
-				c.tally = &uncounted
-			}
-			c.user = r.random.Uint64N(Scripts)
-			return c
-		}
-		for range stage.Loopers {
-			r.loop()
-		}
-		for r.playUntil(r.now+int64(r.random.ExpFloat64()*gap), began+int64(stage.Length)) {
-			c := r.newCall()
-			c.isBuyer = r.random.Float64()*demand < stage.Buyers
-			if c.isBuyer {
-				lastBuyer++
-				c.user = lastBuyer
-			}
-			r.arrive(c)
-		}
-	}
-	r.newCall = nil
-	r.playUntil(math.MaxInt64, math.MaxInt64)
-	results := make([]Result, len(w.Stages))
-	for i := range results {
-		results[i] = w.result(w.Stages[i], &tallies[i])
-	}
-	return results
-}
-
-// playUntil moves the clock to the next arrival, and reports whether that is before the stage's end.
-func (r *run) playUntil(arrival, end int64) bool {
-	until := min(arrival, end)
-	for len(r.events) > 0 && r.events[0].at <= until {
-		e := heap.Pop(&r.events).(event)
-		r.now = e.at
-		switch c := e.call; {
-		case e.again:
-			r.loop()
-		case e.ends:
-			r.finish(c)
-		case c.waits:
-			c.waits = false
-			r.follow(c, c.ticket.Settle(r.now+c.clockError))
-		}
-	}
-	r.now = until
-	return arrival < end
-}
-
-func (r *run) loop() {
-	if r.newCall != nil {
-		c := r.newCall()
-		c.loops = true
-		r.arrive(c)
-	}
-}
-
-func (r *run) answer(c *call) {
-	if c.loops {
-		heap.Push(&r.events, event{at: r.now + int64(r.Latency), again: true})
-	}
-}
-
-func (r *run) arrive(c *call) {
-	c.tally.calls++
-	if c.isBuyer {
-		c.tally.buyers++
-	}
-	wake := func() { heap.Push(&r.events, event{at: r.now, call: c}) }
-	standing, deadline := c.ticket.Enter(c.user, wake, r.now+c.clockError)
-	if standing != adaptive.Waiting {
-		r.follow(c, standing)
-		return
-	}
-	c.waits = true
-	heap.Push(&r.events, event{at: deadline - c.clockError, call: c})
-}
-
-func (r *run) follow(c *call, standing adaptive.Standing) {
-	if standing != adaptive.Admitted {
-		c.tally.refused++
-	}
-	if standing == adaptive.Refused {
-		r.answer(c)
-		return
-	}
-	c.began = r.now
-	r.backlog = append(r.backlog, c)
-	r.work()
-}
-
-func (r *run) work() {
-	if r.idle == 0 || len(r.backlog) == 0 {
-		return
-	}
-	c := r.backlog[0]
-	r.backlog = r.backlog[1:]
-	r.idle--
-	c.work = r.Shape(r.random) * r.slowness * float64(r.Latency)
-	heap.Push(&r.events, event{at: r.now + int64(c.work), call: c, ends: true})
-}
-
-func (r *run) finish(c *call) {
-	r.idle++
-	r.work()
-	c.ticket.Leave(r.now-c.began, r.now+c.clockError)
-	r.answer(c)
-	took := r.now - c.arrived
-	if took > int64(r.Patience) {
-		return
-	}
-	c.tally.work += c.work
-	c.tally.latencies = append(c.tally.latencies, float64(took))
-	if c.isBuyer {
-		c.tally.buyersServed++
-	}
 }
 
 func (w World) result(stage Stage, t *tally) Result {
