@@ -3,6 +3,7 @@ package engine
 import (
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/limit/adaptive"
@@ -11,17 +12,29 @@ import (
 
 // This file keeps the limiters of adaptive limits. places.go takes a call through them.
 
+// sweepEvery is how long a limiter for one of many resources or origins is kept unused, at least. Callers can make those up.
+const sweepEvery = int64(5 * time.Minute)
+
 // limiters has a limiter for each count of an adaptive limit: one, unless its resource is a pattern or
 // its origin is "other". They outlive releases. Counts past MaxResources share one.
 type limiters struct {
-	split  split // never changes
-	mu     sync.RWMutex
-	terms  adaptive.Terms
-	byHash map[uint64]*adaptive.Limiter
+	service service // never changes
+	mu      sync.RWMutex
+	terms   adaptive.Terms
+	byHash  map[uint64]*keptLimiter
+	sweptAt int64
 }
 
-// split is what a limit keeps its counts apart by. No call reaches the limiters of another split.
-type split struct{ byResource, byOrigin bool }
+type keptLimiter struct {
+	*adaptive.Limiter
+	isUsed atomic.Bool // since the last sweep
+}
+
+// service is what a limit's limiters have learnt about. What they know is of no use for another.
+type service struct {
+	resource             string // empty for a pattern, whose limiters are told apart by what it matches
+	byResource, byOrigin bool
+}
 
 func (c *compiler) makeAdaptive(r *limitRule, l *rules.Limit) {
 	terms := adaptive.Terms{Ceiling: math.Inf(1), MaxWait: adaptive.FollowLatency, Shadow: r.shadow}
@@ -31,9 +44,12 @@ func (c *compiler) makeAdaptive(r *limitRule, l *rules.Limit) {
 	if l.MaxWait != nil {
 		terms.MaxWait = int64(*l.MaxWait)
 	}
-	by := split{byResource: r.perMatch, byOrigin: r.origin == rules.OriginOther}
-	if r.limiters == nil || r.limiters.split != by {
-		r.limiters = &limiters{split: by, byHash: map[uint64]*adaptive.Limiter{}}
+	of := service{byResource: r.perMatch, byOrigin: r.origin == rules.OriginOther}
+	if !r.perMatch {
+		of.resource = l.Resource
+	}
+	if r.limiters == nil || r.limiters.service != of {
+		r.limiters = &limiters{service: of, byHash: map[uint64]*keptLimiter{}}
 	}
 	r.limiters.setTerms(terms)
 	r.adaptive = r.limiters
@@ -51,7 +67,7 @@ func (l *limiters) setTerms(terms adaptive.Terms) {
 
 func (l *limiters) of(hash uint64) *adaptive.Limiter {
 	l.mu.RLock()
-	limiter := l.byHash[hash]
+	limiter := l.byHash[hash].use()
 	l.mu.RUnlock()
 	if limiter != nil {
 		return limiter
@@ -62,9 +78,39 @@ func (l *limiters) of(hash uint64) *adaptive.Limiter {
 		hash = 0
 	}
 	if l.byHash[hash] == nil {
-		l.byHash[hash] = adaptive.New(l.terms)
+		l.byHash[hash] = &keptLimiter{Limiter: adaptive.New(l.terms)}
 	}
-	return l.byHash[hash]
+	return l.byHash[hash].use()
+}
+
+// use keeps the limiter through the next sweep. It gives nil for nil.
+func (k *keptLimiter) use() *adaptive.Limiter {
+	if k == nil {
+		return nil
+	}
+	if !k.isUsed.Load() {
+		k.isUsed.Store(true)
+	}
+	return k.Limiter
+}
+
+// sweep forgets the limiters that have gone unused since the last sweep. A rule's only one is kept through any quiet.
+func (l *limiters) sweep(now int64) {
+	if !l.service.byResource && !l.service.byOrigin {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if now-l.sweptAt < sweepEvery {
+		return
+	}
+	l.sweptAt = now
+	for hash, limiter := range l.byHash {
+		wasUsed := limiter.isUsed.Swap(false)
+		if !wasUsed && limiter.IsIdle() {
+			delete(l.byHash, hash)
+		}
+	}
 }
 
 // survey sums the limits of the limiters that have one, and gives the longest time for which any would have keys weighed.
@@ -81,7 +127,7 @@ func (l *limiters) survey(now int64) (places float64, memory time.Duration) {
 }
 
 // foundLimits has the calls at once that each adaptive limit allows. One that has no ceiling and no need to limit is left out.
-// It also suits the weighing of keys to each service's pace.
+// It also suits the weighing of keys to each service's pace, and sweeps.
 func (rel *release) foundLimits(now int64) map[string]float64 {
 	if !rel.hasAdaptive {
 		return nil
@@ -91,6 +137,7 @@ func (rel *release) foundLimits(now int64) map[string]float64 {
 		if r.adaptive == nil {
 			continue
 		}
+		r.adaptive.sweep(now)
 		places, memory := r.adaptive.survey(now)
 		if r.fair != nil {
 			r.fair.mu.Lock()
