@@ -97,7 +97,7 @@ func (c *Call) checkFairly(cl *claim, result *limit.Result, now int64) {
 		return
 	}
 	f := c.addFairClaim(cl.fair.totals.of(cl.hash, now), cl.n)
-	f.shares.Stand(&f.at, c.priority(), c.weighingOf(&cl.rule).calls, cl.fair.memory, now)
+	f.shares.Stand(&f.at, c.priority(), &c.weighingOf(&cl.rule).weight, cl.fair.memory, now)
 	if !result.OK {
 		f.shares.RanOut()
 		return
@@ -125,7 +125,7 @@ func (c *Call) checkFairly(cl *claim, result *limit.Result, now int64) {
 // offerFairly is Shedder.Offer for a rule with fairBy. The shedder must be locked.
 func (c *Call) offerFairly(r *systemRule, priority limit.Priority) (wait int64) {
 	f := c.addFairClaim(r.shares, 1)
-	wait = r.shedder.OfferFairly(&r.bounds, priority, r.shares, &f.at, c.weighingOf(&r.rule).calls)
+	wait = r.shedder.OfferFairly(&r.bounds, priority, r.shares, &f.at, &c.weighingOf(&r.rule).weight)
 	f.fits = wait == 0
 	return wait
 }

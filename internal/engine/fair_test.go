@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 )
@@ -121,7 +122,8 @@ func fairSystemFile(fields string) string {
 	return "system:\n- {name: l, " + byUserAndAddress + ", " + fields + "}"
 }
 
-// totals all give 200 a second to calls of 60 ms. Places that are kept free go unused, so few places do less well.
+// totals all give 200 a second to calls of 60 ms. Places that are kept free go unused, so few places do less well:
+// by Erlang's loss model, no way to share 12 serves 85% of these buyers and uses more than 86%.
 var totals = []struct {
 	name, file   string
 	buyers, used float64
@@ -132,9 +134,9 @@ var totals = []struct {
 	{"small token", fairLimitFile("algorithm: token-bucket, threshold: 200, burst: 20"), 0.97, 0.97},
 	{"leaky", fairLimitFile("algorithm: leaky-bucket, threshold: 200, maxWait: 250ms"), 0.97, 0.97},
 	{"cluster", fairLimitFile("scope: cluster, threshold: 200"), 0.97, 0.9},
-	{"concurrency", fairLimitFile("algorithm: concurrency, threshold: 12"), 0.85, 0.75},
+	{"concurrency", fairLimitFile("algorithm: concurrency, threshold: 12"), 0.85, 0.8},
 	{"system QPS", fairSystemFile("maxQps: 200"), 0.97, 0.9},
-	{"system concurrency", fairSystemFile("maxConcurrency: 12"), 0.85, 0.75},
+	{"system concurrency", fairSystemFile("maxConcurrency: 12"), 0.85, 0.8},
 }
 
 func wantServed(t *testing.T, got map[string]served, buyers, used float64) {
@@ -175,6 +177,12 @@ func TestFairByLeavesNoEscape(t *testing.T) {
 			wantServed(t, traffic.play(newRig(t, fairLimitFile("threshold: 200"))), 0.97, 0.9)
 		})
 	}
+}
+
+func TestBuyersBehindOneAddressGoBeforeScriptsOnTheirOwn(t *testing.T) {
+	traffic := sale(func(n int) Entry { return from("198.51.100.1", strconv.Itoa(n)) }, func(i, _ int) Entry { return script(i) })
+	traffic.skip = 10 * time.Second // until then, each script's few first calls add up to much
+	wantServed(t, traffic.play(newRig(t, fairLimitFile("threshold: 200"))), 0.9, 0.9)
 }
 
 // maxMin is the naive model: it raises one level for all until the total is given out.
@@ -235,6 +243,20 @@ func TestFairByRefusesNobodyWhileThereIsRoom(t *testing.T) {
 				t.Errorf("after a surge, %v", got)
 			}
 		})
+	}
+}
+
+// Calls that come at random now and then find a total spent although it has room on average. That is no shortage.
+func TestFairByAddsNoRefusalsToThoseOfChance(t *testing.T) {
+	traffic := crowd{duration: time.Minute, holds: 60 * time.Millisecond, senders: []sender{
+		{kind: "buyers", rate: 60, entry: newcomer},
+		{kind: "script", rate: 60, entry: func(int) Entry { return script(0) }},
+	}}
+	for _, total := range totals {
+		plain := traffic.play(newRig(t, strings.Replace(total.file, byUserAndAddress+", ", "", 1)))["script"].part()
+		if fair := traffic.play(newRig(t, total.file))["script"].part(); fair < plain-0.01 {
+			t.Errorf("%s: at 60%% load, %.3f of the heavy key's calls passed, and without fairBy %.3f", total.name, fair, plain)
+		}
 	}
 }
 

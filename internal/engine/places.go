@@ -67,7 +67,7 @@ func (c *Call) gatherSeats() {
 		cl.role = 0
 		place := adaptive.Place{Priority: c.priority(), Wake: s.wake}
 		if cl.fair != nil {
-			place.Weight = c.weighingOf(&cl.rule).calls
+			place.Weight = c.weighingOf(&cl.rule).weight.Rank(1)
 		}
 		s.seats = append(s.seats, seat{Place: place, limiter: cl.adaptive.of(cl.hash), claim: i})
 	}

@@ -59,12 +59,11 @@ func (c *compiler) newFairRule(of *rule, keys []rules.Key, kept **weights, memor
 
 // weighing is what one rule makes of a call.
 type weighing struct {
-	rule    *fairRule
-	in      *member // from which the key is read
-	calls   float64 // orders calls, lightest first; only its ratio to others means anything
-	key     *fairKey
-	hash    uint64 // of that key's value
-	isHeavy bool
+	rule   *fairRule
+	in     *member // from which the key is read
+	weight limit.Weight
+	key    *fairKey
+	hash   uint64 // of that key's value
 }
 
 // fairValue is a call's value of one key.
@@ -73,11 +72,11 @@ type fairValue struct {
 	in  *member
 }
 
-// weigh counts n against the call's keys under r, once for each call, and returns its weight. If r then
+// weigh counts n against the call's keys under r, once for each call. If r then
 // refuses the call or objects to it, the verdict and the report name the key with no more ado.
-func (c *Call) weigh(r *fairRule, in *member, n float64, now int64) float64 {
-	if w := c.weighingOf(r.of); w != nil {
-		return w.calls
+func (c *Call) weigh(r *fairRule, in *member, n float64, now int64) {
+	if c.weighingOf(r.of) != nil {
+		return
 	}
 	var values [rules.MaxFairKeys]fairValue
 	var hashes [rules.MaxFairKeys]uint64
@@ -110,9 +109,8 @@ func (c *Call) weigh(r *fairRule, in *member, n float64, now int64) float64 {
 	named := values[weight.Key]
 	c.weighings = append(c.weighings, weighing{})
 	w := &c.weighings[len(c.weighings)-1] // filled in where it lies, as claims are
-	w.rule, w.calls, w.isHeavy = r, weight.Calls, weight.Heavy
+	w.rule, w.weight = r, weight
 	w.key, w.in, w.hash = named.key, named.in, hashes[weight.Key]
-	return weight.Calls
 }
 
 // fairHash is zero if the value is missing.
@@ -183,7 +181,7 @@ func (c *Call) weighingOf(r *rule) *weighing {
 // heavyRefusal is the weighing of the rule that refused the call, if that found it heavy.
 func (c *Call) heavyRefusal() *weighing {
 	w := c.weighingOf(c.refuser)
-	if w == nil || !w.isHeavy {
+	if w == nil || !w.weight.Heavy {
 		return nil
 	}
 	return w

@@ -132,7 +132,7 @@ func TestWeightsSurviveAReleaseAndARename(t *testing.T) {
 		for _, next := range []string{file, renamed, strings.Replace(renamed, "fairBy:", "mode: shadow, fairBy:", 1)} {
 			r.apply(next)
 			c, _ := r.route(send("GET /|X-User: bot"))
-			if heaviest := c.weighings[0].calls; heaviest < 10 {
+			if heaviest := c.weighings[0].weight.Calls; heaviest < 10 {
 				t.Errorf("%s: the script weighs %v under %s", kind, heaviest, next)
 			}
 		}
@@ -143,8 +143,8 @@ func TestWeightsSurviveAnotherAlgorithm(t *testing.T) {
 	r := newRig(t, fairLimitFile("threshold: 100"))
 	r.burst(10, script(0))
 	r.apply(fairLimitFile("algorithm: adaptive"))
-	if c, _ := r.begin(script(0)); c.weighings[0].calls < 10 {
-		t.Errorf("the script weighs %v", c.weighings[0].calls)
+	if c, _ := r.begin(script(0)); c.weighings[0].weight.Calls < 10 {
+		t.Errorf("the script weighs %v", c.weighings[0].weight.Calls)
 	}
 }
 

@@ -18,6 +18,8 @@ type Shares struct {
 	asked    [lineLength]float64 // at each part of the line
 	byWeight [lineLength]float64 // the same by whole weights, for a fixed window
 	admitted float64
+	// How many calls have come to a total of places, and the parts of it that they found taken.
+	looks, taken float64
 
 	// As of the last summing.
 	before        [lineLength + 1]float64 // the running total of asked
@@ -51,9 +53,13 @@ const (
 	shortFrom = 1.1
 	// The last in line leave at most this part of the room, so a total can never stand unused.
 	largestReserve = 0.75
-	// What a bucket keeps back it gives later. What a window keeps is lost, and more so a place that stands free.
+	// What a bucket keeps back it gives later. What a window keeps is lost.
 	windowReserve = 0.8
-	placesReserve = 0.35
+	// So is a place that stands free. Their reserve rises sooner, and from the knee on only
+	// enough to keep the order, so that any sender can take up the places that are beyond it.
+	placesReserve     = 2
+	placesKnee        = 0.8
+	placesPerDoubling = 0.6
 	// Every sender's first calls look light. Only a part of demand above this shows that there are light senders.
 	lightFrom = 0.1
 )
@@ -68,6 +74,7 @@ const (
 	mostDeference    = 4
 	// What a lease says is left is a little stale, so a bucket, which loses nothing by it, keeps more.
 	sharedBucketReserve = 3
+	sharedPlacesReserve = 0.35
 )
 
 // Room is what a total has to give.
@@ -133,12 +140,13 @@ func (q *Quota) YieldFor() int64 {
 // Standing is a call's place in the line of a Shares.
 type Standing struct {
 	part, whole int
+	point       float64 // between nothing and its weight
 	ahead       float64 // permits within memory
 	memory      float64 // in seconds
 }
 
 // Stand puts a call in line, and sets at to its place. Demand fades within memory.
-func (s *Shares) Stand(at *Standing, p Priority, weight float64, memory time.Duration, now int64) {
+func (s *Shares) Stand(at *Standing, p Priority, weight *Weight, memory time.Duration, now int64) {
 	s.untilNextSums--
 	if s.untilNextSums < 0 || now-s.summedAt > int64(memory)/sumsPerMemory {
 		s.sum(memory, now)
@@ -148,10 +156,11 @@ func (s *Shares) Stand(at *Standing, p Priority, weight float64, memory time.Dur
 	draw := float64(uint32(mixed>>32)) / (1 << 32)
 
 	first := int(High-p) * partsPerLine
-	part, within := partOf(weight * draw)
-	whole, _ := partOf(weight)
+	part, within := partOf(weight.Rank(draw))
+	whole, _ := partOf(weight.Calls)
 	part += first
 	at.part, at.whole = part, first+whole
+	at.point = weight.Calls * draw
 	at.ahead = s.before[part] + within*(s.before[part+1]-s.before[part])
 	at.memory = float64(memory) * (1 / float64(second))
 }
@@ -172,6 +181,8 @@ func (s *Shares) sum(memory time.Duration, now int64) {
 		s.lighter[i+1] = s.lighter[i] + s.byWeight[i]
 	}
 	s.admitted = faded(s.admitted, kept)
+	s.looks = faded(s.looks, kept)
+	s.taken = faded(s.taken, kept)
 	s.served = s.admitted
 	s.summedAt = max(s.summedAt, now)
 	s.untilNextSums = callsPerSums
@@ -186,13 +197,21 @@ func faded(permits, kept float64) float64 {
 }
 
 // RanOut notes that the total itself has refused a call.
-func (s *Shares) RanOut() { s.ranOut = true }
+func (s *Shares) RanOut() {
+	s.ranOut = true
+	s.looks++
+	s.taken++
+}
 
 // Yields reports whether a call that the total would admit must leave the room to those ahead of it.
 func (s *Shares) Yields(at *Standing, room *Room) bool {
 	supply := room.Rate * at.memory
 	enough := supply
-	if !room.Exact {
+	switch {
+	case room.Rate == 0 && !room.Shared:
+		supply = s.supplyOfPlaces(room)
+		enough = supply * (1 - 1/math.Sqrt(room.Size)) // from there on, chance alone often fills the places
+	case !room.Exact:
 		enough = s.served * shortFrom
 	}
 	if s.before[lineLength] <= enough {
@@ -218,8 +237,10 @@ func (s *Shares) Yields(at *Standing, room *Room) bool {
 	ahead := at.ahead / supply
 	reserve := math.Sqrt(room.Size) * (ahead * ahead) * (ahead * ahead)
 	switch {
+	case room.Rate == 0 && !room.Shared:
+		reserve = min(reserve*placesReserve, math.Sqrt(room.Size)*(placesKnee+placesPerDoubling*math.Log2(max(ahead, 1))))
 	case room.Rate == 0:
-		reserve *= placesReserve
+		reserve *= sharedPlacesReserve
 	case !room.Saves:
 		reserve *= windowReserve
 	case room.Shared:
@@ -231,10 +252,18 @@ func (s *Shares) Yields(at *Standing, room *Room) bool {
 	return room.Left+1 <= reserve && room.Left+1 <= room.Size*largestReserve
 }
 
+// supplyOfPlaces is what the places would serve within memory if none stood free, by Little's law.
+func (s *Shares) supplyOfPlaces(room *Room) float64 {
+	s.looks++
+	s.taken += max(1-(room.Left+1)/room.Size, 0)
+	return s.served * s.looks / max(s.taken, 1)
+}
+
 // deference scales the reserve in a total that instances share. None sees the others' lines, but a
 // point in line means the same on all. So the room drifts to the instance that is refusing the lightest calls.
 func (at *Standing) deference() float64 {
-	return min(leastDeference+deferencePerPart*float64(max(at.part%partsPerLine-newcomerPart, 0)), mostDeference)
+	part, _ := partOf(at.point)
+	return min(leastDeference+deferencePerPart*float64(max(part-newcomerPart, 0)), mostDeference)
 }
 
 // stillToCome is what those ahead will want of the rest of a fixed window. A window that has run out stays

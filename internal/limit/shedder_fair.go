@@ -4,7 +4,7 @@ import "math"
 
 // OfferFairly is Offer for a call of some weight, which may have to leave the room to lighter ones.
 // The call must then be counted in shares, as standing at.
-func (s *Shedder) OfferFairly(b *Bounds, p Priority, shares *Shares, at *Standing, weight float64) (wait int64) {
+func (s *Shedder) OfferFairly(b *Bounds, p Priority, shares *Shares, at *Standing, weight *Weight) (wait int64) {
 	shares.Stand(at, p, weight, shortestMemory, s.now)
 	room := Room{Left: math.Inf(1), Size: 1}
 	wait = s.offer(b, p, &room)

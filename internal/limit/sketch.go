@@ -21,6 +21,11 @@ const (
 	heavyFrom = 2
 	// A shared key is the reason for the weight of those who send its average, within this factor.
 	typicalWithin = 2
+
+	// A person sends at most about personalCalls within a memory. Beyond that, one who is heavy by every key is surely
+	// a script, while a heavy key with many light senders may be an office. So that may send crowdFactor times as much.
+	personalCalls = 16
+	crowdFactor   = 64
 )
 
 // Sketch says how much each key has sent of late, in 256 KiB however many keys there are.
@@ -72,21 +77,33 @@ func (s *Sketch) Add(key uint64, n float64, now int64) float64 {
 type Weight struct {
 	// Calls orders senders. It counts the call itself, so it is least for a newcomer.
 	Calls float64
+	// Own is the same by the lightest key, which is the nearest thing to the sender itself.
+	Own float64
 	// Key is the place among the call's keys of the one that says most about it.
 	Key int
 	// Heavy says that this key has sent enough to be named as a reason.
 	Heavy bool
 }
 
+// Rank orders calls, lightest first. With part below 1 it is the rank of one call among its sender's, so that
+// to cut the order anywhere gives senders alike the same rate.
+func (w *Weight) Rank(part float64) float64 {
+	own := w.Own * part
+	if own > personalCalls {
+		own *= crowdFactor
+	}
+	return max(own, w.Calls*part)
+}
+
 // Weigh counts n against each of a call's keys, and returns the call's weight.
 //
-// The heaviest key decides, so a sender gains nothing by changing another. But those who share a key
+// The heaviest key decides, so to change another does not make a sender light. But those who share a key
 // are told apart: to each it weighs what it would if they all sent as much as that one does.
 func (s *Sketch) Weigh(keys []uint64, n float64, now int64) Weight {
 	s.fade(now)
 	var tallies [MaxWeighedKeys]*tally
 	added := float32(n) * s.unit
-	own, named := float32(math.MaxFloat32), 0 // the lightest key is the nearest thing to the sender itself
+	own, named := float32(math.MaxFloat32), 0
 	for i, key := range keys {
 		t := s.find(key)
 		t.sent += added
@@ -116,7 +133,7 @@ func (s *Sketch) Weigh(keys []uint64, n float64, now int64) Weight {
 			named = i
 		}
 	}
-	return Weight{Calls: float64(weight * s.perUnit), Key: named, Heavy: tallies[named].sent > added*heavyFrom}
+	return Weight{Calls: float64(weight * s.perUnit), Own: float64(own * s.perUnit), Key: named, Heavy: tallies[named].sent > added*heavyFrom}
 }
 
 // Heaviest picks one of several values that a call gives for one key, for Weigh. It counts n against the others.
