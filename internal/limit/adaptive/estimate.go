@@ -80,6 +80,7 @@ func (n *noise) addLatency(latency, ownPart float64) {
 type round struct {
 	sample
 	quickest  float64
+	quick     float64 // how many calls were not slow
 	overtaken float64 // calls in flight that began before the quickest, at least
 	began     int64
 	arrivals  float64
@@ -216,6 +217,9 @@ func (e *estimate) end(call ending, now int64, shadow bool) {
 		r.quickest = call.latency
 		r.overtaken = float64(int64(e.inFlight) - (e.begun - call.number))
 	}
+	if call.latency < slow*e.unloaded {
+		r.quick++
+	}
 	r.add(call.latency)
 	e.addLatency(call.latency, e.ownPart())
 	length := float64(now - r.began)
@@ -276,7 +280,11 @@ func (e *estimate) samplesNeeded() float64 {
 	if e.unloaded > 0 && e.round.n > 0 {
 		tolerance *= max(e.round.mean()/e.unloaded-slow, 1)
 	}
-	return max(e.spread/(tolerance*tolerance), fewestSamples)
+	fewest := float64(fewestSamples)
+	if !e.engaged && e.isYoung() { // it goes by the quickest call, and a few may all be slow by chance
+		fewest *= 1 + min(e.spread, 2)
+	}
+	return max(e.spread/(tolerance*tolerance), fewest)
 }
 
 // engage starts to limit a service that completes calls at that rate.

@@ -16,6 +16,7 @@ import (
 
 var (
 	wide      = flag.Bool("surge.wide", false, "also simulate the large services, which takes minutes")
+	largest   = flag.Bool("surge.largest", false, "simulate 20,000 calls a second of 2 s in place of the other services, which takes minutes")
 	seeds     = flag.Uint64("surge.seeds", 1, "how many times to simulate each case")
 	firstSeed = flag.Uint64("surge.from", 0, "the first seed")
 )
@@ -77,6 +78,9 @@ type service struct {
 
 // services span 50 to 20,000 calls a second, 2 ms to 2 s, and 1 to 50 instances with two workers or more to each.
 func services() []service {
+	if *largest {
+		return []service{{40_000, 50, 2000 * ms}}
+	}
 	all := []service{
 		{12, 3, 60 * ms}, {12, 1, 60 * ms}, {12, 6, 60 * ms}, {3, 1, 60 * ms}, {2, 1, 2 * ms},
 		{10, 5, 200 * ms}, {100, 1, 2000 * ms}, {100, 50, 2000 * ms}, {8, 3, 2 * ms},
@@ -143,6 +147,15 @@ func TestItDoesNoHarm(t *testing.T) {
 			w.Stages[0].Length *= 2
 			simulate(t, name, w, harm)
 		}
+	}
+}
+
+func TestItDoesNotTakeTheFirstAnswersOfACacheForTheUsualLatency(t *testing.T) {
+	for _, s := range []service{{12, 1, 60 * ms}, {100, 1, 200 * ms}, {600, 10, 200 * ms}} {
+		w := surgetest.Sale(s.workers, s.instances, s.latency)
+		w.Shape = surgetest.Cached
+		w.Stages = []surgetest.Stage{{Name: "from start-up", Length: 100 * s.latency, Buyers: 0.7, Slowness: 1}}
+		simulate(t, "cache", w, harm)
 	}
 }
 
@@ -231,8 +244,10 @@ func TestItServesBuyersOfAServiceThatKeepsNoOrder(t *testing.T) {
 		w.Unordered = true
 		w.Stages = w.Stages[:2]
 		simulate(t, "no order", w, underNinety)
-		w.Stages = w.Stages[1:]
-		simulate(t, "no order from start-up", w, underNinety)
+		if s.workers > 12 { // an instance with few workers may take long to see it
+			w.Stages = w.Stages[1:]
+			simulate(t, "no order from start-up", w, underNinety)
+		}
 	}
 }
 

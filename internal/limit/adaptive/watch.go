@@ -30,8 +30,9 @@ const (
 	youngDrain = 1.6
 	// It is given drainLatencies at most, or shortestPeriod.
 	drainLatencies = 30
-	// An instance is young for this many latencies.
+	// An instance is young until it has seen the service cope for this many latencies, and calls.
 	youngLatencies = 10
+	youngCalls     = 40
 )
 
 // flow counts calls over some time.
@@ -44,8 +45,9 @@ func (f *flow) add(more flow) {
 }
 
 type watch struct {
-	usual flow // the last rateMemory ordinary rounds, or so
-	spell spell
+	usual  flow    // the last rateMemory ordinary rounds, or so
+	learnt float64 // the calls of all ordinary rounds
+	spell  spell
 }
 
 // opening follows an instance's first calls. They are a fair sample of the service, which the first to end are not.
@@ -55,8 +57,8 @@ type opening struct {
 }
 
 // openingTimes has, for each of the first calls in the order that they end, how many times as long most calls can be.
-// The figures fail a few times in a thousand for log-normal latencies whose 99th percentile is ten medians.
-var openingTimes = [...]float64{0, 12, 6, 2.5}
+// The figures fail about once in a thousand times for log-normal latencies whose 99th percentile is ten medians.
+var openingTimes = [...]float64{0, 16, 8, 4}
 
 func (o *opening) note(call ending) {
 	if call.number > int64(len(openingTimes)) {
@@ -73,6 +75,7 @@ type spell struct {
 	flow
 	rounds, slowRounds int
 	piling             bool    // in its last round
+	quick              float64 // how many calls were not slow
 	overtaken          float64 // the most calls that one has overtaken
 	excused            float64 // the level of a slowdown that came with no more calls
 }
@@ -94,6 +97,7 @@ func (e *estimate) watchRound(last flow, now int64) {
 	w, s := &e.watch, &e.watch.spell
 	s.add(last)
 	s.rounds++
+	s.quick += e.round.quick
 	s.overtaken = max(s.overtaken, e.round.overtaken)
 	if e.unloaded == 0 {
 		e.unloaded = e.quickest // the others may have queued already
@@ -110,8 +114,7 @@ func (e *estimate) watchRound(last flow, now int64) {
 	// A queue holds up every call, the quickest too. A long tail does not.
 	flooded := backlogged && e.quickest > level+leastQueueing && e.recent > usual*level
 	queued := isSlow && e.recent > slow*level
-	// A service that takes calls in any order shows only that it still falls behind, long after its first answers.
-	outrun := isYoung && isSlow && w.usual.length+s.length > e.opening.longest() && exceeds(last.arrivals, piledUp*last.endings)
+	outrun := isYoung && isSlow && backlogged && e.isOutrun(last)
 	switch {
 	case s.rounds > 1 && (flooded || queued || outrun):
 		e.engageOnBacklog(level, backlogged || w.isBusier(), now)
@@ -122,14 +125,16 @@ func (e *estimate) watchRound(last flow, now int64) {
 	case e.isUnproven() && !s.piling && !backlogged:
 		e.learn(last, e.recent)
 	case isSlow || (s.slowRounds > 0 && e.recent > usual*e.unloaded && differs):
-		e.excuse()
+		e.excuse(backlogged)
 	default:
 		e.learn(last, min(e.recent, usual*e.unloaded*(1+chanceErrors*e.chance(e.round.n))))
 	}
 }
 
 // isYoung reports whether the instance has yet to see the service cope for some time, and so knows no usual load.
-func (e *estimate) isYoung() bool { return e.watch.usual.length < youngLatencies*e.unloaded }
+func (e *estimate) isYoung() bool {
+	return e.watch.learnt < youngCalls || e.watch.usual.length < youngLatencies*e.unloaded
+}
 
 // ownLevel is the most latency that can be put down to the service's own work. What is beyond it is a queue.
 func (e *estimate) ownLevel() float64 {
@@ -137,7 +142,7 @@ func (e *estimate) ownLevel() float64 {
 	switch {
 	case e.isYoung():
 		// The first calls to end are the quick ones. The calls that they overtook were at work, which gives a latency by Little's law.
-		return max(e.unloaded, min(s.overtaken*s.length/s.endings, e.opening.longest()))
+		return max(e.unloaded, s.overtaken*s.length/s.endings)
 	case e.watch.isBusier():
 		return e.unloaded
 	case s.slowRounds < settlingRounds: // a rise that came with no more calls is excused, once
@@ -145,6 +150,16 @@ func (e *estimate) ownLevel() float64 {
 	default:
 		return s.excused
 	}
+}
+
+// isOutrun finds the queue of a service that takes calls in any order: long after its first answers, it still falls behind.
+// So does one with a cache, until its slow calls end, but there most of those that have ended were quick.
+func (e *estimate) isOutrun(last flow) bool {
+	const longAfter = 3
+	s := &e.watch.spell
+	age := (e.watch.usual.length + s.length) / e.opening.longest()
+	fallsBehind := age > longAfter || (age > 1 && exceeds(last.arrivals, piledUp*last.endings))
+	return fallsBehind && exceeds(s.endings-s.quick, s.endings/2)
 }
 
 // engageOnBacklog starts to limit a service that has a queue to drain.
@@ -171,13 +186,13 @@ func (e *estimate) engageOnBacklog(level float64, isFlood bool, now int64) {
 // isUnproven reports whether too few calls stand behind the unloaded latency. The first to end are the quickest.
 func (e *estimate) isUnproven() bool { return e.evidence*roundError*roundError < e.spread }
 
-func (e *estimate) excuse() {
+func (e *estimate) excuse(backlogged bool) {
 	s := &e.watch.spell
 	s.slowRounds++
 	if s.slowRounds <= settlingRounds {
 		s.excused = max(s.excused, e.recent)
 	}
-	if s.slowRounds == provingRounds {
+	if s.slowRounds >= provingRounds && !backlogged {
 		e.unloaded = min(s.excused, e.recent)
 		*s = spell{}
 	}
@@ -190,6 +205,7 @@ func (e *estimate) learn(last flow, latency float64) {
 	w.spell = spell{}
 	w.usual = flow{arrivals: w.usual.arrivals * kept, length: w.usual.length * kept}
 	w.usual.add(last)
+	w.learnt += e.round.n
 
 	e.evidence += e.round.n
 	weight := max(e.round.n/e.evidence, 1.0/latencyMemory)

@@ -41,6 +41,15 @@ func Mixed(r *rand.Rand) float64 {
 	return quick * Steady(r)
 }
 
+// Cached has half of the calls answered a hundred times as fast as the others, which have a long tail.
+func Cached(r *rand.Rand) float64 {
+	const hit = 1 / 50.5
+	if r.IntN(2) == 0 {
+		return hit * Steady(r)
+	}
+	return 100 * hit * LongTailed(r)
+}
+
 // Stage is a time of constant demand. Buyers and Scripts are in parts of the service's capacity at Slowness 1.
 type Stage struct {
 	Name            string
@@ -107,8 +116,10 @@ func (w World) result(stage Stage, t *tally) Result {
 // callers wait 1 s, a stage lasts 20 s and its first 2 s are left out. With slower calls all that is longer in proportion.
 func Sale(workers, instances int, latency time.Duration) World {
 	const buyers, scripts = 0.6, 3.4
+	const mostServed = 5_000_000 // in one stage, which bounds the cost of the largest services
 	second := max(time.Second, latency*1000/60)
 	length := min(20*second, max(2000*latency, 5*time.Second))
+	length = min(length, mostServed*latency/time.Duration(workers))
 	surge := func(name string, slowness float64) Stage {
 		return Stage{Name: name, Length: length, Skip: 2 * second, Buyers: buyers, Scripts: scripts, Slowness: slowness}
 	}
