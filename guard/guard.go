@@ -110,7 +110,11 @@ func New(cfg Config, extensions ...Extension) (*Guard, error) {
 	select {
 	case <-g.agent.Loaded():
 	case <-time.After(firstRulesWithin):
-		log.Warn("nothing is refused until rules arrive", "why", g.Ready())
+		if g.agent.Rules().UsesTierTable() {
+			log.Warn("every key gets the plain threshold until the tier table arrives")
+		} else {
+			log.Warn("nothing is refused until rules arrive", "why", g.Ready())
+		}
 	}
 	return g, nil
 }
