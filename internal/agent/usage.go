@@ -72,7 +72,9 @@ func (a *Agent) reportUsage(ctx context.Context) {
 	if e.HandedOver() && a.spentIn != nil {
 		a.saveSpent(0)
 	}
+	a.usage.exchanging.Lock() // an answer that is under way must not be taken to cover this report
 	e.CloseUsage(engine.Now())
+	a.usage.exchanging.Unlock()
 	var problem error
 	if e.UsageDue() {
 		err := a.exchangeUsage(ctx)

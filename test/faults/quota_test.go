@@ -244,6 +244,40 @@ func TestWithTheConsoleAwayEachKeepsToItsPartOfWhatIsLeft(t *testing.T) {
 	s.wantLeft("alice", quota-9-passed)
 }
 
+func TestRedisIsEmptiedWhileTheConsoleIsAway(t *testing.T) {
+	t.Parallel()
+	s := newSeller(t, harness.StartRedis(t), monthlyPlan)
+	s.spend("alice", 9, s.gateways...)
+	s.waitForUsage("alice", 9)
+	s.catchUp()
+	s.console.Kill()
+	s.spend("alice", 9, s.gateways...)
+
+	s.redis.Do("FLUSHALL")
+	// Each gateway tells Redis of the three that only it knows, and all know of the first nine.
+	s.waitForReporters(len(s.gateways))
+	s.spend("alice", quota-18, s.gateways...)
+	if extra := s.try("alice", 3, s.gateways...); extra != 0 {
+		t.Errorf("%d requests passed beyond the quota", extra)
+	}
+	s.console.Restart()
+	s.waitForUsage("alice", quota)
+}
+
+// waitForReporters returns when some count in Redis has been told by n instances what they had spent.
+func (s *seller) waitForReporters(n int) {
+	const mostReporters = `
+		local most = 0
+		for _, key in ipairs(redis.call('KEYS', 'sluice:*:plan:*')) do
+			local _, reporters = cmsgpack.unpack(redis.call('GET', key))
+			local count = 0
+			for _ in pairs(reporters or {}) do count = count + 1 end
+			most = math.max(most, count)
+		end
+		return tostring(most)`
+	harness.WaitUntil(s, "Redis is reminded", func() bool { return strings.TrimSpace(s.redis.Do("EVAL", mostReporters, "0")) == fmt.Sprint(n) })
+}
+
 func TestAResetHoldsEverywhere(t *testing.T) {
 	t.Parallel()
 	for _, withRedis := range []bool{true, false} {

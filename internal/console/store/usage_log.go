@@ -54,7 +54,9 @@ func appendUsage(ctx context.Context, tx pgx.Tx, appID int64, batches []wire.Usa
 	}
 	var inserts pgx.Batch
 	for i, b := range batches {
-		inserts.Queue(`INSERT INTO usage_log (app_id, seq, rule, keep, reset, spent, labels) VALUES ($1, $2, $3, $4, $5, coalesce($6::bytea, ''), $7)`,
+		inserts.Queue(`
+			INSERT INTO usage_log (app_id, seq, rule, keep, reset, spent, labels)
+			VALUES ($1, $2, $3, $4, $5, coalesce($6::bytea, ''), $7)`,
 			appID, last-int64(len(batches)-1-i), b.Rule, b.Keep, b.Reset, b.Spent, b.Labels)
 	}
 	return tx.SendBatch(ctx, &inserts).Close()
@@ -122,7 +124,8 @@ func (s *Store) UsagePage(ctx context.Context, appID int64, after wire.UsagePlac
 				return err
 			}
 		}
-		counts, err := readTotals(ctx, tx, `app_id = $1 AND (rule, count) > ($2, coalesce($3::bytea, ''))`, usagePage, appID, after.Rule, after.Count)
+		counts, err := readTotals(ctx, tx, `app_id = $1 AND (rule, count) > ($2, coalesce($3::bytea, ''))`,
+			usagePage, appID, after.Rule, after.Count)
 		for i, c := range counts {
 			if i == 0 || c.Rule != counts[i-1].Rule {
 				down.Batches = append(down.Batches, wire.UsageBatch{Rule: c.Rule, Seq: head.folded})

@@ -322,7 +322,8 @@ func (s *Store) PruneUsage(ctx context.Context, appID int64, keep map[string]tim
 			tag, err := tx.Exec(ctx, `
 				DELETE FROM usage_totals WHERE ctid = ANY (ARRAY(
 					SELECT t.ctid FROM usage_totals t LEFT JOIN unnest($3::text[], $4::bigint[]) AS live (rule, horizon) USING (rule)
-					WHERE app_id = $1 AND expires < $2 AND at < coalesce(horizon, $2) LIMIT $5))`, appID, now.UnixMilli(), rules, horizons, rowsAtOnce)
+					WHERE app_id = $1 AND expires < $2 AND at < coalesce(horizon, $2) LIMIT $5))`,
+				appID, now.UnixMilli(), rules, horizons, rowsAtOnce)
 			more = tag.RowsAffected() == rowsAtOnce
 			return err
 		})

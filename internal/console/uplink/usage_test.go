@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/consoletest"
 	"github.com/sluice-gateway/sluice/internal/console/control"
@@ -365,6 +367,26 @@ func TestManyKeysAreLoadedListedAndPruned(t *testing.T) {
 	if left := len(list()); left != 0 {
 		t.Errorf("pruning left %d keys", left)
 	}
+}
+
+func TestAnInstanceThatTheLogHasLeftBehindLoadsTheTotals(t *testing.T) {
+	f := newFleet(t, 2, dailyHundred)
+	here, away := f.engines[0], f.engines[1]
+	f.try(here, "alice", 30)
+	f.try(away, "alice", 10)
+	f.exchange(here)
+	conn, err := pgx.Connect(t.Context(), f.database)
+	f.must(err)
+	defer conn.Close(t.Context())
+	_, err = conn.Exec(t.Context(), `UPDATE usage_log SET added_at = added_at - interval '1 hour'`)
+	f.must(err)
+	f.fold()
+	if down, _ := f.post(f.Console, wire.UsageUp{After: new(int64(0))}); !down.Gone {
+		t.Fatalf("the log still has %+v", down)
+	}
+	f.seconds(4)
+	f.wantUsed("alice", 40)
+	f.wantPassed(away, "alice", 30) // its half of what is left
 }
 
 func TestAMalformedReportIsRefusedWhole(t *testing.T) {
