@@ -204,6 +204,9 @@ func (c *Call) askLedger(now int64) (answers []chan struct{}, deadline int64) {
 		}
 		l := cl.lease
 		if !cl.waited {
+			if l.waiting == 0 || c.arrival < l.waitingSince {
+				l.waitingSince = c.arrival
+			}
 			cl.waited = true
 			l.waiting += cl.n
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/limit"
 	"github.com/sluice-gateway/sluice/internal/request"
 )
 
@@ -67,7 +68,7 @@ func (e *Engine) Describe(c *Call, d *Described, now int64) *Verdict {
 	for v.Queued {
 		v = c.Resume(now)
 	}
-	c.noteStandings()
+	c.noteStandings(now)
 	if v.Refusal != nil {
 		c.takeWhatIsLeft(now)
 	}
@@ -179,7 +180,7 @@ func (c *Call) describedBy(cl *claim) *member {
 	return nil
 }
 
-func (c *Call) noteStandings() {
+func (c *Call) noteStandings(now int64) {
 	for _, described := range c.describedClaims {
 		cl := c.claimOn(described.rule, described.hash)
 		if cl == nil || cl.inFlight { // Envoy never says when a call ends, so such a limit has no figures to show
@@ -188,6 +189,10 @@ func (c *Call) noteStandings() {
 		result := cl.result
 		if cl.sharing != nil && cl.lacks > 0 { // the ledger was not asked, as another rule refuses
 			result.Remaining, result.Reset = cl.local.Remaining, cl.local.Reset
+		}
+		if cl.quota.Algorithm == limit.FixedWindow { // known also where no count was read
+			_, end := cl.quota.Bounds(now)
+			result.Reset = end - now
 		}
 		if result.OK && (c.verdict.Refusal != nil || !cl.charges()) {
 			result.Remaining += cl.n

@@ -28,19 +28,20 @@ type lease struct {
 	rule, key string
 	excepted  bool // so its threshold is not the limit's
 
-	answered   chan struct{} // closes when the Ask that is out is over; nil if none is
-	askedAt    int64
-	failedAt   int64   // when the ledger last failed for this key but not for all; zero once it has answered
-	lateCalls  int     // in a row
-	wholeAt    int64   // from when the ledger again has all that was admitted while it lagged
-	waiting    float64 // permits that requests wait for
-	owed       float64 // to the ledger, by requests that gave up waiting and passed
-	usedAt     int64
-	recalledAt int64 // the ledger's blankAt, once the ledger has been reminded
-	round      int64 // the last in which the ledger answered
-	settler    *time.Timer
-	amended    bool // by an answer, while an Ask was out
-	admitted   bool // a call, since the key was last banned
+	answered     chan struct{} // closes when the Ask that is out is over; nil if none is
+	askedAt      int64
+	failedAt     int64   // when the ledger last failed for this key but not for all; zero once it has answered
+	lateCalls    int     // in a row
+	wholeAt      int64   // from when the ledger again has all that was admitted while it lagged
+	waiting      float64 // permits that requests wait for
+	owed         float64 // to the ledger, by requests that gave up waiting and passed
+	waitingSince int64   // when the first of those that wait arrived
+	usedAt       int64
+	recalledAt   int64 // the ledger's blankAt, once the ledger has been reminded
+	round        int64 // the last in which the ledger answered
+	settler      *time.Timer
+	amended      bool // by an answer, while an Ask was out
+	admitted     bool // a call, since the key was last banned
 }
 
 func (l *lease) follow(r *limitRule, q *limit.Quota, excepted bool) {
@@ -85,11 +86,14 @@ func (l *lease) miss(n float64, now int64) {
 // ask sends for permits. refill is how long the instance's own share needs to be full again.
 func (l *lease) ask(waiting, least float64, refill, now int64) {
 	long := l.Quota().Long()
-	// Those that wait may still use what has just ended.
-	if long && l.waiting > 0 {
-		l.Lapse(now - int64(longWindowWait))
-	} else {
+	// Those that wait may still use what has just ended. What ended before they came goes back now, or the ledger would hold it against them.
+	switch {
+	case l.waiting == 0:
 		l.Lapse(now - int64(longestWait))
+	case long:
+		l.Lapse(max(now-int64(longWindowWait), l.waitingSince))
+	default:
+		l.Lapse(max(now-int64(longestWait), l.waitingSince))
 	}
 	if !long && (now-l.askedAt > shortDebtLasts || l.ledger.onProbation(0, now)) {
 		l.owed = 0 // too late to matter

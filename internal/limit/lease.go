@@ -99,9 +99,13 @@ func (l *Lease) lapsed(r *run, now int64) float64 {
 func (l *Lease) Check(n float64, arrival, now int64) (result Result, lacks float64) {
 	result.Reset = max(l.resetAt-now, 0)
 	held, nextStart := 0.0, int64(0)
+	unused := 0.0 // that the next Ask gives back
 	for i := range l.runs {
 		r := &l.runs[i]
 		usable, lapsed := l.usable(r, arrival, now)
+		if lapsed >= r.Permits {
+			unused += lapsed
+		}
 		if l.quota.Algorithm == LeakyBucket {
 			if usable < n {
 				continue // a turn is in one piece
@@ -121,7 +125,7 @@ func (l *Lease) Check(n float64, arrival, now int64) (result Result, lacks float
 		result.Remaining = min(l.left+held-n, l.quota.capacity)
 	case nextStart != 0 && n-held <= l.held(now): // they are in hand, but have not started
 		result.Wait = nextStart - now
-	case now < l.quietUntil && n-held >= l.shortOf: // the ledger has just said no
+	case now < l.quietUntil && n-held >= l.shortOf+unused: // the ledger has just said no
 		result.Wait = max(l.retryAt, l.quietUntil) - now
 	default:
 		lacks = n - held
@@ -202,6 +206,7 @@ func (l *Lease) Lapse(now int64) {
 			kept = append(kept, *r)
 		} else if lapsed > 0 {
 			l.correct(r.Stamp, -lapsed)
+			l.shortOf += lapsed
 		}
 	}
 	l.runs = kept
