@@ -1,6 +1,7 @@
 # Each target installs what it needs, through scripts/install.sh.
 INSTALL := scripts/install.sh
 export PATH := $(shell $(INSTALL) --bin):$(PATH):/usr/sbin
+comma := ,
 
 .PHONY: build dist run generate lint test test-quick test-nacos interop bench drill soak
 
@@ -52,9 +53,10 @@ test-nacos:
 	go test -count=1 -v -run '^Test(Contract|Naming|Delivery)' ./internal/nacos/... ./internal/console/control ./test/e2e
 
 # Real Java Sentinel apps, Tomcat and proxies. Some only: make interop INTEROP='-run Gateway/older'
+# Behind an Envoy of your own too: make interop ENVOY=/path/to/envoy
 interop:
 	@$(INSTALL) postgresql redis rnacos maven nginx traefik caddy node python helm etcd kube-apiserver prometheus alertmanager
-	go test -count=1 -timeout=30m -tags interop ./test/interop/... ./test/paths ./test/proxies $(INTEROP)
+	go test -count=1 -timeout=30m -tags interop$(if $(ENVOY),$(comma)envoy) ./test/interop/... ./test/paths ./test/proxies $(INTEROP)
 
 # Some scenarios only: make bench BENCH='-rounds 3 NAME...'
 bench:

@@ -15,6 +15,7 @@ const connections = 64
 // workload is one kind of request, sent over and over on behalf of 10,000 users.
 type workload struct {
 	name, path string
+	about      string // the path of the request that sluice decide is asked about
 	refused    bool
 	bodyBytes  int
 	reconnect  bool
@@ -53,8 +54,11 @@ func (r *rig) command(w workload, addr string, d time.Duration) []string {
 		}
 		return launch
 	}
-	return append(launch, program(r.t, "wrk"), "-t", "1", "-c", fmt.Sprint(connections), "-d", seconds, "--timeout", "10",
-		"-s", r.file("users.lua", site{}), url, "--", fmt.Sprint(w.bodyBytes), fmt.Sprint(w.reconnect), fmt.Sprint(w.pauseMs))
+	launch = append(launch, program(r.t, "wrk"), "-t", "1", "-c", fmt.Sprint(connections), "-d", seconds, "--timeout", "10")
+	if w.about != "" {
+		return append(launch, "-s", r.file("decide.lua", site{}), url, "--", w.about)
+	}
+	return append(launch, "-s", r.file("users.lua", site{}), url, "--", fmt.Sprint(w.bodyBytes), fmt.Sprint(w.reconnect), fmt.Sprint(w.pauseMs))
 }
 
 func parseResult(t harness.T, out string) (res result) {
@@ -107,7 +111,12 @@ func (r *rig) alternate(ours, theirs *subject, w workload, figure func(result) f
 // compare returns a table row of CPU per request.
 func (r *rig) compare(ours, theirs *subject, w workload, bound, aim float64) string {
 	a, b, ratio := r.alternate(ours, theirs, w, func(res result) float64 { return res.cpuMicros })
-	return fmt.Sprintf("%s\t%s %.1f µs\t%s %.1f µs\t%.2f×\t%s\t%s", w.name, ours.name, a, theirs.name, b, ratio, verdict(ratio, bound, "×"), verdict(ratio, aim, "×"))
+	return comparison(w.name, ours.name, theirs.name, a, b, ratio, bound, aim)
+}
+
+func comparison(name, ours, theirs string, a, b, ratio, bound, aim float64) string {
+	return fmt.Sprintf("%s\t%s %.1f µs\t%s %.1f µs\t%.2f×\t%s\t%s",
+		name, ours, a, theirs, b, ratio, verdict(ratio, bound, "×"), verdict(ratio, aim, "×"))
 }
 
 const comparisonHead = "CPU per request\t\t\tratio\tmust reach\taim"

@@ -24,7 +24,9 @@ function request()
   return prepared[turn]
 end
 
+{{block "totals" .}}
 function done(summary, latency)
   local failed = summary.errors
   print("totals:", summary.requests, failed.status, failed.connect + failed.read + failed.write + failed.timeout, latency:percentile(99))
 end
+{{end}}
