@@ -55,7 +55,7 @@ func Promotion(app AppPage, v PromotionView, r Review) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			if len(v.Sources) == 0 && r.Get("from") == "" {
+			if len(v.Sources) == 0 && r.Get("source") == "" {
 				templ_7745c5c3_Var3 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 					templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 					templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -155,7 +155,7 @@ func Promotion(app AppPage, v PromotionView, r Review) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = templruntime.RenderAttributes(ctx, templ_7745c5c3_Buffer, templ_7745c5c3_ElementWriter, "select", r.attrs("from"))
+						templ_7745c5c3_Err = templruntime.RenderAttributes(ctx, templ_7745c5c3_Buffer, templ_7745c5c3_ElementWriter, "select", r.attrs("source"))
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -174,7 +174,7 @@ func Promotion(app AppPage, v PromotionView, r Review) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					for _, source := range v.Sources {
-						templ_7745c5c3_Err = option(source, source, r.Get("from")).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = option(source, source, r.Get("source")).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -185,7 +185,7 @@ func Promotion(app AppPage, v PromotionView, r Review) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = field(r.Form, "from", t(ctx, "From the app"), "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = field(r.Form, "source", t(ctx, "From the app"), "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -203,7 +203,7 @@ func Promotion(app AppPage, v PromotionView, r Review) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = reviewPanel(r, AppLink(app.Name, "rules"), "from", "rule").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = reviewPanel(r, AppLink(app.Name, "rules"), "rule").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -43,7 +43,7 @@ func (s *Server) promoteForm(r *http.Request, actor record.Actor, app ui.AppPage
 	return s.review(r, actor, editor{
 		app: app,
 		change: func() (change control.Change, err error) {
-			asked := control.Promotion{From: form.Get("from"), Rule: form.text("rule"), Upstreams: map[string][]string{}}
+			asked := control.Promotion{From: form.Get("source"), Rule: form.text("rule"), Upstreams: map[string][]string{}}
 			// The first try finds the new routes: the form may still have fields for those of another source.
 			change, view.NewRoutes, err = s.Control.Promote(r.Context(), actor, app.Name, asked)
 			if len(view.NewRoutes) == 0 {

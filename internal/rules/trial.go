@@ -3,7 +3,6 @@ package rules
 import (
 	"maps"
 	"slices"
-	"time"
 )
 
 // A Trial is an edit that some instances enforce while the others keep the stable rules.
@@ -34,9 +33,10 @@ func TryOver(base *Set, canary, stable Edited) Trial {
 
 // withNewBlocks keeps the entries that a canary has added to a deny list which has since gone with its last stable entry.
 func withNewBlocks(merged, base *Set, canary, stable Edited) *Set {
+	inCanary, inMerged := rulesByName(canary.Set), rulesByName(merged)
 	for _, was := range base.Access {
-		list, isList := canary.Set.Find(was.Name).(*Access)
-		if !isList || len(was.Deny) == 0 || Equal(list, was) || merged.Find(stable.nameOf(was.Name)) != nil {
+		list, isList := inCanary[was.Name].(*Access)
+		if !isList || len(was.Deny) == 0 || inMerged[stable.nameOf(was.Name)] != nil {
 			continue
 		}
 		left := *list
@@ -51,12 +51,13 @@ func withNewBlocks(merged, base *Set, canary, stable Edited) *Set {
 
 // inStableOrder spares a canary a difference that is only in the order of a list's entries.
 func inStableOrder(merged, stable *Set) *Set {
+	inMerged := rulesByName(merged)
 	for _, theirs := range stable.Access {
-		at := slices.IndexFunc(merged.Access, func(list *Access) bool { return list.Name == theirs.Name })
-		if at < 0 || Equal(merged.Access[at], theirs) || !maps.Equal(merged.Access[at].presence(), theirs.presence()) {
+		ours, isList := inMerged[theirs.Name].(*Access)
+		if !isList || Equal(ours, theirs) || !maps.Equal(ours.presence(), theirs.presence()) {
 			continue
 		}
-		list := *merged.Access[at]
+		list := *ours
 		list.Allow, list.Deny = theirs.Allow, theirs.Deny
 		merged = merged.With(list.Name, &list)
 	}
@@ -79,7 +80,7 @@ func Try(stable *Set, wanted Edited) Trial {
 		before, after := countedTogether(old), countedTogether(r)
 		switch name := r.Head().Name; {
 		case before == nil && after == nil || Equal(old, r):
-		case before == nil && after.Window.Length() < quotaWindow:
+		case before == nil && !after.IsQuota():
 			t.Alone = append(t.Alone, name)
 		case before != nil && after != nil && sharesCount(*before, *after):
 			t.Shared = append(t.Shared, name)
@@ -99,9 +100,6 @@ func Try(stable *Set, wanted Edited) Trial {
 	}
 	return t
 }
-
-// quotaWindow is the shortest window of a quota, whose usage the console keeps by the stable rules.
-const quotaWindow = time.Hour
 
 // countedTogether returns r if it is a cluster limit that counts.
 func countedTogether(r Rule) *Limit {

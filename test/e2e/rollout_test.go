@@ -28,6 +28,7 @@ func TestBrowserPromotesByCanary(t *testing.T) {
 	canary, rest := c.StartGateway("shop", "--label", "zone=a"), c.StartGateway("shop", "--label", "zone=b")
 	shopping(t, canary)
 	shopping(t, rest)
+	c.waitForTraffic("shop")
 	b := browser.As(t, c.Console, "lin", "admin")
 	fitsAPhone := func(name string) {
 		t.Helper()
@@ -50,6 +51,7 @@ func TestBrowserPromotesByCanary(t *testing.T) {
 	b.Fill("canary", "zone=a")
 	b.Press("Review change")
 	wantText(t, b.Text("main"), "threshold 1000 → 2", "the canary goes to 1 of 2 connected instances")
+	b.WaitFor("from recorded demand")
 	fitsAPhone("review")
 	b.Fill("reason", "tried in staging")
 	b.Press("Publish")
@@ -104,5 +106,31 @@ func TestPromoteOnTheCommandLine(t *testing.T) {
 		plan := fmt.Sprintf("name: p%d\nreason: r\ncanary: %s\napps: [{app: shop, changes: [{rule: total, set: {threshold: 3}}]}]", i, canary)
 		c.prints("goes to 1 of 1", "plans", "apply", "--draft", harness.WriteFile(t, "plan.yaml", plan))
 		c.prints("revision 1", "plans", "apply", "--draft", harness.WriteFile(t, "plan.json", c.ok("plans", "get", fmt.Sprint(i+1))))
+	}
+}
+
+func TestACanaryLeavesTheStableSideItsQuota(t *testing.T) {
+	t.Parallel()
+	c, upstream, redis := terminal{t, harness.StartConsole(t)}, harness.StartUpstream(t, nil).URL, harness.StartRedis(t)
+	quotas := func(lowered, raised string) string {
+		return fmt.Sprintf(`
+routes:
+  - {name: a, desc: d, match: {paths: [/a]}, upstreams: [%[1]s]}
+  - {name: b, desc: d, match: {paths: [/b]}, upstreams: [%[1]s]}
+limits:
+  - {name: lowered, desc: d, resource: a, scope: cluster, %s}
+  - {name: raised, desc: d, resource: b, scope: cluster, %s}`, upstream, lowered, raised)
+	}
+	const ten = "threshold: 10, window: 24h"
+	c.Publish("shop", quotas(ten, ten))
+	canary, rest := c.StartGateway("shop", "--redis", redis.URL, "--label", "zone=a"), c.StartGateway("shop", "--redis", redis.URL)
+	file := harness.WriteFile(t, "shop.yaml", quotas("threshold: 3, window: 24h", "threshold: 1000, window: 1m"))
+	c.exits(0, "the canary keeps the stable limit", "apply", "--app", "shop", file, "-m", "a test", "--canary", "zone=a", "--wait", "60s")
+
+	for path, want := range map[string][2]int{"/a": {3, 7}, "/b": {10, 0}} {
+		got := [2]int{canary.Statuses(20, path)[http.StatusOK], rest.Statuses(20, path)[http.StatusOK]}
+		if got != want {
+			t.Errorf("%s: the canary and then the rest passed %v, want %v", path, got, want)
+		}
 	}
 }

@@ -77,54 +77,72 @@ func (s *Service) canaryAfter(ctx context.Context, b *batch, p proposal, ends []
 	if c == nil {
 		return nil, err
 	}
-	annex := &wire.Canary{Plan: c.plan.ID, Choice: c.plan.Choice(*c.step), Since: c.step.Trial.Version, Until: c.plan.Ends}
-	stable, anyLeft := c.stableIn(p), false
-	for ended := 0; ; ended++ {
-		trial := c.over(stable)
-		changes := diff(stable.Set, trial.Wanted.Set, trial.Wanted.Renames)
-		anyLeft = anyLeft || len(changes) > 0
-		if ended == 0 {
-			b.followCanary(c, stable.Set, trial, changes)
-		}
-		stage := wire.Stage{Ended: ended, Changes: rules.Amendments(stable.Set, trial.Tried.Set, trial.Tried.Renames)}
-		if ended == 0 || !reflect.DeepEqual(stage.Changes, annex.Stages[len(annex.Stages)-1].Changes) {
-			annex.Stages = append(annex.Stages, stage)
-		}
-		if ended == len(ends) {
-			break
-		}
-		var next rules.Edited
-		next.Set, next.Renames, err = stable.Set.Amend(ends[ended].Changes)
-		if err != nil {
-			return nil, err
-		}
-		stable = stable.Then(c.base.Set, next)
+	stable := c.stableIn(p)
+	b.followCanary(c, stable.Set, c.over(stable))
+	stages, anyLeft, err := c.stages(stable, ends)
+	if err != nil {
+		return nil, err
 	}
 	if anyLeft || len(c.plan.Steps) > 1 {
-		return annex, nil
+		choice := c.plan.Choice(*c.step)
+		return &wire.Canary{Plan: c.plan.ID, Choice: choice, Since: c.step.Trial.Version, Until: c.plan.Ends, Stages: stages}, nil
 	}
-	why := record.Say(record.CanaryOvertaken)
+	return nil, s.dropCanary(ctx, b, c, record.Say(record.CanaryOvertaken))
+}
+
+// dropCanary closes the plan of a canary that the release in hand leaves out.
+func (s *Service) dropCanary(ctx context.Context, b *batch, c *canary, why record.Remark) error {
 	b.close(c.plan, record.Ended, record.System, remarked(why))
-	b.remarkIn(p.app.Name, record.EndCanary, c.plan, why)
-	return nil, s.closeRequestsAbout(ctx, b, c.plan)
+	b.remarkIn(c.step.App, record.EndCanary, c.plan, why)
+	return s.closeRequestsAbout(ctx, b, c.plan)
+}
+
+// stages works out the canary over the stable rules, now and after each of their ends. anyLeft says that it ever differs from them.
+func (c *canary) stages(stable rules.Edited, ends []wire.End) (stages []wire.Stage, anyLeft bool, _ error) {
+	addStage := func(ended int) {
+		trial := c.over(stable)
+		anyLeft = anyLeft || len(diff(stable.Set, trial.Wanted.Set, trial.Wanted.Renames)) > 0
+		changes := rules.Amendments(stable.Set, trial.Tried.Set, trial.Tried.Renames)
+		if ended == 0 || !reflect.DeepEqual(changes, stages[len(stages)-1].Changes) {
+			stages = append(stages, wire.Stage{Ended: ended, Changes: changes})
+		}
+	}
+	addStage(0)
+	touched := rulesOf(diff(c.base.Set, c.first.Set, c.first.Renames), nil)
+	meets := func(change rules.Change) bool { return change.Kind == rules.KindRoute || has(touched, ruleOf(change)) }
+	for i, end := range ends {
+		next, renames, err := stable.Set.Amend(end.Changes)
+		if err != nil {
+			return nil, false, err
+		}
+		// A merge is costly in a large app, and most ends, such as those of blocks, are about other rules.
+		anyRenamed := len(renames)+len(stable.Renames)+len(c.first.Renames) > 0
+		bears := anyRenamed || slices.ContainsFunc(diff(stable.Set, next, renames), meets)
+		stable = stable.Then(c.base.Set, rules.Edited{Set: next, Renames: renames})
+		if bears {
+			addStage(i + 1)
+		}
+	}
+	return stages, anyLeft, nil
 }
 
 // followCanary tells a plan what its canary now changes. If that is something else than before, what
 // was seen of it no longer counts: it gets a new revision, and a guard that still watches takes its time anew.
-func (b *batch) followCanary(c *canary, stable *rules.Set, trial rules.Trial, changes []rules.Change) {
+func (b *batch) followCanary(c *canary, stable *rules.Set, trial rules.Trial) {
+	changes := diff(stable, trial.Wanted.Set, trial.Wanted.Renames)
+	watched := autorollback.Watched(rules.TrailOf(stable, trial.Tried.Set, trial.Tried.Renames, nil))
 	shown, p := digestOf(changes, nil), c.plan
-	if c.step.Shown == shown {
+	if c.step.Shown == shown && slices.Equal(c.step.Watched, watched) {
 		return
 	}
-	if c.step.Shown != "" {
+	if c.step.Shown != shown && c.step.Shown != "" {
 		p.Revision++
 		p.DiffMovedAt, p.Verdict = p.Revision, nil
 		if !p.GuardUntil.IsZero() {
 			p.GuardUntil = b.now.Add(time.Duration(p.Guard.Within))
 		}
 	}
-	c.step.Shown, c.step.Reroutes = shown, reroutes(changes)
-	c.step.Watched = autorollback.Watched(rules.TrailOf(stable, trial.Tried.Set, trial.Tried.Renames, nil))
+	c.step.Shown, c.step.Reroutes, c.step.Watched = shown, reroutes(changes), watched
 	b.save(p)
 }
 
@@ -169,10 +187,11 @@ func (s *Service) describeCanary(ctx context.Context, p record.Plan, step *recor
 		}
 	}
 	resources := step.Watched[:min(len(step.Watched), comparedResources)]
-	// Consoles' clocks differ a little, and a period must not run backwards.
-	from := p.Started.Add(-time.Second)
-	if until.Before(p.Started) {
-		until = p.Started
+	// Only the seconds that are all the canary's compare like with like.
+	from := p.Started.Truncate(time.Second).Add(time.Second)
+	until = until.Truncate(time.Second)
+	if !until.After(from) {
+		until = from.Add(time.Second)
 	}
 	var err error
 	sides.Rows, err = s.traffic.Compare(ctx, app.ID, p.ID, from, until, resources)
@@ -218,8 +237,5 @@ func (s *Service) recoverCanary(ctx context.Context, b *batch, p proposal, base 
 	if stillRuns || c.step.Trial.Version > base {
 		return nil
 	}
-	why := record.Say(record.CanaryWasOver)
-	b.close(c.plan, record.Ended, record.System, remarked(why))
-	b.remarkIn(p.app.Name, record.EndCanary, c.plan, why)
-	return s.closeRequestsAbout(ctx, b, c.plan)
+	return s.dropCanary(ctx, b, c, record.Say(record.CanaryWasOver))
 }

@@ -92,6 +92,24 @@ func (s *Service) forAll(ctx context.Context, p *store.Plan) ([]proposal, error)
 	return proposals, nil
 }
 
+// forAllUnattended is forAll for when nobody is there to decide: what held at the canary's start must still hold.
+func (s *Service) forAllUnattended(ctx context.Context, p *store.Plan) ([]proposal, error) {
+	proposals, err := s.forAll(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	for i, proposed := range proposals {
+		if proposed.app.NeedsApproval && p.Steps[i].ApprovedBy == "" {
+			return nil, fault.New(fault.Conflict, "app %q has come to need approval", proposed.app.Name)
+		}
+	}
+	orphaned, err := s.orphaned(ctx, p.Plan)
+	if orphaned {
+		return nil, fault.New(fault.Conflict, "%s may no longer edit the plan's apps", p.Author())
+	}
+	return proposals, err
+}
+
 // keepCanary is sendToAll at a person's word, which ends any guard.
 func (s *Service) keepCanary(ctx context.Context, b *batch, actor record.Actor, p *store.Plan, reason string) error {
 	proposals, err := s.forAll(ctx, p)
@@ -140,7 +158,7 @@ func (s *Service) concludeTrial(ctx context.Context, b *batch, p *store.Plan, v 
 	var proposals []proposal
 	if p.Canary.ThenAll && !p.Unproven() {
 		var err error
-		proposals, err = s.forAll(ctx, p)
+		proposals, err = s.forAllUnattended(ctx, p)
 		if problemsOf(err) != nil {
 			p.Verdict = p.Verdict.And(record.CouldNotGoToAll, err)
 		} else if err != nil {

@@ -106,6 +106,21 @@ func TestEditsReachBothSidesOfACanary(t *testing.T) {
 	}
 }
 
+func TestACanarysGuardFollowsARenamedRoute(t *testing.T) {
+	c, _, _ := startFleet(t)
+	onRoute := func(threshold float64) *rules.Limit {
+		l := limit("a", threshold)
+		l.Resource = "orders"
+		return l
+	}
+	c.MustPublish(control.Live, only(route("orders"), onRoute(10)))
+	p := c.file(wei, control.PutRule("a", onRoute(1)), onCanary("1"))
+	c.MustPublish(control.Live, control.PutRule("orders", route("checkout")))
+	if watched := c.ok(c.Plan(t.Context(), wei, p.ID)).Steps[0].Watched; fmt.Sprint(watched) != "[checkout]" {
+		t.Errorf("it watches %v", watched)
+	}
+}
+
 func TestATemporaryCanaryKeepsItsEnd(t *testing.T) {
 	c, _, _ := startFleet(t)
 	terms := onCanary("1")
@@ -194,17 +209,22 @@ func TestAGuardJudgesTheCanaryAlone(t *testing.T) {
 	for name, test := range map[string]struct {
 		canary, rest wire.Counts
 		leaves       bool
+		gated        bool // approval is switched on meanwhile
 		want, live   string
 	}{
-		"ruin that the total hides":  {ruin, wire.Counts{Pass: 10_000}, false, "rolled-back 300 of 300", "a=10 b=20"},
-		"ruin that is not its fault": {calm, wire.Counts{Block: 10_000}, false, "stayed within", "a=5 b=20"},
-		"no traffic of its own":      {wire.Counts{Pass: 1}, calm, false, "too few requests to judge. It stays a canary", "a=10 b=20"},
-		"its instances have gone":    {calm, calm, true, "rolled-back No instance of shop runs the canary", "a=10 b=20"},
+		"ruin that the total hides":  {ruin, wire.Counts{Pass: 10_000}, false, false, "rolled-back 300 of 300", "a=10 b=20"},
+		"ruin that is not its fault": {calm, wire.Counts{Block: 10_000}, false, false, "stayed within", "a=5 b=20"},
+		"no traffic of its own":      {wire.Counts{Pass: 1}, calm, false, false, "too few requests to judge. It stays a canary", "a=10 b=20"},
+		"good, but not approved":     {calm, calm, false, true, "has come to need approval. It stays a canary", "a=10 b=20"},
+		"its instances have gone":    {calm, calm, true, false, "rolled-back No instance of shop runs the canary", "a=10 b=20"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c, a, b := startFleet(t)
 			terms := record.Terms{Guard: briefGuard.Guard, Canary: &record.Canary{Instances: 1, ThenAll: true}}
 			p := c.file(wei, control.PutRule("a", limit("a", 5)), terms)
+			if test.gated {
+				c.requireApproval()
+			}
 			status := inZone("a")
 			status.Version, status.Canary = 2, p.ID
 			ofCanary, ofRest := secondsOf(p), secondsOf(p)

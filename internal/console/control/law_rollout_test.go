@@ -60,6 +60,7 @@ func (w *world) checkCanary(after string) {
 	case release.Canary != nil && w.trial == nil:
 		w.Fatalf("a canary runs after %s", after)
 	case release.Canary != nil:
+		w.checkCanaryAtTheEnd(release)
 		var err error
 		release, err = release.Canary.Over(release, 0)
 		w.must(err)
@@ -69,6 +70,18 @@ func (w *world) checkCanary(after string) {
 	}
 	if got := factsOf(release.Rules); !maps.Equal(got, want) {
 		w.Fatalf("wrong rules on the canary after %s: got %v; want %v", after, want.to(got), got.to(want))
+	}
+}
+
+// checkCanaryAtTheEnd looks at what the canary's instances will enforce once every temporary change is over, with no console.
+func (w *world) checkCanaryAtTheEnd(release wire.Release) {
+	w.Helper()
+	stable, err := release.After(len(release.Ends))
+	w.must(err)
+	tried, err := release.Canary.Over(stable, len(release.Ends))
+	w.must(err)
+	if got, want := factsOf(tried.Rules), w.trial.over(factsOf(stable.Rules)); !maps.Equal(got, want) {
+		w.Fatalf("wrong rules on the canary after all ends: got %v; want %v", want.to(got), got.to(want))
 	}
 }
 
