@@ -50,6 +50,7 @@ func conditionName(ctx context.Context, c record.Condition) string {
 		record.InstanceLost: t(ctx, "An instance is lost"), record.InstanceLagging: t(ctx, "An instance lags"),
 		record.DeliveryFailing: t(ctx, "A delivery is failing"), record.RulesDrifted: t(ctx, "Rules were edited in Nacos"),
 		record.RedisDiffers: t(ctx, "Instances use different Redis servers"),
+		record.TokenRefused: t(ctx, "An instance's token is refused"), record.TokenExpiring: t(ctx, "A token expires soon"),
 	}[c]
 }
 
@@ -97,7 +98,8 @@ func conditionLink(app string, c record.Condition) string {
 	return AppLink(app, map[record.Condition]string{
 		record.BreakerOpen: "instances", record.LimitDegraded: "instances", record.InstanceLost: "instances",
 		record.InstanceLagging: "instances", record.DeliveryFailing: "history", record.RulesDrifted: "sentinel",
-		record.NoInstance: "instances", record.RedisDiffers: "instances",
+		record.NoInstance: "instances", record.RedisDiffers: "instances", record.TokenRefused: "instances",
+		record.TokenExpiring: "instances",
 	}[c])
 }
 

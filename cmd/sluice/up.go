@@ -61,7 +61,7 @@ func (c *upCommand) Run(ctx context.Context) (err error) {
 		Listen: c.GatewayListen, ServedApp: ServedApp{App: defaultApp, Token: console.Auth.EmbeddedToken(defaultApp)},
 		InstanceFlags: InstanceFlags{
 			Console: consoleURL, Data: filepath.Join(c.Data, "gateway"), AdminListen: c.AdminListen, Redis: c.Redis, NacosFlags: c.NacosFlags,
-			JWTSecret: c.JWTSecret,
+			JWTSecret: c.JWTSecret, Trust: console.Control.PublicKey(),
 		},
 		ProxyFlags: ProxyFlags{TrustedProxies: c.TrustedProxies},
 	}).start()
@@ -86,6 +86,7 @@ func (c *upCommand) Run(ctx context.Context) (err error) {
 		}
 		return shop.Run(ctx, gatewayURL, guard.Config{
 			Console: consoleURL, Token: console.Auth.EmbeddedToken(demo.OrderApp), DataDir: filepath.Join(c.Data, "demo"),
+			Trust: console.Control.PublicKey(),
 		})
 	})
 	return parts.Wait()

@@ -8,7 +8,7 @@
 // enforces signed ones, canary.go picks their side, ends.go ends their temporary changes,
 // and snapshot.go saves them in the instance's folder (folder.go). Counts leave by counting.go,
 // backlog.go and uplink.go; unsent.go and spent.go carry them over a restart.
-// The tier table comes by tiers.go, and tierfile.go saves it.
+// trust.go follows the signing key. The tier table comes by tiers.go, and tierfile.go saves it.
 package agent
 
 import (
@@ -50,7 +50,7 @@ type Config struct {
 	Console  string // a URL
 	Token    string
 	Nacos    Source
-	Trust    string // if set, the only signing key that is accepted
+	Trust    string // if set, the signing key to start from, in place of the console's word
 	RuleFile string // if set, the only source of rules
 	DataDir  string
 	// FallbackFile has the rules to enforce while there is no release.
@@ -85,8 +85,9 @@ type Agent struct {
 	released chan struct{} // wakes keepTiers
 	ready    chan struct{}
 
-	folder   *folder // after Start, only keepSaved uses these two
-	savedKey ed25519.PublicKey
+	folder          *folder // after Start, only keepSaved uses these three
+	savedKey        ed25519.PublicKey
+	savedHandoverTo ed25519.PublicKey
 
 	spentIn     *folder    // nil if there was none at the start
 	savingSpent sync.Mutex // orders the writers of its file
@@ -97,6 +98,7 @@ type Agent struct {
 	backlog   backlog
 	unsent    *unsentLog // nil without a console or a folder
 	connected atomic.Bool
+	shutOut   atomic.Bool // the console refused the token at the last try
 
 	serving    context.Context // ends at Withdraw
 	drain      context.CancelFunc
@@ -295,6 +297,9 @@ func (a *Agent) ID() string { return a.hello.ID }
 
 // Connected says whether the uplink to the console is up.
 func (a *Agent) Connected() bool { return a.connected.Load() }
+
+// TokenRefused says whether the console refuses the instance's token, as revoked or expired.
+func (a *Agent) TokenRefused() bool { return a.shutOut.Load() }
 
 // Drain withdraws the instance, and saves what is spent: once the port has
 // closed, the next process can start, and will not wait for this one to end.

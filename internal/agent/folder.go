@@ -58,16 +58,20 @@ func defaultDataDir(console, trust, ruleFile string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("no data folder is given, and there is no default: %w", err)
 	}
-	if console != "" {
-		trust = ""
-	} else if ruleFile != "" {
-		trust, err = filepath.Abs(ruleFile)
-		if err != nil {
-			return "", err
-		}
+	root := filepath.Join(cache, "sluice", "data")
+	switch {
+	case console != "":
+		return planeDir(root, console), nil
+	case ruleFile != "":
+		path, err := filepath.Abs(ruleFile)
+		return planeDir(root, path), err
 	}
-	plane := sha256.Sum256([]byte(console + trust))
-	return filepath.Join(cache, "sluice", "data", fmt.Sprintf("%x", plane[:planeHashBytes])), nil
+	return planeOfTrust(root, trust), nil
+}
+
+func planeDir(root, plane string) string {
+	sum := sha256.Sum256([]byte(plane))
+	return filepath.Join(root, fmt.Sprintf("%x", sum[:planeHashBytes]))
 }
 
 // claimFolder locks one of app's numbered folders under dataDir: the one last

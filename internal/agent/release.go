@@ -16,7 +16,7 @@ const (
 	fromConsole  = "console"
 	fromNacos    = "nacos"
 	fromSnapshot = "snapshot"
-	fromFile     = "file"
+	fromFile     = wire.FromFile
 )
 
 var errNoKey = errors.New("the signing key is not known yet: it comes from the console, or from --trust")
@@ -66,19 +66,18 @@ func (a *Agent) enforce(source string, sealed []byte) (*release, error) {
 	if now.key == nil {
 		return nil, errNoKey
 	}
-	// Seq orders the releases of one signer only.
-	ordered := now.live != nil && now.live.key.Equal(now.key)
-	if ordered && bytes.Equal(sealed, now.live.sealed) {
+	if now.live != nil && now.live.key.Equal(now.key) && bytes.Equal(sealed, now.live.sealed) {
 		return nil, nil
 	}
-	r, err := wire.Open(sealed, a.cfg.App, now.key)
+	r, key, err := a.open(sealed)
 	if err != nil {
 		return nil, err
 	}
-	if ordered && r.Seq <= now.live.seq {
+	// Seq orders the releases of one signer only, or whoever had the old key could outrank the new one for good.
+	if now.live != nil && now.live.key.Equal(key) && r.Seq <= now.live.seq {
 		return nil, nil
 	}
-	next := &release{version: r.Version, seq: r.Seq, source: source, sealed: sealed, key: now.key, signed: r}
+	next := &release{version: r.Version, seq: r.Seq, source: source, sealed: sealed, key: key, signed: r}
 	if err := a.enforceDue(next); err != nil {
 		return nil, err
 	}
@@ -93,22 +92,4 @@ func (a *Agent) describe(source string) string {
 		return "the snapshot " + filepath.Join(a.folder.path, snapshotFile)
 	}
 	return "the " + source
-}
-
-// learnKey takes the console's word for the signing key, unless one was given.
-func (a *Agent) learnKey(key ed25519.PublicKey) {
-	a.applying.Lock()
-	defer a.applying.Unlock()
-	old := a.state().key
-	if a.cfg.Trust != "" || key.Equal(old) {
-		return
-	}
-	if old != nil {
-		a.log.Warn("the console has a new signing key", "old", wire.FormatKey(old), "new", wire.FormatKey(key))
-	}
-	a.update(func(s *state) { s.key = key })
-	wake(a.unsaved)
-	if a.lastFromNacos != nil {
-		a.applyLocked(fromNacos, a.lastFromNacos)
-	}
 }

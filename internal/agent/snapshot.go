@@ -44,6 +44,7 @@ func (a *Agent) restore() {
 			a.setLive(next)
 		}
 	}
+	a.restoreHandovers(append(others, a.folder))
 }
 
 // keepSaved writes releases apart from apply, so that a slow disk never holds
@@ -68,6 +69,9 @@ func (a *Agent) keepSaved(ctx context.Context) {
 
 func (a *Agent) save() error {
 	now := a.state()
+	if err := a.saveHandovers(now); err != nil {
+		return err
+	}
 	if now.live == nil || now.onFallback() {
 		return a.saveKey(now.key)
 	}

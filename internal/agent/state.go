@@ -29,8 +29,9 @@ var ruleSources = []string{fromFile, fromConsole, fromNacos, fromSnapshot}
 // state is what an instance runs. Readers get a copy that never changes.
 type state struct {
 	key       ed25519.PublicKey
-	live      *release // in force
-	saved     *release // on disk
+	handovers wire.Handovers // that lead to key
+	live      *release       // in force
+	saved     *release       // on disk
 	problems  map[string]string
 	observers []func(wire.Report)
 	// clockOffset is how far the console's clock is ahead of this host's.
@@ -100,7 +101,7 @@ func (s state) explain(parts ...string) string {
 // Status is what the instance tells the console about itself.
 func (a *Agent) Status() wire.Status {
 	now := a.state()
-	status := wire.Status{Error: now.explain(append(ruleSources, problemTokens, problemDisk)...), Rules: a.cfg.Engine.States(engine.Now())}
+	status := wire.Status{Error: now.explain(append(ruleSources, problemKey, problemTokens, problemDisk)...), Rules: a.cfg.Engine.States(engine.Now())}
 	status.TierSeq = now.tierSeq
 	if a.cfg.States != nil {
 		status.Rules = slices.Concat(a.cfg.States(), status.Rules)
@@ -110,8 +111,8 @@ func (a *Agent) Status() wire.Status {
 	if now.live != nil {
 		status.Source = now.live.source
 	}
-	// Another signer's numbers would mean something else to this console.
-	if now.saved != nil && now.saved.key.Equal(now.key) {
+	status.Signing = a.signing(now)
+	if now.saved != nil {
 		status.Version, status.Seq = now.saved.version, now.saved.seq
 	}
 	return status
@@ -148,7 +149,7 @@ func (a *Agent) Ready() error {
 	if now.live != nil {
 		return errors.New("the tier table is on its way")
 	}
-	why := now.explain(append(ruleSources, problemUplink, problemNacos)...)
+	why := now.explain(append(ruleSources, problemKey, problemUplink, problemNacos)...)
 	if a.cfg.Nacos != nil {
 		if err := a.cfg.Nacos.Err(); err != nil {
 			why = strings.TrimPrefix(why+"; "+err.Error(), "; ")

@@ -144,10 +144,10 @@ func (c *tierCopy) replay(path string) error {
 		if !lines.Scan() {
 			return signedPage{}, errors.Join(lines.Err(), io.ErrUnexpectedEOF)
 		}
-		return c.open(lines.Bytes())
+		return c.openSaved(lines.Bytes())
 	}
 	for lines.Scan() {
-		first, err := c.open(lines.Bytes())
+		first, err := c.openSaved(lines.Bytes())
 		if err != nil {
 			return err
 		}
@@ -162,4 +162,16 @@ func (c *tierCopy) replay(path string) error {
 		}
 	}
 	return lines.Err()
+}
+
+// openSaved also takes a key that has been replaced since: without a console, the table cannot be had again.
+func (c *tierCopy) openSaved(sealed []byte) (page signedPage, err error) {
+	for _, key := range c.state().ownKeys() {
+		page = signedPage{sealed: sealed, key: key}
+		page.TierPage, err = wire.OpenTiers(sealed, c.cfg.App, key)
+		if !errors.Is(err, wire.ErrUntrusted) {
+			break
+		}
+	}
+	return page, err
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"net/url"
 	"reflect"
 	"sync/atomic"
 	"time"
@@ -30,7 +31,10 @@ const (
 	leaveWithin = 3 * time.Second // how long a clean stop waits for the console
 )
 
-var errLeft = errors.New("the instance has left")
+var (
+	errLeft         = errors.New("the instance has left")
+	errTokenRefused = errors.New("this instance's token is refused, so it keeps its rules and needs a restart with a new token")
+)
 
 // keepUplink stays connected to the console until a session has delivered the
 // last counts, or one that began after leaving was closed has failed to.
@@ -42,6 +46,7 @@ func (a *Agent) keepUplink(ctx context.Context, leaving <-chan struct{}) {
 		if errors.Is(err, errLeft) || lastTry || ctx.Err() != nil {
 			return
 		}
+		a.shutOut.Store(errors.Is(err, errTokenRefused))
 		a.setProblem(problemUplink, fmt.Errorf("no link to the console at %s: %w", a.cfg.Console, err))
 		if time.Since(began) > lastRedial {
 			pause = firstRedial
@@ -83,6 +88,7 @@ func (a *Agent) session(ctx context.Context, leaving <-chan struct{}) error {
 	if err := u.welcome(ctx, first); err != nil {
 		return err
 	}
+	a.shutOut.Store(false)
 	a.connected.Store(true)
 	defer a.connected.Store(false)
 	a.setProblem(problemUplink, nil)
@@ -105,13 +111,18 @@ func (a *Agent) dial(ctx context.Context, path string) (*websocket.Conn, error) 
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	options := &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + a.cfg.Token}}}
+	options.HTTPHeader.Set(wire.InstanceHeader, url.QueryEscape(a.hello.ID))
 	conn, answer, err := websocket.Dial(ctx, a.cfg.Console+path, options) //nolint:bodyclose // Dial closes it
 	if err == nil || answer == nil || answer.Body == nil {
 		return conn, err
 	}
 	var problem struct{ Detail string }
 	_ = json.NewDecoder(answer.Body).Decode(&problem) // a proxy's error page has no detail
-	return nil, fmt.Errorf("it answered %s: %s", answer.Status, cmp.Or(problem.Detail, "check the address and the token"))
+	err = fmt.Errorf("it answered %s: %s", answer.Status, cmp.Or(problem.Detail, "check the address and the token"))
+	if answer.StatusCode == http.StatusUnauthorized {
+		return nil, fmt.Errorf("%w; %w", err, errTokenRefused)
+	}
+	return nil, err
 }
 
 func (u *uplink) welcome(ctx context.Context, first wire.Down) error {
@@ -123,7 +134,7 @@ func (u *uplink) welcome(ctx context.Context, first wire.Down) error {
 		return err
 	}
 	u.learnClock(first.Welcome.Clock)
-	u.learnKey(key)
+	u.learnKey(key, first.Welcome.Handovers)
 	u.take(first)
 	live := u.state().live
 	aheadOfConsole := live != nil && live.key.Equal(key) && live.seq > first.Welcome.Seq

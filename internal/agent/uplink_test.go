@@ -102,20 +102,22 @@ func TestTheKeyIsLearntAndRemembered(t *testing.T) {
 }
 
 func TestAConsoleWithAnotherKey(t *testing.T) {
-	t.Run("is followed, whatever its seq", func(t *testing.T) {
+	t.Run("is not followed without a handover", func(t *testing.T) {
 		console := newConsole(t)
-		start(t, Config{Console: console.URL, DataDir: t.TempDir()})
+		a := start(t, Config{Console: console.URL, DataDir: t.TempDir()})
 		link := console.accept(t, ours, 900, 0)
 		link.send(wire.Down{Envelope: ours.seal(t, 9, 900)})
 		link.awaitVersion(9)
 		must(t, link.CloseNow())
 
-		link = console.accept(t, stranger, 100, 0)
-		link.awaitVersion(0)
-		link.send(wire.Down{Envelope: stranger.seal(t, 1, 100)})
-		link.awaitVersion(1)
+		link = console.accept(t, stranger, 1000, 0)
+		link.send(wire.Down{Envelope: stranger.seal(t, 10, 1000)})
+		eventually(t, "the refusal", func() bool { return strings.Contains(a.Status().Error, "not signed by the trusted key") })
+		if status := a.Status(); a.Version() != 9 || !strings.Contains(status.Error, "--trust") {
+			t.Errorf("version %d, status %+v", a.Version(), status)
+		}
 	})
-	t.Run("is not, under a trusted key", func(t *testing.T) {
+	t.Run("nor under a trusted key", func(t *testing.T) {
 		console := newConsole(t)
 		a := start(t, Config{Console: console.URL, Trust: ours.key(), DataDir: t.TempDir()})
 		link := console.accept(t, stranger, 100, 0)

@@ -40,6 +40,8 @@ type Release struct {
 	Ends []End `json:"-"`
 	// Canary, if there is one, has other rules for some of the instances.
 	Canary *Canary `json:"-"`
+	// Handovers lead to the key that signs. Seal writes them, and HandoversIn reads them: each has its own signature.
+	Handovers Handovers `json:"-"`
 }
 
 // The signature covers the bytes of Release exactly as they stand.
@@ -81,6 +83,13 @@ func Seal(r Release, key ed25519.PrivateKey) ([]byte, error) {
 		}
 		signed := base64.StdEncoding.EncodeToString(ed25519.Sign(key, slices.Concat(signature, content)))
 		head = fmt.Appendf(head, `%q:%s,%q:%q,`, annex.name, content, annex.name+"Signature", signed)
+	}
+	if len(r.Handovers) > 0 {
+		handovers, err := encode(r.Handovers)
+		if err != nil {
+			return nil, fmt.Errorf("encode handovers: %w", err)
+		}
+		head = fmt.Appendf(head, `"handovers":%s,`, handovers)
 	}
 	return slices.Concat(head, []byte(`"release":`), release, []byte("}")), nil
 }

@@ -98,7 +98,12 @@ type Welcome struct {
 	Seq int64  `json:"seq"` // of the app's newest release, or the last before one of the instance's that is lost
 	// Clock is the console's time, in Unix ms, by which an instance ends temporary changes.
 	Clock int64 `json:"clock,omitempty"`
+	// Handovers lead to Key from each key that it has replaced.
+	Handovers Handovers `json:"handovers,omitempty"`
 }
+
+// FromFile is the Status.Source of an instance that has a rule file in place of releases.
+const FromFile = "file"
 
 // Status is what an instance runs now.
 type Status struct {
@@ -112,6 +117,7 @@ type Status struct {
 	Rules []RuleState `json:"rules,omitempty"`
 	Placement
 	Side
+	Signing
 }
 
 // MaxStates is how many rules a Status names in a message.

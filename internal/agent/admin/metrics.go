@@ -37,6 +37,7 @@ var (
 	readyDesc    = describe("ready", "1 while rules are in force and the instance is not stopping.")
 	fallbackDesc = describe("fallback_rules", "1 while the fallback rules are in force.")
 	linkDesc     = describe("console_connected", "1 while the link to the console is up.")
+	tokenDesc    = describe("token_refused", "1 while the console refuses the instance's token, as revoked or expired.")
 )
 
 type refusal struct{ resource, rule string }
@@ -123,7 +124,7 @@ func (m *Metrics) follow(set *rules.Set) {
 func (*Metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		requestsDesc, errorsDesc, latencyDesc, refusalsDesc, ruleDesc, breakerDesc,
-		stateDesc, foundDesc, versionDesc, problemDesc, readyDesc, fallbackDesc, linkDesc,
+		stateDesc, foundDesc, versionDesc, problemDesc, readyDesc, fallbackDesc, linkDesc, tokenDesc,
 	} {
 		out <- desc
 	}
@@ -186,6 +187,7 @@ func (m *Metrics) collectState(out chan<- prometheus.Metric) {
 	gauge(readyDesc, oneIf(m.agent.Ready() == nil))
 	gauge(fallbackDesc, oneIf(m.agent.OnFallback()))
 	gauge(linkDesc, oneIf(m.agent.Connected()))
+	gauge(tokenDesc, oneIf(m.agent.TokenRefused()))
 
 	breakers, others := map[string]float64{}, map[[2]string]bool{}
 	for _, breaker := range m.agent.Rules().Breakers {

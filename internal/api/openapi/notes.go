@@ -25,7 +25,8 @@ var choices = map[reflect.Type][]any{
 	reflect.TypeFor[record.ChannelKind](): words(record.ChannelKinds...),
 	reflect.TypeFor[record.Certainty]():   words(record.Recorded, record.Estimated, record.Unknown),
 	reflect.TypeFor[record.Symptom]():     words(record.Slowness, record.Failures),
-	reflect.TypeFor[record.Presence]():    words(record.Live, record.Lost, record.Stopped),
+	reflect.TypeFor[record.Presence]():    words(record.Live, record.Lost, record.Stopped, record.TokenRevoked, record.TokenExpired),
+	reflect.TypeFor[record.KeyState]():    words(record.KeyStates...),
 	reflect.TypeFor[record.NacosState](): words(
 		record.NacosOff, record.NacosPending, record.NacosFailing, record.NacosPublished, record.NacosSkipped),
 	reflect.TypeFor[record.PlanState](): words(

@@ -36,11 +36,14 @@ const (
 	DeliveryFailing Condition = "delivery-failing"
 	RulesDrifted    Condition = "drift"
 	RedisDiffers    Condition = "redis-differs"
+	TokenRefused    Condition = "token-refused"
+	TokenExpiring   Condition = "token-expiring"
 )
 
 // TroubleConditions are those that hold or not, with no threshold.
 var TroubleConditions = []Condition{
 	BreakerOpen, LimitDegraded, NoInstance, InstanceLost, InstanceLagging, DeliveryFailing, RulesDrifted, RedisDiffers,
+	TokenRefused, TokenExpiring,
 }
 
 // Conditions lists them all.

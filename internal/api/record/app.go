@@ -51,6 +51,7 @@ type Delivery struct {
 	Canary     int        `json:"canary,omitempty" doc:"Of applied, those that run a canary and not the release's stable rules."`
 	Instances  int        `json:"instances" doc:"Live or lately lost."`
 	Lost       int        `json:"lost"` // of those; what they run is not known
+	ShutOut    int        `json:"shutOut,omitempty" doc:"Of lost, those whose token was revoked or has expired."`
 	// Failures gives, for the live release, "instance: why" for each that refused it.
 	Failures []string `json:"failures,omitempty"`
 }
@@ -82,6 +83,9 @@ const (
 	Live    Presence = "live"
 	Lost    Presence = "lost" // went silent without saying goodbye
 	Stopped Presence = "stopped"
+	// With these two it still calls, but the console refuses its token.
+	TokenRevoked Presence = "token-revoked"
+	TokenExpired Presence = "token-expired"
 )
 
 // Instance is a gateway or service as it last reported.

@@ -34,7 +34,7 @@ func (r Rights) Can(role Role, app string) bool {
 	return r.Role.Includes(role) || r.Apps[app].Includes(role)
 }
 
-// User is a person who can log in.
+// User is a person who can log in, or a service account.
 type User struct {
 	ID   int64  `json:"-"`
 	Name string `json:"name"`
@@ -42,6 +42,8 @@ type User struct {
 	Disabled bool      `json:"disabled"`
 	Created  time.Time `json:"created"`
 	Issuer   string    `json:"issuer,omitempty" doc:"The OpenID provider that they come from."`
+	Service  bool      `json:"service,omitempty" doc:"An account for a program: it has tokens, and cannot log in or approve."`
+	AddedBy  string    `json:"addedBy,omitempty" doc:"Who added a service account. They cannot approve what it asks."`
 }
 
 // Standing is what an admin sets of a user.
@@ -69,13 +71,17 @@ type Token struct {
 	User string `json:"user,omitempty"`
 	App  string `json:"app,omitempty"`
 	TokenTerms
-	Created time.Time `json:"created"`
+	Created  time.Time `json:"created"`
+	IssuedBy string    `json:"issuedBy,omitempty"`
+	Expires  time.Time `json:"expires,omitzero"`
+	Expired  bool      `json:"expired,omitempty"`
+	LastUsed time.Time `json:"lastUsed,omitzero" doc:"Exact to a minute."`
 }
 
 // Actor is who makes a call.
 type Actor struct {
 	Name   string
-	UserID int64  // 0 unless a person
+	UserID int64  // 0 unless a person or a service account
 	Via    string // the name of the token used
 	Rights
 	// InstanceOf is the app whose rules an instance token may read and report on.
@@ -84,6 +90,10 @@ type Actor struct {
 	TiersOf       string
 	SkipsApproval bool
 	Bootstrap     bool
+	TokenID       int64 // of a stored instance token
+	// Service marks a service account. Behind names those who may hold its token.
+	Service bool
+	Behind  []string
 }
 
 // System is Sluice acting by itself.

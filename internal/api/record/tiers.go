@@ -20,10 +20,11 @@ type TokenScope string
 // TiersScope lets a token change the app's tier table, and do nothing else.
 const TiersScope TokenScope = "tiers"
 
-// TokenTerms are chosen when a token of an app is issued.
+// TokenTerms are chosen when a token is issued.
 type TokenTerms struct {
-	Scope         TokenScope `json:"scope,omitempty" doc:"With tiers, it can only change the app's tier table. If absent, it is for instances."`
-	SkipsApproval bool       `json:"skipsApproval,omitempty" doc:"Its changes to the tier table never wait for approval."`
+	Scope         TokenScope      `json:"scope,omitempty" doc:"With tiers, it can only change the app's tier table. If absent, it is for instances."`
+	SkipsApproval bool            `json:"skipsApproval,omitempty" doc:"Its changes to the tier table never wait for approval."`
+	ExpiresIn     *rules.Duration `json:"expiresIn,omitempty" doc:"How long a new token works, such as 90d. If absent, until it is revoked."`
 }
 
 // TierEntry is a key and its tier.

@@ -50,6 +50,8 @@ var (
 		record.BreakerOpen:     {"Instances with the breaker open: %.0f", "%.0f 个实例已熔断"},
 		record.LimitDegraded:   {"Instances with the limit degraded: %.0f", "%.0f 个实例的限流已降级"},
 		record.InstanceLost:    {"Instances lost: %.0f", "%.0f 个实例失联"},
+		record.TokenRefused:    {"Instances whose token was revoked or has expired: %.0f", "%.0f 个实例的令牌已被吊销或已过期"},
+		record.TokenExpiring:   {"Tokens in use that expire soon: %.0f", "%.0f 个使用中的令牌即将过期"},
 		record.InstanceLagging: {"Instances behind the live release: %.0f", "%.0f 个实例未运行当前版本"},
 		record.DeliveryFailing: {"Failing deliveries of the live release: %.0f", "当前版本有 %.0f 处下发失败"},
 		record.RulesDrifted:    {"Data IDs edited in Nacos, outside Sluice: %.0f", "%.0f 个 Data ID 在 Nacos 中被直接修改"},

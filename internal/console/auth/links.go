@@ -40,6 +40,9 @@ func (s *Service) PasswordLink(ctx context.Context, actor record.Actor, name str
 	if err != nil {
 		return "", err
 	}
+	if user.Service {
+		return "", fault.New(fault.Conflict, "a service account cannot log in, so it has no password")
+	}
 	if user.Disabled {
 		return "", fault.New(fault.Conflict, "user %q is disabled", user.Name)
 	}

@@ -30,6 +30,9 @@ func (s *Service) Bearer(ctx context.Context, secret string) (record.Actor, erro
 	if err != nil {
 		return record.Actor{}, orMissing(err, invalid)
 	}
+	if err := s.use(ctx, token); err != nil {
+		return record.Actor{}, err
+	}
 	if token.Scope == record.TiersScope {
 		// No user's name has a colon, so nobody can pass for the token, nor be kept from approving what it asks.
 		actor := record.Actor{Name: "token:" + token.Name, Rights: record.Rights{Role: record.NoRole}}
@@ -37,7 +40,9 @@ func (s *Service) Bearer(ctx context.Context, secret string) (record.Actor, erro
 		return actor, nil
 	}
 	if token.App != "" {
-		return instanceOf(token.App, token.Name), nil
+		actor := instanceOf(token.App, token.Name)
+		actor.TokenID = token.ID
+		return actor, nil
 	}
 	account, err := s.store.Account(ctx, token.User)
 	if err != nil {
@@ -45,6 +50,9 @@ func (s *Service) Bearer(ctx context.Context, secret string) (record.Actor, erro
 	}
 	if account.Disabled {
 		return record.Actor{}, invalid
+	}
+	if account.Service {
+		return serviceActor(account.User, token), nil
 	}
 	actor := actorOf(account.User)
 	actor.Via = token.Name
@@ -93,15 +101,27 @@ func (s *Service) IssueTokenOn(ctx context.Context, actor record.Actor, app, nam
 	if err != nil {
 		return token, "", err
 	}
+	return s.issue(ctx, actor, token)
+}
+
+// issue stores a token that the actor may make.
+func (s *Service) issue(ctx context.Context, actor record.Actor, token record.Token) (_ record.Token, secret string, err error) {
 	if !record.IsTitle(token.Name) {
 		return token, "", fault.Field("name", "a token needs a name of up to 100 characters, to tell it from others")
 	}
+	if err := checkLife(token.ExpiresIn); err != nil {
+		return token, "", err
+	}
 	secret, hash := newSecret(tokenPrefix)
 	e := actor.Did(record.IssueToken)
-	e.App, e.Subject = app, token.Name
-	if terms.SkipsApproval {
+	e.App, e.Subject = token.App, token.Name
+	switch {
+	case token.SkipsApproval:
 		e.Action = record.IssueExemptToken
+	case token.User != "" && token.User != actor.Name:
+		e.Action, e.Subject = record.IssueServiceToken, token.User+"/"+token.Name
 	}
+	token.IssuedBy = actor.Name
 	token, err = s.store.AddToken(ctx, hash, token, e)
 	return token, secret, err
 }

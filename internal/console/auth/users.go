@@ -128,6 +128,9 @@ func (s *Service) UpdateUser(ctx context.Context, actor record.Actor, name strin
 	if err := checkRights(edit.Rights); err != nil {
 		return err
 	}
+	if err := checkServiceRights(edit.Rights); err != nil && user.Service {
+		return err
+	}
 	next := record.Standing{Rights: edit.Rights, Disabled: user.Disabled}
 	if edit.Disabled != nil {
 		next.Disabled = *edit.Disabled

@@ -27,7 +27,7 @@ func (d *desertion) members(p record.Plan, step record.Step, instances []record.
 	d.apps = append(d.apps, step.App)
 	d.unsure = d.unsure || len(members) == 0
 	for _, i := range members {
-		d.unsure = d.unsure || i.Presence == record.Lost
+		d.unsure = d.unsure || i.Presence.Unheard()
 		if i.Presence != record.Live && i.LastSeen.After(d.lastSeen) {
 			d.lastSeen = i.LastSeen
 		}

@@ -135,7 +135,7 @@ func (j Judge) seeInstances(ctx context.Context, p record.Plan, step record.Step
 	}
 	// One that was lost before the change is most likely dead, and is waited for only if there is no other.
 	lostBefore := func(i record.Instance) bool {
-		return i.Presence == record.Lost && i.LastSeen.Before(p.WatchedSince().Add(-reportLag))
+		return i.Presence.Unheard() && i.LastSeen.Before(p.WatchedSince().Add(-reportLag))
 	}
 	othersRun := slices.ContainsFunc(instances, func(i record.Instance) bool { return i.Presence != record.Stopped && !lostBefore(i) })
 	for _, i := range instances {

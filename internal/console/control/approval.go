@@ -16,14 +16,15 @@ import (
 
 // nobodyBehind refuses the bootstrap token: whoever holds it could ask with it and approve as themselves.
 func nobodyBehind(app string) error {
-	return fault.New(fault.Forbidden, "app %q needs a second person's approval, and the bootstrap token is no person: use a user's API token, or an override", app)
+	return fault.New(fault.Forbidden,
+		"app %q needs a second person's approval, and the bootstrap token is no person: use a user's API token, or an override", app)
 }
 
 // request files an unnamed plan for approval, and returns the one that now waits. That is an earlier one if
 // it asks the same, or if both came of an app's rule file and the newer has a say in all of the older's fields.
 func (s *Service) request(ctx context.Context, b *batch, actor record.Actor, p *store.Plan) (*record.Plan, error) {
 	step := &p.Steps[0]
-	if actor.UserID == 0 {
+	if !actor.Answerable() {
 		return nil, nobodyBehind(step.App)
 	}
 	parts := []any{p.Action == record.KeepPlan, p.Target, p.Terms, p.Draft().Apps}
@@ -56,6 +57,7 @@ func (s *Service) request(ctx context.Context, b *batch, actor record.Actor, p *
 		if p.FromFile && old.FromFile && old.Author() == actor.Name && covers(step.Changes, old.Steps[0].Changes) {
 			old.Heading, old.Action, old.Steps, old.Via, old.Fingerprint = p.Heading, p.Action, p.Steps, p.Via, p.Fingerprint
 			old.Revision++
+			sign(old, actor)
 			p = old
 			break
 		}
@@ -97,10 +99,13 @@ func approve(ctx context.Context, s *Service, c call) error {
 	case c.Revision == 0:
 		return fault.Field("revision", "name the revision that you have read; the plan is at %d", p.Revision)
 	case c.Override:
-	case c.actor.UserID == 0:
+	case c.actor.UserID == 0 || c.actor.Service:
 		return fault.New(fault.Forbidden, "only a person can approve, when logged in or with their own API token")
 	case slices.Contains(p.Authors, c.actor.Name):
 		return fault.New(fault.Forbidden, "nobody approves their own change: ask another editor of the app")
+	}
+	if err := s.checkServiceAuthor(ctx, p); err != nil && !c.Override {
+		return err
 	}
 	var refusal error
 	cleared := false
@@ -117,6 +122,18 @@ func approve(ctx context.Context, s *Service, c call) error {
 		return refusal
 	}
 	return s.proceed(ctx, c.batch, p)
+}
+
+// checkServiceAuthor refuses a plan, from before its app needed approval, of a service account that had its token from the bootstrap token.
+func (s *Service) checkServiceAuthor(ctx context.Context, p *store.Plan) error {
+	if p.Author() == record.BootstrapName || !slices.Contains(p.Authors, record.BootstrapName) {
+		return nil
+	}
+	author, err := s.store.Account(ctx, p.Author())
+	if author.Service {
+		return nobodyBehind(p.Steps[0].App)
+	}
+	return err
 }
 
 func (c call) clear(app string) error {

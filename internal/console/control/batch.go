@@ -33,6 +33,9 @@ func (s *Service) transact(ctx context.Context, fill func(*batch) error) error {
 			return err
 		}
 		published, err := s.store.Publish(ctx, b.Batch)
+		if errors.Is(err, store.ErrOtherKey) {
+			err = cmp.Or(s.SyncKey(ctx), err)
+		}
 		if errors.Is(err, store.ErrStale) {
 			continue
 		}
@@ -64,7 +67,9 @@ func (s *Service) release(ctx context.Context, b *batch, p proposal, r store.New
 	if err != nil {
 		return err
 	}
-	r.Envelope, err = wire.Seal(signed, s.key)
+	key := s.key()
+	r.Signer = key.Public()
+	r.Envelope, err = seal(signed, key)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@
 // Apps and releases:
 //
 //	apps.go      creating and archiving, and the check of an actor's rights
-//	releases.go  reading a release; signing.go has the key that seals it
+//	releases.go  reading a release; signing.go has the key that seals it, and signing_replace.go replaces that
 //	recover.go   releases that a restored database has lost
 //	outage.go    what to tell people when the database fails
 //
@@ -52,7 +52,6 @@ package control
 
 import (
 	"context"
-	"crypto/ed25519"
 	"fmt"
 	"sync"
 	"time"
@@ -74,7 +73,7 @@ type Service struct {
 	traffic *traffic.Service
 	judge   autorollback.Judge
 	nacos   *nacos.Client // nil without one
-	key     ed25519.PrivateKey
+	keys    keyring
 
 	heads      sync.Map // app name to *store.Snapshot: the newest one read
 	publishing sync.Map // app name to *sync.Mutex
@@ -85,17 +84,12 @@ type Service struct {
 
 // New returns a Service, making the signing key if the database has none. n may be nil.
 func New(ctx context.Context, s *store.Store, t *traffic.Service, n *nacos.Client) (*Service, error) {
-	_, fresh, err := ed25519.GenerateKey(nil)
-	if err != nil {
-		return nil, err
-	}
-	seed, err := s.SigningSeed(ctx, fresh.Seed())
-	if err != nil {
-		return nil, fmt.Errorf("load the signing key: %w", err)
-	}
 	service := &Service{
-		store: s, traffic: t, judge: autorollback.NewJudge(s, t), nacos: n, key: ed25519.NewKeyFromSeed(seed),
+		store: s, traffic: t, judge: autorollback.NewJudge(s, t), nacos: n,
 		outbox: loop.NewSignal(), onRelease: func(int64, store.Sealed) {},
+	}
+	if err := service.loadKey(ctx); err != nil {
+		return nil, fmt.Errorf("load the signing key: %w", err)
 	}
 	service.Lists = sentinellist.NewCache(service.Snapshot)
 	return service, nil

@@ -89,7 +89,7 @@ func (s *Service) submit(ctx context.Context, b *batch, actor record.Actor, p *s
 		if err := cmp.Or(err, proposed.checkUpstreams(step.ByAdmin)); err != nil {
 			return err
 		}
-		if step.NeedsApproval && actor.UserID == 0 {
+		if step.NeedsApproval && !actor.Answerable() {
 			return nobodyBehind(step.App)
 		}
 		if err := s.checkCanaryMatches(ctx, p, proposed.app); err != nil {

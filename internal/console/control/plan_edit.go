@@ -29,9 +29,11 @@ func (s *Service) newPlan(ctx context.Context, actor record.Actor, action record
 	return p, err
 }
 
-// sign makes the actor the plan's latest author.
+// sign makes the actor the plan's latest author. The people behind a service account are authors too, and so cannot approve.
 func sign(p *store.Plan, actor record.Actor) {
-	p.Authors = append(slices.DeleteFunc(p.Authors, func(name string) bool { return name == actor.Name }), actor.Name)
+	for _, author := range slices.Concat(actor.Behind, []string{actor.Name}) {
+		p.Authors = append(slices.DeleteFunc(p.Authors, func(name string) bool { return name == author }), author)
+	}
 	p.Via = actor.Via
 }
 

@@ -89,7 +89,10 @@ func (s *Service) LiveRelease(ctx context.Context, app record.App) (wire.Release
 	if err != nil {
 		return wire.Release{}, err
 	}
-	return s.Open(app, sealed.Envelope)
+	if err := s.CheckSigner(ctx, sealed); err != nil && !errors.Is(err, errSignedByOldKey) {
+		return wire.Release{}, err
+	}
+	return openStored(sealed.Envelope, app.Name, s.key())
 }
 
 // unreadRules stands for the size of an app whose rules this console has yet to read. It is

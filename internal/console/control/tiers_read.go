@@ -40,7 +40,9 @@ func (s *Service) Allowance(ctx context.Context, app record.App, l *rules.Limit,
 }
 
 // SealTiers signs a part of a tier table for an instance.
-func (s *Service) SealTiers(page wire.TierPage) ([]byte, error) { return wire.SealTiers(page, s.key) }
+func (s *Service) SealTiers(page wire.TierPage) ([]byte, error) {
+	return wire.SealTiers(page, s.key().Private)
+}
 
 // tierWarnings are about the tiers that an edit would take from keys that have them.
 func (s *Service) tierWarnings(ctx context.Context, app record.App, before *rules.Set, next draft) (rules.Problems, error) {

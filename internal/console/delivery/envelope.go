@@ -23,6 +23,9 @@ const sendTimeout = 15 * time.Second
 func (s *Service) send(ctx context.Context, app record.App, live store.Sealed) error {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
+	if err := s.control.CheckSigner(ctx, live); err != nil {
+		return err
+	}
 	envelope, err := s.control.Storable(app, live.Envelope)
 	if err != nil {
 		return err

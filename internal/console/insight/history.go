@@ -48,6 +48,9 @@ func (s *Service) trace(r *record.Release, instances []record.Instance) {
 		}
 		d.Instances++
 		switch {
+		case instance.Presence.ShutOut():
+			d.Lost++
+			d.ShutOut++
 		case instance.Presence == record.Lost:
 			d.Lost++
 		case instance.Version == r.Version && instance.Current == d.Live:

@@ -119,7 +119,11 @@ func (s *Service) addTroubles(ctx context.Context, o *record.Overview, shown map
 	if err != nil {
 		return err
 	}
-	all := append(ruleTroubles(instances), redisTroubles(instances)...)
+	toRenew, err := s.TokensToRenew(ctx)
+	if err != nil {
+		return err
+	}
+	all := slices.Concat(ruleTroubles(instances), redisTroubles(instances), tokenTroubles(toRenew))
 	for _, drift := range drifts {
 		all = append(all, record.Trouble{App: drift.App, Condition: record.RulesDrifted, Subject: drift.DataID, Since: drift.Since})
 	}
@@ -166,6 +170,8 @@ func instanceTrouble(i record.Instance, live record.Release) (t record.Trouble, 
 	switch {
 	case i.Presence == record.Lost:
 		t.Condition, t.Since = record.InstanceLost, i.LastSeen
+	case i.Presence.ShutOut():
+		t.Condition, t.Since = record.TokenRefused, i.LastSeen
 	case i.Presence != record.Live || i.Current || live.Version == 0:
 	case i.Error != "":
 		t.Condition, t.Detail = record.DeliveryFailing, i.Error

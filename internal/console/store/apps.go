@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/ed25519"
 
 	"github.com/jackc/pgx/v5"
 
@@ -51,6 +52,7 @@ func (s *Store) SetArchived(ctx context.Context, archived bool, e record.AuditEn
 type Sealed struct {
 	Version, Seq int64
 	Envelope     []byte // nil before the first release
+	Signer       string // the public key that signed it
 }
 
 // Sealed returns the app's live envelope.
@@ -59,8 +61,13 @@ func (s *Store) Sealed(ctx context.Context, appID int64) (Sealed, error) {
 }
 
 func sealed(ctx context.Context, q querier, appID int64) (Sealed, error) {
-	return one(ctx, q, func(e *Sealed) []any { return []any{&e.Version, &e.Seq, &e.Envelope} },
-		`SELECT version, seq, envelope FROM apps WHERE id = $1`, appID)
+	var seed []byte
+	live, err := one(ctx, q, func(e *Sealed) []any { return []any{&e.Version, &e.Seq, &e.Envelope, &seed} },
+		`SELECT version, seq, envelope, (SELECT seed FROM signing_key) FROM apps WHERE id = $1`, appID)
+	if seed != nil {
+		live.Signer = SigningKey{Private: ed25519.NewKeyFromSeed(seed)}.Public()
+	}
+	return live, err
 }
 
 // ListenForReleases calls wake after each publish by any console, until the

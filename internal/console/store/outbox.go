@@ -37,6 +37,10 @@ func (s *Store) Deliver(ctx context.Context, appID int64, send func(Sealed) erro
 		if failure = send(live); failure != nil {
 			state, why = record.NacosFailing, failure.Error()
 		}
+		key, err := signingKey(ctx, tx, "")
+		if err != nil || key.Public() != live.Signer { // what was sent has been signed anew, and is still due
+			return err
+		}
 		var b pgx.Batch
 		b.Queue(`UPDATE outbox SET state = $3, error = $4 WHERE app_id = $1 AND version = $2 AND (state, error) <> ($3, $4)`, appID, live.Version, state, why)
 		b.Queue(`UPDATE outbox SET state = 'skipped', error = '' WHERE app_id = $1 AND version < $2 AND state IN ('pending', 'failing')`, appID, live.Version)

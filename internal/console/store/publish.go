@@ -59,6 +59,9 @@ func (s *Store) Publish(ctx context.Context, b Batch) (map[string]Published, err
 	slices.SortFunc(b.Releases, func(x, y NewRelease) int { return cmp.Compare(x.Entry.App, y.Entry.App) })
 	published := make(map[string]Published, len(b.Releases))
 	err := s.transact(ctx, func(tx pgx.Tx) (err error) {
+		if err := holdKey(ctx, tx, b.Releases); err != nil {
+			return err
+		}
 		for _, p := range slices.Compact(slices.Clone(b.Plans)) {
 			if err := savePlan(ctx, tx, p); err != nil {
 				return err

@@ -99,7 +99,7 @@ func (s *Store) Prune(ctx context.Context) error {
 		DELETE FROM sessions WHERE expires_at < now();
 		DELETE FROM links WHERE expires_at < now();
 		DELETE FROM login_attempts WHERE since < now() - interval '1 day';
-		DELETE FROM boots WHERE seen_at < now() - interval '1 day'`)
+		DELETE FROM boots WHERE greatest(seen_at, refused_at) < now() - interval '1 day'`)
 	return err
 }
 

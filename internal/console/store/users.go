@@ -19,10 +19,10 @@ type Account struct {
 	PasswordHash string
 }
 
-const userColumns = `u.id, u.name, u.role, u.app_roles, u.disabled, u.created_at, coalesce(u.issuer, '')`
+const userColumns = `u.id, u.name, u.role, u.app_roles, u.disabled, u.created_at, coalesce(u.issuer, ''), u.service, u.added_by`
 
 func userFields(u *record.User) []any {
-	return []any{&u.ID, &u.Name, &u.Role, &u.Apps, &u.Disabled, &u.Created, &u.Issuer}
+	return []any{&u.ID, &u.Name, &u.Role, &u.Apps, &u.Disabled, &u.Created, &u.Issuer, &u.Service, &u.AddedBy}
 }
 
 // Users returns every user, by name.
@@ -49,8 +49,10 @@ func (s *Store) AddUser(ctx context.Context, a Account, e record.AuditEntry) err
 }
 
 func addUser(ctx context.Context, tx pgx.Tx, a Account) error {
-	_, err := tx.Exec(ctx, `INSERT INTO users (name, password_hash, role, app_roles) VALUES ($1, $2, $3, coalesce($4::jsonb, '{}'))`,
-		a.Name, a.PasswordHash, a.Role, a.Apps)
+	_, err := tx.Exec(ctx, `
+		INSERT INTO users (name, password_hash, role, app_roles, service, added_by)
+		VALUES ($1, $2, $3, coalesce($4::jsonb, '{}'), $5, $6)`,
+		a.Name, a.PasswordHash, a.Role, a.Apps, a.Service, a.AddedBy)
 	return err
 }
 

@@ -2,6 +2,7 @@ package uplink
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"reflect"
 	"slices"
@@ -22,6 +23,9 @@ const (
 	minClockSkew = 3 * time.Second
 )
 
+// errNewKey ends a connection, as an instance hears of keys in the welcome to its next.
+var errNewKey = errors.New("the signing key has been replaced")
+
 // Conn is the console's end of one instance's uplink. Greet comes first; after it,
 // one goroutine may call Handle while another calls NextEnvelope.
 type Conn struct {
@@ -32,6 +36,8 @@ type Conn struct {
 	status   wire.Status
 	offset   *time.Duration // of the instance's clock
 	sentSeq  int64
+	key      string // that the welcome named
+	tokenID  int64
 	sentBans int64 // the seq of the last
 }
 
@@ -48,6 +54,17 @@ func (c *Conn) Greet(ctx context.Context, up wire.Up) (wire.Down, error) {
 	if err := c.service.store.Greet(ctx, c.app.ID, *h, c.status); err != nil {
 		return wire.Down{}, err
 	}
+	if err := c.service.store.NoteToken(ctx, c.boot, c.tokenID); err != nil {
+		return wire.Down{}, err
+	}
+	welcome, err := c.service.control.Welcome(ctx)
+	if err != nil {
+		return wire.Down{}, err
+	}
+	c.key = welcome.Key
+	if len(welcome.Handovers) > 0 && c.status.Key != c.key {
+		c.sentSeq = 0 // it may have the live release, but under an old key
+	}
 	// Read again now that we follow the feed, or a release could fall between the two.
 	app, err := c.service.store.App(ctx, c.app.Name)
 	if err != nil {
@@ -56,7 +73,7 @@ func (c *Conn) Greet(ctx context.Context, up wire.Up) (wire.Down, error) {
 	if err := c.service.catchUp(ctx, app.ID, app.Seq); err != nil {
 		return wire.Down{}, err
 	}
-	welcome := wire.Welcome{Key: c.service.control.PublicKey(), Seq: app.Seq}
+	welcome.Seq = app.Seq
 	if seq := c.status.Seq; 0 < seq && seq < app.Seq {
 		// The instance may hold a lost release that a newer one has overtaken, and offers it only if we seem behind.
 		before, lost, err := c.service.store.Lost(ctx, app.ID, seq)
@@ -76,6 +93,9 @@ func (c *Conn) Greet(ctx context.Context, up wire.Up) (wire.Down, error) {
 // Handle stores what an instance sent and returns the answer. After an error the
 // connection must close, so that the instance sends its reports again.
 func (c *Conn) Handle(ctx context.Context, up wire.Up) (wire.Down, error) {
+	if c.key != c.service.control.PublicKey() {
+		return wire.Down{}, errNewKey
+	}
 	skew := c.clockSkew(up.Clock)
 	if up.Status != nil && !reflect.DeepEqual(storable(*up.Status), c.status) {
 		c.status = storable(*up.Status)
@@ -109,6 +129,7 @@ func storable(status wire.Status) wire.Status {
 	clean := strings.NewReplacer("\x00", "\uFFFD").Replace
 	status.Error, status.Rules = clean(status.Error), slices.Clone(status.Rules)
 	status.CanaryError = clean(status.CanaryError)
+	status.Key, status.Trust = clean(status.Key), clean(status.Trust)
 	if len(status.Labels) == 0 || status.Labels.Check() != nil { // an instance of ours does not start with such
 		status.Labels = nil
 	}
@@ -149,7 +170,10 @@ func (c *Conn) recover(ctx context.Context, envelope []byte) error {
 func (c *Conn) NextEnvelope(ctx context.Context) ([]byte, error) {
 	for {
 		t := c.service.feed.peek(c.app.ID)
-		if t.live.Envelope != nil && t.live.Seq != c.sentSeq {
+		if c.key != "" && c.key != c.service.control.PublicKey() {
+			return nil, errNewKey
+		}
+		if t.live.Envelope != nil && t.live.Signer == c.service.control.PublicKey() && t.live.Seq != c.sentSeq {
 			c.sentSeq = t.live.Seq
 			return t.live.Envelope, nil
 		}

@@ -11,6 +11,7 @@ import (
 type feed struct {
 	mu     sync.Mutex
 	topics map[int64]*topic
+	signer func() string // the key that signs now
 }
 
 type topic struct {
@@ -50,14 +51,21 @@ func (f *feed) peek(appID int64) topic {
 	return topic{}
 }
 
+// offer takes a release that is newer, or is the first under a new key. One under an old key has been signed anew meanwhile.
 func (f *feed) offer(appID int64, sealed store.Sealed) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if t := f.topics[appID]; t != nil && sealed.Seq > t.live.Seq {
-		if sealed.Version <= t.live.Version {
-			t.overtaken = t.live
-		}
-		close(t.replaced)
-		t.live, t.replaced = sealed, make(chan struct{})
+	t := f.topics[appID]
+	switch {
+	case t == nil || sealed.Signer != f.signer():
+		return
+	case sealed.Signer != t.live.Signer:
+		t.overtaken = store.Sealed{}
+	case sealed.Seq <= t.live.Seq:
+		return
+	case sealed.Version <= t.live.Version:
+		t.overtaken = t.live
 	}
+	close(t.replaced)
+	t.live, t.replaced = sealed, make(chan struct{})
 }

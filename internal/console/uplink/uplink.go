@@ -38,6 +38,7 @@ type Service struct {
 func New(c *control.Service, s *store.Store, t *traffic.Service) *Service {
 	service := &Service{control: c, store: s, traffic: t}
 	service.tiers.readers = make(chan struct{}, tierReaders)
+	service.feed.signer = c.PublicKey
 	c.OnRelease(service.feed.offer)
 	return service
 }
@@ -76,11 +77,14 @@ func (s *Service) Attach(ctx context.Context, actor record.Actor, name string, l
 		return nil, err
 	}
 	s.feed.follow(app.ID)
-	return &Conn{service: s, app: app}, nil
+	return &Conn{service: s, app: app, tokenID: actor.TokenID}, nil
 }
 
 // refreshFeed picks up what other consoles have published, and gives back to the database what it has lost.
 func (s *Service) refreshFeed(ctx context.Context) error {
+	if err := s.control.SyncKey(ctx); err != nil {
+		return err
+	}
 	apps, err := s.store.Apps(ctx)
 	if err != nil {
 		return err
@@ -100,7 +104,7 @@ func (s *Service) giveBack(ctx context.Context, app record.App) error {
 	if t.live.Seq > app.Seq {
 		held = t.live
 	}
-	if held.Envelope == nil {
+	if held.Envelope == nil || held.Signer != s.control.PublicKey() {
 		return nil
 	}
 	if _, lost, err := s.store.Lost(ctx, app.ID, held.Seq); !lost {
@@ -110,7 +114,8 @@ func (s *Service) giveBack(ctx context.Context, app record.App) error {
 }
 
 func (s *Service) catchUp(ctx context.Context, appID, seq int64) error {
-	if t := s.feed.peek(appID); t.followers == 0 || t.live.Seq >= seq {
+	t := s.feed.peek(appID)
+	if t.followers == 0 || t.live.Seq >= seq && t.live.Signer == s.control.PublicKey() {
 		return nil
 	}
 	sealed, err := s.store.Sealed(ctx, appID)
