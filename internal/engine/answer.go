@@ -109,15 +109,23 @@ func (c *Call) Charge(answer Answer, now int64) {
 	if c.openTabs == 0 {
 		return
 	}
+	var judgements []chan struct{}
 	for i := range c.claims {
 		cl := &c.claims[i]
 		if cl.counting == nil || !cl.tab.open {
 			continue
 		}
 		permits, known := cl.permitsFor(&answer)
-		if known {
-			c.closeTab(cl, permits, now)
+		if !known {
+			continue
 		}
+		judged := c.closeTab(cl, permits, now)
+		if judged != nil && !cl.shadow {
+			judgements = append(judgements, judged)
+		}
+	}
+	if len(judgements) > 0 { // so that the caller's next request finds the ban
+		c.awaitLedger(judgements, longestWait)
 	}
 }
 
@@ -161,8 +169,8 @@ func (a *Answer) cost(header string) (cost float64, said bool) {
 	return math.Ceil(cost), cost >= 0 && cost <= MaxCost
 }
 
-// closeTab makes the claim's charge that many permits.
-func (c *Call) closeTab(cl *claim, permits float64, now int64) {
+// closeTab makes the claim's charge that many permits. If the ledger must say whether that starts a ban, judged closes once it has.
+func (c *Call) closeTab(cl *claim, permits float64, now int64) (judged chan struct{}) {
 	cl.tab.open = false
 	c.openTabs--
 	cl.shard.Lock(now)
@@ -174,12 +182,17 @@ func (c *Call) closeTab(cl *claim, permits float64, now int64) {
 		cl.takeMore(permits-cl.n, now)
 	}
 	if cl.counting.ban == nil {
-		return
+		return nil
 	}
 	cl.letGo()
-	if permits > 0 {
-		c.judgeAnswer(cl, permits, now)
+	switch {
+	case permits == 0:
+	case cl.isLeased():
+		return cl.judgeByLedger(permits, now)
+	default:
+		cl.judgeAlone(permits, now)
 	}
+	return nil
 }
 
 // localQuota is the one under which the instance's own table counts the claim.

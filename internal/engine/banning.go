@@ -195,15 +195,6 @@ func (cl *claim) forgetAdmission() {
 	}
 }
 
-// judgeAnswer is for a call that has kept that many permits.
-func (c *Call) judgeAnswer(cl *claim, permits float64, now int64) {
-	if cl.isLeased() {
-		cl.judgeByLedger(permits, now)
-	} else {
-		cl.judgeAlone(permits, now)
-	}
-}
-
 // judgeAlone goes by the instance's own table, to which permits have just been added.
 func (cl *claim) judgeAlone(permits float64, now int64) {
 	if cl.isSplit() {
@@ -229,7 +220,7 @@ func (cl *claim) countTry(permits float64, now int64) {
 }
 
 // judgeByLedger adds to a second count in the ledger, as the first has what other instances' calls only hold.
-func (cl *claim) judgeByLedger(permits float64, now int64) {
+func (cl *claim) judgeByLedger(permits float64, now int64) (judged chan struct{}) {
 	var kept limit.Lease
 	kept.Follow(cl.quota)
 	kept.Restart(cl.tab.liftedAt)
@@ -237,12 +228,15 @@ func (cl *claim) judgeByLedger(permits float64, now int64) {
 	ask := kept.Settle(now)
 	ledger, key, cost := cl.lease.ledger, cl.lease.key+keptSuffix, cl.cost
 	b, id, shown := cl.counting.ban, cl.banID(), string(cl.tab.shown)
+	judged = make(chan struct{})
 	go func() {
-		ctx, cancel := context.WithTimeout(ledger.ctx, firstBeatTimeout) // no request waits for it
+		defer close(judged)
+		ctx, cancel := context.WithTimeout(ledger.ctx, firstBeatTimeout) // a late ban is better than none
 		defer cancel()
 		grant, err := ledger.Lease(ctx, id.rule, key, &ask)
 		if err == nil && grant.Left < cost {
 			b.table.begin(id, shown, b.length, Now())
 		}
 	}()
+	return judged
 }

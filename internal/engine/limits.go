@@ -182,7 +182,7 @@ func (c *compiler) makeCluster(r *limitRule, l *rules.Limit) {
 
 func (r *limitRule) setQuotas(l *rules.Limit) {
 	spec := limit.Spec{Algorithm: algorithms[l.Algorithm], Threshold: l.Threshold, Window: l.Window.Length(), Burst: l.Burst}
-	spec.Calendar = l.Calendar()
+	spec.Calendar = l.Window.In(l.TimeZone)
 	spec.Amended = l.ReadsAnswer()
 	if l.MaxWait != nil {
 		spec.MaxWait = time.Duration(*l.MaxWait)

@@ -10,8 +10,8 @@ func TestALimitCountsByTheLoggedStatus(t *testing.T) {
 	const file = shopRoute + `limits: [{name: logins, desc: x, resource: shop, key: [ip], threshold: 2, window: 1m,
   countWhen: {status: [401]}, costFrom: "header:X-Cost", banFor: 30m}]`
 	for _, format := range []string{
-		`192.0.2.1 - - [11/Nov/2030:12:%s +0000] "POST /a HTTP/1.1" %d 0`,
-		`{"time":"2030-11-11T12:%sZ","client":"192.0.2.1","method":"POST","path":"/a","status":%d}`,
+		`192.0.2.1 - - [11/Nov/2030:12:%s +0000] "POST /shop/a HTTP/1.1" %d 0`,
+		`{"time":"2030-11-11T12:%sZ","client":"192.0.2.1","method":"POST","path":"/shop/a","status":%d}`,
 	} {
 		var log strings.Builder
 		for _, line := range []struct {

@@ -60,11 +60,14 @@ func (w *Window) UnmarshalText(text []byte) error {
 }
 
 // Calendar is the one that a valid limit's windows follow, or nil if they need none.
-func (l *Limit) Calendar() *calendar.Calendar {
-	if l.TimeZone == "" && !l.Window.IsCalendar() {
+func (l *Limit) Calendar() *calendar.Calendar { return l.WithDefaults().Window.In(l.TimeZone) }
+
+// In is the calendar of such windows in a known zone, or nil if they need none.
+func (w Window) In(zone string) *calendar.Calendar {
+	if zone == "" && !w.IsCalendar() {
 		return nil
 	}
-	c, _ := calendar.Of(l.WithDefaults().Window.Length(), l.TimeZone) // an unknown zone is not valid
+	c, _ := calendar.Of(w.Length(), zone) // an unknown zone is not valid
 	return c
 }
 
