@@ -79,6 +79,8 @@ type index struct {
 	spellings map[string]*spellings
 	// cors has an entry for each route, which is nil if its preflights go to the upstream.
 	cors []*CORS
+	// methods are those that any route or group lists.
+	methods []string
 }
 
 // node stands for the paths that start with certain segments.
@@ -114,6 +116,7 @@ func (x *index) addSpelling(text string, c candidate) {
 
 func (x *index) add(m rules.Match, r *resource, route int) {
 	compiled := &matcher{resource: r, route: route, methods: m.Methods}
+	x.addMethods(m.Methods)
 	for _, name := range slices.Sorted(maps.Keys(m.Query)) {
 		compiled.addFilter(selector{name, fromQuery}, m.Query[name])
 	}
@@ -125,7 +128,7 @@ func (x *index) add(m rules.Match, r *resource, route int) {
 		if star := strings.LastIndexByte(host, '*'); star < 0 {
 			compiled.hosts = append(compiled.hosts, host)
 		} else {
-			compiled.wildHost = append(compiled.wildHost, hostPattern(host))
+			compiled.wildHost = append(compiled.wildHost, wholly(rules.HostRegex(host)))
 			_, host, _ = strings.Cut(host[star:], ".")
 		}
 		if root := x.root(host); !slices.Contains(roots, root) {

@@ -237,15 +237,3 @@ func (e *expression) submatch(text string, group int, anyCase bool) (string, boo
 	}
 	return groups[group], true
 }
-
-// hostPattern compiles a host with wildcards: * stays within a label, ** is any number of them.
-func hostPattern(host string) *regexp.Regexp {
-	toRegex := strings.NewReplacer(
-		"**.", `(?:.*\.)?`,
-		".**", `(?:\..*)?`,
-		"**", ".*",
-		"*", "[^.]*",
-		".", `\.`,
-	)
-	return wholly(toRegex.Replace(host))
-}

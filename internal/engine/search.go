@@ -40,6 +40,8 @@ type search struct {
 	// announced are the headers that a preflight asks for, whose values are not yet known.
 	announced string
 	anyMethod bool
+	// withheld is taken from each group's fit, so that a reading which few upstreams share earns no priority.
+	withheld fit
 
 	sure candidate // the earliest route so far that surely fits; Call.doubts has those that only may
 }
@@ -57,23 +59,30 @@ func (c *Call) findResources(method string, atGateway bool) {
 		s.joinOtherRoutes(route)
 	}
 	for _, path := range c.paths.Others {
-		c.findAlso(method, path, routed)
+		c.findAlso(search{method: method}, path, routed)
 	}
-	isHead := len(method) == len(http.MethodHead) && strings.EqualFold(method, http.MethodHead)
-	if isHead { // most upstreams run GET's code for it
-		c.findAlso(http.MethodGet, c.paths.Plain, routed)
-		for _, path := range c.paths.Others {
-			c.findAlso(http.MethodGet, path, routed)
-		}
+	if isHead(method) { // most upstreams run GET's code for it
+		c.findInEachPath(search{method: http.MethodGet}, routed)
+	}
+	if len(c.release.index.methods) > 0 {
+		c.findOverrides(routed)
 	}
 	if routed {
 		c.joinLast(route, c.paths.Plain)
 	}
 }
 
+// findInEachPath is findAlso for each reading of the path.
+func (c *Call) findInEachPath(s search, withRoutes bool) {
+	c.findAlso(s, c.paths.Plain, withRoutes)
+	for _, path := range c.paths.Others {
+		c.findAlso(s, path, withRoutes)
+	}
+}
+
 // findAlso enters the call into what another reading of the request matches.
-func (c *Call) findAlso(method, path string, withRoutes bool) {
-	s := search{call: c, method: method, path: path}
+func (c *Call) findAlso(s search, path string, withRoutes bool) {
+	s.call, s.path = c, path
 	route := s.find()
 	if !withRoutes {
 		return
@@ -221,7 +230,7 @@ func (s *search) try(candidates []candidate, isSelected bool) {
 		switch {
 		case f == 0:
 		case c.route == noRoute:
-			s.call.join(match{c, f}, s.path)
+			s.call.join(match{c, f &^ s.withheld}, s.path)
 		case f == surely:
 			s.sure = c
 		default:

@@ -47,6 +47,19 @@ func (v *Values) AddQuery(query, wanted string) {
 		if values := v.listFor(unescapeQuery(name), wanted); values != nil {
 			*values = append(*values, unescapeQuery(value))
 		}
+		if strings.IndexByte(pair, ';') >= 0 {
+			v.addBetweenSemicolons(pair, wanted)
+		}
+	}
+}
+
+// addBetweenSemicolons reads a pair as Netty, Vert.x and Rack 2 do, for which a semicolon also ends a parameter.
+func (v *Values) addBetweenSemicolons(pair, wanted string) {
+	for inner := range strings.SplitSeq(pair, ";") {
+		name, value, _ := strings.Cut(strings.TrimLeft(inner, " "), "=")
+		if v.listFor(unescapeQuery(name), wanted) != nil {
+			v.Alike = append(v.Alike, unescapeQuery(value))
+		}
 	}
 }
 
