@@ -53,13 +53,7 @@ func (x matchIndex) add(name string, m *Match) {
 
 // enclosing names those that match all that m does on one of its paths.
 func (x matchIndex) enclosing(path string, m Match) (names []string) {
-	wider := []string{path, path + "/**"}
-	for i := range len(path) {
-		if path[i] == '/' {
-			wider = append(wider, path[:i]+"/**")
-		}
-	}
-	for _, pattern := range wider {
+	for _, pattern := range patternsAround(path) {
 		for _, w := range x[pattern] {
 			if covers(w.Methods, m.Methods) && covers(w.Hosts, m.Hosts) && asksNoMore(w.Headers, m.Headers) && asksNoMore(w.Query, m.Query) {
 				names = append(names, w.name)
@@ -67,6 +61,19 @@ func (x matchIndex) enclosing(path string, m Match) (names []string) {
 		}
 	}
 	return names
+}
+
+// Encloses reports whether the path pattern wide is narrow, or has it under its /**.
+func Encloses(wide, narrow string) bool { return slices.Contains(patternsAround(narrow), wide) }
+
+func patternsAround(path string) []string {
+	wider := []string{path, path + "/**"}
+	for i := range len(path) {
+		if path[i] == '/' {
+			wider = append(wider, path[:i]+"/**")
+		}
+	}
+	return wider
 }
 
 // covers reports whether wide allows all that narrow does; empty allows anything.

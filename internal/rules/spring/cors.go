@@ -124,7 +124,7 @@ func (r *route) applyCORS(own *setting, global []corsPolicy) {
 		paths = []string{"/**"}
 	}
 	for _, policy := range global {
-		if !slices.ContainsFunc(paths, func(path string) bool { return !encloses(policy.path, path) }) {
+		if !slices.ContainsFunc(paths, func(path string) bool { return !rules.Encloses(policy.path, path) }) {
 			r.rule.CORS = policy.cors
 			return
 		}
@@ -144,11 +144,6 @@ func (r *route) noteOwnCORS(own *setting) {
 			r.Note("cors", "%s is carried over, although in a route's metadata Spring reads only names in camel case", tree.Quote(field.key))
 		}
 	}
-}
-
-func encloses(wide, narrow string) bool {
-	folder, isFolder := strings.CutSuffix(wide, "**")
-	return wide == narrow || isFolder && strings.HasPrefix(narrow+"/", folder)
 }
 
 // mayOverlap compares two patterns up to their first wildcards.

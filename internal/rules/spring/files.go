@@ -44,7 +44,7 @@ func readProperties(data []byte) ([]tree.Node, error) {
 		parsed, err := loader.LoadBytes(entry.text)
 		if err != nil {
 			_, cause, _ := strings.Cut(strings.TrimPrefix(err.Error(), "properties: "), ": ")
-			return nil, errorAt(entry.line, "not a valid property: %s", cause)
+			return nil, tree.ErrorAt(entry.line, "not a valid property: %s", cause)
 		}
 		doc := &docs[len(docs)-1]
 		for key, value := range parsed.Map() {
@@ -81,8 +81,4 @@ func propertyEntries(data []byte) (entries []propertyEntry) {
 		entry.text = append(entry.text, text...)
 	}
 	return entries
-}
-
-func errorAt(line int, format string, args ...any) error {
-	return &tree.Error{Line: line, Format: format, Args: args}
 }

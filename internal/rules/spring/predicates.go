@@ -36,7 +36,7 @@ func (r *route) predicate(c call) bool {
 	case "host":
 		return r.hosts(c)
 	case "header":
-		return addFilter(&m.Headers, c, "header")
+		return r.header(c)
 	case "query":
 		return addFilter(&m.Query, c, "param")
 	case "weight":
@@ -52,7 +52,6 @@ func (r *route) predicate(c call) bool {
 var (
 	hostVariable = regexp.MustCompile(`\{\w+\}`)
 	hostPort     = regexp.MustCompile(`:[\d*]+$`)
-	hostWildcard = strings.NewReplacer("**.", `(?:.*\.)?`, "**", ".*", "*", "[^.]*", ".", `\.`, "[", `\[`, "]", `\]`)
 )
 
 // hosts keeps a port as a condition on the Host header, since match.hosts ignores ports.
@@ -61,7 +60,7 @@ func (r *route) hosts(c call) bool {
 	hasPort := false
 	for _, pattern := range splitCommas(strings.ToLower(strings.Join(c.gathered(), ","))) {
 		pattern = hostVariable.ReplaceAllString(pattern, "*")
-		host, header := hostPort.ReplaceAllString(pattern, ""), hostWildcard.Replace(pattern)
+		host, header := hostPort.ReplaceAllString(pattern, ""), rules.HostRegex(pattern)
 		if host == pattern {
 			header += `(?::\d+)?`
 		} else {
@@ -81,6 +80,29 @@ func (r *route) hosts(c call) bool {
 	r.Note("predicates", "Host names a port, which match.headers keeps; change that if callers will reach Sluice on another port")
 	header := call{args: []argument{{value: "Host"}, {value: "(?i)" + strings.Join(headers, "|")}}}
 	return addFilter(&r.rule.Match.Headers, header, "header")
+}
+
+// mayHeedCommas finds what can match a comma, and the anchors, which hold only at the ends of a line.
+var mayHeedCommas = regexp.MustCompile(`(^|[^\\])[.,^$]|\\[SDWPpAz]`)
+
+// header matches a line or any of its parts between commas. Spring tries the parts since late 2024, and tried the line before.
+func (r *route) header(c call) bool {
+	if !addFilter(&r.rule.Match.Headers, c, "header") {
+		return false
+	}
+	name, pattern := c.arg(0, "header"), c.arg(1, "regexp")
+	if pattern == "" {
+		return true
+	}
+	pattern = strings.TrimPrefix(pattern, "^")
+	if !strings.HasSuffix(pattern, `\$`) {
+		pattern = strings.TrimSuffix(pattern, "$")
+	}
+	if mayHeedCommas.MatchString(pattern) {
+		r.Note("predicates", "where a line of %s has commas, Spring tries its pattern on each part alone; check it against such lines", tree.Quote(name))
+	}
+	r.rule.Match.Headers[name] = rules.Filter{Regex: `(?:.*,\s*)?(?:` + pattern + `)(?:\s*,.*)?`}
+	return true
 }
 
 func (r *route) paths(c call) []string {

@@ -51,7 +51,7 @@ func index(key string) (int, bool) {
 // bind lays n, which is of that document and that deep, over the setting.
 func (s *setting) bind(n *tree.Node, document, depth int) error {
 	if n.Kind == tree.List && s.document == document {
-		return errorAt(n.Line, "%s is given twice; make one list of the two", s.name)
+		return tree.ErrorAt(n.Line, "%s is given twice; make one list of the two", s.name)
 	}
 	if len(n.Items) == 0 {
 		s.text, s.line = strings.ReplaceAll(n.Text, hiddenAt, "@"), n.Line
@@ -67,7 +67,7 @@ func (s *setting) bind(n *tree.Node, document, depth int) error {
 			keys = []string{"[" + strconv.Itoa(i) + "]"}
 		}
 		if depth+len(keys) > maxNameParts {
-			return errorAt(item.Line, "nested more than %d levels deep", maxNameParts)
+			return tree.ErrorAt(item.Line, "nested more than %d levels deep", maxNameParts)
 		}
 		member := s
 		for _, key := range keys {

@@ -78,7 +78,7 @@ func TestImportRoutes(t *testing.T) {
 routes:
   - name: orders
     desc: d
-    match: {paths: [/a/**, /b], methods: [GET, POST], hosts: "*.example.com", headers: {X-Id: {regex: '\d+'}}, query: {debug: {}}}
+    match: {paths: [/a/**, /b], methods: [GET, POST], hosts: "*.example.com", headers: {X-Id: {regex: '(?:.*,\s*)?(?:\d+)(?:\s*,.*)?'}}, query: {debug: {}}}
     upstreams: https://shop.example
     stripPrefix: 1
     rewrite: {regex: '/(?<rest>.*)/(\w+)', to: '/${rest}/${2}x'}

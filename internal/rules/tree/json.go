@@ -30,10 +30,10 @@ func ParseJSON(data []byte) (Node, error) {
 		if _, err = r.decoder.ReadToken(); errors.Is(err, io.EOF) {
 			return root, nil
 		}
-		return Node{}, errorAt(r.lineAt(r.decoder.InputOffset()), "not valid JSON: more text follows the closing bracket")
+		return Node{}, ErrorAt(r.lineAt(r.decoder.InputOffset()), "not valid JSON: more text follows the closing bracket")
 	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return Node{}, errorAt(r.lineAt(syntax.ByteOffset), "not valid JSON: %v", syntax.Err)
+		return Node{}, ErrorAt(r.lineAt(syntax.ByteOffset), "not valid JSON: %v", syntax.Err)
 	}
 	return Node{}, err
 }

@@ -58,33 +58,34 @@ func (e *Error) Error() string {
 }
 
 // Errorf returns an Error with no line.
-func Errorf(format string, args ...any) error { return errorAt(0, format, args...) }
+func Errorf(format string, args ...any) error { return ErrorAt(0, format, args...) }
 
-func errorAt(line int, format string, args ...any) error { return &Error{line, format, args} }
+// ErrorAt returns an Error on a line.
+func ErrorAt(line int, format string, args ...any) error { return &Error{line, format, args} }
 
-func tooDeep(line int) error { return errorAt(line, "nested more than %d levels deep", MaxDepth) }
+func tooDeep(line int) error { return ErrorAt(line, "nested more than %d levels deep", MaxDepth) }
 
 // Text returns a file as UTF-8 with no byte order mark, if it is within the limits.
 func Text(data []byte) ([]byte, error) {
 	if len(data) > MaxSize {
-		return nil, errorAt(0, "the file is larger than the limit of %d MiB", MaxSize>>20)
+		return nil, ErrorAt(0, "the file is larger than the limit of %d MiB", MaxSize>>20)
 	}
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
-		return nil, errorAt(0, "the file is not text: %v", err)
+		return nil, ErrorAt(0, "the file is not text: %v", err)
 	}
 	line := 0
 	for text := range bytes.Lines(data) {
 		line++
 		if !utf8.Valid(text) {
-			return nil, errorAt(line, "not valid UTF-8; save the file in that encoding")
+			return nil, ErrorAt(line, "not valid UTF-8; save the file in that encoding")
 		}
 		if bytes.IndexByte(text, 0) >= 0 {
-			return nil, errorAt(line, "holds a NUL byte; save the file as UTF-8 text")
+			return nil, ErrorAt(line, "holds a NUL byte; save the file as UTF-8 text")
 		}
 	}
 	if max(line, bytes.Count(data, []byte(",")), bytes.Count(data, []byte("- "))+bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{"))) > MaxValues {
-		return nil, errorAt(0, "the file has more than the limit of %d lines or values", MaxValues)
+		return nil, ErrorAt(0, "the file has more than the limit of %d lines or values", MaxValues)
 	}
 	return unfenced(data), nil
 }

@@ -45,12 +45,12 @@ func (r *yamlReader) value(y *yaml.Node, depth int, aliased bool) (Node, error) 
 	}
 	if aliased {
 		if r.aliasBytes += nodeBytes + len(y.Value); r.aliasBytes > MaxAliasBytes {
-			return Node{}, errorAt(y.Line, "YAML aliases expand to more than the limit of %d MiB", MaxAliasBytes>>20)
+			return Node{}, ErrorAt(y.Line, "YAML aliases expand to more than the limit of %d MiB", MaxAliasBytes>>20)
 		}
 	}
 	n := Node{Line: y.Line}
 	if y.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(y.Tag, "!!") {
-		return n, errorAt(y.Line, "%s reads as a YAML tag; put text that starts with ! in quotes", Quote(y.Tag))
+		return n, ErrorAt(y.Line, "%s reads as a YAML tag; put text that starts with ! in quotes", Quote(y.Tag))
 	}
 	switch y.Kind {
 	case yaml.AliasNode:
@@ -83,7 +83,7 @@ func (r *yamlReader) object(y *yaml.Node, depth int, aliased bool) (Node, error)
 			return n, err
 		}
 		if key.Kind == List || key.Kind == Object {
-			return n, errorAt(key.Line, "a field's name must be text, not %s", &key)
+			return n, ErrorAt(key.Line, "a field's name must be text, not %s", &key)
 		}
 		item, err := r.value(y.Content[i+1], depth+1, aliased)
 		if err != nil {
@@ -110,7 +110,7 @@ func (n *Node) inherit(parents []Node) error {
 	}
 	for _, parent := range parents {
 		if parent.Kind != Object {
-			return errorAt(parent.Line, "<< takes an object, not %s", &parent)
+			return ErrorAt(parent.Line, "<< takes an object, not %s", &parent)
 		}
 		for _, item := range parent.Items {
 			if !has[item.Key] {

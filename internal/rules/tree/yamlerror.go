@@ -28,18 +28,18 @@ func yamlError(data []byte, err error) error {
 	// The hints translate the library's words for the slips that rule files invite.
 	switch cause {
 	case "did not find expected alphabetic or numeric character":
-		return errorAt(line, `not valid YAML: %s (put * and text that starts with it in quotes: "*")`, cause)
+		return ErrorAt(line, `not valid YAML: %s (put * and text that starts with it in quotes: "*")`, cause)
 	case "did not find expected ',' or ']'":
-		return errorAt(line, `not valid YAML: %s (close the [...], and put text with braces in quotes: "/order/{id}")`, cause)
+		return ErrorAt(line, `not valid YAML: %s (close the [...], and put text with braces in quotes: "/order/{id}")`, cause)
 	case "found character that cannot start any token":
-		return errorAt(line, "not valid YAML: %s (indent with spaces, not tabs)", cause)
+		return ErrorAt(line, "not valid YAML: %s (indent with spaces, not tabs)", cause)
 	case "did not find expected key", "did not find expected '-' indicator":
-		return errorAt(line, "not valid YAML: %s (check this line's indentation)", cause)
+		return ErrorAt(line, "not valid YAML: %s (check this line's indentation)", cause)
 	case strayColon:
-		return errorAt(line, "not valid YAML: %s (check the indentation and the plain space after each colon, "+
+		return ErrorAt(line, "not valid YAML: %s (check the indentation and the plain space after each colon, "+
 			`and put text that holds ": " in quotes)`, cause)
 	default:
-		return errorAt(line, "not valid YAML: %s", cause)
+		return ErrorAt(line, "not valid YAML: %s", cause)
 	}
 }
 
