@@ -113,3 +113,13 @@ func (b *backlog) waiting(n uint64) (reports []wire.Report, last uint64) {
 	}
 	return reports, b.last
 }
+
+// span gives the numbers of the oldest report that waits, or else the next, and of the last that was given out.
+func (b *backlog) span() (oldest, last uint64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.reports) == 0 {
+		return b.last + 1, b.last
+	}
+	return b.reports[0].N, b.last
+}

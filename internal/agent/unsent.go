@@ -54,17 +54,16 @@ func (a *Agent) keepUnsent(ctx context.Context) {
 
 // update writes the waiting reports once one is overdue.
 func (l *unsentLog) update() error {
-	all, last := l.backlog.waiting(0)
-	keepsUp := len(all) == 0 || all[0].N > l.overdue
+	oldest, last := l.backlog.span()
+	keepsUp := oldest > l.overdue
 	l.overdue = last
 	switch {
 	case keepsUp:
 		return l.remove()
 	case l.size == 0 || l.size > l.rewriteFrom:
-		return l.rewrite(all, last)
+		return l.rewrite(l.backlog.waiting(0))
 	}
-	newer, _ := l.backlog.waiting(l.written)
-	return l.append(newer, last)
+	return l.append(l.backlog.waiting(l.written))
 }
 
 func (l *unsentLog) path() string { return filepath.Join(l.folder.path, unsentFile) }
@@ -78,6 +77,9 @@ func (l *unsentLog) remove() error {
 }
 
 func (l *unsentLog) rewrite(reports []wire.Report, last uint64) error {
+	if len(reports) == 0 { // the console has just taken them
+		return l.remove()
+	}
 	text := unsentLines(l.boot, reports, last)
 	if err := l.folder.write(unsentFile, text); err != nil {
 		return err
