@@ -23,14 +23,14 @@ type tokenServerCommand struct {
 
 	InstanceFlags
 	ClientTimeout  time.Duration `default:"20ms" help:"The clients' requestTimeout. A request waits for Redis half as long, and 40ms at most."`
-	MaxConnections int           `default:"10000" help:"Most client connections; more are closed."`
+	MaxConnections uint32        `placeholder:"N" help:"Most client connections; more are closed. Default: 10000, or what the limit on open files leaves."`
 }
 
 func (c *tokenServerCommand) Run(ctx context.Context) error {
 	if err := c.check(); err != nil {
 		return err
 	}
-	server := tokenserver.New(tokenserver.Options{ClientTimeout: c.ClientTimeout, MaxConnections: c.MaxConnections})
+	server := tokenserver.New(tokenserver.Options{ClientTimeout: c.ClientTimeout, MaxConnections: int(c.MaxConnections)})
 	apps := make([]agent.Config, len(c.App))
 	for i, name := range c.App {
 		e := engine.New()
@@ -71,8 +71,6 @@ func (c *tokenServerCommand) check() error {
 		return fmt.Errorf("give one --rules file for each --app, in the same order: got %d for %d", len(c.Rules), len(c.App))
 	case c.ClientTimeout < time.Millisecond:
 		return errors.New("--client-timeout must be at least 1ms")
-	case c.MaxConnections < 1:
-		return errors.New("--max-connections must be at least 1")
 	}
 	return nil
 }

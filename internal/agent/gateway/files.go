@@ -7,7 +7,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/sys/unix"
+
+	"github.com/sluice-gateway/sluice/internal/agent/openfiles"
 )
 
 // Open files are shared out ahead, so that traffic can never take those that the
@@ -17,13 +18,6 @@ const (
 	maxRefusing = 256
 	// spareUpstreams are the upstream connections that HTTP/2 streams always leave to other clients.
 	spareUpstreams = 128
-	// ownFiles are for all that is not traffic.
-	ownFiles = 128
-
-	// usualFileLimit stands in if the system does not tell its own.
-	usualFileLimit = 1024
-	// mostFiles is all that is used of a higher limit, so that memory is bounded too.
-	mostFiles = 1 << 17
 	// fewestFiles go to traffic even under a limit that leaves none.
 	fewestFiles = 64
 )
@@ -32,9 +26,7 @@ var errNoFiles = errors.New("no more connections to upstreams can be open; raise
 
 // connectionsAllowed leaves each client a file for its upstream.
 func connectionsAllowed() int {
-	limit := unix.Rlimit{Cur: usualFileLimit}
-	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // the usual limit stands in
-	forTraffic := int(min(limit.Cur, mostFiles)) - maxRefusing - spareUpstreams - ownFiles
+	forTraffic := openfiles.ForTraffic() - maxRefusing - spareUpstreams
 	return max(forTraffic, fewestFiles) / 2
 }
 

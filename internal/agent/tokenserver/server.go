@@ -6,6 +6,7 @@
 package tokenserver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -15,15 +16,23 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/sluice-gateway/sluice/internal/agent/openfiles"
 )
 
 // maxWaiting bounds the requests that wait for Redis aside. Any more hold up their connection.
 const maxWaiting = 4096
 
+// The default number of connections is what the limit on open files leaves, within these.
+const (
+	fewestConnections = 16
+	mostConnections   = 10_000
+)
+
 // Options bound a Server.
 type Options struct {
 	ClientTimeout  time.Duration // after which a client decides by itself
-	MaxConnections int
+	MaxConnections int           // 0 for the default
 }
 
 // Server serves the flowIds of the apps given to Apply.
@@ -43,9 +52,10 @@ type Server struct {
 
 // New returns a server that knows no flowId yet.
 func New(o Options) *Server {
+	allowed := min(max(openfiles.ForTraffic(), fewestConnections), mostConnections)
 	s := &Server{
 		patience:    o.ClientTimeout / 2,
-		connections: semaphore.NewWeighted(int64(o.MaxConnections)),
+		connections: semaphore.NewWeighted(int64(cmp.Or(o.MaxConnections, allowed))),
 		waiting:     semaphore.NewWeighted(maxWaiting),
 		byNamespace: map[string]int64{},
 	}
