@@ -45,7 +45,7 @@ func start(t *testing.T, maxConnections int) fixture {
 func hourly(name string, flowID int64, threshold float64, key ...rules.Key) *rules.Limit {
 	return &rules.Limit{
 		Meta: rules.Meta{Name: name, Desc: "d"}, Resource: name, Scope: rules.Cluster, FlowID: flowID,
-		Threshold: threshold, Window: rules.Duration(time.Hour), Key: key,
+		Threshold: threshold, Window: rules.Window(time.Hour), Key: key,
 	}
 }
 
