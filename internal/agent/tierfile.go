@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -100,6 +101,63 @@ func (f *tierFile) appendWith(write func(io.Writer) error) error {
 	return errors.Join(err, file.Sync(), file.Close())
 }
 
+// tierRewrite begins the file again, on a connection of its own, so that changes do not wait for a whole table.
+type tierRewrite struct {
+	cancel context.CancelFunc
+	done   chan struct{}
+	// These are the rewrite's own until it is done.
+	file tierFile
+	seq  int64
+	err  error
+}
+
+// tendFile starts a rewrite that is due, or takes over the file of one that is done.
+func (c *tierCopy) tendFile(ctx context.Context) {
+	r := c.rewrite
+	switch {
+	case r == nil && c.file.needsWhole():
+		rewriting, cancel := context.WithCancel(ctx)
+		started := &tierRewrite{cancel: cancel, done: make(chan struct{}), file: c.file}
+		c.rewrite, c.file.inStep = started, false
+		go func() {
+			defer close(started.done)
+			started.err = c.rewriteTiers(rewriting, started)
+		}()
+	case r == nil || !closed(r.done):
+	case r.err != nil:
+		c.stopRewrite()
+		c.file.failedAt = time.Now()
+		c.noteSaving(r.err)
+	case r.seq <= c.seq:
+		// The next answer brings the file up to date, and does no harm to a table that has its changes already.
+		c.stopRewrite()
+		c.file, c.seq = r.file, r.seq
+		c.noteSaving(nil)
+	}
+}
+
+func (c *tierCopy) stopRewrite() {
+	if c.rewrite != nil {
+		c.rewrite.cancel()
+		<-c.rewrite.done
+		c.rewrite = nil
+	}
+}
+
+func (a *Agent) rewriteTiers(ctx context.Context, r *tierRewrite) error {
+	conn, err := a.dialTiers(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.CloseNow() }()
+	answer, err := a.askForTiers(ctx, conn, wire.NoTierTable)
+	if err != nil {
+		return err
+	}
+	r.seq = answer.first.Seq
+	return r.file.record(true, func(w io.Writer) error { return answer.copyTo(w, func(map[string][]string) error { return nil }) })
+}
+
 // newest returns the folder of the app whose table was written last, as for Agent.restore, or nil.
 func (f *tierFile) newest() (newest *folder) {
 	var at time.Time
@@ -152,7 +210,7 @@ func (c *tierCopy) replay(path string) error {
 			return err
 		}
 		size := tolerantWriter{to: io.Discard}
-		if err := c.take(first, next, &size); err != nil {
+		if err := c.take(tierAnswer{first, next}, &size); err != nil {
 			return err
 		}
 		if first.After == wire.NoTierTable {

@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"crypto/ed25519"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
-	"github.com/coder/websocket/wsjson"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/wire"
@@ -36,6 +34,7 @@ type tierCopy struct {
 	signedBy ed25519.PublicKey
 	outworn  bool // it can number no more tiers
 	file     tierFile
+	rewrite  *tierRewrite // nil unless the file is being begun again
 	// unsavedTrouble is "" while the file has all that is in force.
 	unsavedTrouble string
 }
@@ -84,6 +83,7 @@ func (c *tierCopy) report() {
 
 // keepTiers follows the console's table for as long as the rules use it.
 func (c *tierCopy) keepTiers(ctx context.Context) {
+	defer c.stopRewrite()
 	for c.awaitNeed(ctx) {
 		if c.table == nil {
 			c.restore()
@@ -132,12 +132,11 @@ func (c *tierCopy) noteEnd(ctx context.Context, err error) {
 
 // follow asks for one change after another, on one connection.
 func (c *tierCopy) follow(ctx context.Context) error {
-	conn, err := c.dial(ctx, wire.TierFeedPath(c.cfg.App))
+	conn, err := c.dialTiers(ctx)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = conn.CloseNow() }()
-	conn.SetReadLimit(wire.MaxMessage)
 	for c.Rules().UsesTierTable() {
 		if err := c.catchUp(ctx, conn); err != nil {
 			return err
@@ -151,92 +150,59 @@ func (c *tierCopy) follow(ctx context.Context) error {
 
 // catchUp makes one TierAsk, and puts the answer in force and on disk.
 func (c *tierCopy) catchUp(ctx context.Context, conn *websocket.Conn) error {
-	ask := wire.TierAsk{After: c.seq, Nonce: rand.Text()}
-	if c.table == nil || c.outworn || !c.signedBy.Equal(c.state().key) || c.file.needsWhole() {
-		ask.After = wire.NoTierTable
+	after := int64(wire.NoTierTable)
+	if c.table != nil && !c.outworn && c.signedBy.Equal(c.state().key) {
+		c.tendFile(ctx)
+		after = c.seq
 	}
-	sending, cancel := context.WithTimeout(ctx, tierPatience)
-	defer cancel()
-	if err := wsjson.Write(sending, conn, ask); err != nil {
-		return err
-	}
-	next := func() (signedPage, error) {
-		reading, cancel := context.WithTimeout(ctx, tierPatience)
-		defer cancel()
-		_, sealed, err := conn.Read(reading)
-		if err != nil {
-			return signedPage{}, err
-		}
-		return c.open(sealed)
-	}
-	first, err := next()
-	switch {
-	case err != nil:
-		return err
-	case first.Nonce != ask.Nonce:
-		return errOutOfOrder
-	case first.After == c.seq && first.Seq == c.seq && !first.More && len(first.Keys) == 0:
-		return nil // the console only shows that it is there
-	}
-	unsaved := c.file.record(first.After == wire.NoTierTable, func(w io.Writer) error {
-		err = c.take(first, next, w)
-		return err
-	})
+	answer, err := c.askForTiers(ctx, conn, after)
 	if err != nil {
 		return err
 	}
-	if unsaved != nil {
-		unsaved = fmt.Errorf("the tier table is in force, but a restart would lose it: %w", unsaved)
+	first := answer.first
+	whole := first.After == wire.NoTierTable
+	switch {
+	case whole:
+		c.stopRewrite()
+	case first.After == c.seq && first.Seq == c.seq && !first.More && len(first.Keys) == 0:
+		return nil // the console only shows that it is there
+	case c.rewrite != nil:
+		return c.take(answer, io.Discard) // it is asked for again once the new file is there
 	}
-	c.setProblem(problemTiersDisk, unsaved)
+	unsaved := c.file.record(whole, func(w io.Writer) error {
+		err = c.take(answer, w)
+		return err
+	})
+	if err == nil {
+		c.noteSaving(unsaved)
+	}
+	return err
+}
+
+func (c *tierCopy) noteSaving(err error) {
 	c.unsavedTrouble = ""
-	if unsaved != nil {
+	if err != nil {
 		c.unsavedTrouble = wire.TierTableUnsaved
+		err = fmt.Errorf("the tier table is in force, but a restart would lose it: %w", err)
 	}
-	return nil
-}
-
-// signedPage is a page whose signature has been checked.
-type signedPage struct {
-	wire.TierPage
-	sealed []byte
-	key    ed25519.PublicKey
-}
-
-func (c *tierCopy) open(sealed []byte) (signedPage, error) {
-	key := c.state().key
-	page, err := wire.OpenTiers(sealed, c.cfg.App, key)
-	return signedPage{page, sealed, key}, err
+	c.setProblem(problemTiersDisk, err)
 }
 
 // take puts one answer in force, and copies it to saved. A whole table is built aside. Changes go
 // in as they come: if they break off, the next answer repeats them.
-func (c *tierCopy) take(first signedPage, next func() (signedPage, error), saved io.Writer) (err error) {
-	table := c.table
+func (c *tierCopy) take(answer tierAnswer, saved io.Writer) error {
+	first, table := answer.first, c.table
 	if first.After == wire.NoTierTable {
 		table = engine.NewTierTable(min(first.Size, wire.MaxTierEntries))
 	} else if table == nil || first.After != c.seq {
 		return errOutOfOrder
 	}
-	page := first
-	for part := 0; ; part++ {
-		if page.Part != part || page.Nonce != first.Nonce {
-			return errOutOfOrder
-		}
-		if err := setAll(table, page.Keys); err != nil {
-			c.outworn = true
-			return err
-		}
-		_, _ = fmt.Fprintf(saved, "%s\n", page.sealed) // tierFile.record reports a failure
-		if !page.More {
-			break
-		}
-		page, err = next()
-		if err != nil {
-			return err
-		}
+	err := answer.copyTo(saved, func(keys map[string][]string) error { return setAll(table, keys) })
+	if err != nil {
+		c.outworn = errors.Is(err, engine.ErrTooManyTiers) || c.outworn
+		return err
 	}
-	c.seq = page.Seq
+	c.seq = first.Seq
 	if table != c.table {
 		c.table, c.signedBy, c.outworn = table, first.key, false
 		c.cfg.Engine.SetTierTable(table)

@@ -49,7 +49,7 @@ type TierPage struct {
 	// Keys are by their new tier; those under "" have none any more.
 	Keys map[string][]string `json:"keys,omitempty"`
 	More bool                `json:"more,omitempty"`
-	Seq  int64               `json:"seq"` // that the last part brings the table to
+	Seq  int64               `json:"seq"` // that the whole answer brings the table to
 }
 
 // SealTiers signs a page, in the envelope that a release has. Neither opens as the other, as each has fields of its own.

@@ -3,6 +3,8 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -101,6 +103,34 @@ func TestTheTierTableReachesAGatewayAndOutlastsTheConsole(t *testing.T) {
 	shop.sluice(0, "tiers", "set", "--app=shop", "-m=back", "cy", "team")
 	shop.awaitTiers(1)
 	wantPasses(t, gateway, 5, "X-User: cy")
+}
+
+func TestAGatewayBeginsItsTierFileAgainAndLosesNoChange(t *testing.T) {
+	t.Parallel()
+	shop, data := startTieredShop(t, "header:X-User", "tiers: {pro: 5, team: 7}"), t.TempDir()
+	gateway := shop.StartGateway("shop", "--data="+data)
+	var file strings.Builder
+	for i := range 12_000 { // more than a page, and more bytes than may follow an empty table
+		fmt.Fprintf(&file, "%0100d,pro\n", i)
+	}
+	shop.sluice(0, "tiers", "import", "--app=shop", "-m=x", harness.WriteFile(t, "many.csv", file.String()))
+	shop.awaitTiers(1)
+	changes := 0
+	shop.WaitUntil("the file starts with the large table, and ends with the last change", func() bool {
+		changes++
+		shop.sluice(0, "tiers", "set", "--app=shop", "-m=x", fmt.Sprint("late-", changes), "team")
+		shop.awaitTiers(1)
+		saved, _ := os.ReadFile(filepath.Join(data, "instances", "shop.1", "tiers.jsonl"))
+		return strings.Contains(string(saved), `"size":12`) && strings.Contains(string(saved), fmt.Sprint("late-", changes))
+	})
+	shop.Stop()
+	gateway.Stop()
+	gateway.Restart()
+	gateway.WaitReady()
+	wantPasses(t, gateway, 5, fmt.Sprintf("X-User: %0100d", 11_999))
+	for i := range changes {
+		wantPasses(t, gateway, 7, fmt.Sprint("X-User: late-", i+1))
+	}
 }
 
 func TestAServiceFollowsTheTierTable(t *testing.T) {
