@@ -85,11 +85,16 @@ func (s *Server) bearer(r *http.Request) (record.Actor, error) {
 }
 
 func (s *Server) anyBearer(r *http.Request) (record.Actor, error) {
-	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
+	secret, given := bearerSecret(r)
+	if !given {
 		return record.Actor{}, fault.New(fault.Unauthenticated, "send a token, as Authorization: Bearer TOKEN")
 	}
-	return s.Auth.Bearer(r.Context(), strings.TrimSpace(secret))
+	return s.Auth.Bearer(r.Context(), secret)
+}
+
+func bearerSecret(r *http.Request) (secret string, given bool) {
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return strings.TrimSpace(secret), strings.EqualFold(scheme, "Bearer")
 }
 
 func writeJSON(w http.ResponseWriter, status int, contentType string, v any) {

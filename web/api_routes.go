@@ -23,7 +23,9 @@ func (s *Server) apiRoutes(r chi.Router) {
 	route(to, api.RestoreApp, s.setArchived(false))
 	route(to, api.ListInstances, s.listInstances)
 	route(to, api.GetSigningKey, s.getSigningKey)
-	to.raw(api.OpenUplink.Operation, s.uplink)
+	route(to, api.GetKeyStatus, s.getKeyStatus)
+	route(to, api.ReplaceSigningKey, s.replaceKey)
+	to.routes.Method(api.OpenUplink.Method, api.OpenUplink.Path, s.serve(s.instanceBearer, s.uplink, 0, writeProblem))
 
 	route(to, api.GetRules, s.getRules)
 	route(to, api.PutRules, s.putRules)

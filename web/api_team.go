@@ -6,6 +6,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/auth"
+	"github.com/sluice-gateway/sluice/internal/fault"
 )
 
 func (s *Server) listTokens(r *http.Request, actor record.Actor, _, _ api.None) (api.TokenList, error) {
@@ -14,7 +15,14 @@ func (s *Server) listTokens(r *http.Request, actor record.Actor, _, _ api.None) 
 }
 
 func (s *Server) issueToken(r *http.Request, actor record.Actor, _ api.None, body api.NewToken) (api.IssuedToken, error) {
-	token, secret, err := s.Auth.IssueTokenOn(r.Context(), actor, body.App, body.Name, body.TokenTerms)
+	issue, owner := s.Auth.IssueTokenOn, body.App
+	if body.User != "" {
+		issue, owner = s.Auth.IssueServiceToken, body.User
+	}
+	if body.User != "" && body.App != "" {
+		return api.IssuedToken{}, fault.Field("app", "a token is of an app or of a service account, not of both")
+	}
+	token, secret, err := issue(r.Context(), actor, owner, body.Name, body.TokenTerms)
 	return api.IssuedToken{Token: token, Secret: secret}, err
 }
 
@@ -28,6 +36,9 @@ func (s *Server) listUsers(r *http.Request, actor record.Actor, _, _ api.None) (
 }
 
 func (s *Server) addUser(r *http.Request, actor record.Actor, _ api.None, body api.NewUser) (api.AddedUser, error) {
+	if body.Service {
+		return api.AddedUser{}, s.Auth.AddServiceAccount(r.Context(), actor, body.Name, body.Password, body.Rights)
+	}
 	link, err := s.Auth.AddUser(r.Context(), actor, body.Name, body.Password, body.Rights)
 	if link == "" {
 		return api.AddedUser{}, err

@@ -56,6 +56,10 @@ func (m metrics) scrape(w http.ResponseWriter, r *http.Request, actor record.Act
 	if err != nil {
 		return err
 	}
+	toRenew, err := m.Insight.TokensToRenew(r.Context())
+	if err != nil {
+		return err
+	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(m.requests, m.Alerts.Attempts, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	gauge := func(name, help string, value int, labels prometheus.Labels) {
@@ -68,6 +72,7 @@ func (m metrics) scrape(w http.ResponseWriter, r *http.Request, actor record.Act
 	for _, condition := range record.TroubleConditions {
 		gauge("troubles", "Things that are not as they should be.", len(overview.With(condition)), prometheus.Labels{"condition": string(condition)})
 	}
+	gauge("tokens_expiring", "Tokens of any kind that are in use and expire soon.", len(toRenew), nil)
 	gauge("alerts_firing", "Incidents that have fired and not cleared.", len(overview.Firing), nil)
 	gauge("alert_channels_failing", "Channels whose last message was not taken.", len(overview.FailingChannels), nil)
 	waiting := 0

@@ -3,12 +3,10 @@ package web
 import (
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/a-h/templ"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
-	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/ui"
 )
 
@@ -35,16 +33,17 @@ func (s *Server) tokensOf(r *http.Request, actor record.Actor, app string) ([]re
 	return slices.DeleteFunc(tokens, func(t record.Token) bool { return t.App != app || app == "" && t.User != actor.Name }), err
 }
 
-// issueTokenOnce refuses a name that is in use, so that a form sent again after a lost answer makes no second token.
+// issueTokenOnce issues the token that a form asks for.
 func (s *Server) issueTokenOnce(r *http.Request, actor record.Actor, app string, terms record.TokenTerms) (secret string, err error) {
-	name := strings.TrimSpace(r.PostForm.Get("name"))
 	tokens, err := s.tokensOf(r, actor, app)
 	if err != nil {
 		return "", err
 	}
-	if slices.ContainsFunc(tokens, func(t record.Token) bool { return t.Name == name }) {
-		return "", fault.Field("name", "there is a token %q already: revoke it, or choose another name", name).WithKind(fault.Conflict)
+	name, life, err := readTokenForm(r.PostForm, tokens)
+	if err != nil {
+		return "", err
 	}
+	terms.ExpiresIn = life
 	_, secret, err = s.Auth.IssueTokenOn(r.Context(), actor, app, name, terms)
 	return secret, err
 }

@@ -24,6 +24,9 @@ func (s *Server) teamPage(r *http.Request, actor record.Actor) (reply, error) {
 }
 
 func (s *Server) addMember(r *http.Request, actor record.Actor) (reply, error) {
+	if r.PostForm.Has("service") {
+		return s.addServiceAccountForm(r, actor)
+	}
 	name := strings.TrimSpace(r.PostForm.Get("name"))
 	link, err := s.Auth.AddUser(r.Context(), actor, name, r.PostForm.Get("password"), rightsOf(r.PostForm))
 	if err != nil {
@@ -78,7 +81,8 @@ func (s *Server) member(r *http.Request, actor record.Actor, m ui.Member) (templ
 	if err != nil {
 		return nil, err
 	}
-	if m.Name = user.Name; m.Values == nil {
+	m.Name, m.Service = user.Name, user.Service
+	if m.Values == nil {
 		m.Values = showing(standingValues(user.Standing()))
 	}
 	if m.Apps, err = s.Control.VisibleApps(r.Context(), actor); err != nil {

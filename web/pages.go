@@ -69,6 +69,10 @@ func (s *Server) pageRoutes(r chi.Router) {
 	r.Get("/team/{name}", s.page(s.memberPage))
 	r.Post("/team/{name}", s.page(s.saveMember))
 	r.Post("/team/{name}/link", s.page(s.linkMember))
+	r.Get("/team/{name}/tokens", s.page(s.memberPage))
+	r.Post("/team/{name}/tokens", s.page(s.issueServiceTokenForm))
+	r.Get(ui.SigningKeyLink, s.page(s.signingKeyPage))
+	r.Post(ui.SigningKeyLink, s.page(s.replaceKeyForm))
 	r.MethodNotAllowed(wrongMethod)
 	r.NotFound(s.page(func(*http.Request, record.Actor) (reply, error) {
 		return reply{}, fault.New(fault.NotFound, "there is no such page")

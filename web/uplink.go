@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/coder/websocket"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/uplink"
+	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
@@ -29,6 +31,17 @@ func (s *Server) isLocal(r *http.Request) bool {
 	// A proxy on this host makes every caller look local, trusted or not.
 	proxied := r.Header.Get("X-Forwarded-For")+r.Header.Get("Forwarded")+r.Header.Get("X-Real-Ip") != ""
 	return !proxied && s.ClientAddr(r).IsLoopback()
+}
+
+// instanceBearer is bearer, and notes which instance it refuses.
+func (s *Server) instanceBearer(r *http.Request) (record.Actor, error) {
+	actor, err := s.bearer(r)
+	secret, given := bearerSecret(r)
+	if given && fault.Is(err, fault.Unauthenticated) {
+		instance, _ := url.QueryUnescape(r.Header.Get(wire.InstanceHeader)) // then it is not known
+		s.Auth.NoteRefusal(r.Context(), appOf(r), instance, secret)
+	}
+	return actor, err
 }
 
 func (s *Server) uplink(w http.ResponseWriter, r *http.Request, actor record.Actor) error {

@@ -20,25 +20,27 @@ import (
 
 // ClientCommands call a console's API.
 type ClientCommands struct {
-	Get        getCommand        `cmd:"" help:"Print an app's rules as a rule file."`
-	Diff       diffCommand       `cmd:"" help:"Show what a rule file would change, or what differs between two releases."`
-	Apply      applyCommand      `cmd:"" help:"Publish a rule file, unless it changes nothing."`
-	History    historyCommand    `cmd:"" help:"List an app's releases."`
-	Rollback   rollbackCommand   `cmd:"" help:"Restore an earlier release, or one rule of it, as a new release."`
-	Promote    promoteCommand    `cmd:"" help:"Carry another app's protections and matches into this one."`
-	Shadow     shadowCommand     `cmd:"" help:"Put all of an app's limits in shadow, for 30 minutes unless --expires-in is given."`
-	Plans      plansCommands     `cmd:"" help:"Schedule changes, approve them, and end or keep temporary ones."`
-	Tiers      tiersCommands     `cmd:"" help:"Show and change which keys are in which tier."`
-	Approval   approvalCommand   `cmd:"" help:"Say whether each change to an app needs a second person."`
-	Status     statusCommand     `cmd:"" help:"Show how far the live release has come, and each instance."`
-	Audit      auditCommand      `cmd:"" help:"Show who changed what, and why."`
-	Traffic    trafficCommand    `cmd:"" help:"Show passed and blocked requests over time."`
-	Resources  resourcesCommand  `cmd:"" help:"List the resources that an app's instances have reported."`
-	Sentinel   sentinelCommands  `cmd:"" help:"Bind an app to Java Sentinel, and settle edits made in Nacos."`
-	Apps       appsCommands      `cmd:"" help:"List, create, archive and restore apps."`
-	Tokens     tokensCommands    `cmd:"" help:"List, issue and revoke tokens."`
-	Users      usersCommands     `cmd:"" help:"List, add and change users."`
-	SigningKey signingKeyCommand `cmd:"" help:"Print the public key that a gateway's --trust takes."`
+	Get        getCommand         `cmd:"" help:"Print an app's rules as a rule file."`
+	Diff       diffCommand        `cmd:"" help:"Show what a rule file would change, or what differs between two releases."`
+	Apply      applyCommand       `cmd:"" help:"Publish a rule file, unless it changes nothing."`
+	History    historyCommand     `cmd:"" help:"List an app's releases."`
+	Rollback   rollbackCommand    `cmd:"" help:"Restore an earlier release, or one rule of it, as a new release."`
+	Promote    promoteCommand     `cmd:"" help:"Carry another app's protections and matches into this one."`
+	Shadow     shadowCommand      `cmd:"" help:"Put all of an app's limits in shadow, for 30 minutes unless --expires-in is given."`
+	Plans      plansCommands      `cmd:"" help:"Schedule changes, approve them, and end or keep temporary ones."`
+	Tiers      tiersCommands      `cmd:"" help:"Show and change which keys are in which tier."`
+	Approval   approvalCommand    `cmd:"" help:"Say whether each change to an app needs a second person."`
+	Status     statusCommand      `cmd:"" help:"Show how far the live release has come, and each instance."`
+	Audit      auditCommand       `cmd:"" help:"Show who changed what, and why."`
+	Traffic    trafficCommand     `cmd:"" help:"Show passed and blocked requests over time."`
+	Resources  resourcesCommand   `cmd:"" help:"List the resources that an app's instances have reported."`
+	Sentinel   sentinelCommands   `cmd:"" help:"Bind an app to Java Sentinel, and settle edits made in Nacos."`
+	Apps       appsCommands       `cmd:"" help:"List, create, archive and restore apps."`
+	Tokens     tokensCommands     `cmd:"" help:"List, issue and revoke tokens."`
+	Users      usersCommands      `cmd:"" help:"List, add and change users."`
+	SigningKey signingKeyCommands `cmd:"" help:"Print the public key that a gateway's --trust takes, or replace it."`
+
+	ServiceAccounts serviceAccountsCommands `cmd:"" help:"Give CI, Prometheus and other programs accounts and tokens."`
 }
 
 // ClientFlags say how to reach a console. They give a command's Run its client.

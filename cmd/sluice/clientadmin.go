@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/client"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 )
@@ -15,12 +14,6 @@ func printLine(text string, err error) error {
 		_, err = fmt.Println(text)
 	}
 	return err
-}
-
-type signingKeyCommand struct{ ClientFlags }
-
-func (c *signingKeyCommand) Run(ctx context.Context, console *client.Client) error {
-	return printLine(console.SigningKey(ctx))
 }
 
 type appsCommands struct {
@@ -77,6 +70,7 @@ func (c *listTokensCommand) Run(ctx context.Context, console *client.Client) err
 
 type issueTokenCommand struct {
 	OutputFlag
+	ExpiryFlag
 	App           string            `required:"" placeholder:"NAME" help:"The app whose rules the token may read."`
 	Scope         record.TokenScope `placeholder:"SCOPE" help:"With tiers, the token can only change the app's tier table."`
 	SkipsApproval bool              `help:"With --scope tiers: its changes never wait for approval."`
@@ -84,8 +78,9 @@ type issueTokenCommand struct {
 }
 
 func (c *issueTokenCommand) Run(ctx context.Context, console *client.Client) error {
-	token, err := console.IssueToken(ctx, c.App, c.Name, record.TokenTerms{Scope: c.Scope, SkipsApproval: c.SkipsApproval})
-	return show(c.OutputFlag, token, func(t api.IssuedToken) string { return t.Secret + "\n" }, err)
+	terms := record.TokenTerms{Scope: c.Scope, SkipsApproval: c.SkipsApproval, ExpiresIn: c.ExpiresIn}
+	token, err := console.IssueToken(ctx, c.App, c.Name, terms)
+	return show(c.OutputFlag, token, secretText, err)
 }
 
 type revokeTokenCommand struct {

@@ -49,7 +49,7 @@ type AlertFlags struct {
 
 type setAlertCommand struct {
 	AlertFlags
-	Condition   record.Condition `placeholder:"WHAT" help:"block-count, block-ratio, error-ratio, latency, breaker-open, degraded, no-instance, instance-lost, instance-lagging, delivery-failing, drift or redis-differs."`
+	Condition   record.Condition `placeholder:"WHAT" help:"block-count, block-ratio, error-ratio, latency, breaker-open, degraded, no-instance, instance-lost, instance-lagging, delivery-failing, drift, redis-differs, token-refused or token-expiring."`
 	Threshold   *float64         `placeholder:"N" help:"Fire above this count of refusals, this ratio (0.05 is 5%), or this p99 latency in ms."`
 	Window      *rules.Duration  `placeholder:"DURATION" help:"Over which requests are counted; 1m at first."`
 	MinRequests *int64           `placeholder:"N" help:"The fewest requests to take a ratio or latency of; 20 at first."`

@@ -17,9 +17,10 @@ type TokenList struct {
 	Tokens []record.Token `json:"tokens"`
 }
 
-// NewToken asks for a token for an app's instances, or for its tier table.
+// NewToken asks for a token for an app's instances, for its tier table, or of a service account.
 type NewToken struct {
-	App  string `json:"app" jsonschema:"required"`
+	App  string `json:"app,omitempty"`
+	User string `json:"user,omitempty" doc:"A service account, in place of app. This needs an admin of all apps."`
 	Name string `json:"name" jsonschema:"required"`
 	record.TokenTerms
 }
@@ -40,6 +41,7 @@ type NewUser struct {
 	Name string `json:"name" jsonschema:"required"`
 	record.Rights
 	Password string `json:"password,omitempty"`
+	Service  bool   `json:"service,omitempty" doc:"Add a service account, which has tokens and cannot log in."`
 }
 
 // AddedUser answers a NewUser.

@@ -242,6 +242,10 @@ func (r tour) tourTeam() {
 	r.must(api.AddUser.Operation, `{"name": "lin", "role": "viewer"}`)
 	r.must(api.UpdateUser.Operation, `{"role": "none", "apps": {"web": "editor"}, "base": {"role": "viewer"}}`, "lin")
 	r.must(api.IssuePasswordLink.Operation, "", "lin")
+	r.must(api.AddUser.Operation, `{"name": "ci", "role": "viewer", "service": true}`)
+	r.must(api.IssueToken.Operation, `{"user": "ci", "name": "builds", "expiresIn": "90d"}`)
+	r.must(api.ReplaceSigningKey.Operation, why)
+	r.must(api.GetKeyStatus.Operation, "")
 	r.must(api.IssueToken.Operation, `{"app": "web", "name": "gateways"}`)
 	r.must(api.RevokeToken.Operation, "", r.id(r.must(api.IssueToken.Operation, `{"app": "web", "name": "spare"}`)))
 }

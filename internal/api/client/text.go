@@ -105,8 +105,11 @@ func DeliveryText(d record.Delivery) string {
 	if d.Canary > 0 {
 		parts[0] += fmt.Sprintf(", %d of them as a canary", d.Canary)
 	}
-	if d.Lost > 0 {
-		parts[0] += fmt.Sprintf(" (%d lost)", d.Lost)
+	if d.Lost > d.ShutOut {
+		parts[0] += fmt.Sprintf(" (%d lost)", d.Lost-d.ShutOut)
+	}
+	if d.ShutOut > 0 {
+		parts[0] += fmt.Sprintf(" (%d with a refused token)", d.ShutOut)
 	}
 	switch d.Nacos {
 	case record.NacosPublished:
@@ -213,22 +216,22 @@ func decimal(f float64) string { return strconv.FormatFloat(f, 'f', 1, 64) }
 
 // TokensText lists tokens.
 func TokensText(tokens []record.Token) string {
-	return table("ID NAME APP USER CREATED SCOPE", tokens, func(t record.Token) []any {
+	return table("ID NAME APP USER CREATED EXPIRES LAST_USED SCOPE", tokens, func(t record.Token) []any {
 		scope := string(t.Scope)
 		if t.SkipsApproval {
 			scope += ", skips approval"
 		}
-		return []any{t.ID, t.Name, t.App, t.User, t.Created, scope}
+		return []any{t.ID, t.Name, t.App, t.User, t.Created, expiryCell(t), timeCell(t.LastUsed), scope}
 	})
 }
 
 // UsersText lists users.
 func UsersText(users []record.User) string {
-	return table("NAME ROLE APPS DISABLED", users, func(u record.User) []any {
+	return table("NAME ROLE APPS DISABLED SERVICE", users, func(u record.User) []any {
 		var apps []string
 		for _, app := range slices.Sorted(maps.Keys(u.Apps)) {
 			apps = append(apps, app+"="+string(u.Apps[app]))
 		}
-		return []any{u.Name, u.Role, strings.Join(apps, ","), u.Disabled}
+		return []any{u.Name, u.Role, strings.Join(apps, ","), u.Disabled, u.Service}
 	})
 }
