@@ -148,8 +148,9 @@ func (p *promotion) adapt(r Rule, ours map[string]Rule) Rule {
 	case *Limit:
 		here, _ := own.(*Limit)
 		return p.adaptLimit(*r, here)
+	default:
+		return r
 	}
-	return r
 }
 
 // keepBlocks joins a deny list with the source's, which is nil if that is no list. One that would free its entries is not carried.
