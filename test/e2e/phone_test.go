@@ -37,6 +37,8 @@ limits: [{name: %[2]s, desc: %[2]s, resource: %[1]s, key: [header:X-User-Id], th
 	c.ok("alerts", "set", long("Lost"), "--condition=instance-lost", "--channel", channel)
 	c.StartGateway(app).Statuses(5, "/"+long("buy"), "X-User-Id: "+long("buyer"))
 	c.waitForTraffic(app)
+	c.ok("service-accounts", "add", long("ci"))
+	c.ok("service-accounts", "token", long("ci"), long("builds"), "--expires-in=90d")
 
 	b := browser.As(t, c.Console, user, "admin")
 	b.Open("/account")
@@ -54,6 +56,7 @@ limits: [{name: %[2]s, desc: %[2]s, resource: %[1]s, key: [header:X-User-Id], th
 	pages := []string{
 		"/", "/apps", "/search?q=sale", "/audit", "/account", "/team", "/team/" + user, "/plans", "/plans/1", "/" + long("missing"),
 		"/alerts", "/alerts/new", "/alerts/1", "/alerts/1/silence", "/channels", "/channels/" + channel, "/login", "/apps/" + app,
+		"/signing-key", "/team/" + long("ci"),
 	}
 	for _, page := range []string{
 		"rule?name=" + route, "rule?name=" + limit, "file", "import", "delete?name=" + limit, "rollback?to=1", "history", "diff?from=1&to=2",

@@ -194,7 +194,7 @@ func (r *rig) inNacos() (int64, error) {
 	if err != nil || held == "" {
 		return 0, err
 	}
-	release, err := wire.Open([]byte(held), app, r.key)
+	release, err := wire.Open([]byte(held), app, wire.HandoversIn([]byte(held)).Follow(r.key))
 	return release.Version, err
 }
 
