@@ -77,6 +77,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The console's overview lists {{ $labels.condition }}."
+      - alert: SluiceTokenExpiring
+        expr: max(sluice_console_tokens_expiring) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A token that is in use expires soon, and `sluice tokens` shows which."
       - alert: SluiceAlertsNotDelivered
         expr: max(sluice_console_alert_channels_failing) > 0
         for: 5m

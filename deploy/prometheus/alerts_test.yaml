@@ -18,6 +18,7 @@ tests:
       - {series: 'sluice_errors_total{job="shop", instance="b", resource="*"}', values: 0+70x15}
       - {series: 'sluice_console_apps{job="console"}', values: 1 stale}
       - {series: 'sluice_console_troubles{job="console", condition="redis-differs"}', values: 1x15}
+      - {series: 'sluice_console_tokens_expiring{job="console"}', values: 1x15}
       - {series: 'sluice_console_alert_channels_failing{job="console"}', values: 1x15}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -34,6 +35,7 @@ tests:
           - {labels: '{alertname="SluiceManyErrors"}', value: 1}
           - {labels: '{alertname="SluiceConsoleDown"}', value: 1}
           - {labels: '{alertname="SluiceTrouble"}', value: 1}
+          - {labels: '{alertname="SluiceTokenExpiring"}', value: 1}
           - {labels: '{alertname="SluiceAlertsNotDelivered"}', value: 1}
     alert_rule_test:
       - alertname: SluiceManyRefusals
