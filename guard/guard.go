@@ -3,7 +3,8 @@
 //
 // Every decision is made in the process, so no call waits on the console. The
 // price is that a service with no rules yet, from its console or its snapshot,
-// refuses nothing; Ready says so, for a readiness probe.
+// cannot tell who may call it. It refuses every call until they come, unless it
+// has a FallbackRuleFile; Ready says so, for a readiness probe.
 //
 // gRPC, Nacos, Redis and Prometheus are in packages below this one, so that a
 // service links only those that it asks for.
@@ -42,6 +43,7 @@ type Config struct {
 	// RuleFile is watched and enforced in place of the console's releases.
 	RuleFile string
 	// FallbackRuleFile is enforced while there is no snapshot and no release has arrived.
+	// Without it every call is refused meanwhile. A file that holds {} refuses none.
 	FallbackRuleFile string
 	// DataDir keeps the last release, what limits have counted, and the instance's name.
 	// Instances may share one. The default is in the user's cache folder, but a service
@@ -88,10 +90,13 @@ type Guard struct {
 	agent   *agent.Agent
 	// nested says that a rule needs to know where a call was entered from.
 	nested atomic.Bool
+	// hasRules says that the rules are known, even if there are none.
+	hasRules atomic.Bool
 }
 
 // New starts an instance. With no snapshot to start from it waits up to three
-// seconds for its rules; a console that is away for longer is no error.
+// seconds for its rules; a console that is away for longer is no error, but
+// calls are refused until it is back.
 func New(cfg Config, extensions ...Extension) (*Guard, error) {
 	proxies, err := request.ParseProxies(cfg.TrustedProxies)
 	if err != nil {
@@ -107,16 +112,27 @@ func New(cfg Config, extensions ...Extension) (*Guard, error) {
 	if err != nil {
 		return nil, fmt.Errorf("guard: %w", err)
 	}
-	select {
-	case <-g.agent.Loaded():
-	case <-time.After(firstRulesWithin):
-		if g.agent.Rules().UsesTierTable() {
-			log.Warn("every key gets the plain threshold until the tier table arrives")
-		} else {
-			log.Warn("nothing is refused until rules arrive", "why", g.Ready())
-		}
+	g.awaitRules(log)
+	if cfg.RuleFile == "" && cfg.FallbackRuleFile == "" && g.hasRules.Load() {
+		log.Warn("with no FallbackRuleFile, a new instance refuses every call while no release can reach it", "app", cfg.App)
 	}
 	return g, nil
+}
+
+func (g *Guard) awaitRules(log *slog.Logger) {
+	select {
+	case <-g.agent.Loaded():
+		return
+	case <-time.After(firstRulesWithin):
+	}
+	switch {
+	case !g.hasRules.Load():
+		log.Error("every call is refused until rules arrive; a FallbackRuleFile would stand in for them", "why", g.Ready())
+	case g.agent.Rules().UsesTierTable():
+		log.Warn("every key gets the plain threshold until the tier table arrives")
+	default:
+		log.Warn("the app has no release yet, so nothing is refused", "app", g.app)
+	}
 }
 
 func (g *Guard) enforce(set *rules.Set) error {
@@ -124,6 +140,7 @@ func (g *Guard) enforce(set *rules.Set) error {
 		return err
 	}
 	g.nested.Store(slices.ContainsFunc(set.Limits, func(l *rules.Limit) bool { return l.Chain != "" }))
+	g.hasRules.Store(true)
 	return nil
 }
 

@@ -19,7 +19,7 @@ import (
 type Refusal struct {
 	Resource   string
 	Rule       string
-	Kind       string        // limit, breaker, access or system
+	Kind       string        // limit, breaker, access or system; empty, as Rule is, if no rule refused
 	Status     int           // the HTTP status that stands for it
 	RetryAfter time.Duration // zero if waiting is no help
 	// Body is the rule's own refusal or fallback answer, or else the standard JSON.
@@ -44,7 +44,13 @@ func newRefusal(resource string, v *engine.Verdict) *Refusal {
 	return refusal
 }
 
+// noRules is the verdict on every call until the rules are known, since one of them may be an allow list.
+var noRules = engine.Verdict{Refusal: engine.NoRules, RetryAfter: time.Second}
+
 func (r *Refusal) Error() string {
+	if r.verdict.Refusal == engine.NoRules {
+		return r.Resource + " was refused, as no rules have arrived yet"
+	}
 	text := fmt.Sprintf("%s was refused by %s rule %q", r.Resource, r.Kind, r.Rule)
 	if r.HeavyKey != "" {
 		text += fmt.Sprintf(", as its %s is among those that send most", r.HeavyKey)
@@ -143,6 +149,10 @@ func (g *Guard) metadata(e Entry) request.Request {
 // enter fills in e from the call that it is within, and decides it. The rare
 // turns are functions of their own, to keep this one's frame small.
 func (g *Guard) enter(ctx context.Context, p *Pass, e *engine.Entry, args []string) (context.Context, error) {
+	if !g.hasRules.Load() {
+		p.verdict, p.said = &noRules, nil
+		return ctx, newRefusal(e.Resource, p.verdict)
+	}
 	outer := g.scopeOf(ctx)
 	e.Chain, e.Origin = outer.chain, outer.origin
 	if outer.inbound { // a request counts once, however many layers guard it

@@ -153,6 +153,9 @@ func (e refusalError) GRPCStatus() *status.Status {
 	if e.Status == http.StatusUnauthorized {
 		code = codes.Unauthenticated
 	}
+	if e.Rule == "" && e.Status == http.StatusServiceUnavailable { // it has no rules yet, but another instance may
+		code = codes.Unavailable
+	}
 	plain := status.New(code, e.Error())
 	if e.RetryAfter > 0 {
 		if detailed, err := plain.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(e.RetryAfter)}); err == nil {

@@ -136,6 +136,11 @@ func (u *uplink) welcome(ctx context.Context, first wire.Down) error {
 	u.learnClock(first.Welcome.Clock)
 	u.learnKey(key, first.Welcome.Handovers)
 	u.take(first)
+	if first.Welcome.Seq == 0 && u.state().key.Equal(key) {
+		if err := u.startUnreleased(); err != nil {
+			return err
+		}
+	}
 	live := u.state().live
 	aheadOfConsole := live != nil && live.key.Equal(key) && live.seq > first.Welcome.Seq
 	if aheadOfConsole {
