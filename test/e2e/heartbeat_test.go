@@ -24,6 +24,7 @@ type fakeJava struct {
 	*httptest.Server
 	t       *testing.T
 	version string
+	host    string        // if empty, it has one of its own
 	ahead   time.Duration // its clock
 
 	mu      sync.Mutex
@@ -112,7 +113,7 @@ func (j *fakeJava) awaitPolls(n int) {
 func (j *fakeJava) beat(c *harness.Console, app string, headers ...string) harness.Response {
 	_, port, _ := net.SplitHostPort(j.Listener.Addr().String())
 	form := url.Values{
-		"app": {app}, "ip": {"127.0.0.2"}, "port": {port}, "hostname": {"java-" + port}, "v": {j.version},
+		"app": {app}, "ip": {"127.0.0.2"}, "port": {port}, "hostname": {cmp.Or(j.host, "java-"+port)}, "v": {j.version},
 		"version": {strconv.FormatInt(time.Now().Add(j.ahead).UnixMilli(), 10)},
 	}
 	return harness.Send(j.t, http.MethodPost, c.URL+"/registry/machine", form.Encode(), append(headers, "Content-Type: application/x-www-form-urlencoded")...)

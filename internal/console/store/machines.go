@@ -25,6 +25,15 @@ type Machine struct {
 	Status  wire.Status // likewise
 	// Calling means that it has sent a heartbeat lately, and since it last answered.
 	Calling bool
+	// Housemates are the app's machines on its host, itself included, by address. There are none if it is alone.
+	Housemates []Housemate
+}
+
+// A Housemate is one of several Java processes of an app on a host, which may share a metric log.
+type Housemate struct {
+	Address string
+	Acked   int64 // the last second whose counts it has stored, or zero
+	Live    bool  // its last poll was answered, and not long ago
 }
 
 // Beat records a heartbeat, or returns ErrNotFound if the app is not bound to Sentinel
@@ -54,11 +63,38 @@ func (s *Store) ClaimMachines(ctx context.Context, gap, silence time.Duration) (
 		SELECT m.app_id, m.address, m.host, m.version, m.clock_ahead, coalesce(nullif(b.acked, 0), m.since), coalesce(b.status, '{}'),
 			coalesce(b.host, ''), coalesce(b.address, ''), m.beat_at > greatest(m.answered_at, now() - $2::interval / 4)
 		FROM m LEFT JOIN boots b ON (b.app_id, b.boot) = (m.app_id, m.address)`, gap, silence)
+	if err != nil || len(machines) == 0 {
+		return nil, err
+	}
+	housemates, err := s.housemates(ctx)
 	byApp := map[int64][]Machine{}
 	for _, m := range machines {
+		m.Housemates = housemates[appHost{m.AppID, m.Host}]
 		byApp[m.AppID] = append(byApp[m.AppID], m)
 	}
 	return byApp, err
+}
+
+type appHost struct {
+	app  int64
+	host string
+}
+
+func (s *Store) housemates(ctx context.Context) (map[appHost][]Housemate, error) {
+	type housed struct {
+		appHost
+		Housemate
+	}
+	all, err := collect(ctx, s.pool, func(h *housed) []any { return []any{&h.app, &h.host, &h.Address, &h.Acked, &h.Live} }, `
+		SELECT m.app_id, m.host, m.address, coalesce(b.acked, 0), coalesce(NOT `+wasAway+`, false)
+		FROM (SELECT *, count(*) OVER (PARTITION BY app_id, host) AS housed FROM sentinel_machines) m
+		LEFT JOIN boots b ON (b.app_id, b.boot) = (m.app_id, m.address)
+		WHERE housed > 1 ORDER BY m.address`)
+	byHost := map[appHost][]Housemate{}
+	for _, h := range all {
+		byHost[h.appHost] = append(byHost[h.appHost], h.Housemate)
+	}
+	return byHost, err
 }
 
 // MachineAnswered records that a poll reached the machine.

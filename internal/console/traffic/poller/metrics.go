@@ -48,7 +48,7 @@ func parseMetrics(text string, first, last int64) ([]wire.Report, error) {
 		if !ok || !strings.HasSuffix(line, "\n") {
 			return nil, notSentinel("metric")
 		}
-		if second < first || second > last || name == "__system_load__" || name == "__cpu_usage__" {
+		if second < first || second > last || isGauge(name) {
 			continue
 		}
 		if seconds[second] == nil {
@@ -67,6 +67,9 @@ func parseMetrics(text string, first, last int64) ([]wire.Report, error) {
 	}
 	return reports, nil
 }
+
+// isGauge picks the lines that Sentinel adds to a reply, which are not from its log.
+func isGauge(name string) bool { return name == "__system_load__" || name == "__cpu_usage__" }
 
 // parseLine reads millis|resource|pass|block|finished|errors|meanMillis, and whatever follows.
 func parseLine(line string) (second int64, name string, counts wire.Counts, ok bool) {

@@ -49,6 +49,7 @@ type Poller struct {
 	polls    sync.WaitGroup
 	watches  map[string]*watch // by address; Run's own
 	readings sync.Map          // a digest to its *reading
+	heads    sync.Map          // an address to its *logHead
 }
 
 // New returns a Poller that feeds t.
@@ -115,6 +116,11 @@ func (p *Poller) startPolls(ctx context.Context) error {
 
 func (p *Poller) sweep(ctx context.Context) error {
 	maps.DeleteFunc(p.watches, func(_ string, w *watch) bool { return time.Since(w.claimed) > silence })
+	for address := range p.heads.Range {
+		if p.watches[address.(string)] == nil {
+			p.heads.Delete(address)
+		}
+	}
 	for digest, r := range p.readings.Range {
 		if !r.(*reading).used.Swap(false) {
 			p.readings.Delete(digest)
@@ -169,9 +175,11 @@ func (p *Poller) ask(ctx context.Context, b store.Bound, m store.Machine, w *wat
 		}
 		w.checked = time.Now()
 	}
-	if reports, err = at.reports(ctx, m.Counted, time.Now().Add(m.ClockAhead)); err != nil {
+	reports, shared, err := p.ownReports(ctx, m)
+	if err != nil {
 		return status, nil, err
 	}
+	noteSharing(&status, shared)
 	for i := range reports {
 		countOnce(&reports[i], w.groups)
 	}
