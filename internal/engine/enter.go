@@ -39,7 +39,7 @@ func (e *Engine) Route(c *Call, req request.Request, now int64) *Verdict {
 		}
 	}
 	c.findResources(method, true)
-	return c.decide(now)
+	return c.decide(c.afterBodyWait(now))
 }
 
 // Enter decides a call to a resource that code names.
@@ -68,6 +68,7 @@ func (e *Engine) Enter(c *Call, entry *Entry, now int64) *Verdict {
 			return &c.verdict
 		}
 		c.findResources(req.Method(), false)
+		now = c.afterBodyWait(now)
 	}
 	return c.decide(now)
 }

@@ -1,6 +1,11 @@
 package engine
 
-import "testing"
+import (
+	"strings"
+	"testing"
+
+	"github.com/sluice-gateway/sluice/internal/request"
+)
 
 func TestARequestIsUnderTheRulesOfTheMethodThatItAsksFor(t *testing.T) {
 	r := newRig(t, routes("create", "paths: /order, methods: POST", "drop", "paths: /order, methods: DELETE", "rest", "paths: /**")+
@@ -33,4 +38,46 @@ access: [{name: bots, resource: all, key: "query:u", deny: [bot]}]`)
 		"403 GET /?a=1;u=bot", "403 GET /?u=bot;a=1", "200 GET /?u=bot%3Ba=1",
 		"200 GET /?u=ann", "429 GET /?u=ann;x=1", "429 GET /?x=2;u=ann", "200 GET /?u=bob;x=1",
 	)
+}
+
+// posted is a request with a body, and knows whether that was read.
+type posted struct {
+	*sent
+	body string
+	held *request.Held
+}
+
+func (p *posted) RawQuery() string { return p.query }
+
+func (p *posted) Body(bool) *request.Held {
+	if p.held == nil {
+		p.held = request.Hold(strings.NewReader(p.body), int64(len(p.body)))
+	}
+	return p.held
+}
+
+func TestAFormIsReadForItsMethodOnlyWhereThatHasRules(t *testing.T) {
+	r := newRig(t, routes("all", "paths: /**")+`
+groups: [{name: drop, match: {paths: /order, methods: DELETE}}, {name: idle, match: {paths: /cart, methods: DELETE}}]
+limits: [{name: none, resource: drop, threshold: 0}, {name: total, resource: all, threshold: 100}]`)
+	const form, multipart = "|Content-Type: application/x-www-form-urlencoded", "|Content-Type: multipart/form-data; boundary=b"
+	for _, c := range []struct {
+		head, body    string
+		refused, read bool
+	}{
+		{"POST /order" + form, "a=1&_method=delete", true, true},
+		{"POST /order" + multipart, "--b\r\nContent-Disposition: form-data; name=\"_method\"\r\n\r\nDELETE\r\n--b--\r\n", true, true},
+		{"POST /order" + form, "method=delete", false, true},
+		{"POST /order|Content-Type: application/x-ndjson", "{}", false, false},
+		{"POST /cart" + form, "_method=delete", false, false},
+	} {
+		req := &posted{sent: send(c.head), body: c.body}
+		_, v := r.route(req)
+		if refused, read := v.Refusal != nil, req.held != nil; refused != c.refused || read != c.read {
+			t.Errorf("%s with %q: refused is %t, and read %t", c.head, c.body, refused, read)
+		}
+		if req.held != nil {
+			req.held.Release()
+		}
+	}
 }

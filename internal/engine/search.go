@@ -65,7 +65,7 @@ func (c *Call) findResources(method string, atGateway bool) {
 		c.findInEachPath(search{method: http.MethodGet}, routed)
 	}
 	if len(c.release.index.methods) > 0 {
-		c.findOverrides(routed)
+		c.findOverrides(method, route, routed)
 	}
 	if routed {
 		c.joinLast(route, c.paths.Plain)
