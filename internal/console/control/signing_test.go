@@ -28,7 +28,7 @@ func storedEnvelope(t *testing.T, c consoletest.Console) string {
 
 func TestANewKeySignsTheSameRelease(t *testing.T) {
 	database := pgtest.URL(t)
-	here, there := consoletest.Open(t, database, nil), consoletest.Open(t, database, nil)
+	here, there := consoletest.Start(t, database, nil), consoletest.Open(t, database, nil)
 	here.MustPublish(0, consoletest.Only(consoletest.Limit("a", 1)))
 	here.Connect("gw", wire.Status{Side: wire.Side{TakesCanary: true}, Signing: wire.Signing{TakesHandovers: true}})
 	here.Connect("gw2", wire.Status{Side: wire.Side{TakesCanary: true}, Signing: wire.Signing{TakesHandovers: true}})
@@ -57,7 +57,7 @@ func TestANewKeySignsTheSameRelease(t *testing.T) {
 }
 
 func TestInstancesThatCannotFollowAreNamedFirst(t *testing.T) {
-	c := consoletest.Open(t, pgtest.URL(t), nil)
+	c := consoletest.Start(t, pgtest.URL(t), nil)
 	c.MustPublish(0, consoletest.Only(consoletest.Limit("a", 1)))
 	c.Connect("elder", wire.Status{})
 	c.Connect("on-a-file", wire.Status{Source: wire.FromFile})
