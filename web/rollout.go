@@ -14,6 +14,13 @@ import (
 )
 
 func (s *Server) promoteRules(r *http.Request, actor record.Actor, p api.OfApp, body api.PromoteEdit) (api.Outcome, error) {
+	needed := record.Editor
+	if body.DryRun {
+		needed = record.Viewer
+	}
+	if err := auth.Require(actor, needed, p.App); err != nil {
+		return api.Outcome{}, err
+	}
 	asked := control.Promotion{From: body.From, Rule: body.Rule, Upstreams: body.Upstreams}
 	change, _, err := s.Control.Promote(r.Context(), actor, p.App, asked)
 	if err != nil {

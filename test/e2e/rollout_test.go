@@ -51,7 +51,7 @@ func TestBrowserPromotesByCanary(t *testing.T) {
 	b.Fill("canary", "zone=a")
 	b.Press("Review change")
 	wantText(t, b.Text("main"), "threshold 1000 → 2", "the canary goes to 1 of 2 connected instances")
-	b.WaitUntil(`/cannot know|recorded demand/.test(document.querySelector("#review").innerText)`) // the preview
+	b.WaitFor("It would have refused")
 	fitsAPhone("review")
 	b.Fill("reason", "tried in staging")
 	b.Press("Publish")
