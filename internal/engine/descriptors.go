@@ -46,9 +46,10 @@ type wildcard struct {
 
 // takeDescribed moves the limits on descriptors from their resources to their domains.
 func (c *compiler) takeDescribed(limits []*rules.Limit) {
-	if !slices.ContainsFunc(limits, func(l *rules.Limit) bool {
+	readsDescriptors := func(l *rules.Limit) bool {
 		return l.IsForEnvoy() || slices.ContainsFunc(l.Key, rules.FromDescriptor.Reads)
-	}) {
+	}
+	if !slices.ContainsFunc(limits, readsDescriptors) {
 		return
 	}
 	c.domains = map[string]*domain{}
@@ -174,13 +175,15 @@ func (d *Descriptor) hasEntriesOf(k key) bool {
 	return !slices.ContainsFunc(k, func(p keyPart) bool { return p.source == fromDescriptor && d.value(p.name) == "" })
 }
 
-// descriptorValue reads the member's own descriptor, or else the call's first that has such an entry.
+// descriptorValue reads the member's own descriptor, or else the call's first that has such an entry, as a tier may be in another.
 func (c *Call) descriptorValue(in *member, name string) string {
-	switch d := in.descriptor; {
-	case d != nil && d.Override != nil:
-		return d.Override.Key
-	case d != nil:
-		return d.value(name)
+	if d := in.descriptor; d != nil {
+		if d.Override != nil {
+			return d.Override.Key
+		}
+		if value := d.value(name); value != "" {
+			return value
+		}
 	}
 	for i := range c.descriptors {
 		if value := c.descriptors[i].value(name); value != "" {

@@ -80,7 +80,7 @@ func BlindSpots(s *Set, asked Asked) []BlindSpot {
 		case *Limit:
 			f.limit(r.WithDefaults(), by)
 		case *Breaker:
-			f.add("", false, Problem{}.Saying("A breaker never opens through forward auth or Envoy, which do not say how a call ended."))
+			f.add("", false, "A breaker never opens through forward auth or Envoy, which do not say how a call ended.")
 		case *System:
 			f.system(r)
 		default:
@@ -112,39 +112,38 @@ type blindSpotFinder struct {
 	found []BlindSpot
 }
 
-func (f *blindSpotFinder) add(field string, partly bool, p Problem) {
-	p.Rule, p.Field = f.rule, field
-	f.found = append(f.found, BlindSpot{p, partly})
+func (f *blindSpotFinder) add(field string, partly bool, message string) {
+	f.found = append(f.found, BlindSpot{Problem{Rule: f.rule, Field: field}.Stating(message), partly})
 }
 
 func (f *blindSpotFinder) keys(r Rule, by Proxies) {
 	beyondEnvoy := func(k Key) bool { return !FromDescriptor.Reads(k) && !FromIP.Reads(k) }
 	switch {
 	case FromBody.ReadBy(r):
-		f.add("key", false, Problem{}.Saying("Forward auth and Envoy do not show a request's body, so there the key is always missing."))
+		f.add("key", false, "Forward auth and Envoy do not show a request's body, so there the key is always missing.")
 	case by&Envoy != 0 && slices.ContainsFunc(AllKeysOf(r), beyondEnvoy):
-		f.add("key", by != Envoy, Problem{}.Saying("Envoy sends only descriptors, so there any key but descriptor:NAME and ip is always missing."))
+		f.add("key", by != Envoy, "Envoy sends only descriptors, so there any key but descriptor:NAME and ip is always missing.")
 	}
 }
 
 func (f *blindSpotFinder) limit(l Limit, by Proxies) {
 	switch {
 	case l.CountsInFlight():
-		f.add("algorithm", false, Problem{}.Saying("Calls at once cannot be counted through forward auth or Envoy, which do not say when a call ends."))
+		f.add("algorithm", false, "Calls at once cannot be counted through forward auth or Envoy, which do not say when a call ends.")
 	case !l.CountWhen.IsZero():
-		f.add("countWhen", false, Problem{}.Saying("Nothing is counted through forward auth or Envoy, which do not tell the answer's status."))
+		f.add("countWhen", false, "Nothing is counted through forward auth or Envoy, which do not tell the answer's status.")
 	case l.CostFrom != "":
-		f.add("costFrom", true, Problem{}.Saying("Forward auth and Envoy do not show the answer, so there each call has the limit's usual cost."))
+		f.add("costFrom", true, "Forward auth and Envoy do not show the answer, so there each call has the limit's usual cost.")
 	case by&Envoy != 0 && l.Algorithm == LeakyBucket && *l.MaxWait > 0:
-		f.add("maxWait", true, Problem{}.Saying("Envoy cannot make a request wait, so those that would queue pass at once."))
+		f.add("maxWait", true, "Envoy cannot make a request wait, so those that would queue pass at once.")
 	}
 }
 
 func (f *blindSpotFinder) system(s *System) {
 	switch partly := s.MaxQPS != nil; {
 	case s.MaxLatency != nil || s.MaxConcurrency != nil:
-		f.add("", partly, Problem{}.Saying("Latency and calls at once are unknown through forward auth or Envoy, which do not say when a call ends."))
+		f.add("", partly, "Latency and calls at once are unknown through forward auth or Envoy, which do not say when a call ends.")
 	case s.MaxCPU != nil || s.MaxLoad != nil:
-		f.add("", partly, Problem{}.Saying("CPU and load are those of the host that runs sluice decide, and not of the service behind the proxy."))
+		f.add("", partly, "CPU and load are those of the host that runs sluice decide, and not of the service behind the proxy.")
 	}
 }

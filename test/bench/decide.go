@@ -30,7 +30,7 @@ descriptors:
 // coldCalls is how many calls with new keys make one run.
 const coldCalls = 20_000
 
-var _ = register("decide", "sluice decide beside a gateway's refusal, and beside envoyproxy/ratelimit if -ratelimit names it", func(t harness.T) {
+var _ = register("decide", "sluice decide beside a gateway's refusal, and beside the peer that -ratelimit names", func(t harness.T) {
 	r := newRig(t)
 	gateway, decide := r.sluice("gateway", r.rules()), r.decide("decide", r.rules())
 	rows := []string{comparisonHead}
@@ -138,7 +138,8 @@ func (r *rig) sendBusy(s rateService) (calls int) {
 	message, err := proto.Marshal(req)
 	check(r.t, "encode a call", err)
 	framed := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)
-	res := parseResult(r.t, output(r.t, pinned(loadCore, program(r.t, "h2load"), "-c", "4", "-m", "16", "-D", fmt.Sprint(int(runTime.Seconds())),
+	res := parseResult(r.t, output(r.t, pinned(loadCore, program(r.t, "h2load"),
+		"-c", "4", "-m", "16", "-D", fmt.Sprint(int(runTime.Seconds())),
 		"-H", "Content-Type: application/grpc", "-H", "TE: trailers", "-d", harness.WriteFile(r.t, "call", string(framed)),
 		"http://"+s.addr+rls.RateLimitService_ShouldRateLimit_FullMethodName)...))
 	if res.broken > 0 || !passesUnderLimits(r.dial(s), req) {

@@ -115,7 +115,8 @@ func (r *replay) send(req *rls.RateLimitRequest) *rls.RateLimitResponse {
 	for i := range want {
 		if want[i] != got[i] {
 			about := req.GetDescriptors()[max(i-1, 0)]
-			r.differences = append(r.differences, fmt.Sprintf("%v, %d hits: the peer says %s, Sluice %s", about, req.GetHitsAddend(), want[i], got[i]))
+			difference := fmt.Sprintf("%v, %d hits: the peer says %s, Sluice %s", about, req.GetHitsAddend(), want[i], got[i])
+			r.differences = append(r.differences, difference)
 			break
 		}
 	}

@@ -46,7 +46,8 @@ func (s *site) envoy(edits ...string) {
       cluster_name: shop
       endpoints: [{lb_endpoints: [{endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: %s}}}}]}]
 `, port, indented(parts[1], 14), indented(parts[0], 10), indented(parts[2], 2), upstreamPort)
-	s.run(nil, cmp.Or(os.Getenv("ENVOY"), "envoy"), "-c", harness.WriteFile(s.t, "envoy.yaml", config), "--concurrency", "1", "--disable-hot-restart")
+	s.run(nil, cmp.Or(os.Getenv("ENVOY"), "envoy"), "-c", harness.WriteFile(s.t, "envoy.yaml", config),
+		"--concurrency", "1", "--disable-hot-restart")
 }
 
 func TestEnvoy(t *testing.T) {

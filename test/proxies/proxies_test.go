@@ -73,7 +73,8 @@ func (s *site) nginx(edits ...string) {
 	parts := s.lines("nginx")
 	config := fmt.Sprintf(`daemon off; master_process off; pid nginx.pid; events {}
 http { access_log off; client_body_temp_path b; proxy_temp_path p; fastcgi_temp_path f; uwsgi_temp_path u; scgi_temp_path s;
-%s server { listen %s; %s location / { proxy_pass http://%s; } } }`, parts[0], s.addr, strings.NewReplacer(edits...).Replace(parts[1]), s.upstream)
+%s server { listen %s; %s location / { proxy_pass http://%s; } } }`,
+		parts[0], s.addr, strings.NewReplacer(edits...).Replace(parts[1]), s.upstream)
 	s.run(nil, "nginx", "-e", "stderr", "-p", s.t.TempDir(), "-c", harness.WriteFile(s.t, "nginx.conf", config))
 }
 
@@ -90,7 +91,8 @@ func (s *site) caddy(edits ...string) {
 	config := fmt.Sprintf("{\nadmin off\n}\nhttp://%s {\nbind 127.0.0.1\n%s\nreverse_proxy %s\n}\n",
 		s.addr, strings.NewReplacer(edits...).Replace(s.lines("Caddy")[0]), s.upstream)
 	home := s.t.TempDir()
-	s.run([]string{"XDG_DATA_HOME=" + home, "XDG_CONFIG_HOME=" + home}, "caddy", "run", "--config", harness.WriteFile(s.t, "Caddyfile", config))
+	s.run([]string{"XDG_DATA_HOME=" + home, "XDG_CONFIG_HOME=" + home},
+		"caddy", "run", "--config", harness.WriteFile(s.t, "Caddyfile", config))
 }
 
 // expect sends a request such as "GET /" through the proxy.
@@ -140,7 +142,8 @@ func (s *site) expectLimits(headersOnAPass bool) {
 	}
 	s.expect(order, 200, "served", "X-User: ann")
 	// What the caller itself says of the original request counts for nothing.
-	refused := s.expect(order, 429, "Too many requests", "X-User: ann", "X-Forwarded-Uri: /", "X-Forwarded-Method: GET", "X-Forwarded-Host: other")
+	refused := s.expect(order, 429, "Too many requests", "X-User: ann",
+		"X-Forwarded-Uri: /", "X-Forwarded-Method: GET", "X-Forwarded-Host: other")
 	for name, want := range map[string]string{
 		"X-RateLimit-Limit": "2", "X-RateLimit-Remaining": "0", "X-RateLimit-Reason": "orders", "Content-Type": "application/json",
 		"Retry-After": "", "RateLimit": "", "RateLimit-Policy": "", "X-Request-Id": "",

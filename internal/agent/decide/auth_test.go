@@ -42,7 +42,8 @@ func TestAuthDecidesTheOriginalRequest(t *testing.T) {
 	r.expect(r.ask("/auth", "HEAD /item/1?size=m"), 429, "Too many requests")
 	r.expect(r.ask("/auth", "GET /no/route"), 200, "")
 
-	if first := refusalBy(r.engine.Drain(0), "logins"); first.Path != "/login" || first.Client != "192.0.2.1" || first.RequestID != got.header.Get("X-Request-Id") {
+	first := refusalBy(r.engine.Drain(0), "logins")
+	if first.Path != "/login" || first.Client != "192.0.2.1" || first.RequestID != got.header.Get("X-Request-Id") {
 		t.Errorf("the refusal is explained as %+v", first)
 	}
 }

@@ -24,7 +24,8 @@ func TestCheckCountsByArgumentsAndCost(t *testing.T) {
 	if d := r.decided(`{"resource":"mail","args":[42],"cost":"2"}`); d != (decision{Allowed: true}) {
 		t.Errorf("a call that no rule waits for: %+v", d)
 	}
-	if d := r.decided(`{"resource":"mail","args":["42"],"cost":2.0}`); d.Allowed || d.Rule != "per-user" || d.RetryAfter == 0 || d.Status != 429 {
+	d := r.decided(`{"resource":"mail","args":["42"],"cost":2.0}`)
+	if d.Allowed || d.Rule != "per-user" || d.RetryAfter == 0 || d.Status != 429 {
 		t.Errorf("the same user again: %+v", d)
 	}
 	if !r.decided(`{"resource":"mail","args":[43],"cost":null}`).Allowed {

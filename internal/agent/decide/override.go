@@ -23,7 +23,9 @@ const (
 	overrideEntry = "token"
 )
 
-func (s *Server) override(domain string, entries []engine.DescriptorEntry, sent *common.RateLimitDescriptor_RateLimitOverride) (*engine.Override, error) {
+func (s *Server) override(domain string, entries []engine.DescriptorEntry, sent *common.RateLimitDescriptor_RateLimitOverride) (
+	*engine.Override, error,
+) {
 	unit, known := envoy.UnitNamed(sent.GetUnit().String())
 	if !known {
 		return nil, status.Errorf(codes.InvalidArgument, "a descriptor's limit has the unit %s", sent.GetUnit())

@@ -51,7 +51,8 @@ func (im *importer) descriptors(parent *tree.Node, at place) {
 
 func (im *importer) descriptor(n *tree.Node, at place) {
 	isObject := im.hasOnly(n, "descriptors",
-		"key", "value", "rate_limit", "descriptors", "shadow_mode", "share_threshold", "quota_mode", "detailed_metric", "value_to_metric", "metadata")
+		"key", "value", "rate_limit", "descriptors", "shadow_mode", "share_threshold",
+		"quota_mode", "detailed_metric", "value_to_metric", "metadata")
 	if !isObject {
 		return
 	}

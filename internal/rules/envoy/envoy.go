@@ -15,8 +15,15 @@ import (
 // importer reads a whole file before it adds any rule, as a limit may replace a later one.
 type importer struct {
 	*convert.Import
-	found []*found
-	seen  map[string]bool // each descriptor, with its domain
+	found  []*found
+	seen   map[string]bool // each descriptor, with its domain
+	failed bool
+}
+
+// Fail makes the import fail.
+func (im *importer) Fail(p rules.Problem) {
+	im.failed = true
+	im.Import.Fail(p)
 }
 
 // found is a limit on its way in.
@@ -31,8 +38,9 @@ type found struct {
 func Import(data []byte, opts convert.Options) (convert.Result, error) {
 	im := &importer{Import: convert.New(opts), seen: map[string]bool{}}
 	im.file(data, 0, true)
-	if len(im.seen) == 0 {
-		im.Fail(rules.Problem{}.Saying("the file has no descriptors; it should hold a domain and its descriptors, as envoyproxy/ratelimit reads them"))
+	if len(im.seen) == 0 && !im.failed {
+		im.Fail(rules.Problem{}.Saying(
+			"the file has no descriptors; it should hold a domain and its descriptors, as envoyproxy/ratelimit reads them"))
 	}
 	im.finish()
 	return im.Result()

@@ -28,7 +28,8 @@ func imported(t *testing.T, file string) (limits, findings string) {
 		t.Fatal(err)
 	}
 	for _, l := range result.Set.Limits {
-		limits += strings.TrimSpace(fmt.Sprintln(l.Name, l.Descriptor, l.Key, l.Replaces, l.Threshold, l.WithDefaults().Window, l.Scope, l.Mode)) + "\n"
+		line := fmt.Sprintln(l.Name, l.Descriptor, l.Key, l.Replaces, l.Threshold, l.WithDefaults().Window, l.Scope, l.Mode)
+		limits += strings.TrimSpace(line) + "\n"
 	}
 	if warnings := rules.Lint(result.Set); len(warnings) > 0 {
 		t.Errorf("lint says: %v", warnings)
