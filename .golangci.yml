@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 15m
-  build-tags: [interop]
+  build-tags: [envoy, interop]
   allow-parallel-runners: true
 
 linters:
