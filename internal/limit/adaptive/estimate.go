@@ -282,7 +282,7 @@ func (e *estimate) samplesNeeded() float64 {
 	}
 	fewest := float64(fewestSamples)
 	if !e.engaged && e.isYoung() { // it goes by the quickest call, and a few may all be slow by chance
-		fewest *= 1 + min(e.spread, 2)
+		fewest = math.Floor(fewest * (1 + min(e.spread, 2)))
 	}
 	return max(e.spread/(tolerance*tolerance), fewest)
 }

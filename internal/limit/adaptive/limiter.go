@@ -14,14 +14,14 @@ import (
 )
 
 const (
-	// While calls are being shed, a favoured one waits about this many unloaded latencies, and any other just long
-	// enough to keep the places full. With the call itself, that stays within five.
-	favouredWait = 2.75
-	// A favoured call for which there is room may wait for what the service's latency leaves of wholeCall, and leastWait in any case.
+	// Waits are in unloaded latencies. While calls are being shed, a favoured one waits for what the service's latency leaves
+	// of wholeCall, and at least leastWait. Any other waits just long enough to keep the places full. All end within five.
 	wholeCall   = 4.1
 	leastWait   = 1.9
-	crowdedWait = 1.5 // for a favoured call when there is no room for all of those, and a long wait only adds latency
+	crowdedWait = 1.3 // for a favoured call when there is no room for all of those, and a long wait only adds latency
 	otherWait   = 1.0
+	// favouredWait is about what that comes to.
+	favouredWait = 2.75
 	// While a first backlog drains, favoured calls wait this many times as long.
 	drainingWait = 2
 	// Until then a full house may be a passing matter, so calls wait this many recent latencies, or patientFloor.
@@ -267,7 +267,7 @@ func (a *Limiter) longestWait(p *Place) int64 {
 		if p.line <= a.demand.lastFitting {
 			latencies = max(wholeCall-a.recent/a.unloaded, leastWait)
 		}
-		if p.favoured && a.now < a.settledAt { // the backlog will soon be gone, and then there is room
+		if a.now < a.settledAt { // the backlog will soon be gone, and then there is room
 			latencies *= drainingWait
 		}
 		return int64(latencies * a.leeway() * a.leeway() * max(a.unloaded, a.recent/targets[favoured]))
