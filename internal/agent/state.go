@@ -101,7 +101,8 @@ func (s state) explain(parts ...string) string {
 // Status is what the instance tells the console about itself.
 func (a *Agent) Status() wire.Status {
 	now := a.state()
-	status := wire.Status{Error: now.explain(append(ruleSources, problemKey, problemTokens, problemDisk)...), Rules: a.cfg.Engine.States(engine.Now())}
+	problems := now.explain(append(ruleSources, problemKey, problemTokens, problemDisk)...)
+	status := wire.Status{Error: problems, Rules: a.cfg.Engine.States(engine.Now())}
 	status.TierSeq = now.tierSeq
 	if a.cfg.States != nil {
 		status.Rules = slices.Concat(a.cfg.States(), status.Rules)
