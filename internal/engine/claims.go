@@ -78,6 +78,7 @@ func (c *Call) completeClaim(cl *claim, in *member, now int64) bool {
 		c.openTab(cl, in, now)
 	}
 	if cl.cluster != nil {
+		c.leaveToClients(cl)
 		c.sharings = append(c.sharings, sharing{in: in, givenKey: c.givenKey})
 		cl.sharing = &c.sharings[len(c.sharings)-1]
 	}

@@ -18,6 +18,8 @@ type clusterRule struct {
 	pooling
 	outage   rules.Outage
 	fraction float64 // of the threshold that holds in an outage
+	// byClients says that a Java client with no token server admits a share of it.
+	byClients bool
 }
 
 // sharing is the part of a claim on a cluster limit.

@@ -39,7 +39,8 @@ func Now() int64 { return startedUnix + int64(time.Since(started)) }
 // Engine enforces one app's rules. It is safe for concurrent use.
 type Engine struct {
 	current   atomic.Pointer[release]
-	peers     atomic.Int64 // as the console last said
+	peers     atomic.Int64           // as the console last said
+	cutOff    atomic.Pointer[cutOff] // nil while there are none
 	byConsole census
 	ledger    atomic.Pointer[ledgerState] // nil without one
 	usage     *usage                      // nil without a console

@@ -72,6 +72,8 @@ type Down struct {
 	// the later ones again after a reconnect; the console skips any it has.
 	Ack   uint64 `json:"ack,omitempty"`
 	Peers int    `json:"peers,omitempty"` // live instances that divide the app's cluster limits, this one included
+	// CutOff is zero while all the app's Java clients reach a token server.
+	CutOff CutOff `json:"cutOff,omitzero"`
 }
 
 // GatewayKind is the Hello.Kind of a gateway, whose only resources are its routes and groups.

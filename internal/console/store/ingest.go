@@ -30,6 +30,7 @@ type InboxRow struct {
 type Receipt struct {
 	Acked  uint64
 	Peers  int
+	CutOff wire.CutOff
 	Status wire.Status // as stored
 }
 
@@ -87,12 +88,15 @@ func (s *Store) Ingest(ctx context.Context, beats []Heartbeat, fresh func(acked 
 				_, err := pgx.ForEachRow(rows, []any{&boot.AppID, &n}, func() error { peers[boot.AppID] = n; return nil })
 				return err
 			})
+		cutOff := queueCutOff(&b, apps)
 		if err := tx.SendBatch(ctx, &b).Close(); err != nil {
 			return err
 		}
 		for _, beat := range beats {
 			if before, known := acked[beat.Boot]; known {
-				receipts[beat.Boot] = Receipt{Acked: max(before, beat.LastReport), Peers: peers[beat.AppID], Status: statuses[beat.Boot]}
+				receipts[beat.Boot] = Receipt{
+					Acked: max(before, beat.LastReport), Peers: peers[beat.AppID], CutOff: cutOff[beat.AppID], Status: statuses[beat.Boot],
+				}
 			}
 		}
 		return nil

@@ -38,7 +38,7 @@ func (b Bound) Target() sentinel.Target {
 const selectBound = `
 	SELECT ` + appColumns + `, b.gateway, b.token_server, b.adopted, l.nacos_group, l.data_ids, l.lists,
 		greatest(1, (SELECT count(*) FROM sentinel_machines WHERE app_id = a.id) +
-			(SELECT count(*) FROM instances WHERE app_id = a.id AND presence = 'live' AND kind IN ('gateway', 'service')))
+			` + goSharers + `)
 	FROM sentinel_bindings b JOIN apps a ON a.id = b.app_id, LATERAL (
 		SELECT min(nacos_group) AS nacos_group, json_object_agg(type, data_id) AS data_ids,
 			json_object_agg(type, json_build_object('version', version, 'replaceable', replaceable, 'outside', outside_id)) AS lists

@@ -120,7 +120,7 @@ func (c *Conn) Handle(ctx context.Context, up wire.Up) (wire.Down, error) {
 	if err == nil && !reflect.DeepEqual(receipt.Status, c.status) {
 		err = c.service.store.SetStatus(ctx, c.boot, c.status)
 	}
-	return wire.Down{Ack: receipt.Acked, Peers: receipt.Peers, Bans: bans}, err
+	return wire.Down{Ack: receipt.Acked, Peers: receipt.Peers, CutOff: receipt.CutOff, Bans: bans}, err
 }
 
 // storable replaces NUL, which PostgreSQL refuses, in the parts of a status that can

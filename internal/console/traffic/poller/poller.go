@@ -142,7 +142,7 @@ func (p *Poller) poll(ctx context.Context, b store.Bound, m store.Machine, w *wa
 		status, w.checked = m.Status, time.Time{}
 	case err == nil:
 		batch.Reports = reports
-		batch.Degraded = slices.ContainsFunc(status.Rules, func(r wire.RuleState) bool { return r.State == wire.StateDegraded })
+		batch.Degraded = isCutOff(status)
 		if m.Calling {
 			if err := p.store.MachineAnswered(ctx, m.Address); err != nil {
 				return err
@@ -166,10 +166,15 @@ func (p *Poller) poll(ctx context.Context, b store.Bound, m store.Machine, w *wa
 	return err
 }
 
+// isCutOff reports whether a client lacks its token server. Other instances then leave it a share, so each poll looks for its return.
+func isCutOff(status wire.Status) bool {
+	return slices.ContainsFunc(status.Rules, func(r wire.RuleState) bool { return r.State == wire.StateDegraded })
+}
+
 // ask reads the rules before the counts, as it takes the API groups to count a gateway's requests once.
 func (p *Poller) ask(ctx context.Context, b store.Bound, m store.Machine, w *watch) (status wire.Status, reports []wire.Report, err error) {
 	at := port(m.Address)
-	if status = m.Status; status.Seq != b.App.Seq || time.Since(w.checked) > checkEvery {
+	if status = m.Status; status.Seq != b.App.Seq || isCutOff(status) || time.Since(w.checked) > checkEvery {
 		if status, err = p.check(ctx, b, m, w); err != nil {
 			return status, nil, err
 		}
