@@ -138,7 +138,7 @@ func (l *linter) tiers(r *Limit) {
 		return
 	}
 	l.pathVariables("tierBy", r.Resource, []Key{r.TierBy})
-	if source, _ := r.TierBy.Split(); source == FromQuery || source == FromCookie {
+	if source, _ := r.TierBy.Split(); source == FromQuery || source == FromCookie || source == FromBody {
 		l.warn("tierBy", "is whatever the caller sends, so anyone can pick the highest tier; use the tier table, or a verified claim")
 	}
 }

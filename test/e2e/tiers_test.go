@@ -176,11 +176,16 @@ func TestKeysThatBecomeSecretAreHashedAndCanStillBeRemoved(t *testing.T) {
 	t.Parallel()
 	shop := startTieredShop(t, "header:X-User", "tiers: {pro: 5}")
 	shop.sluice(0, "tiers", "import", "--app=shop", "-m=x", harness.WriteFile(t, "plans.csv", "ann,pro\nbob,pro\n"))
-	gateway := shop.StartGateway("shop")
+	data := t.TempDir()
+	gateway := shop.StartGateway("shop", "--data="+data)
 	shop.WaitApplied("shop", shop.Publish("shop", tieredRules(shop.upstream, "header:X-Api-Key", "tiers: {pro: 5}")), 1)
 	if exported := shop.sluice(0, "tiers", "export", "--app=shop"); strings.Count(exported, "sha256:") != 2 {
 		t.Errorf("the export is %s", exported)
 	}
+	shop.WaitUntil("the gateway has saved hashes in place of the keys", func() bool {
+		saved, _ := os.ReadFile(filepath.Join(data, "instances", "shop.1", "tiers.jsonl"))
+		return strings.Contains(string(saved), "sha256:") && !strings.Contains(string(saved), `"bob"`)
+	})
 	shop.sluice(0, "tiers", "remove", "--app=shop", "-m=x", "ann")
 	shop.awaitTiers(1)
 	wantPasses(t, gateway, 2, "X-Api-Key: ann")

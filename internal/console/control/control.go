@@ -42,6 +42,7 @@
 // The tier table:
 //
 //	tiers.go       changing it, at once or by a plan that waits; tiers_read.go looks keys up
+//	tiers_tend.go  bringing an import into force, and hashing keys that have become secret
 //
 // Apps whose Java clients use Sentinel:
 //
@@ -101,6 +102,7 @@ func (s *Service) Run(ctx context.Context) {
 	wg.Go(func() { loop.Repeat(ctx, "delete what has expired", time.Hour, nil, s.store.Prune) })
 	wg.Go(func() { s.planLoop(ctx) })
 	wg.Go(func() { loop.Repeat(ctx, "check who submitted plans", holdTick, nil, s.holdOrphans) })
+	wg.Go(func() { loop.Repeat(ctx, "tend tier tables", tierTick, nil, s.tendTiers) })
 	wg.Wait()
 }
 

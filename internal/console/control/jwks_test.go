@@ -43,6 +43,14 @@ spring.cloud.gateway.routes: [{id: r, uri: 'http://127.0.0.1:9', predicates: [Pa
 		_, err := c.TryPublish(wei, control.Live, change)
 		wantForbidden(way, err)
 	}
+	c.addApp("staging")
+	c.stage(believing(rules.JWT{JWKS: "https://staging.example"}), record.Terms{})
+	if _, err := c.TryPublish(wei, control.Live, c.promotion()); err != nil {
+		t.Fatal(err)
+	}
+	if got := c.RulesAt(control.Live).Settings.JWT.JWKS; got != "https://id.example/keys" {
+		t.Errorf("a promotion made it %s", got)
+	}
 	for field, value := range map[string]string{"jwt.jwks": `"https://other.example"`, "JWT": `{"JWKS": "https://other.example"}`} {
 		step := record.Intent{App: "shop", Changes: []rules.Amendment{{Set: map[string]json.RawMessage{field: []byte(value)}}}}
 		_, err := c.SavePlan(t.Context(), wei, sale(time.Now().Add(time.Hour), time.Time{}, step), true)

@@ -38,7 +38,7 @@ func (s *Service) Decide(ctx context.Context, actor record.Actor, id int64, d re
 			return record.Plan{}, err
 		}
 	}
-	return s.changePlan(ctx, actor, func(b *batch) (*store.Plan, error) {
+	decided, err := s.changePlan(ctx, actor, func(b *batch) (*store.Plan, error) {
 		p, err := s.plan(ctx, actor, id)
 		if err != nil {
 			return nil, err
@@ -49,6 +49,10 @@ func (s *Service) Decide(ctx context.Context, actor record.Actor, id int64, d re
 		err = verb(ctx, s, call{b, d, actor, p, &p})
 		return p, err
 	})
+	if decided.Action == record.SetTiers && decided.State == record.Done {
+		s.startTierImport(ctx, decided.Steps[0].App)
+	}
+	return decided, err
 }
 
 // cannot refuses what does not fit the plan's state.

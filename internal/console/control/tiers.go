@@ -62,12 +62,18 @@ func (s *Service) SetTiers(ctx context.Context, actor record.Actor, e TierEdit) 
 			outcome.Plan, err = s.askForTiers(ctx, b, actor, change)
 			return err
 		}
+		if err := s.stageTiers(ctx, change); err != nil {
+			return err
+		}
 		b.TierChange, outcome.Stored = change, true
 		if app.NeedsApproval && !actor.SkipsApproval {
 			return b.override(actor, app.Name, "", e.Reason)
 		}
 		return nil
 	})
+	if err == nil && outcome.Stored && change.IsImport() {
+		_ = s.store.FinishTierImport(ctx, app.ID) // it is stored, so tendTiers does what is left
+	}
 	outcome.TierEffect = change.Effect.TierEffect
 	outcome.Stored = outcome.Stored && outcome.Changes() > 0
 	return outcome, err
@@ -128,7 +134,8 @@ type tierTerms struct {
 
 func newTierTerms(set *rules.Set) tierTerms {
 	secret := set.TableKeysAreSecret()
-	return tierTerms{tiers: set.TableTiers(), key: engine.NewTableKey(set.TableKey(), secret), secret: secret}
+	hashed := secret || !set.UsesTierTable() // keys can then only be removed, and nothing says whether they are secret
+	return tierTerms{tiers: set.TableTiers(), key: engine.NewTableKey(set.TableKey(), hashed), secret: secret}
 }
 
 // rows turns entries as they were typed into rows, by rising ID and with no key twice.
@@ -201,11 +208,15 @@ func (s *Service) askForTiers(ctx context.Context, b *batch, actor record.Actor,
 		return nil, err
 	}
 	waiting = slices.DeleteFunc(waiting, func(p *store.Plan) bool { return p.Action != record.SetTiers })
+	head, err := s.store.TierHead(ctx, change.App.ID)
+	if err != nil {
+		return nil, err
+	}
 	if err := s.store.ForeseeTiers(ctx, change); err != nil {
 		return nil, err
 	}
-	// With another request ahead of it, even a change of nothing may be the one that puts things right.
-	if change.Effect.Changes() == 0 && len(waiting) == 0 {
+	// With another request or an import ahead of it, even a change of nothing may be the one that puts things right.
+	if change.Effect.Changes() == 0 && len(waiting) == 0 && !head.Importing() {
 		return nil, nil
 	}
 	if len(waiting) >= maxTierRequests {
@@ -230,6 +241,9 @@ func (s *Service) grantTiers(ctx context.Context, b *batch, author record.Actor,
 	if err != nil {
 		return err
 	}
+	if err := s.awaitTierImport(ctx, app); err != nil {
+		return err
+	}
 	entries, replace, err := s.store.RequestedTiers(ctx, p.ID)
 	if err != nil {
 		return err
@@ -245,6 +259,9 @@ func (s *Service) grantTiers(ctx context.Context, b *batch, author record.Actor,
 	change.Plan, change.Cleared = p.ID, true
 	change.Entry = author.Did(record.SetTiers)
 	change.Entry.App, change.Entry.Reason = app.Name, p.Reason
+	if err := s.stageTiers(ctx, change); err != nil {
+		return err
+	}
 	b.TierChange = change
 	b.close(p, record.Done, author, cause{})
 	return nil

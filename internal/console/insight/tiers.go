@@ -75,7 +75,7 @@ func (s *Service) Tiers(ctx context.Context, actor record.Actor, name string, f 
 	for _, i := range instances {
 		switch {
 		case i.Presence == record.Stopped:
-		case i.Presence == record.Live && i.TierSeq != nil && *i.TierSeq == head.Seq:
+		case i.Presence == record.Live && i.TierSeq != nil && *i.TierSeq == head.Seq && !head.Importing():
 			page.Applied++
 		default:
 			page.Behind = append(page.Behind, i.ID)

@@ -31,6 +31,7 @@ const (
 	lockDelivery = iota + 0x51ce00
 	lockCompaction
 	lockTeam
+	lockTiers
 )
 
 // Store is a pool of connections to a migrated database.

@@ -20,7 +20,11 @@ type TierHead struct {
 	Seq    int64
 	Counts map[string]int64 // of keys, by tier
 	plain  bool
+	coming comingImport
 }
+
+// Importing reports whether some of a stored import is not in the table yet.
+func (h TierHead) Importing() bool { return h.coming.parts > 0 }
 
 // Size is the number of keys.
 func (h TierHead) Size() (keys int64) {
@@ -30,9 +34,11 @@ func (h TierHead) Size() (keys int64) {
 	return keys
 }
 
-const selectTierHead = `SELECT seq, counts, plain FROM tier_tables WHERE app_id = $1`
+const selectTierHead = `SELECT seq, counts, plain, import_parts, import_after, import_asked FROM tier_tables WHERE app_id = $1`
 
-func tierHeadFields(h *TierHead) []any { return []any{&h.Seq, &h.Counts, &h.plain} }
+func tierHeadFields(h *TierHead) []any {
+	return []any{&h.Seq, &h.Counts, &h.plain, &h.coming.parts, &h.coming.after, &h.coming.asked}
+}
 
 // TierHead returns how an app's tier table stands.
 func (s *Store) TierHead(ctx context.Context, appID int64) (TierHead, error) {
@@ -78,6 +84,15 @@ func (s *Store) TierChanges(ctx context.Context, appID int64, after TierRow, sin
 		SELECT id, key, tier, seq FROM tier_entries
 		WHERE app_id = $1 AND (app_id, seq, id) > ($1, $2, $3) AND (tier <> '' OR seq > $4)
 		ORDER BY app_id, seq, id LIMIT $5`, appID, after.Seq, after.ID[:], since, limit)
+}
+
+// SmallTierChanges is TierChanges for the rows that a small change was the last to set.
+func (s *Store) SmallTierChanges(ctx context.Context, appID int64, after TierRow, limit int) ([]TierRow, error) {
+	return collect(ctx, s.pool, tierRowFields, `
+		SELECT e.id, e.key, e.tier, e.seq FROM tier_versions v, LATERAL (
+			SELECT * FROM tier_entries WHERE app_id = $1 AND seq = v.seq AND (seq, id) > ($2, $3) ORDER BY id LIMIT $4) e
+		WHERE v.app_id = $1 AND v.seq >= $2 AND v.small
+		ORDER BY v.seq, e.id LIMIT $4`, appID, after.Seq, after.ID[:], limit)
 }
 
 // TierRows returns the entries whose IDs follow after, of one tier or, for "", of all.

@@ -19,8 +19,10 @@ import (
 )
 
 const (
-	// tierChunk rows go in one statement, which then takes well under a second.
-	tierChunk = 20_000
+	// tierChunk rows go in one statement. No change waits for more than that many of another's, which is a tenth of a second.
+	tierChunk = 5000
+	// smallTierChange is the most rows of a change that instances get ahead of an import's.
+	smallTierChange = 1000
 	// tierSample is how many changes an audit entry or a request spells out. Its counts cover the rest.
 	tierSample = 1000
 	// tierHistory is how long an instance may be away and still get changes, in place of the whole table.
@@ -40,6 +42,7 @@ type TierChange struct {
 
 	// Effect is filled in by the store.
 	Effect record.TierRequest
+	staged *stagedImport // nil unless StageTiers has made it an import
 }
 
 // CompareTierIDs orders rows as TierChange has them.
@@ -54,6 +57,10 @@ type tierWriter struct {
 	seq  int64
 	// asked is the newest request for approval that this change comes after, or 0 if none waits.
 	asked int64
+	// isPart says that the change is a part of head.coming.
+	isPart  bool
+	written int       // rows
+	kept    []TierRow // those rows, for StageTiers
 }
 
 // ForeseeTiers fills in c.Effect, and stores nothing.
@@ -63,39 +70,63 @@ func (s *Store) ForeseeTiers(ctx context.Context, c *TierChange) error {
 		return err
 	}
 	w := tierWriter{TierChange: c, from: s.pool, head: head}
-	return w.run(ctx)
+	return w.check(ctx)
 }
 
-// changeTiers stores c with its audit entry. It returns ErrStale if the app has been archived or has come to need approval.
-func changeTiers(ctx context.Context, tx pgx.Tx, c *TierChange) (err error) {
-	w := tierWriter{TierChange: c, from: tx, tx: tx}
-	if _, err := tx.Exec(ctx, `INSERT INTO tier_tables (app_id) VALUES ($1) ON CONFLICT DO NOTHING`, c.App.ID); err != nil {
-		return err
+// lockTierTable waits for the table's turn, which comes in the order of asking, and returns a writer of its next version.
+func lockTierTable(ctx context.Context, tx pgx.Tx, c *TierChange) (_ *tierWriter, err error) {
+	var b pgx.Batch
+	b.Queue(`SELECT pg_advisory_xact_lock($1, $2)`, lockTiers, c.App.ID)
+	b.Queue(`INSERT INTO tier_tables (app_id) VALUES ($1) ON CONFLICT DO NOTHING`, c.App.ID)
+	if err := tx.SendBatch(ctx, &b).Close(); err != nil {
+		return nil, err
 	}
-	w.head, err = one(ctx, tx, tierHeadFields, selectTierHead+` FOR UPDATE`, c.App.ID)
-	if err != nil {
-		return err
-	}
+	w := &tierWriter{TierChange: c, from: tx, tx: tx}
+	w.head, err = one(ctx, tx, tierHeadFields, selectTierHead, c.App.ID)
 	// At least the time, so that a restored database does not give out a seq again.
 	w.seq = max(w.head.Seq+1, time.Now().UnixMilli())
+	return w, err
+}
+
+// changeTiers stores c with its audit entry. It returns ErrStale if the app has been archived or
+// has come to need approval, or if c must follow an import that is still coming.
+func changeTiers(ctx context.Context, tx pgx.Tx, c *TierChange) error {
 	if err := dropClosedTierRequests(ctx, tx, c.App.ID); err != nil {
 		return err
 	}
-	w.asked, err = one(ctx, tx, itself[int64],
-		`SELECT coalesce(max(plan_id), 0) FROM tier_requests WHERE app_id = $1 AND entries IS NOT NULL`, c.App.ID)
+	if c.staged != nil {
+		return storeImport(ctx, tx, c)
+	}
+	w, err := lockTierTable(ctx, tx, c)
 	if err != nil {
 		return err
 	}
-	if w.asked != 0 && c.Plan != 0 {
-		w.asked = c.Plan
+	if c.Plan != 0 && w.head.Importing() {
+		return ErrStale
 	}
-	if err := w.run(ctx); err != nil {
+	if err := w.findAsked(ctx); err != nil {
 		return err
 	}
-	if c.Effect.Changes() == 0 && c.Plan == 0 {
-		return nil
+	if err := w.check(ctx); err != nil {
+		return err
 	}
-	return w.finish(ctx)
+	if c.Effect.Changes() == 0 && c.Plan == 0 && !w.overtakes() {
+		return w.saveHead(ctx)
+	}
+	if err := w.addVersion(ctx); err != nil {
+		return err
+	}
+	return w.audit(ctx)
+}
+
+func (w *tierWriter) findAsked(ctx context.Context) (err error) {
+	w.asked, err = one(ctx, w.from, itself[int64], `
+		SELECT coalesce(max(plan_id), 0) FROM tier_requests JOIN plans p ON p.id = plan_id
+		WHERE app_id = $1 AND entries IS NOT NULL AND p.state = $2 AND plan_id <> $3`, w.App.ID, record.Waiting, w.Plan)
+	if w.asked != 0 && w.Plan != 0 {
+		w.asked = w.Plan
+	}
+	return err
 }
 
 func (w *tierWriter) run(ctx context.Context) error {
@@ -114,6 +145,14 @@ func (w *tierWriter) run(ctx context.Context) error {
 		}
 	}
 	maps.DeleteFunc(w.head.Counts, func(_ string, keys int64) bool { return keys == 0 })
+	return nil
+}
+
+// check is run for a change that may not take the table past its limits.
+func (w *tierWriter) check(ctx context.Context) error {
+	if err := w.run(ctx); err != nil {
+		return err
+	}
 	if size := w.head.Size(); size > wire.MaxTierEntries {
 		return fault.New(fault.Invalid, "the tier table would have %d keys, and may have %d", size, wire.MaxTierEntries)
 	}
@@ -180,15 +219,24 @@ func (w *tierWriter) write(ctx context.Context, chunk []TierRow) error {
 		if w.Plan != 0 && old.asked >= w.Plan && old.Tier != row.Tier {
 			continue // it was set again after the request
 		}
+		if w.isPart && old.Seq > w.head.coming.after {
+			continue // or after the import
+		}
 		// A key keeps the form in which it first came, as an instance cannot tell that the two are one.
 		key, seq := cmp.Or(old.Key, row.Key), w.seq
 		w.count(key, row, old.Tier)
-		if old.Tier == row.Tier {
+		if old.Tier == row.Tier && !w.overtakes() {
 			if old.asked >= w.asked {
 				continue
 			}
 			seq = cmp.Or(old.Seq, w.head.Seq) // nothing changes, but an older request must not undo it
 		}
+		w.written++
+		if w.tx == nil {
+			w.keep(row)
+			continue
+		}
+		w.head.plain = w.head.plain || !isHashed(key)
 		if exists {
 			outdated = append(outdated, row.ID[:])
 		}
@@ -197,8 +245,11 @@ func (w *tierWriter) write(ctx context.Context, chunk []TierRow) error {
 	return w.replaceRows(ctx, outdated, fresh)
 }
 
+// overtakes reports whether an earlier import is still coming. It must not undo the change, even where that changes nothing yet.
+func (w *tierWriter) overtakes() bool { return w.tx != nil && !w.isPart && w.head.Importing() }
+
 func (w *tierWriter) replaceRows(ctx context.Context, outdated [][]byte, fresh [][]any) error {
-	if w.tx == nil || len(fresh) == 0 {
+	if len(fresh) == 0 {
 		return nil
 	}
 	if len(outdated) > 0 {
@@ -219,7 +270,9 @@ func (w *tierWriter) count(key string, row *TierRow, was string) {
 	switch {
 	case was == row.Tier:
 		w.Effect.Unchanged++
-		return
+		if !w.overtakes() {
+			return
+		}
 	case was == "":
 		w.Effect.Added++
 	case row.Tier == "":
@@ -244,27 +297,35 @@ func (w *tierWriter) count(key string, row *TierRow, was string) {
 }
 
 // Hashed is the row's key in the form that gives no secret away.
-func (r *TierRow) Hashed() string { return fmt.Sprintf("sha256:%x", r.ID) }
+func (r *TierRow) Hashed() string { return fmt.Sprintf("%s%x", hashedKey, r.ID) }
 
-// finish makes the change the table's next version, and audits it.
-func (w *tierWriter) finish(ctx context.Context) error {
+// addVersion makes what was written the table's next version.
+func (w *tierWriter) addVersion(ctx context.Context) error {
 	var b pgx.Batch
-	if w.Secret && w.head.plain {
-		// The limits' key has become a secret one. With no version left, each instance fetches the hashes whole.
-		b.Queue(`UPDATE tier_entries SET key = 'sha256:' || encode(id, 'hex') WHERE app_id = $1 AND key NOT LIKE 'sha256:%'`, w.App.ID)
-		b.Queue(`DELETE FROM tier_versions WHERE app_id = $1`, w.App.ID)
-	}
-	if w.asked == 0 { // else a removal may still have to outrank a request
+	if w.asked == 0 && !w.isPart && !w.head.Importing() { // else a removal may still have to outrank a request or an import
 		b.Queue(`
 			WITH old AS (DELETE FROM tier_versions WHERE app_id = $1 AND seq < $2 RETURNING seq)
 			DELETE FROM tier_entries WHERE app_id = $1 AND seq = ANY (ARRAY(SELECT seq FROM old)) AND tier = ''`,
 			w.App.ID, min(w.head.Seq, w.seq-tierHistory.Milliseconds()))
 	}
-	b.Queue(`INSERT INTO tier_versions VALUES ($1, $2)`, w.App.ID, w.seq)
-	b.Queue(`UPDATE tier_tables SET seq = $2, counts = $3, plain = $4 WHERE app_id = $1`, w.App.ID, w.seq, w.head.Counts, !w.Secret)
+	b.Queue(`INSERT INTO tier_versions VALUES ($1, $2, $3)`, w.App.ID, w.seq, !w.isPart && w.written <= smallTierChange)
 	if err := w.tx.SendBatch(ctx, &b).Close(); err != nil {
 		return err
 	}
+	w.head.Seq = w.seq
+	return w.saveHead(ctx)
+}
+
+func (w *tierWriter) saveHead(ctx context.Context) error {
+	h := w.head
+	_, err := w.tx.Exec(ctx, `
+		UPDATE tier_tables SET seq = $2, counts = $3, plain = $4, import_parts = $5, import_after = $6, import_asked = $7 WHERE app_id = $1`,
+		w.App.ID, h.Seq, h.Counts, h.plain, h.coming.parts, h.coming.after, h.coming.asked)
+	return err
+}
+
+// audit returns ErrStale unless the app still takes the change.
+func (w *tierWriter) audit(ctx context.Context) error {
 	open, err := one(ctx, w.tx, itself[bool],
 		`SELECT NOT archived AND ($2 OR NOT needs_approval) FROM apps WHERE id = $1`, w.App.ID, w.Cleared)
 	if err != nil {

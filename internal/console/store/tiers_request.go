@@ -20,8 +20,28 @@ type storedTierEffect struct {
 	Sample    []rules.Change `json:"sample"`
 }
 
-// storedTierRow is one of tier_requests.entries.
+// storedTierRow is one of tier_requests.entries or of tier_parts.entries.
 type storedTierRow struct{ Key, Tier string }
+
+func packTierRows(rows []TierRow) []byte {
+	stored := make([]storedTierRow, len(rows))
+	for i, row := range rows {
+		stored[i] = storedTierRow{row.Key, row.Tier}
+	}
+	var packed bytes.Buffer
+	_ = gob.NewEncoder(&packed).Encode(stored) // strings into memory cannot fail
+	return packed.Bytes()
+}
+
+func unpackTierRows(packed []byte) ([]TierRow, error) {
+	var stored []storedTierRow
+	err := gob.NewDecoder(bytes.NewReader(packed)).Decode(&stored)
+	rows := make([]TierRow, len(stored))
+	for i, row := range stored {
+		rows[i] = TierRow{ID: tierID(row.Key), Key: row.Key, Tier: row.Tier}
+	}
+	return rows, err
+}
 
 // saveTiers stores the part of a batch that is about a tier table. The plans must have been saved.
 func saveTiers(ctx context.Context, tx pgx.Tx, b Batch) error {
@@ -35,20 +55,12 @@ func saveTiers(ctx context.Context, tx pgx.Tx, b Batch) error {
 }
 
 func saveTierRequest(ctx context.Context, tx pgx.Tx, c *TierChange) error {
-	rows := make([]storedTierRow, len(c.Rows))
-	for i, row := range c.Rows {
-		rows[i] = storedTierRow{row.Key, row.Tier}
-	}
-	var entries bytes.Buffer
-	if err := gob.NewEncoder(&entries).Encode(rows); err != nil {
-		return err
-	}
 	if err := dropClosedTierRequests(ctx, tx, c.App.ID); err != nil {
 		return err
 	}
 	e := c.Effect
-	_, err := tx.Exec(ctx, `INSERT INTO tier_requests (plan_id, app_id, replaces, effect, entries) VALUES ($1, $2, $3, $4, $5)`,
-		c.Plan, c.App.ID, c.Replace, storedTierEffect{e.Added, e.Changed, e.Removed, e.Unchanged, e.Sample}, entries.Bytes())
+	_, err := tx.Exec(ctx, `INSERT INTO tier_requests (plan_id, app_id, replaces, plain, effect, entries) VALUES ($1, $2, $3, $4, $5, $6)`,
+		c.Plan, c.App.ID, c.Replace, !c.Secret, storedTierEffect{e.Added, e.Changed, e.Removed, e.Unchanged, e.Sample}, packTierRows(c.Rows))
 	return err
 }
 
@@ -70,7 +82,7 @@ func (s *Store) TierRequest(ctx context.Context, planID int64) (*record.TierRequ
 }
 
 // RequestedTiers returns the entries that a waiting plan asks for, or ErrStale if it no longer waits.
-func (s *Store) RequestedTiers(ctx context.Context, planID int64) (entries []record.TierEntry, replace bool, err error) {
+func (s *Store) RequestedTiers(ctx context.Context, planID int64) (entries []TierRow, replace bool, err error) {
 	var stored []byte
 	err = s.pool.QueryRow(ctx, `SELECT entries, replaces FROM tier_requests WHERE plan_id = $1`, planID).Scan(&stored, &replace)
 	if err != nil {
@@ -79,11 +91,6 @@ func (s *Store) RequestedTiers(ctx context.Context, planID int64) (entries []rec
 	if stored == nil {
 		return nil, false, ErrStale
 	}
-	var rows []storedTierRow
-	err = gob.NewDecoder(bytes.NewReader(stored)).Decode(&rows)
-	entries = make([]record.TierEntry, len(rows))
-	for i, row := range rows {
-		entries[i] = record.TierEntry(row)
-	}
+	entries, err = unpackTierRows(stored)
 	return entries, replace, err
 }

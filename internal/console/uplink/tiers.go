@@ -67,21 +67,50 @@ func (c *Conn) AnswerTiers(ctx context.Context, ask wire.TierAsk, send func(seal
 	}
 	// Rows that change meanwhile come early, and again in the next answer.
 	page.Seq = head.Seq
-	for page.More = true; page.More; page.Part++ {
+	ahead := cursor
+	for more := true; more; {
 		rows, err := c.readTiers(ctx, cursor, removalsAfter)
 		if err != nil {
 			return err
 		}
-		page.Keys, page.More = map[string][]string{}, len(rows) == wire.TierPageSize
-		for _, row := range rows {
-			page.Keys[row.Tier] = append(page.Keys[row.Tier], row.Key)
-			cursor = row
+		cursor = lastOf(rows, cursor)
+		// A whole table must lack no key. Changes end where they did at first, or the next answer would repeat most of an import.
+		more = len(rows) == wire.TierPageSize && (!known || cursor.Seq <= head.Seq)
+		if err := c.sendRows(&page, rows, more, send); err != nil {
+			return err
 		}
-		if err := c.sendTiers(page, send); err != nil {
+		if !more || !known {
+			continue
+		}
+		// A small change does not wait for the rest. Each page has its rows as they are when it is read, so none undoes an earlier one.
+		rows, err = c.service.store.SmallTierChanges(ctx, c.app.ID, ahead, wire.TierPageSize)
+		if err == nil && len(rows) > 0 {
+			ahead = lastOf(rows, ahead)
+			err = c.sendRows(&page, rows, true, send)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func lastOf(rows []store.TierRow, orElse store.TierRow) store.TierRow {
+	if len(rows) == 0 {
+		return orElse
+	}
+	return rows[len(rows)-1]
+}
+
+// sendRows sends the next part of an answer.
+func (c *Conn) sendRows(page *wire.TierPage, rows []store.TierRow, more bool, send func([]byte) error) error {
+	page.Keys, page.More = map[string][]string{}, more
+	for _, row := range rows {
+		page.Keys[row.Tier] = append(page.Keys[row.Tier], row.Key)
+	}
+	err := c.sendTiers(*page, send)
+	page.Part++
+	return err
 }
 
 // awaitTiers reports whether the table is, or soon comes to be, at another seq.
