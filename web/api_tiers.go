@@ -1,13 +1,11 @@
 package web
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
 	"encoding/csv"
 	"io"
-	"log/slog"
 	"net/http"
 	"strings"
 	"time"
@@ -134,27 +132,16 @@ func readTiers(r *http.Request) (control.TierEdit, error) {
 }
 
 func (s *Server) exportTiers(w http.ResponseWriter, r *http.Request, actor record.Actor) error {
-	file := &download{w: w, name: "tiers", extension: "csv", contentType: "text/csv; charset=utf-8"}
-	out := bufio.NewWriterSize(file, 64<<10)
-	_, _ = out.WriteString("\uFEFFkey,tier\n") // with a BOM, or Excel reads Chinese in another encoding
-	rows := csv.NewWriter(out)
-	// An export may outlast a call's time limit; it ends when its reader leaves or stalls.
-	err := s.Insight.ExportTiers(context.WithoutCancel(r.Context()), actor, appOf(r), func(entries []record.TierEntry) error {
-		for _, e := range entries {
-			if err := rows.Write([]string{tiercsv.Guard(e.Key), inert(tiercsv.Guard(e.Tier))}); err != nil {
-				return err
+	return sendTable(w, r, "tiers", "key,tier", func(ctx context.Context, rows *csv.Writer) error {
+		return s.Insight.ExportTiers(ctx, actor, appOf(r), func(entries []record.TierEntry) error {
+			for _, e := range entries {
+				if err := rows.Write([]string{tiercsv.Guard(e.Key), textCell(e.Tier)}); err != nil {
+					return err
+				}
 			}
-		}
-		return nil
+			return nil
+		})
 	})
-	if err == nil {
-		err = out.Flush()
-	}
-	if err != nil && file.started {
-		slog.Warn("an export of a tier table was cut short", "error", err)
-		panic(http.ErrAbortHandler) // so that half a table cannot pass for a whole one
-	}
-	return err
 }
 
 // tierFeed answers one wire.TierAsk after another, for as long as the instance's token holds.

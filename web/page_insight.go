@@ -33,6 +33,7 @@ const (
 func (s *Server) insightPages(r chi.Router) {
 	r.Get("/apps/{app}/keys", s.appPage(s.keysPage))
 	r.Get("/apps/{app}/refusals", s.appPage(s.refusalsPage))
+	s.usagePages(r)
 	for path, form := range map[string]appView{"key": s.keyForm, "explain": s.explainForm} {
 		r.Get("/apps/{app}/"+path, s.appPage(form))
 		r.Post("/apps/{app}/"+path, s.appPage(form))

@@ -29,6 +29,7 @@ type ClientCommands struct {
 	Shadow     shadowCommand      `cmd:"" help:"Put all of an app's limits in shadow, for 30 minutes unless --expires-in is given."`
 	Plans      plansCommands      `cmd:"" help:"Schedule changes, approve them, and end or keep temporary ones."`
 	Tiers      tiersCommands      `cmd:"" help:"Show and change which keys are in which tier."`
+	Usage      usageCommands      `cmd:"" help:"Show what a key has used, reset it or lift its ban, and export every key's usage."`
 	Approval   approvalCommand    `cmd:"" help:"Say whether each change to an app needs a second person."`
 	Status     statusCommand      `cmd:"" help:"Show how far the live release has come, and each instance."`
 	Audit      auditCommand       `cmd:"" help:"Show who changed what, and why."`

@@ -89,7 +89,7 @@ func Shown(l *rules.Limit, value string) string {
 	switch {
 	case isHash:
 		return strings.ToLower(value)
-	case value == "" || (k.isOnly(fromIP) && isRange) || (!k.secret() && showable(value)):
+	case value == "" || (k.isOnly(fromIP) && isRange) || (!k.secret() && showable(value) && !k.hasLongArg(value)):
 		return value
 	default:
 		return HashValue(value)

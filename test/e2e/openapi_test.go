@@ -119,7 +119,7 @@ func (r tour) readAll(app string) {
 	for _, op := range api.Operations() {
 		switch {
 		case op.Method != http.MethodGet || strings.Contains(op.Path, "{id}"):
-		case op.ID == api.OpenTierFeed.ID || op.ID == api.ExportTiers.ID:
+		case op.ID == api.OpenTierFeed.ID || op.ID == api.ExportTiers.ID || op.ID == api.ExportUsage.ID:
 		case op.ID == api.OpenUplink.ID || op.ID == api.GetSentinel.ID || op.ID == api.GetTopKeys.ID:
 		case op.ID == api.ExportAudit.ID:
 			r.must(op, "", "format=json")

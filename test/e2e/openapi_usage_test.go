@@ -1,6 +1,9 @@
 package e2e
 
 import (
+	"net/http"
+	"strings"
+
 	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/test/harness"
 )
@@ -12,4 +15,6 @@ func (r tour) tourUsage() {
 	r.must(api.ResetUsage.Operation, `{"rule": "plan", "key": "alice", "reason": "a tour"}`, "paid")
 	r.must(api.ExchangeUsage.Operation, `{"after": 0}`, "paid")
 	r.must(api.GetUsage.Operation, "", "paid", "key=alice")
+	r.must(api.LookUpKey.Operation, `{"key": "alice"}`, "paid")
+	r.served[api.ExportUsage.ID] = strings.Contains(r.Call(http.MethodGet, "/apps/paid/usage.csv", nil).Body, "rule,key,")
 }

@@ -60,7 +60,8 @@ limits: [{name: %[2]s, desc: %[2]s, resource: %[1]s, key: [header:X-User-Id], th
 	}
 	for _, page := range []string{
 		"rule?name=" + route, "rule?name=" + limit, "file", "import", "delete?name=" + limit, "rollback?to=1", "history", "diff?from=1&to=2",
-		"keys", "refusals", "explain", "resources", "lint", "advice", "plans", "instances", "settings", "bind", "sentinel", "tiers", "rules",
+		"keys", "refusals", "explain", "resources", "lint", "advice", "plans", "instances", "settings", "bind", "sentinel", "tiers",
+		"usage", "usage?key=" + long("buyer"), "rules",
 	} {
 		pages = append(pages, "/apps/"+app+"/"+page)
 	}

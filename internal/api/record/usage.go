@@ -1,6 +1,10 @@
 package record
 
-import "time"
+import (
+	"time"
+
+	"github.com/sluice-gateway/sluice/internal/rules"
+)
 
 // ResetUsage is the action of setting a key's count back to nothing.
 const ResetUsage Action = "reset-usage"
@@ -16,6 +20,7 @@ type LimitUsage struct {
 	Key         string    `json:"key,omitempty" doc:"A secret key is given as its hash."`
 	Within      string    `json:"within,omitempty" doc:"The resource or the caller, for a limit that counts each apart."`
 	Tier        string    `json:"tier,omitempty"`
+	TierBy      string    `json:"tierBy,omitempty" doc:"Where each request gives its tier. Threshold and remaining are then those of no tier."`
 	Threshold   float64   `json:"threshold"`
 	Used        int64     `json:"used"`
 	Remaining   int64     `json:"remaining"`
@@ -28,4 +33,35 @@ type UsageReset struct {
 	Rule   string `json:"rule" jsonschema:"required"`
 	Key    string `json:"key,omitempty" doc:"The key, or its hash. Leave it out for a limit with no key."`
 	Reason string `json:"reason" jsonschema:"required"`
+}
+
+// KeyUsage is all that the console knows of one key.
+type KeyUsage struct {
+	Key             string     `json:"key,omitempty" doc:"Given as its hash if it may be a credential."`
+	Hash            string     `json:"hash,omitempty"`
+	Tier            string     `json:"tier,omitempty" doc:"The key's entry in the tier table."`
+	Tiers           []string   `json:"tiers,omitempty" doc:"The tiers that the table can give it."`
+	Limits          []KeyLimit `json:"limits" doc:"Those that could count such a key, up to 100."`
+	MoreLimits      int        `json:"moreLimits,omitempty"`
+	Refusals        []Refusal  `json:"refusals" doc:"The last ten."`
+	RefusalsSampled bool       `json:"refusalsSampled,omitempty" doc:"Some of the app's refusals came too fast to be listed."`
+	// IsPublic says that the key is a hash, or is stored in clear already, and so may stand in a URL.
+	IsPublic bool `json:"-"`
+	// TableEntry names the key to the tier table, by its hash if it may be a credential.
+	TableEntry string `json:"-"`
+}
+
+// KeyLimit is how a key stands under one limit.
+type KeyLimit struct {
+	Rule        string       `json:"rule"`
+	Shadow      bool         `json:"shadow,omitempty"`
+	Tier        string       `json:"tier,omitempty"`
+	TierBy      string       `json:"tierBy,omitempty" doc:"Where each request gives its tier. The threshold is then that of no tier."`
+	Threshold   float64      `json:"threshold"`
+	Exception   bool         `json:"exception,omitempty" doc:"The threshold is the key's own."`
+	IsQuota     bool         `json:"quota" doc:"The console knows the counts of no other limit."`
+	Counts      []LimitUsage `json:"counts"`
+	BannedUntil time.Time    `json:"bannedUntil,omitzero"`
+	CanReset    bool         `json:"canReset"`
+	Spec        *rules.Limit `json:"-"`
 }

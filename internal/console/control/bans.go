@@ -15,29 +15,45 @@ import (
 
 // bansOf returns what is stored of a key's counts under a limit that bans. If the key says which count that is, it has one in any case.
 func (s *Service) bansOf(ctx context.Context, app record.App, live *store.Snapshot, l *rules.Limit, key string) ([]wire.Ban, error) {
-	identity, shown := live.Identities.Of(l.Name), engine.Shown(l, key)
+	identity := live.Identities.Of(l.Name)
 	name, isKnown := engine.CountName(l, key)
-	bans, err := s.store.BansOf(ctx, app.ID, identity, name, shown)
+	bans, err := s.store.BansOf(ctx, app.ID, identity, name, engine.Shown(l, key))
+	if !isKnown { // the empty name is that of the count for calls with no key
+		bans = slices.DeleteFunc(bans, func(b wire.Ban) bool { return b.Count == "" })
+	}
 	if isKnown && !slices.ContainsFunc(bans, func(b wire.Ban) bool { return b.Count == name }) {
-		bans = append(bans, wire.Ban{Rule: identity, Count: name, Key: shown})
+		bans = append(bans, wire.Ban{Rule: identity, Count: name})
 	}
 	return bans, err
 }
 
-// BannedUntil is when a key's last ban under a live limit ends, or zero if it has none. It checks no rights.
-func (s *Service) BannedUntil(ctx context.Context, app record.App, live *store.Snapshot, l *rules.Limit, key string) (time.Time, error) {
-	var until time.Time
-	if l.BanFor == 0 || rules.ModeOf(l) != rules.Enforce {
-		return until, nil
+// KeyBan is how a key stands under a limit that may ban.
+type KeyBan struct {
+	Until   time.Time // when its last ban ends, or zero if it has none
+	CanLift bool      // its count can be named, so a lift would empty it
+	IsHeld  bool      // an instance has sent the key in clear
+}
+
+func enforcesBans(l *rules.Limit) bool { return l.BanFor != 0 && rules.ModeOf(l) == rules.Enforce }
+
+func bansHoldInClear(bans []wire.Ban, key string) bool {
+	return slices.ContainsFunc(bans, func(b wire.Ban) bool { return b.Key == key })
+}
+
+// BanOf reads a key's bans under a live limit. It checks no rights.
+func (s *Service) BanOf(ctx context.Context, app record.App, live *store.Snapshot, l *rules.Limit, key string) (KeyBan, error) {
+	if !enforcesBans(l) || key == "" || !engine.CanBeKeyOf(l, key) {
+		return KeyBan{}, nil
 	}
 	bans, err := s.bansOf(ctx, app, live, l, key)
+	ban := KeyBan{CanLift: len(bans) > 0, IsHeld: bansHoldInClear(bans, key)}
 	for _, b := range bans {
 		end := b.End(time.Duration(l.BanFor))
-		if !b.Lifted && end.After(time.Now()) && end.After(until) {
-			until = end.Add(time.Second - 1).Truncate(time.Second).UTC() // as a refusal says it
+		if !b.Lifted && end.After(time.Now()) && end.After(ban.Until) {
+			ban.Until = end.Add(time.Second - 1).Truncate(time.Second).UTC() // as a refusal says it
 		}
 	}
-	return until, err
+	return ban, err
 }
 
 // liftsOf makes the lifts that end a key's bans and empty its counts.

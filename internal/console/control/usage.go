@@ -52,7 +52,7 @@ func (s *Service) CountsOf(ctx context.Context, app record.App, q Quota, key str
 		}
 	}
 	ids := q.Meter.Count(key, nil)
-	found, err := s.store.FindUsage(ctx, app.ID, q.Identity, ids, labels)
+	found, err := s.store.FindUsage(ctx, app.ID, store.CountQuery{Rule: q.Identity, IDs: ids, Keys: labels, Several: !q.Meter.HasOneCount(key)})
 	if err != nil {
 		return nil, err
 	}
@@ -77,8 +77,13 @@ func (s *Service) CountsOf(ctx context.Context, app record.App, q Quota, key str
 	return counts, err
 }
 
+// HoldsInClear reports whether an instance has reported one of the counts under the key itself, which is thus no secret.
+func HoldsInClear(counts []*store.Count, key string) bool {
+	return slices.ContainsFunc(counts, func(c *store.Count) bool { return len(c.Spent) > 0 && c.Label.Key == key })
+}
+
 // ResetUsage sets a key's count back to nothing and lifts its ban, under a quota or a limit that bans.
-// Instances hear of it with their next exchange.
+// Instances hear of it with their next exchange. It waits for no approval, as it changes no rule and a caller is waiting.
 func (s *Service) ResetUsage(ctx context.Context, actor record.Actor, name string, reset record.UsageReset) error {
 	app, err := s.app(ctx, actor, record.Editor, name)
 	if err != nil {
@@ -94,31 +99,25 @@ func (s *Service) ResetUsage(ctx context.Context, actor record.Actor, name strin
 	if err != nil {
 		return err
 	}
-	e.Subject = reset.Rule
+	l, err := limitToReset(live.Set, reset)
+	if err != nil {
+		return err
+	}
+	if app.NeedsApproval && len(l.Key) == 0 && !actor.Can(record.Admin, name) {
+		return fault.New(fault.Forbidden, "%q has one count for all callers; in an app that needs approval, only an admin can reset it", l.Name)
+	}
 	var lifts []wire.Ban
-	if l, isLimit := live.Set.Find(reset.Rule).(*rules.Limit); isLimit && l.BanFor != 0 {
-		if reset.Key == "" {
-			return errWhichKey(reset.Rule)
-		}
+	if l.BanFor != 0 {
 		lifts, err = s.liftsOf(ctx, app, live, l, reset.Key)
 		if err != nil {
 			return err
 		}
-		if !l.IsQuota() {
-			e.Subject += " " + engine.Shown(l, reset.Key)
-			return s.liftBans(ctx, app, lifts, reset.Rule, e)
-		}
 	}
-	q, err := QuotaNamed(live, reset.Rule)
-	if err != nil {
-		return err
+	if !l.IsQuota() {
+		e.Subject = resetSubject(live.Set, reset, bansHoldInClear(lifts, reset.Key))
+		return s.liftBans(ctx, app, lifts, reset.Rule, e)
 	}
-	switch {
-	case len(q.Key) > 0 && reset.Key == "":
-		return errWhichKey(reset.Rule)
-	case len(q.Key) == 0 && reset.Key != "":
-		return fault.Field("key", "%q has no key, and one count for all", reset.Rule)
-	}
+	q := QuotaOf(live, l)
 	counts, err := s.CountsOf(ctx, app, q, reset.Key)
 	if err != nil {
 		return err
@@ -132,10 +131,35 @@ func (s *Service) ResetUsage(ctx context.Context, actor record.Actor, name strin
 	for _, c := range counts {
 		resets.Add(wire.Spent{Count: c.ID, Slot: now.UnixMilli(), At: now.UnixMilli()})
 	}
-	e.Subject = strings.TrimSpace(reset.Rule + " " + engine.Shown(q.Limit, reset.Key))
+	e.Subject = resetSubject(live.Set, reset, HoldsInClear(counts, reset.Key) || bansHoldInClear(lifts, reset.Key))
 	return s.store.ResetUsage(ctx, app.ID, resets, lifts, e)
 }
 
-func errWhichKey(rule string) error {
-	return fault.Field("key", "%q counts each key apart: say which to reset", rule)
+// limitToReset finds the limit, if it can be reset for that key.
+func limitToReset(set *rules.Set, reset record.UsageReset) (*rules.Limit, error) {
+	rule := set.Find(reset.Rule)
+	if rule == nil {
+		return nil, NoSuchRule(reset.Rule)
+	}
+	l, isLimit := rule.(*rules.Limit)
+	switch {
+	case !isLimit || (!l.IsQuota() && !enforcesBans(l)):
+		return nil, fault.Field("rule", "%q is not a quota and bans nobody, so it cannot be reset", reset.Rule)
+	case len(l.Key) > 0 && reset.Key == "":
+		return nil, fault.Field("key", "%q counts each key apart: say which to reset", reset.Rule)
+	case len(l.Key) == 0 && reset.Key != "":
+		return nil, fault.Field("key", "%q has no key, and one count for all", reset.Rule)
+	case !engine.CanBeKeyOf(l, reset.Key):
+		return nil, fault.Field("key", "%q counts by address, and this key is none", reset.Rule)
+	}
+	return l, nil
+}
+
+// resetSubject goes by all the rules, as a credential that one of them counts by can be given for another by mistake.
+func resetSubject(set *rules.Set, reset record.UsageReset, isHeldInClear bool) string {
+	key := reset.Key
+	if !isHeldInClear {
+		key = engine.ShownIn(set, key)
+	}
+	return strings.TrimSpace(reset.Rule + " " + key)
 }

@@ -15,10 +15,11 @@ func (s *Service) addBans(ctx context.Context, app record.App, live *store.Snaps
 		return nil
 	}
 	for _, l := range live.Set.Limits {
-		until, err := s.control.BannedUntil(ctx, app, live, l, key)
+		ban, err := s.control.BanOf(ctx, app, live, l, key)
 		if err != nil {
 			return err
 		}
+		until := ban.Until
 		if until.IsZero() {
 			continue
 		}
@@ -37,7 +38,7 @@ func (s *Service) addBans(ctx context.Context, app record.App, live *store.Snaps
 			return err
 		}
 		usage.Limits = append(usage.Limits, record.LimitUsage{
-			Rule: l.Name, Key: engine.Shown(l, key), Tier: allowance.Tier,
+			Rule: l.Name, Key: engine.Shown(l, key), Tier: allowance.Tier, TierBy: tierSource(l, allowance),
 			Threshold: allowance.Threshold, Used: int64(allowance.Threshold), ResetsAt: until, BannedUntil: until,
 		})
 	}

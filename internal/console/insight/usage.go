@@ -19,7 +19,7 @@ func (s *Service) Usage(ctx context.Context, actor record.Actor, name, key strin
 		return usage, err
 	}
 	for _, l := range live.Set.Limits {
-		if !l.IsQuota() || l.Mode == rules.Off || (key == "") != (len(l.Key) == 0) {
+		if !l.IsQuota() || l.Mode == rules.Off || !engine.CanBeKeyOf(l, key) {
 			continue
 		}
 		limits, err := s.usageUnder(ctx, app, control.QuotaOf(live, l), key)
@@ -56,6 +56,7 @@ func (s *Service) usageUnder(ctx context.Context, app record.App, q control.Quot
 
 func readCount(q control.Quota, c *store.Count, allowance record.Allowance, now time.Time) record.LimitUsage {
 	u := record.LimitUsage{Rule: q.Name, Key: c.Label.Key, Within: c.Label.Within, Tier: allowance.Tier, Threshold: allowance.Threshold}
+	u.TierBy = tierSource(q.Limit, allowance)
 	u.Used, u.Remaining, u.ResetsAt = q.Meter.Read(c.Spent, allowance.Threshold, now)
 	u.ResetsAt = u.ResetsAt.UTC()
 	return u
@@ -94,6 +95,7 @@ func (s *Service) ListUsage(ctx context.Context, actor record.Actor, name, rule 
 			}
 			if threshold, has := exceptionFor(c.Label.Key); has {
 				allowance.Threshold = threshold
+				allowance.Exception = true
 			}
 			if u := readCount(q, c, allowance, now); u.Used > 0 {
 				page = append(page, u)

@@ -54,10 +54,14 @@ func appendUsage(ctx context.Context, tx pgx.Tx, appID int64, batches []wire.Usa
 	}
 	var inserts pgx.Batch
 	for i, b := range batches {
+		var spentOffsets, labelOffsets []int
+		if b.Size() >= partedFrom && !b.Reset {
+			b, spentOffsets, labelOffsets = b.InParts()
+		}
 		inserts.Queue(`
-			INSERT INTO usage_log (app_id, seq, rule, keep, reset, spent, labels)
-			VALUES ($1, $2, $3, $4, $5, coalesce($6::bytea, ''), $7)`,
-			appID, last-int64(len(batches)-1-i), b.Rule, b.Keep, b.Reset, b.Spent, b.Labels)
+			INSERT INTO usage_log (app_id, seq, rule, keep, reset, spent, labels, spent_offsets, label_offsets)
+			VALUES ($1, $2, $3, $4, $5, coalesce($6::bytea, ''), $7, $8, $9)`,
+			appID, last-int64(len(batches)-1-i), b.Rule, b.Keep, b.Reset, b.Spent, b.Labels, spentOffsets, labelOffsets)
 	}
 	return tx.SendBatch(ctx, &inserts).Close()
 }

@@ -131,9 +131,18 @@ func readTotals(ctx context.Context, q querier, where string, limit int, args ..
 // mostCountsOfKey bounds the answer for a key that a limit counts apart for each resource or caller.
 const mostCountsOfKey = 2000
 
-// FindUsage returns a limit's counts that have one of the IDs or one of the keys, and any hashers, up to the last report.
-func (s *Store) FindUsage(ctx context.Context, appID int64, rule string, ids []wire.CountID, keys []string) ([]*Count, error) {
-	f, err := s.findUsage(ctx, appID, rule, ids, keys)
+// CountQuery selects the counts of a limit that have one of the IDs, or one of the Keys.
+type CountQuery struct {
+	Rule string // its identity
+	IDs  []wire.CountID
+	Keys []string
+	// Several says that a key can have more than one count, so that finding one does not end the search.
+	Several bool
+}
+
+// FindUsage returns the counts that are asked for, and any hashers, up to the last report.
+func (s *Store) FindUsage(ctx context.Context, appID int64, of CountQuery) ([]*Count, error) {
+	f, err := s.findUsage(ctx, appID, of)
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +151,7 @@ func (s *Store) FindUsage(ctx context.Context, appID int64, rule string, ids []w
 
 // AddEarlierUsage adds to a count what instances handed over under those IDs, unless it has been reset since.
 func (s *Store) AddEarlierUsage(ctx context.Context, appID int64, to *Count, ids []wire.CountID) error {
-	f, err := s.findUsage(ctx, appID, to.Rule, ids, nil)
+	f, err := s.findUsage(ctx, appID, CountQuery{Rule: to.Rule, IDs: ids})
 	if err != nil {
 		return err
 	}
@@ -157,7 +166,8 @@ func (s *Store) AddEarlierUsage(ctx context.Context, appID int64, to *Count, ids
 	return nil
 }
 
-func (s *Store) findUsage(ctx context.Context, appID int64, rule string, ids []wire.CountID, keys []string) (f *folder, err error) {
+func (s *Store) findUsage(ctx context.Context, appID int64, of CountQuery) (f *folder, err error) {
+	rule, ids, keys := of.Rule, of.IDs, of.Keys
 	rawIDs := make([][]byte, len(ids))
 	for i := range ids {
 		rawIDs[i] = ids[i][:]
@@ -171,8 +181,10 @@ func (s *Store) findUsage(ctx context.Context, appID int64, rule string, ids []w
 		if err != nil {
 			return err
 		}
-		stored, err := readTotals(ctx, tx,
-			`app_id = $1 AND rule = $2 AND (count = ANY ($3) OR (key <> '' AND key = ANY ($4)) OR count >= $5)`,
+		// Each way to match has its own index. Joined by OR, they can be planned as a scan of all the limit's keys.
+		stored, err := readTotals(ctx, tx, `app_id = $1 AND rule = $2 AND count = ANY ($3::bytea[]
+			|| ARRAY(SELECT count FROM usage_totals WHERE app_id = $1 AND key <> '' AND key = ANY ($4))
+			|| ARRAY(SELECT count FROM usage_totals WHERE app_id = $1 AND rule = $2 AND count >= $5))`,
 			mostCountsOfKey, appID, rule, rawIDs, keys, []byte{wire.CountOfHasher})
 		if err != nil {
 			return err
@@ -180,7 +192,13 @@ func (s *Store) findUsage(ctx context.Context, appID int64, rule string, ids []w
 		for _, c := range stored {
 			f.counts[countKey{rule, c.ID}] = c
 		}
-		batches, _, err := readLog(ctx, tx, appID, logQuery{after: head.folded, rule: rule, labels: true, bytes: math.MaxInt32})
+		var batches []wire.UsageBatch
+		isNamed := len(ids) > 0 || slices.ContainsFunc(stored, func(c *Count) bool { return c.ID[0] == wire.CountByName })
+		if isNamed && !of.Several {
+			batches, err = readLogParts(ctx, tx, appID, head.folded, rule, partsOf(ids, stored))
+		} else { // only its label can tell of a count that is new since the last fold
+			batches, _, err = readLog(ctx, tx, appID, logQuery{after: head.folded, rule: rule, labels: true, bytes: math.MaxInt32})
+		}
 		f.fold(batches, func(id wire.CountID, label wire.PackedLabel) bool {
 			hasKey := slices.ContainsFunc(keys, func(key string) bool { return key == string(label.Key) })
 			return hasKey || id[0] == wire.CountOfHasher || slices.Contains(ids, id)
