@@ -1744,7 +1744,7 @@ func keyRefusals(app AppPage, v UsageView) templ.Component {
 	})
 }
 
-// usageLink goes beside a key as an instance has let it be shown.
+// usageLink goes beside a key as an instance has let it be shown, on any page but the key's own.
 func usageLink(app, key string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -1762,7 +1762,7 @@ func usageLink(app, key string) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if key != "" && viewer(ctx).URL.RequestURI() != UsageLink(app, key) {
+		if key != "" && !strings.HasPrefix(viewer(ctx).URL.EscapedPath(), UsageLink(app, "")) {
 			var templ_7745c5c3_Var82 string
 			templ_7745c5c3_Var82, templ_7745c5c3_Err = templ.JoinStringErrs(" ")
 			if templ_7745c5c3_Err != nil {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 // meterOf is NewMeter for a limit of any scope, on which a count's name does not depend.
@@ -20,6 +21,13 @@ func CountName(l *rules.Limit, key string) (name string, isKnown bool) {
 		return "", false
 	}
 	return m.call.countName(m.rule, m.in).String(), true
+}
+
+// CountOfBan is how the log of usage names the count that a ban is on.
+func CountOfBan(b wire.Ban) (id wire.CountID) {
+	name, _ := parseCountName(b.Count) // instances pass over a ban whose name is malformed
+	copy(id[1:], name[:])
+	return id
 }
 
 // KeepOf is how long a spending can matter under a valid limit.

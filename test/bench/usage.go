@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -16,7 +18,7 @@ import (
 )
 
 var _ = register("usage", "100,000 keys of a quota that are each used every second, through three instances", func(t harness.T) {
-	const instances, seconds = 3, 45 // three folds
+	const instances, seconds = 3, 40 // two folds, and 10 s of log that the next has yet to take
 	keys := scaled(100_000)
 	console := harness.StartConsole(t)
 	console.Publish("paid", `limits: [{name: plan, desc: d, resource: api, key: ["header:X-User"], threshold: 1000000,
@@ -39,7 +41,6 @@ var _ = register("usage", "100,000 keys of a quota that are each used every seco
 	load, databaseLoad := 100*(consoleAfter-consoleBefore)/seconds, 100*(databaseCPU(t, console.Database)-databaseBefore)/seconds
 
 	var usage record.Usage
-	asked := time.Now()
 	console.API(http.MethodGet, "/apps/paid/usage?key=customer-0000007", nil, &usage)
 	var used int64
 	for _, u := range usage.Limits {
@@ -48,9 +49,24 @@ var _ = register("usage", "100,000 keys of a quota that are each used every seco
 	if used != seconds {
 		t.Fatalf("a key has used %d, want %d", used, seconds)
 	}
-	printTable("console CPU\tresident\tPostgreSQL CPU\treading one key\t", fmt.Sprintf("%.0f%% of a core\t%.0f MB\t%.0f%%\t%.2f s\t%s",
-		load, resident, databaseLoad, time.Since(asked).Seconds(), verdict(load, 25, "%")))
+	byName := timeLookup(console, "customer-0000007")
+	byLabel := timeLookup(console, "sha256:"+strings.Repeat("0", 64)) // has no count, so the whole log is searched
+	printTable("console CPU\tresident\tPostgreSQL CPU\treading one key\tan unknown hash\t",
+		fmt.Sprintf("%.0f%% of a core\t%.0f MB\t%.0f%%\t%d ms\t%d ms\t%s",
+			load, resident, databaseLoad, byName.Milliseconds(), byLabel.Milliseconds(), verdict(load, 25, "%")))
 })
+
+// timeLookup is the median time to read all that the page of a key shows.
+func timeLookup(console *harness.Console, key string) time.Duration {
+	times := make([]time.Duration, 5)
+	for i := range times {
+		asked := time.Now()
+		console.API(http.MethodPost, "/apps/paid/usage/lookup", map[string]string{"key": key}, nil)
+		times[i] = time.Since(asked)
+	}
+	slices.Sort(times)
+	return times[len(times)/2]
+}
 
 // everyKey is one second of one instance, which has its part of the keys.
 func everyKey(instance, instances, keys int, slot time.Time) wire.UsageBatch {

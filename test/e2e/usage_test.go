@@ -68,7 +68,7 @@ func TestSupportHelpsACustomerOnTheUsagePage(t *testing.T) {
 	wantText(t, b.Text("main"), "<b>ann", "Recent refusals", "429")
 	wantText(t, b.Text(limitRow("rate")), "does not know how much is used", "Only a quota or a limit that bans can be reset")
 	wantText(t, b.Text(limitRow("partners")), "does not know which threshold applies", "gold: 50")
-	if text := b.Text("main"); strings.Contains(text, "by-address") || strings.Contains(text, "everyone") {
+	if text := b.Text("#usage"); strings.Contains(text, "by-address") || strings.Contains(text, "everyone") {
 		t.Errorf("the page lists a limit that cannot count this key: %s", text)
 	}
 

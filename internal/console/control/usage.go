@@ -115,7 +115,7 @@ func (s *Service) ResetUsage(ctx context.Context, actor record.Actor, name strin
 	}
 	if !l.IsQuota() {
 		e.Subject = resetSubject(live.Set, reset, bansHoldInClear(lifts, reset.Key))
-		return s.liftBans(ctx, app, lifts, reset.Rule, e)
+		return s.liftBans(ctx, app, live, l, lifts, e)
 	}
 	q := QuotaOf(live, l)
 	counts, err := s.CountsOf(ctx, app, q, reset.Key)
@@ -125,14 +125,22 @@ func (s *Service) ResetUsage(ctx context.Context, actor record.Actor, name strin
 	if len(counts)+len(lifts) == 0 {
 		return fault.New(fault.NotFound, "%q has counted nothing for this key", reset.Rule)
 	}
-
-	now := time.Now()
-	resets := wire.UsageBatch{Rule: q.Identity, Keep: q.Meter.Forgets(now).UnixMilli() - now.UnixMilli(), Reset: true}
-	for _, c := range counts {
-		resets.Add(wire.Spent{Count: c.ID, Slot: now.UnixMilli(), At: now.UnixMilli()})
+	ids := make([]wire.CountID, len(counts))
+	for i, c := range counts {
+		ids[i] = c.ID
 	}
 	e.Subject = resetSubject(live.Set, reset, HoldsInClear(counts, reset.Key) || bansHoldInClear(lifts, reset.Key))
-	return s.store.ResetUsage(ctx, app.ID, resets, lifts, e)
+	return s.store.ResetUsage(ctx, app.ID, resetsOf(q, ids), lifts, e)
+}
+
+// resetsOf is the order to forget what some counts have spent until now.
+func resetsOf(q Quota, ids []wire.CountID) wire.UsageBatch {
+	now := time.Now()
+	resets := wire.UsageBatch{Rule: q.Identity, Keep: q.Meter.Forgets(now).UnixMilli() - now.UnixMilli(), Reset: true}
+	for _, id := range ids {
+		resets.Add(wire.Spent{Count: id, Slot: now.UnixMilli(), At: now.UnixMilli()})
+	}
+	return resets
 }
 
 // limitToReset finds the limit, if it can be reset for that key.
