@@ -62,8 +62,10 @@ func (p *Pass) AwaitsAnswer() bool { return p.call.AwaitsAnswer() }
 
 // Charge gives limits the call's status and the header of its answer, which may be nil. It is for
 // adapters, and comes before Done. What SetStatus and AddCost have said takes precedence.
-func (p *Pass) Charge(status int, header http.Header) {
-	p.charge(engine.Answer{Status: status, Abandoned: status == engine.StatusHungUp, Header: header})
+func (p *Pass) Charge(status int, header http.Header) { p.charge(answerWith(status, header, false)) }
+
+func answerWith(status int, header http.Header, trailersFollow bool) engine.Answer {
+	return engine.Answer{Status: status, Abandoned: status == engine.StatusHungUp, Header: header, More: trailersFollow}
 }
 
 func (p *Pass) charge(answer engine.Answer) {

@@ -53,19 +53,30 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	outcome := outcomeOfAnswer(answer.StatusCode, answer.Header)
-	pass.Charge(answer.StatusCode, answer.Header)
-	if answer.Body == nil || answer.Body == http.NoBody {
+	status := answer.StatusCode
+	outcome := outcomeOfAnswer(status, answer.Header)
+	hasBody := answer.Body != nil && answer.Body != http.NoBody
+	pass.charge(answerWith(status, answer.Header, hasBody))
+	if !hasBody {
 		pass.Done(outcome)
 		return answer, nil
 	}
 	pass.Answered(outcome)
-	done := sync.OnceFunc(func() { pass.Done(outcome) })
+	var once sync.Once
+	done := func(trailers http.Header) {
+		once.Do(func() {
+			pass.Charge(status, trailers)
+			pass.Done(outcome)
+		})
+	}
 	unhook := context.AfterFunc(ctx, func() {
 		cancel(context.Cause(ctx))
-		done()
+		done(nil)
 	})
-	body := &heldBody{answer.Body, func() { unhook(); done() }}
+	body := &heldBody{ReadCloser: answer.Body, of: answer, release: func(trailers http.Header) {
+		unhook()
+		done(trailers)
+	}}
 	if tunnel, upgraded := answer.Body.(io.Writer); upgraded {
 		answer.Body = heldTunnel{body, tunnel}
 	} else {
@@ -121,19 +132,20 @@ func (q *sentRequest) Client() netip.Addr { return q.served.Client() }
 
 type heldBody struct {
 	io.ReadCloser
-	release func()
+	of      *http.Response
+	release func(trailers http.Header)
 }
 
 func (b *heldBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	if err != nil {
-		b.release()
+		b.release(b.of.Trailer) // which only a Read fills in
 	}
 	return n, err
 }
 
 func (b *heldBody) Close() error {
-	b.release()
+	b.release(nil)
 	return b.ReadCloser.Close()
 }
 

@@ -69,6 +69,7 @@ func (b *judgedBody) settle() { b.x.call.Answered(b.outcome, b.answeredAt) }
 
 func (b *judgedBody) finish() {
 	b.settle()
+	b.x.chargeBrokenOff()
 	b.x.call.Finish(b.outcome, engine.Now())
 }
 

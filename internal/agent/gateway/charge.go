@@ -45,6 +45,13 @@ func (x *exchange) chargeByTrailers(source body) {
 	x.call.Charge(answer, engine.Now())
 }
 
+// chargeBrokenOff is for an answer whose trailers never came. Its header may have said what it costs.
+func (x *exchange) chargeBrokenOff() {
+	if x.call.AwaitsAnswer() {
+		x.call.Charge(engine.Answer{Abandoned: true, Header: x.kept}, engine.Now())
+	}
+}
+
 func (x *exchange) keptHeader() http.Header {
 	if x.kept == nil {
 		x.kept = http.Header{}

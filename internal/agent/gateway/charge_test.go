@@ -68,3 +68,16 @@ func TestAGRPCStatusInTheTrailersCounts(t *testing.T) {
 		g.get("/0").expect(t, http.StatusTooManyRequests, "")
 	})
 }
+
+func TestAGRPCCallThatBreaksOffCostsWhatItsHeaderSaid(t *testing.T) {
+	const tokens = "limits: [{name: tokens, desc: d, resource: all, threshold: 100, window: 1h, costFrom: 'header:X-Tokens'}]"
+	inEachPairing(t, func(t *testing.T, p pairing) {
+		g := start(t, Options{}, routeTo(p.backend(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("X-Tokens", "100")
+			flush(w, "message")
+			panic(http.ErrAbortHandler)
+		}))+tokens)
+		do(p.client, g.request("POST", "/", strings.NewReader("m"), "Content-Type", "application/grpc"))
+		g.get("/").expect(t, http.StatusTooManyRequests, "")
+	})
+}
