@@ -94,6 +94,9 @@ func (l *linter) counting(limit *Limit) {
 	if limit.BanFor != 0 && limit.Algorithm != TokenBucket && time.Duration(limit.BanFor) < limit.Window.Length() {
 		l.warn("banFor", "is shorter than the window, so a key may still have no permit left when its ban ends")
 	}
+	if limit.BanFor != 0 && !limit.CountWhen.IsZero() && limit.Scope != Cluster {
+		l.warn("scope", "counts failures on each instance apart, so a key gets its tries on every one before it is banned; use scope cluster")
+	}
 	if limit.FlowID != 0 && limit.ReadsAnswer() {
 		l.warn("flowId", "the token server never hears how a call ended, so it counts every call of a Java client at its cost")
 	}

@@ -33,6 +33,7 @@ func TestWindowsAndCountingSayWhatIsWrong(t *testing.T) {
 func TestLintOfCounting(t *testing.T) {
 	for fields, want := range map[string]string{
 		"key: ip, window: 1h, banFor: 1m":                     "shorter than the window",
+		"key: ip, banFor: 1m, countWhen: {status: 401}":       "on each instance",
 		"scope: cluster, flowId: 1, countWhen: {status: 401}": "never hears how a call ended",
 	} {
 		set, err := parseLimitWith(fields)

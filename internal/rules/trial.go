@@ -9,7 +9,7 @@ import (
 type Trial struct {
 	// Wanted is what all would enforce once it is sent to them, and Tried what the canary does meanwhile.
 	Wanted, Tried Edited
-	// Held are the cluster limits that stay as the stable rules have them.
+	// Held are the limits, with a count or bans that all instances share, that stay as the stable rules have them.
 	Held []string
 	// Shared are those that are tried on the count of all instances, and Alone those that only the canary counts.
 	Shared, Alone []string
@@ -78,9 +78,10 @@ func Try(stable *Set, wanted Edited) Trial {
 			old = olds[was[i]]
 		}
 		before, after := countedTogether(old), countedTogether(r)
+		isOwn := before == nil && !bansOtherwise(old, r)
 		switch name := r.Head().Name; {
-		case before == nil && after == nil || Equal(old, r):
-		case before == nil && !after.IsQuota():
+		case isOwn && after == nil || Equal(old, r):
+		case isOwn && !after.IsQuota():
 			t.Alone = append(t.Alone, name)
 		case before != nil && after != nil && sharesCount(*before, *after):
 			t.Shared = append(t.Shared, name)
@@ -108,6 +109,21 @@ func countedTogether(r Rule) *Limit {
 		return nil
 	}
 	return l
+}
+
+// bansOtherwise reports whether the canary could begin bans that the stable rule would not, and would enforce.
+func bansOtherwise(stable, tried Rule) bool {
+	if !enforcesBans(stable) || !enforcesBans(tried) {
+		return false
+	}
+	before, after := stable.(*Limit), *tried.(*Limit)
+	after.Name, after.Desc, after.Refusal = before.Name, before.Desc, before.Refusal
+	return !Equal(before, &after)
+}
+
+func enforcesBans(r Rule) bool {
+	l, isLimit := r.(*Limit)
+	return isLimit && l.BanFor != 0 && ModeOf(l) == Enforce
 }
 
 // sharesCount reports whether a canary can enforce after on the count that others keep by before.

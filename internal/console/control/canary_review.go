@@ -105,7 +105,7 @@ func checkTrial(p proposal, trial rules.Trial, running *canary, forATime rules.P
 		return fault.Field("canary", "a temporary change has set what the canary would change in %q; end or keep that first",
 			forATime[0].Rule).WithKind(fault.Conflict)
 	case nothingToTry && len(trial.Held) > 0:
-		return fault.Field("canary", "all instances share the count of cluster limit %q, so this change cannot go to some of them; "+
+		return fault.Field("canary", "all instances share the count or the bans of limit %q, so this change cannot go to some of them; "+
 			"publish it to all, with a guard", trial.Held[0])
 	case nothingToTry:
 		return fault.Field("canary", "the canary would change nothing in app %q", p.app.Name)
@@ -118,7 +118,7 @@ func (s *Service) limitsOfTrial(ctx context.Context, app record.App, t rules.Tri
 	var notes rules.Problems
 	for _, name := range t.Held {
 		notes.Add(rules.Problem{Rule: name}.Saying(
-			"all instances share this cluster limit's count, so the canary keeps the stable limit; the change waits until it goes to all"))
+			"all instances share this limit's count or bans, so the canary keeps the stable limit; the change waits until it goes to all"))
 	}
 	for _, name := range t.Shared {
 		notes.Add(rules.Problem{Rule: name}.Saying(
