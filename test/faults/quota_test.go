@@ -138,7 +138,7 @@ func (s *seller) catchUp() {
 // wantLeft spends the rest of a key's quota, which must be exactly that much.
 func (s *seller) wantLeft(key string, left int) {
 	s.Helper()
-	s.spend(key, left, s.gateways[0])
+	s.spend(key, left, s.gateways...) // without Redis, one alone would wait 3 s for each third
 	s.waitForUsage(key, quota)
 	s.catchUp()
 	if extra := s.try(key, 3, s.gateways...); extra != 0 {
@@ -209,11 +209,11 @@ func TestWithoutRedisAQuotaFollowsTheTraffic(t *testing.T) {
 	if atOnce > quota+2 { // one request for each other gateway, if an exchange falls within the burst
 		t.Errorf("%d requests passed through three gateways at once, want %d", atOnce, quota)
 	}
-	s.spend("sticky", 20, s.gateways[2])
-	s.waitForUsage("sticky", 20)
+	s.spend("sticky", 15, s.gateways[2])
+	s.waitForUsage("sticky", 15)
 
 	s.killAll(true)
-	s.wantLeft("sticky", quota-20)
+	s.wantLeft("sticky", quota-15)
 	if u, _ := s.usage("sticky"); !strings.HasPrefix(u.Key, "sha256:") || u.Remaining != 0 || u.ResetsAt.UTC().Hour() != 16 {
 		t.Errorf("got %+v, want a hashed key with nothing left until midnight in Shanghai", u)
 	}
