@@ -48,6 +48,9 @@ type countingRule struct {
 
 func (k *countingRule) readsAnswer() bool { return len(k.statuses) > 0 || k.costHeader != "" }
 
+// countsSome reports whether the limit has countWhen.
+func (r *limitRule) countsSome() bool { return r.counting != nil && len(r.counting.statuses) > 0 }
+
 // tab is the part of a claim on such a limit.
 type tab struct {
 	takenAt int64
@@ -56,6 +59,7 @@ type tab struct {
 	// For a limit that bans.
 	name         countName
 	shown        []byte // the key, as it may leave the instance
+	bannedAt     int64
 	bannedUntil  int64
 	liftedAt     int64 // when a person reset the count, or zero
 	permits      float64

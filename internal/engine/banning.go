@@ -61,6 +61,7 @@ func (c *Call) findBan(cl *claim, in *member, now int64) {
 	t.name = c.countName(cl.limitRule, in)
 	t.shown, _ = c.appendLimitKey(t.shown, cl.limitRule, in, b.secret)
 	found := b.table.find(cl.banID())
+	t.bannedAt = found.since * millisecond
 	t.bannedUntil = found.end(b.length, now)
 	if !found.lifted {
 		return
@@ -91,10 +92,7 @@ func (cl *claim) isBanned() bool { return cl.counting != nil && cl.tab.bannedUnt
 
 // refuseBanned is checkClaims for a claim whose key is banned.
 func (c *Call) refuseBanned(cl *claim, now int64) {
-	wait := max(cl.tab.bannedUntil-now, 1)
-	if cl.cluster == nil { // the window may outlast the ban
-		wait = max(wait, cl.shard.Check(cl.hash, cl.quota, cl.n).Wait)
-	}
+	wait := max(cl.tab.bannedUntil-now, c.waitForCount(cl, now), 1) // the window may outlast the ban
 	cl.result = limit.Result{Wait: wait, Reset: wait}
 	isRefuser := c.refuse(&cl.rule, wait)
 	if !isRefuser {
@@ -106,12 +104,30 @@ func (c *Call) refuseBanned(cl *claim, now int64) {
 	v.Refusal = cl.counting.ban.refusal(cl.name, time.Unix(v.BannedUntil, 0).UTC())
 }
 
+// waitForCount is how long a banned key's count stays spent. It does not ask the ledger, as a banned caller sends many requests.
+func (c *Call) waitForCount(cl *claim, now int64) int64 {
+	if cl.cluster == nil {
+		return cl.shard.Check(cl.hash, cl.quota, cl.n).Wait
+	}
+	if cl.cluster.follows {
+		c.askPool(cl, cl.quota, now)
+	}
+	if cl.outlay != nil {
+		return cl.total.Wait
+	}
+	// At the latest, the whole threshold was spent as the ban began.
+	atWorst := limit.History{{Spending: limit.Spending{At: cl.tab.bannedAt, Permits: cl.quota.Capacity()}}}
+	return atWorst.Check(cl.quota, cl.n, now).Wait
+}
+
+// beginBan needs the claim locked, as does all that follows.
 func (cl *claim) beginBan(now int64) {
+	cl.forgetTries()
 	b := cl.counting.ban
 	b.table.begin(cl.banID(), string(cl.tab.shown), b.length, now)
 }
 
-// hold adds the claim's tab to the open ones of its count. The claim must be locked, as for all that follows.
+// hold adds the claim's tab to the open ones of its count.
 func (cl *claim) hold() {
 	newest := &cl.openTabs[limit.ShardIndex(cl.hash)]
 	if *newest == nil {
@@ -158,6 +174,11 @@ func (cl *claim) isSplit() bool {
 	return cl.cluster != nil && cl.share.Capacity() < cl.quota.Capacity()
 }
 
+// isHeardLate reports whether the instance has decided by a pool that may lack the others' latest failures.
+func (cl *claim) isHeardLate() bool {
+	return cl.cluster != nil && cl.cluster.follows && cl.isLate && cl.countsSome()
+}
+
 // judgeArrival is for a call that was refused, or whose answer has no say.
 func (c *Call) judgeArrival(cl *claim, passes bool, now int64) {
 	refused := !cl.result.OK
@@ -165,6 +186,7 @@ func (c *Call) judgeArrival(cl *claim, passes bool, now int64) {
 	case cl.isBanned():
 		if cl.cluster != nil {
 			cl.forgetAdmission()
+			cl.forgetTries()
 		}
 	case cl.isLeased():
 		if !cl.counting.readsAnswer() {
@@ -172,7 +194,7 @@ func (c *Call) judgeArrival(cl *claim, passes bool, now int64) {
 		}
 	case passes:
 		cl.judgeAlone(cl.n, now)
-	case refused && cl.isSplit() && !cl.local.OK && cl.heldPermits() == 0:
+	case refused && (cl.isSplit() || cl.isHeardLate()) && !cl.local.OK && cl.heldPermits() == 0:
 		cl.countTry(cl.n, now)
 	}
 }
@@ -202,25 +224,34 @@ func (cl *claim) judgeAlone(permits float64, now int64) {
 		return
 	}
 	next := cl.checkNext(cl.cost-cl.heldPermits(), now)
-	if !next.OK {
+	switch {
+	case !next.OK:
 		cl.beginBan(now)
+	case cl.isHeardLate():
+		cl.countTry(permits, now)
 	}
 }
 
-// countTry is for an instance with only a share, which may be a single permit. One slip must not
+// countTry is for an instance that may refuse a key after a single permit. One slip must not
 // ban a key everywhere, so it takes the whole threshold in tries, refused ones too.
 func (cl *claim) countTry(permits float64, now int64) {
 	tries := cl.hash ^ triesBit
 	cl.shard.Take(tries, cl.quota, permits)
 	next := cl.shard.Check(tries, cl.quota, cl.cost)
 	if !next.OK {
-		cl.shard.Forget(tries)
 		cl.beginBan(now)
 	}
 }
 
+func (cl *claim) forgetTries() { cl.shard.Forget(cl.hash ^ triesBit) }
+
 // judgeByLedger adds to a second count in the ledger, as the first has what other instances' calls only hold.
 func (cl *claim) judgeByLedger(permits float64, now int64) (judged chan struct{}) {
+	// Only the first count is refilled when the ledger has missed or lost something, so for one window that decides too.
+	keptMayLack := now-cl.lease.ledger.blankAt.Load() < cl.quota.Span()
+	if keptMayLack && cl.result.Remaining < cl.cost && cl.heldPermits() == 0 {
+		cl.beginBan(now)
+	}
 	var kept limit.Lease
 	kept.Follow(cl.quota)
 	kept.Restart(cl.tab.liftedAt)

@@ -17,8 +17,6 @@ const (
 	shortestPooled = int64(5 * time.Second)
 	// shortestFollowed is the refill time below which a bucket is too small to hold back what the others may be spending.
 	shortestFollowed = int64(5 * time.Minute)
-	// quietAfter is how long after a key's last spending its account has every charge and refund of it.
-	quietAfter = int64(5 * time.Second)
 )
 
 // pooling is how a cluster limit uses its pool.
@@ -48,7 +46,9 @@ func (u *usage) attachPools(rel *release, hasLedger bool, now int64) {
 		}
 		p.keep = r.keep()
 		p.labelled = isQuota
-		r.cluster.pooling = pooling{pool: p, follows: isQuota && !paces && r.quota.Refill() >= shortestFollowed, since: now}
+		// A share of a few failed logins is a single one, so one slip would shut a key out of an instance.
+		needsWhole := isQuota || r.countsSome()
+		r.cluster.pooling = pooling{pool: p, follows: needsWhole && !paces && r.quota.Refill() >= shortestFollowed, since: now}
 		if p.fed.isLive() {
 			r.cluster.since = p.fed.rule.cluster.since
 		}
@@ -70,6 +70,7 @@ type pooled struct {
 	// total is the pool's answer. careful is the same if each other instance has lately spent as much as this one.
 	total, careful limit.Result
 	isInherited    bool  // the key has spent some since before this instance shared the limit
+	isLate         bool  // other instances spend too, and there is no ledger to tell of that at once
 	resetAt        int64 // of a reset that is in force, or zero
 }
 
@@ -85,6 +86,8 @@ func (c *Call) askPool(cl *claim, q *limit.Quota, now int64) {
 	p, id := cl.cluster.pool, c.countID(cl)
 	cl.ahead = c.engine.usage.ahead.Load()
 	others := c.engine.peerCount(now) - 1
+	ledger := c.engine.ledger.Load()
+	cl.isLate = others > 0 && (ledger == nil || ledger.isAway())
 	now += cl.ahead
 
 	s := p.shard(&id)
@@ -120,8 +123,12 @@ func (c *Call) askPool(cl *claim, q *limit.Quota, now int64) {
 	cl.isInherited = history.Began(q, now) < cl.cluster.since+cl.ahead
 	cl.total = history.Check(q, cl.n, now)
 	cl.careful = cl.total
+	if unsettled > 0 && cl.countsSome() { // guesses at once must stay within the threshold, so the others may be making this call too
+		unsettled += cl.n
+	}
 	if cl.total.OK && cl.total.Remaining < others*unsettled {
-		cl.careful = limit.Result{Wait: settlingTime, Reset: cl.total.Reset}
+		// Clients wait for the reset when they are told that none is left.
+		cl.careful = limit.Result{Wait: settlingTime, Reset: settlingTime}
 	}
 }
 
@@ -250,9 +257,9 @@ func (l *lease) tellOfPool(ask *limit.Ask, now int64) {
 	}
 	ask.Missed = limit.Latest(ask.Missed, limit.Sum(ask.Own, 0))
 
-	known := s.known(l.count, a)
-	ask.Floor = known.Floor(q, l.ahead, consoleNow)
-	isQuiet := len(known) == 0 || consoleNow-known[len(known)-1].At > quietAfter
-	// While calls hold permits that they may give back, the console's word can be too high.
-	ask.Raise = !q.Amended || isQuiet || l.ledger.onProbation(q.Span(), now)
+	ask.Floor = s.known(l.count, a).Floor(q, l.ahead, consoleNow)
+	// A call may give permits back however long it has run, and the ledger hears of that before the console. Raising the
+	// ledger would undo it for good, so that is only for one that has just lost something.
+	mayLack := l.ledger.onProbation(q.Span(), now) && len(ask.Returned) == 0
+	ask.Raise = !q.Amended || mayLack
 }

@@ -106,13 +106,15 @@ func (c *Call) LimitFields(add func(name, value string)) {
 	}
 	middle := len(text)
 	for i := range c.claims {
-		if c.isTold(i) {
-			text = c.claims[i].appendState(separate(text, middle), c.verdict.Refusal == nil)
+		if cl := &c.claims[i]; c.isTold(i) && (!cl.isUnasked() || cl.outlay != nil) {
+			text = cl.appendState(separate(text, middle), c.verdict.Refusal == nil)
 		}
 	}
 	c.headerText = text
 	if middle > start {
 		add(PolicyHeader, request.View(text[start:middle]))
+	}
+	if len(text) > middle {
 		add(RateLimitHeader, request.View(text[middle:]))
 	}
 }
@@ -128,8 +130,7 @@ func separate(text []byte, start int) []byte {
 // isTold reports whether the caller hears of the claim at i. Of one limit's claims, which lie together, that is the one with least left.
 func (c *Call) isTold(i int) bool {
 	cl := &c.claims[i]
-	unasked := cl.cluster != nil && cl.lacks > 0 // another limit refused first
-	if cl.shadow || !cl.checks() || cl.adaptive != nil || unasked {
+	if cl.shadow || !cl.checks() || cl.adaptive != nil {
 		return false
 	}
 	for j := i - 1; j >= 0 && c.claims[j].limitRule == cl.limitRule; j-- {
@@ -144,6 +145,9 @@ func (c *Call) isTold(i int) bool {
 	}
 	return true
 }
+
+// isUnasked reports whether another limit refused before the ledger was asked. Only a pool then knows what is left.
+func (cl *claim) isUnasked() bool { return cl.cluster != nil && cl.lacks > 0 }
 
 // room orders claims by what they have left, with those that refused first.
 func (cl *claim) room() float64 {
@@ -161,10 +165,14 @@ func (cl *claim) appendPolicy(to []byte, now int64) []byte {
 }
 
 func (cl *claim) appendState(to []byte, charged bool) []byte {
-	left, reset := cl.result.Remaining, cl.result.Reset
+	result := &cl.result
+	if cl.isUnasked() {
+		result = &cl.total
+	}
+	left, reset := result.Remaining, result.Reset
 	switch {
-	case !cl.result.OK:
-		left, reset = 0, cl.result.Wait
+	case !result.OK:
+		left, reset = 0, result.Wait
 	case !charged:
 		left = min(left+cl.n, cl.quota.Capacity())
 	}
