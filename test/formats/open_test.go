@@ -147,6 +147,11 @@ func TestAStoredInstanceStartsAloneAndRejoinsItsConsole(t *testing.T) {
 		if got := g.Get("/counted"); got.Header.Get("X-RateLimit-Limit") != "3" {
 			t.Errorf("the snapshot is not in force: %+v", got)
 		}
+		if _, hasTiers := r.Answers["/apps/shop/tiers"]; hasTiers {
+			if got := g.Get("/metered?customer=ann"); got.Header.Get("X-RateLimit-Limit") != "1000" {
+				t.Errorf("the stored tier table is not in force: %+v", got)
+			}
+		}
 		c.Restart()
 		// Counts that are over a day late are filed under the oldest second that takes them.
 		since := time.Now().Add(-26 * time.Hour).UTC().Format(time.RFC3339)

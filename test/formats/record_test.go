@@ -83,6 +83,16 @@ func record(t harness.T, dir string) {
 	run("alerts", "set", "Refusals", "--app=shop", "--condition=block-count", "--threshold=1000000", "--channel=oncall")
 	run("plans", "apply", "--draft", harness.WriteFile(t, "plan.yaml",
 		`{name: sale, reason: More buyers, expiresIn: 2h, apps: [{app: shop, changes: [{rule: pay, set: {threshold: 90}}]}]}`))
+	run("tiers", "set", "--app=shop", "-m", "Paid", "ann", "pro")
+	run("service-accounts", "add", "ci", "--role=editor")
+	run("service-accounts", "token", "--expires-in=90d", "ci", "pipeline")
+	run("signing-key", "replace", "-m", "Yearly")
+	trial := `limits: [{name: total, desc: The cache, resource: "*", threshold: %d}]`
+	trialVersion := c.Publish("trial", fmt.Sprintf(trial, 100))
+	c.StartGateway("trial", "--label", "zone=a")
+	c.WaitApplied("trial", trialVersion, 1)
+	run("apply", "--app=trial", "--canary=zone=a", "-m", "Zone a first", harness.WriteFile(t, "trial.yaml", fmt.Sprintf(trial, 50)))
+	run("promote", "--from=trial", "--app=shop-trial", "-m", "As tried")
 	r := recorded{Time: time.Now().UTC(), InstanceToken: strings.TrimSpace(run("tokens", "issue", "--app=shop", "gateways")), Answers: map[string]any{}}
 
 	g := c.StartGateway("shop", "--token", r.InstanceToken)
@@ -93,6 +103,8 @@ func record(t harness.T, dir string) {
 		return yes
 	}
 	g.Statuses(10, "/counted")
+	g.Statuses(5, "/metered?customer=ann")
+	g.Statuses(5, "/metered?customer=bob") // who has no tier, and is banned
 	time.Sleep(time.Minute)
 	c.WaitUntil("the counts are packed", func() bool { return filled("traffic_hours") && !filled("traffic_inbox") })
 	g.Statuses(5, "/counted")
@@ -104,6 +116,7 @@ func record(t harness.T, dir string) {
 	for _, path := range []string{
 		"/apps/shop/rules", "/apps/shop/rules?version=1", "/apps/shop/rules?version=3", "/apps/retired/rules", "/apps/shop/diff?from=1&to=4",
 		"/audit?app=shop", "/audit?app=shop&rule=per-user", "/audit?app=retired", "/users", "/tokens", "/channels", "/alerts", "/plans/1", "/signing-key",
+		"/apps/shop/tiers", "/apps/trial/rules", "/audit?app=trial", "/audit?app=shop-trial",
 		"/apps/shop/traffic?" + period, "/apps/shop/traffic?rule=three&" + period,
 	} {
 		var answer any

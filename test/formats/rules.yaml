@@ -1,6 +1,7 @@
 # Every field of the rule file. A test fails when the model has one that this lacks.
 settings:
   originHeader: X-Caller
+  jwt: {jwks: "http://127.0.0.1:9/keys", issuer: "https://id.shop.test", audience: shop}
 routes:
   - name: orders
     desc: 订单服务, with a tenth of its traffic on the canary
@@ -27,6 +28,7 @@ routes:
 groups:
   - {name: counted, desc: Lets three requests by, match: {paths: [/counted]}, priority: low}
   - {name: closed, desc: Refuses everything, match: {paths: [/closed]}, priority: high}
+  - {name: metered, desc: What customers pay for, match: {paths: [/metered]}}
 limits:
   - {name: three, desc: Three a day, resource: counted, threshold: 3, window: 24h}
   - name: shut
@@ -63,6 +65,30 @@ limits:
   - {name: stock, desc: Only within checkout, resource: stock, chain: checkout, algorithm: concurrency, threshold: 8, mode: "off"}
   - {name: legacy, desc: A group that Java defines, resource: legacy-api, apiGroup: true, threshold: 10}
   - {name: room, desc: What search can take, resource: search, algorithm: adaptive, fairBy: [header:X-User-Id, ip]}
+  - name: included
+    desc: What each plan includes in 24 hours
+    resource: metered
+    key: [query:customer]
+    window: 24h
+    threshold: 2
+    tiers: {pro: 1000}
+    banFor: 30d
+    scope: cluster
+  - name: monthly
+    desc: The model's tokens in each plan
+    resource: assistant
+    key: [jwt:sub]
+    algorithm: fixed-window
+    window: month
+    timeZone: Asia/Shanghai
+    threshold: 10000
+    tiers: {pro: 1000000}
+    tierBy: jwt:plan
+    costFrom: header:X-Tokens-Used
+    scope: cluster
+  - {name: logins, desc: Credential stuffing, resource: login, key: [body:username], threshold: 5, window: 10m, countWhen: {status: [401]}, banFor: 15m}
+  - {name: edge, desc: Any plan, resource: edge, descriptor: [plan], key: [descriptor:plan], threshold: 5}
+  - {name: edge-vip, desc: Lifts the plan's limit, resource: edge, descriptor: ["vip=yes"], replaces: [edge], threshold: 50}
 breakers:
   - name: slow-orders
     desc: Gives a slow order service room
