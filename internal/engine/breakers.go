@@ -95,3 +95,16 @@ func (c *Call) tellBreakers(outcome Outcome, latency, now int64) {
 		t.breaker.Record(&t.trip, t.ticket, slow || failed, now)
 	}
 }
+
+// FailedAfterAll corrects a call that was Answered as a Success, and is not yet finished.
+func (c *Call) FailedAfterAll(now int64) {
+	if !c.open {
+		return
+	}
+	for _, t := range c.tickets {
+		if t.slowerThan == 0 || t.ticket.Probe() {
+			t.breaker.Amend(&t.trip, t.ticket, now)
+		}
+	}
+	c.countLateError()
+}

@@ -173,6 +173,15 @@ func (c *Call) countOutcome(outcome Outcome, latency int64) {
 	s.mu.Unlock()
 }
 
+func (c *Call) countLateError() {
+	s := &c.engine.stripes[c.stripe]
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i := range c.members {
+		c.tally(c.members[i].counter).Errors++
+	}
+}
+
 // Drain returns what was counted since the last Drain, and leaves N and Second
 // to the caller. It also frees idle keys, so call it about once a second.
 func (e *Engine) Drain(now int64) wire.Report {

@@ -137,7 +137,38 @@ func (b *Breaker) Record(t *Trip, ticket Ticket, bad bool, now int64) {
 	}
 }
 
+// Amend makes a call bad that Record was told was good.
+func (b *Breaker) Amend(t *Trip, ticket Ticket, now int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	current := Ticket(b.ticket.Load())
+	switch {
+	case ticket.Probe() && current == ticket+1: // it closed the breaker
+		b.open(now)
+	case !ticket.Probe() && current == ticket:
+		b.slide(t, now)
+		isInWindow := b.sum.bad < b.sum.calls
+		if isInWindow {
+			b.add(outcomes{bad: 1})
+		} else {
+			b.add(outcomes{calls: 1, bad: 1})
+		}
+		if t.exceeded(b.sum) {
+			b.open(now)
+		}
+	}
+}
+
 func (b *Breaker) count(t *Trip, bad bool, now int64) {
+	b.slide(t, now)
+	call := outcomes{calls: 1}
+	if bad {
+		call.bad = 1
+	}
+	b.add(call)
+}
+
+func (b *Breaker) slide(t *Trip, now int64) {
 	width := max(int64(t.Window)/breakerSlices, 1)
 	if age := now - b.newestAt; age >= width {
 		for range min(age/width, breakerSlices) {
@@ -148,12 +179,13 @@ func (b *Breaker) count(t *Trip, bad bool, now int64) {
 		}
 		b.newestAt = now - age%width
 	}
-	b.slices[b.newest].calls++
-	b.sum.calls++
-	if bad {
-		b.slices[b.newest].bad++
-		b.sum.bad++
-	}
+}
+
+func (b *Breaker) add(o outcomes) {
+	b.slices[b.newest].calls += o.calls
+	b.slices[b.newest].bad += o.bad
+	b.sum.calls += o.calls
+	b.sum.bad += o.bad
 }
 
 func (t *Trip) exceeded(o outcomes) bool {
@@ -161,7 +193,7 @@ func (t *Trip) exceeded(o outcomes) bool {
 	case o.calls < int64(t.MinCalls):
 		return false
 	case t.Ratio:
-		return float64(o.bad)/float64(o.calls) > t.Threshold || o.bad == o.calls
+		return float64(o.bad)/float64(o.calls) > t.Threshold || o.bad >= o.calls
 	default:
 		return float64(o.bad) > t.Threshold
 	}

@@ -60,12 +60,21 @@ type judgedBody struct {
 	x          *exchange
 	outcome    engine.Outcome // by the header
 	answeredAt int64
+	hasContent bool
 }
 
 // settleAfter keeps a long download from hiding its outcome from breakers until it ends.
 const settleAfter = int64(time.Second)
 
 func (b *judgedBody) settle() { b.x.call.Answered(b.outcome, b.answeredAt) }
+
+// judgeTrailers catches a gRPC call whose server sent its header early, and then failed with no message.
+func (b *judgedBody) judgeTrailers() {
+	if b.outcome == engine.Success && !b.hasContent && b.x.req.isGRPC() && hasGRPCFailure(b.trailers()) {
+		b.settle()
+		b.x.call.FailedAfterAll(engine.Now())
+	}
+}
 
 func (b *judgedBody) finish() {
 	b.settle()
@@ -75,6 +84,7 @@ func (b *judgedBody) finish() {
 
 func (b *judgedBody) Read(p []byte) (int, error) {
 	n, err := b.body.Read(p)
+	b.hasContent = b.hasContent || n > 0
 	if errors.Is(err, io.EOF) {
 		if b.x.acceptedEarly() {
 			if problem := b.x.finishUpload(); problem != nil {
@@ -82,6 +92,7 @@ func (b *judgedBody) Read(p []byte) (int, error) {
 			}
 		}
 		b.x.chargeByTrailers(b.body)
+		b.judgeTrailers()
 		b.finish()
 	} else if err == nil && engine.Now()-b.answeredAt > settleAfter {
 		b.settle()

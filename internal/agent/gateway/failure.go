@@ -94,17 +94,18 @@ func (f *failure) grpcStatus() string {
 
 // outcome judges an upstream's answer by its header.
 func (res *responseMessage) outcome(grpc bool) engine.Outcome {
-	failed := res.status >= http.StatusInternalServerError
-	if grpc {
-		switch res.fields.get("Grpc-Status") {
-		case grpcUnknown, grpcDeadlineExceeded, grpcInternal, grpcUnavailable, grpcDataLoss:
-			failed = true
-		}
-	}
-	if failed {
+	if res.status >= http.StatusInternalServerError || grpc && hasGRPCFailure(res.fields) {
 		return engine.Failure
 	}
 	return engine.Success
+}
+
+func hasGRPCFailure(fs fields) bool {
+	switch fs.get("Grpc-Status") {
+	case grpcUnknown, grpcDeadlineExceeded, grpcInternal, grpcUnavailable, grpcDataLoss:
+		return true
+	}
+	return false
 }
 
 // fail and refuse report whether the client got its answer.
