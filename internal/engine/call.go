@@ -46,7 +46,9 @@ type Call struct {
 
 	// Ask gives a key's value, in place of a request that holds it.
 	keyIsGiven bool
-	givenKey   string
+	// tiersCanWait is set while claims are gathered whose quotas nothing reads before lockClaims.
+	tiersCanWait bool
+	givenKey     string
 
 	// What Describe was given, and the counts that it claims for each.
 	descriptors     []Descriptor

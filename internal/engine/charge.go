@@ -28,6 +28,9 @@ func (c *Call) lockClaims(now int64) {
 			locked.Lock(now)
 		}
 		locked.Prefetch(cl.hash)
+		if cl.lacksTier {
+			cl.readTier()
+		}
 	}
 }
 

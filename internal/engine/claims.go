@@ -24,6 +24,10 @@ type claim struct {
 	turn     int64 // when a leaky bucket lets the call go
 	tab      *tab  // set only for a limit with counting
 	*sharing       // set only for a cluster limit
+
+	lacksTier bool // quota is not final until readTier
+	tierFrom  *TierTable
+	tierAsked tierQuestion
 }
 
 // isExcepted reports whether the claim is held to another quota than the limit's own.
@@ -40,6 +44,7 @@ func (c *Call) gatherClaims(in *member, now int64) {
 		cl.quota = &use.quota
 		cl.n = c.cost * use.cost
 		cl.hash = 0
+		cl.lacksTier = false
 		if use.simple {
 			cl.hash = c.simpleHash(use.limitRule, in)
 		}

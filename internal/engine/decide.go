@@ -19,7 +19,9 @@ func (c *Call) decide(now int64) *Verdict {
 		case in.descriptor != nil:
 			c.gatherDescribed(in, now)
 		case len(in.limits) > 0:
+			c.tiersCanWait = true
 			c.gatherClaims(in, now)
+			c.tiersCanWait = false
 		}
 	}
 	if c.ambiguous {

@@ -25,11 +25,16 @@ type TierSource interface {
 // tierState is the engine's view of the tier table. It outlives releases.
 type tierState struct {
 	source  atomic.Pointer[TierSource]
+	held    atomic.Pointer[TierTable] // the source, if it is one
 	trouble atomic.Pointer[string]
 }
 
 // SetTierTable puts a table in force for the limits that have tiers and no tierBy.
-func (e *Engine) SetTierTable(table TierSource) { e.tierTable.source.Store(&table) }
+func (e *Engine) SetTierTable(table TierSource) {
+	held, _ := table.(*TierTable)
+	e.tierTable.held.Store(held)
+	e.tierTable.source.Store(&table)
+}
 
 // SetTierTrouble says why the table may not be the console's, or with "" that it is. States reports it.
 func (e *Engine) SetTierTrouble(detail string) { e.tierTable.trouble.Store(&detail) }
@@ -107,15 +112,44 @@ func (c *Call) applyTier(cl *claim, in *member, value string) {
 	if cl.isExcepted() {
 		return
 	}
-	var quota *limit.Quota
-	if cl.tiers.by == nil {
-		quota = cl.tiers.quotas[c.tierInTable(cl.key, value)]
-	} else {
-		quota = c.quotaOfNamedTier(cl.limitRule, in)
+	switch {
+	case cl.tiers.by != nil:
+		cl.holdTo(c.quotaOfNamedTier(cl.limitRule, in))
+	case c.tiersCanWait && cl.tierCanWait():
+		c.askTier(cl, value)
+	default:
+		cl.holdTo(cl.tiers.quotas[c.tierInTable(cl.key, value)])
 	}
+}
+
+// holdTo leaves the claim's quota as it is for nil.
+func (cl *claim) holdTo(quota *limit.Quota) {
 	if quota != nil {
 		cl.quota = quota
 	}
+}
+
+// tierCanWait reports whether one look-up tells the tier, and nothing reads the claim's quota before its count is locked.
+func (cl *claim) tierCanWait() bool {
+	return cl.warmth == nil && cl.counting == nil && cl.fair == nil && cl.adaptive == nil && !cl.key.hasSpellings()
+}
+
+// askTier leaves the read of the table to lockClaims, where its cache miss overlaps that of the count.
+func (c *Call) askTier(cl *claim, value string) {
+	table := c.engine.tierTable.held.Load()
+	if table == nil {
+		cl.holdTo(cl.tiers.quotas[c.tierInTable(cl.key, value)])
+		return
+	}
+	cl.tierFrom = table
+	cl.lacksTier = true
+	table.ask(&cl.tierAsked, value)
+}
+
+func (cl *claim) readTier() {
+	cl.lacksTier = false
+	cl.holdTo(cl.tiers.quotas[cl.tierFrom.answer(&cl.tierAsked)])
+	cl.tierFrom = nil // a pooled call must not keep an old table
 }
 
 // applyClientTier is applyTier for a key that is the client's address.

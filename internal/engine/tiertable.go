@@ -33,7 +33,8 @@ type TierTable struct {
 	// memo spares a busy key the SHA-256. It is nil until some entry is a hash.
 	memo atomic.Pointer[[memoSlots]atomic.Uint64]
 	// edition is part of each fingerprint in the memo, so that a change outdates them all.
-	edition atomic.Uint64
+	edition   atomic.Uint64
+	hasValues atomic.Bool // some entry is no hash
 
 	filled, keys int // for Set alone
 }
@@ -87,6 +88,7 @@ func (t *TierTable) Set(key, tier string) error {
 		}
 		t.put(maphash.Bytes(t.ofHash, sum[:]), number)
 	} else {
+		t.hasValues.Store(true)
 		t.put(maphash.String(t.ofValue, key), number)
 	}
 	const oddAndMixed = 0x9e3779b97f4a7c15 // so that no two editions are alike in the bits of a fingerprint
@@ -142,22 +144,47 @@ func (t *TierTable) rehash(old []atomic.Uint64) {
 
 // Tier implements TierSource.
 func (t *TierTable) Tier(value string) string {
-	hash := maphash.String(t.ofValue, value)
+	var q tierQuestion
+	t.ask(&q, value)
+	return t.answer(&q)
+}
+
+// tierQuestion is a look-up whose hashes are worked out. What is left is the read of a slot, which is likely to miss the cache.
+type tierQuestion struct {
+	ofValue uint64
+	ofHash  uint64 // zero unless some entry is a hash, and the memo lacks the key
+	memo    uint64 // what the memo has for the key, or is to have but for the tier; zero without a memo
+}
+
+func (t *TierTable) ask(q *tierQuestion, value string) {
+	*q = tierQuestion{ofValue: maphash.String(t.ofValue, value)}
 	memo := t.memo.Load()
 	if memo == nil {
-		return t.nameIn(t.held(hash))
+		return
 	}
-	recent, mark := &memo[hash>>tierBits%memoSlots], fingerprint(hash^t.edition.Load())
-	held := recent.Load()
-	if held&^tierMask == mark {
-		return t.nameIn(held)
+	q.memo = fingerprint(q.ofValue ^ t.edition.Load())
+	if held := memo[q.memoSlot()].Load(); held&^tierMask == q.memo {
+		q.memo = held
+		return
 	}
 	sum := sha256.Sum256(unsafe.Slice(unsafe.StringData(value), len(value))) // a copy would allocate
-	held = t.held(maphash.Bytes(t.ofHash, sum[:]))
-	if held&tierMask == 0 {
-		held = t.held(hash)
+	q.ofHash = fingerprint(maphash.Bytes(t.ofHash, sum[:]))
+}
+
+func (q *tierQuestion) memoSlot() uint64 { return q.ofValue >> tierBits % memoSlots }
+
+func (t *TierTable) answer(q *tierQuestion) string {
+	switch {
+	case q.memo == 0:
+		return t.nameIn(t.held(q.ofValue))
+	case q.ofHash == 0:
+		return t.nameIn(q.memo)
 	}
-	recent.Store(mark | held&tierMask)
+	held := t.held(q.ofHash)
+	if held&tierMask == 0 && t.hasValues.Load() {
+		held = t.held(q.ofValue)
+	}
+	t.memo.Load()[q.memoSlot()].Store(q.memo | held&tierMask)
 	return t.nameIn(held)
 }
 
