@@ -13,14 +13,21 @@ import (
 )
 
 // RuleValues fills in a rule's form.
-func RuleValues(rule rules.Rule) url.Values {
+func RuleValues(rule rules.Rule) url.Values { return valuesOf(rule.Kind(), rule) }
+
+// SettingsValues fills in the form of an app's settings.
+func SettingsValues(settings rules.Settings) url.Values {
+	return valuesOf(rules.KindSettings, settings)
+}
+
+func valuesOf(kind rules.Kind, rule any) url.Values {
 	var object map[string]any
 	encoded, _ := json.Marshal(rule) // a valid rule always encodes
 	decoder := json.NewDecoder(bytes.NewReader(encoded))
 	decoder.UseNumber() // a flowId may not fit a float
 	_ = decoder.Decode(&object)
 	values := url.Values{}
-	for _, f := range RuleFields(rule.Kind()) {
+	for _, f := range RuleFields(kind) {
 		var value any = object
 		for key := range strings.SplitSeq(f.Path, ".") {
 			parent, _ := value.(map[string]any)
@@ -60,6 +67,30 @@ func (f Field) listText(values url.Values, list []any) string {
 // RuleOf reads a rule from its form, through the parser that reads rule files.
 // The error is rules.Problems, with no line numbers.
 func RuleOf(kind rules.Kind, values url.Values) (rules.Rule, error) {
+	document, err := documentOf(kind, values)
+	if err != nil {
+		return nil, err
+	}
+	rule, err := rules.ParseRule(kind, document)
+	if problems, ok := err.(rules.Problems); ok { //nolint:errorlint // it is returned as it is
+		for i := range problems {
+			problems[i].Line, problems[i].Rule = 0, ""
+		}
+	}
+	return rule, err
+}
+
+// SettingsOf reads an app's settings from their form. They are checked along with its rules.
+func SettingsOf(values url.Values) (settings rules.Settings, err error) {
+	document, err := documentOf(rules.KindSettings, values)
+	if err == nil {
+		err = json.Unmarshal(document, &settings)
+	}
+	return settings, err
+}
+
+// documentOf returns what a form says, as JSON.
+func documentOf(kind rules.Kind, values url.Values) ([]byte, error) {
 	var problems rules.Problems
 	object := map[string]any{}
 	for _, f := range RuleFields(kind) {
@@ -73,17 +104,7 @@ func RuleOf(kind rules.Kind, values url.Values) (rules.Rule, error) {
 	if len(problems) > 0 {
 		return nil, problems
 	}
-	document, err := json.Marshal(object)
-	if err != nil {
-		return nil, err
-	}
-	rule, err := rules.ParseRule(kind, document)
-	if problems, ok := err.(rules.Problems); ok { //nolint:errorlint // it is returned as it is
-		for i := range problems {
-			problems[i].Line, problems[i].Rule = 0, ""
-		}
-	}
-	return rule, err
+	return json.Marshal(object)
 }
 
 // put sets a dotted path in object.

@@ -52,6 +52,7 @@ func (s *Server) pageRoutes(r chi.Router) {
 	for path, form := range map[string]appView{
 		"rule": s.ruleForm, "file": s.fileForm, "import": s.importForm, "delete": s.deleteForm, "move": s.moveForm,
 		"rollback": s.rollbackForm, "promote": s.promoteForm, "instances": s.instancesPage, "settings": s.settingsPage,
+		"rule-settings": s.ruleSettingsForm,
 	} {
 		r.Get("/apps/{app}/"+path, s.appPage(form))
 		r.Post("/apps/{app}/"+path, s.appPage(form))

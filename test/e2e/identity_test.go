@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/sluice-gateway/sluice/internal/token/tokentest"
+	"github.com/sluice-gateway/sluice/test/browser"
 	"github.com/sluice-gateway/sluice/test/harness"
 )
 
@@ -54,4 +55,26 @@ limits: [{name: per-item, desc: d, resource: api, key: [jwt:sub, body:item], thr
 	console.WaitUntil("the instance and both rules name the cause", func() bool {
 		return strings.Count(console.Call(http.MethodGet, "/apps/shop/instances", nil).Body, "status 503") == 3
 	})
+}
+
+func TestTheFormOfTheTokenSettings(t *testing.T) {
+	t.Parallel()
+	console := harness.StartConsole(t)
+	console.Publish("shop", `
+settings: {originHeader: X-From, jwt: {audience: shop}}
+limits: [{name: per-user, desc: d, resource: "*", key: [jwt:sub], threshold: 1}]`)
+	b := browser.As(t, console, "wei", "admin")
+	b.Open("/apps/shop/rules")
+	b.Press("Tokens and origin")
+	b.WaitFor("Address of the keys that sign tokens")
+	b.Fill("jwt.jwks", "id.example/keys")
+	b.Press("Review change")
+	b.WaitFor("must be an http:// or https:// URL")
+	b.Fill("jwt.jwks", "https://id.example/keys")
+	b.Press("Review change")
+	b.Publish("sign-in")
+	console.WaitUntil("it is published", func() bool {
+		return strings.Contains(console.Call(http.MethodGet, "/apps/shop/rules", nil).Body, "https://id.example/keys")
+	})
+	wantText(t, console.Call(http.MethodGet, "/apps/shop/rules", nil).Body, "X-From", "audience", "per-user")
 }

@@ -88,6 +88,13 @@ func (d draft) followRenames() draft {
 	return d
 }
 
+// PutSettings replaces the app's settings.
+func PutSettings(settings rules.Settings) Change {
+	return edit(record.Publish, func(base *rules.Set) (draft, error) {
+		return draft{set: rules.NewSet(settings, base.All())}, nil
+	})
+}
+
 // DeleteRule removes a rule.
 func DeleteRule(name string) Change {
 	return edit(record.Publish, func(base *rules.Set) (draft, error) {
