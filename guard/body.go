@@ -8,6 +8,9 @@ import (
 	"github.com/sluice-gateway/sluice/internal/request"
 )
 
+// bodyWithin is shorter in a test.
+var bodyWithin = request.BodyWithin
+
 // bodiedRequest lets rules read a request's body while it is being decided. Calls within the
 // handler see the request without it, as the body is the handler's by then.
 type bodiedRequest struct {
@@ -29,14 +32,18 @@ func (b *bodiedRequest) RawQuery() string {
 }
 
 // Body implements request.Bodied.
-func (b *bodiedRequest) Body(mayBreakOff bool) *request.Held {
+func (b *bodiedRequest) Body(wait request.Wait) *request.Held {
 	if b.decided || b.R.Body == nil || b.R.Body == http.NoBody || len(b.R.PostForm) > 0 {
 		return nil
 	}
 	if b.held != nil {
 		return b.held
 	}
-	if mayBreakOff {
+	if wait == request.Briefly {
+		b.held = request.HoldBriefly(b.R.Body, b.R.ContentLength) // net/http ends a read that outlasts its handler
+		return b.held
+	}
+	if wait == request.Strictly {
 		defer b.breakOffLater()()
 	}
 	b.held = request.Hold(b.R.Body, b.R.ContentLength)
@@ -46,7 +53,7 @@ func (b *bodiedRequest) Body(mayBreakOff bool) *request.Held {
 // breakOffLater sets a deadline only once it has passed, as that of the server's own ReadTimeout could not be put back.
 func (b *bodiedRequest) breakOffLater() (cancel func()) {
 	fired := make(chan struct{})
-	timer := time.AfterFunc(request.BodyWithin, func() {
+	timer := time.AfterFunc(bodyWithin, func() {
 		defer close(fired)
 		_ = http.NewResponseController(b.w).SetReadDeadline(time.Now()) // a wrapper with no Unwrap leaves it to the server
 	})

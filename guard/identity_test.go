@@ -9,7 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-gateway/sluice/guard"
 	"github.com/sluice-gateway/sluice/guard/internal/guardtest"
+	"github.com/sluice-gateway/sluice/internal/request/streamtest"
 )
 
 const perAccount = "limits: [{name: l, desc: d, resource: login, key: [body:user], threshold: 1, window: 1h, missing: skip}]"
@@ -43,7 +45,7 @@ func TestAHandlerGetsTheBodyThatARuleRead(t *testing.T) {
 }
 
 func TestAnAbandonedBodyIsBrokenOff(t *testing.T) {
-	t.Parallel()
+	guard.BreakBodiesOffAtOnce(t)
 	server := httptest.NewServer(guardtest.New(t, perAccount).Handler("login", http.NotFoundHandler()))
 	defer server.Close()
 	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", server.Listener.Addr().String())
@@ -56,4 +58,12 @@ func TestAnAbandonedBodyIsBrokenOff(t *testing.T) {
 	if err != nil || res.StatusCode != http.StatusRequestTimeout {
 		t.Errorf("got %v, %v", res, err)
 	}
+}
+
+func TestARuleInShadowLetsAStreamFlow(t *testing.T) {
+	t.Parallel()
+	g := guardtest.New(t, strings.Replace(perAccount, "missing: skip", "mode: shadow", 1))
+	server := httptest.NewServer(g.Handler("login", http.HandlerFunc(streamtest.Echo)))
+	defer server.Close()
+	streamtest.Converse(t, server.Client(), server.URL)
 }

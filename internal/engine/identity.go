@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/sluice-gateway/sluice/internal/request"
@@ -30,6 +31,8 @@ func (e *Engine) UseTokens(authority *token.Authority) {
 type identityRules struct {
 	verifier *token.Verifier // nil without an authority
 	onTokens []string        // the rules that read one
+	// bodiless has the name of each rule on a body that has met a call whose body cannot be read at all.
+	bodiless sync.Map
 }
 
 // keyCheck has one rule's keys that are of a token or of a body.
@@ -144,24 +147,35 @@ func (c *Call) field(p *keyPart) *bodyField {
 	read := bodyField{name: p.name}
 	if bodied, ok := c.request.(request.Bodied); ok {
 		began := Now()
-		read.values, read.problem = p.field.Read(bodied, c.needsBody())
+		read.values, read.problem = p.field.Read(bodied, c.waitFor(p))
 		id.waited += Now() - began
 	}
 	id.fields = append(id.fields, read)
 	return &id.fields[len(id.fields)-1]
 }
 
-// needsBody reports whether the call is refused if its body cannot be read.
-func (c *Call) needsBody() bool {
+// waitFor says how the call waits for its body: strictly if it is refused without, and briefly if that is only for rules in shadow.
+func (c *Call) waitFor(p *keyPart) request.Wait {
+	wait := request.Briefly
+	if p == &overrideField {
+		wait = request.Patiently
+	}
 	for i := range c.members {
 		in := &c.members[i]
-		byList := func(r *accessRule) bool { return !r.shadow && r.key.has(fromBody) }
-		byLimit := func(k *keyCheck) bool { return !k.shadow && k.needed.has(fromBody) && c.isUnder(k, in) }
-		if slices.ContainsFunc(in.access, byList) || slices.ContainsFunc(in.keyChecks, byLimit) {
-			return true
+		if slices.ContainsFunc(in.access, func(r *accessRule) bool { return !r.shadow && r.key.has(fromBody) }) {
+			return request.Strictly
+		}
+		for _, k := range in.keyChecks {
+			if k.shadow || !k.wanted.has(fromBody) || !c.isUnder(k, in) {
+				continue
+			}
+			if k.needed.has(fromBody) {
+				return request.Strictly
+			}
+			wait = request.Patiently
 		}
 	}
-	return false
+	return wait
 }
 
 func (c *Call) isUnder(k *keyCheck, in *member) bool {
@@ -203,6 +217,9 @@ func (c *Call) unreadable(k key) (problem *request.Unreadable) {
 func (c *Call) checkKeys(now int64) int64 {
 	for i := range c.members {
 		in := &c.members[i]
+		if !c.showsBody() {
+			c.noteBodiless(in)
+		}
 		for _, k := range in.keyChecks {
 			if c.verdict.Refusal == nil && c.isUnder(k, in) {
 				c.checkKey(k)
@@ -210,6 +227,31 @@ func (c *Call) checkKeys(now int64) int64 {
 		}
 	}
 	return now + c.identity().waited
+}
+
+// showsBody is false for what guard's Do, Transport and gRPC interceptors decide.
+func (c *Call) showsBody() bool {
+	_, isBodied := c.request.(request.Bodied)
+	return isBodied && c.inbound
+}
+
+func (c *Call) noteBodiless(in *member) {
+	for _, r := range in.access {
+		if r.key.has(fromBody) {
+			c.release.identity.noteBodiless(r.name)
+		}
+	}
+	for _, k := range in.keyChecks {
+		if k.needed.has(fromBody) && c.isUnder(k, in) {
+			c.release.identity.noteBodiless(k.name)
+		}
+	}
+}
+
+func (r *identityRules) noteBodiless(rule string) {
+	if _, noted := r.bodiless.Load(rule); !noted {
+		r.bodiless.Store(strings.Clone(rule), nil) // the clone keeps the look-up from allocating
+	}
 }
 
 func (c *Call) checkKey(k *keyCheck) {
@@ -224,6 +266,19 @@ func (c *Call) checkKey(k *keyCheck) {
 func (c *Call) refuseUnreadable(r *rule, problem *request.Unreadable) {
 	c.ambiguous = true // so that a rule in shadow, which goes on to count the call, does so once
 	c.refuseWith(r, newRefusal(r.name, r.refusal.Kind, problem.Status, problem.Message, rules.Answer{}))
+}
+
+const bodyUnseen = "This rule has met calls of Do, Transport or gRPC, which show no body, so for those its key is missing."
+
+// bodyStates marks the rules on a body that have met calls which show none.
+func (rel *release) bodyStates() (states []wire.RuleState) {
+	if rel.identity == nil {
+		return nil
+	}
+	for name := range rel.identity.bodiless.Range {
+		states = append(states, wire.RuleState{Rule: name.(string), State: wire.StateDegraded, Detail: bodyUnseen})
+	}
+	return states
 }
 
 // tokenStates marks the rules that read a token while tokens cannot be verified as they should.

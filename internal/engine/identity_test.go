@@ -43,7 +43,7 @@ type postedRequest struct {
 
 func (p *postedRequest) RawQuery() string { return p.R.URL.RawQuery }
 
-func (p *postedRequest) Body(bool) *request.Held {
+func (p *postedRequest) Body(request.Wait) *request.Held {
 	p.reads++
 	held := request.Hold(strings.NewReader(p.body), -1)
 	held.Release()
@@ -199,4 +199,19 @@ func TestOnlyAVerifiedClaimNamesATier(t *testing.T) {
 	r.wantBurst(3, bearing(bearer("ann", "pro")))
 	r.wantBurst(1, bearing(bearer("bob")))
 	r.wantBurst(1, bearing(tokentest.NewKey("").Sign(tokentest.Claims{"sub": "eve", "roles": "pro"})))
+}
+
+func TestARuleOnABodySaysWhenItMeetsACallThatShowsNone(t *testing.T) {
+	r := newRig(t, "limits: [{name: l, resource: job, key: [body:user], threshold: 9}]\n"+
+		"access: [{name: a, resource: job, key: [body:user], deny: [eve]}]")
+	served := posting("", `{"user": "ann"}`)
+	served.Inbound = true
+	r.enter(served)
+	if states := r.States(r.now); len(states) != 0 {
+		t.Errorf("after a request: %v", states)
+	}
+	r.enter(Entry{Resource: "job"})
+	if states := r.States(r.now); len(states) != 2 || states[0].Detail != bodyUnseen || states[1].Rule != "l" {
+		t.Errorf("after a plain call: %v", states)
+	}
 }

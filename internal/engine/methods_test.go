@@ -49,7 +49,7 @@ type posted struct {
 
 func (p *posted) RawQuery() string { return p.query }
 
-func (p *posted) Body(bool) *request.Held {
+func (p *posted) Body(request.Wait) *request.Held {
 	if p.held == nil {
 		p.held = request.Hold(strings.NewReader(p.body), int64(len(p.body)))
 	}

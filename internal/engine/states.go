@@ -16,7 +16,7 @@ var breakerStates = map[limit.BreakerState]string{limit.Open: wire.StateOpen, li
 // stays equal for as long as no state changes.
 func (e *Engine) States(now int64) []wire.RuleState {
 	rel := e.current.Load()
-	states := rel.tokenStates()
+	states := append(rel.tokenStates(), rel.bodyStates()...)
 	for _, r := range rel.limits {
 		if state, detail := e.stateOfLimit(r, now); state != "" {
 			states = append(states, wire.RuleState{Rule: r.name, State: state, Detail: detail})

@@ -16,11 +16,23 @@ import (
 type Bodied interface {
 	Request
 	// Body reads the body ahead, if it has not yet, and returns nil if there is none.
-	// With mayBreakOff, a read that is still waiting after BodyWithin fails, and the body is lost.
-	Body(mayBreakOff bool) *Held
+	Body(Wait) *Held
 	// RawQuery is the query as it was sent.
 	RawQuery() string
 }
+
+// Wait says what becomes of a body that is slow to come.
+type Wait uint8
+
+// The waits.
+const (
+	// Briefly gives it up for missing after ShadowWait, and the request goes on with it unharmed.
+	Briefly Wait = iota
+	// Patiently gives it up at its first bytes after BodyWithin, and leaves it unharmed too.
+	Patiently
+	// Strictly fails a read that is still waiting after BodyWithin, and the body is lost.
+	Strictly
+)
 
 const (
 	// MaxValues of one key leaves room for a batch of IDs, and bounds the counts that one request can touch.
@@ -78,9 +90,9 @@ type fieldSearch struct {
 
 // Read returns every value that an upstream may find for the field, or else why that cannot be told.
 // It stops at one more than MaxValues. The values share no memory with the request.
-func (f *Field) Read(r Bodied, mayBreakOff bool) (Values, *Unreadable) {
+func (f *Field) Read(r Bodied, wait Wait) (Values, *Unreadable) {
 	s := fieldSearch{Field: f}
-	s.inBody(r, mayBreakOff)
+	s.inBody(r, wait)
 	s.inForm(r.RawQuery(), false) // servlets, Rails and Go's FormValue look in both
 	if s.asciiOnly && slices.ContainsFunc(slices.Concat(s.found.Exact, s.found.Alike), isBeyondASCII) {
 		s.fail(errBodyCharset)
@@ -126,14 +138,14 @@ func soleHeader(r Request, name string) (string, bool) {
 	return v.First(), !slices.ContainsFunc(v.Exact, differs) && !slices.ContainsFunc(v.Alike, differs)
 }
 
-func (s *fieldSearch) inBody(r Bodied, mayBreakOff bool) {
+func (s *fieldSearch) inBody(r Bodied, wait Wait) {
 	contentType, oneType := soleHeader(r, "Content-Type")
 	if strings.HasPrefix(contentType, "application/grpc") { // which may be a stream that waits for an answer
 		s.fail(errBodyType)
 		return
 	}
-	held := r.Body(mayBreakOff)
-	if held == nil {
+	held := r.Body(wait)
+	if held == nil || held.IsReading() {
 		return
 	}
 	body, problem := held.Bytes()

@@ -27,14 +27,14 @@ type posted struct {
 	held *Held
 }
 
-func (p *posted) Body(bool) *Held  { return p.held }
+func (p *posted) Body(Wait) *Held  { return p.held }
 func (p *posted) RawQuery() string { return p.R.URL.RawQuery }
 
 func readField(field, contentType, encoding, query, body string) ([]string, *Unreadable) {
 	header := http.Header{"Content-Type": strings.Split(contentType, "\n"), "Content-Encoding": {encoding}}
 	r := &posted{Std{R: &http.Request{Header: header, URL: &url.URL{RawQuery: query}}}, Hold(strings.NewReader(body), -1)}
 	defer r.held.Release()
-	v, problem := NewField(field).Read(r, true)
+	v, problem := NewField(field).Read(r, Strictly)
 	return slices.Concat(v.Exact, v.Alike), problem
 }
 

@@ -13,6 +13,8 @@ import (
 const (
 	MaxBody    = 1 << 20 // as nginx's default
 	BodyWithin = 10 * time.Second
+	// ShadowWait allows for a body that follows its header by a round trip, and is all that a rule in shadow may hold a request up.
+	ShadowWait = 250 * time.Millisecond
 
 	// heldMemory is for all the bodies in the process. Small ones have a reserve, so that large ones cannot lock out logins.
 	heldMemory   = 128 << 20
@@ -46,17 +48,62 @@ type Held struct {
 	ended   error  // what source said after that
 	problem *Unreadable
 	charged atomic.Int64 // to heldBytes
+	late    *lateRead    // nil unless HoldBriefly has left a read under way
+}
+
+// lateRead is one read of a source, in a goroutine of its own.
+type lateRead struct {
+	done chan struct{}
+	got  []byte
+	err  error
 }
 
 // Hold reads source to its end, within the bounds. length is negative if it is not known.
 // It looks at the time between reads; to break off one that waits is up to source.
 func Hold(source io.Reader, length int64) *Held {
 	h := &Held{source: source}
-	h.problem = h.fill(length)
+	h.problem = h.fill(length, nil)
 	return h
 }
 
-func (h *Held) fill(length int64) *Unreadable {
+// HoldBriefly is Hold for ShadowWait at most. It may leave a read of source under way, whose bytes Read then gives in their place.
+func HoldBriefly(source io.Reader, length int64) *Held {
+	h := &Held{source: source}
+	h.problem = h.fill(length, time.After(ShadowWait))
+	return h
+}
+
+// IsReading reports whether such a read is left that Read has not come to yet.
+func (h *Held) IsReading() bool { return h.late != nil }
+
+// ReadEnded is closed when that read is over.
+func (h *Held) ReadEnded() <-chan struct{} { return h.late.done }
+
+// readMore reports false if giveUp comes first. With none, it starts no goroutine.
+func (h *Held) readMore(giveUp <-chan time.Time) bool {
+	room := h.rest[len(h.rest):cap(h.rest)]
+	if giveUp == nil {
+		n, err := h.source.Read(room)
+		h.rest, h.ended = h.rest[:len(h.rest)+n], err
+		return true
+	}
+	read := &lateRead{done: make(chan struct{})}
+	go func() {
+		defer close(read.done)
+		n, err := h.source.Read(room)
+		read.got, read.err = room[:n], err
+	}()
+	select {
+	case <-read.done:
+		h.rest, h.ended = h.rest[:len(h.rest)+len(read.got)], read.err
+		return true
+	case <-giveUp:
+		h.late = read
+		return false
+	}
+}
+
+func (h *Held) fill(length int64, giveUp <-chan time.Time) *Unreadable {
 	if length > MaxBody {
 		return errBodyTooLarge
 	}
@@ -70,9 +117,10 @@ func (h *Held) fill(length int64) *Unreadable {
 		case len(h.rest) == cap(h.rest) && !h.grow(int(length)):
 			return errNoRoom
 		}
-		var n int
-		n, h.ended = h.source.Read(h.rest[len(h.rest):cap(h.rest)])
-		h.rest = h.rest[:len(h.rest)+n]
+		inTime := h.readMore(giveUp)
+		if !inTime {
+			return errBodySlow
+		}
 	}
 	_, isOverLimit := errors.AsType[*http.MaxBytesError](h.ended)
 	switch {
@@ -116,6 +164,10 @@ func (h *Held) Bytes() ([]byte, *Unreadable) { return h.rest, h.problem }
 func (h *Held) Buffered() int { return len(h.rest) }
 
 func (h *Held) Read(p []byte) (int, error) {
+	if len(h.rest) == 0 && h.late != nil {
+		<-h.late.done
+		h.rest, h.ended, h.late = h.late.got, h.late.err, nil
+	}
 	if len(h.rest) == 0 && h.ended == nil {
 		return h.source.Read(p)
 	}

@@ -159,7 +159,7 @@ func (a *asked) RawQuery() string {
 }
 
 // Body implements request.Bodied.
-func (a *asked) Body(bool) *request.Held {
+func (a *asked) Body(request.Wait) *request.Held {
 	if a.held == nil && a.q.Body != "" {
 		a.held = request.Hold(strings.NewReader(a.q.Body), int64(len(a.q.Body)))
 	}

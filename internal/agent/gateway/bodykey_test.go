@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/request"
+	"github.com/sluice-gateway/sluice/internal/request/streamtest"
 )
 
 const perUser = "limits: [{name: per-user, desc: d, resource: all, key: [body:user], threshold: 1, window: 1h, missing: skip, mode: %s}]"
@@ -73,4 +74,30 @@ func stalled(t *testing.T) io.Reader {
 	body, sender := io.Pipe()
 	t.Cleanup(func() { _ = sender.Close() })
 	return body
+}
+
+func TestARuleInShadowLetsAStreamFlow(t *testing.T) {
+	inEachPairing(t, func(t *testing.T, p pairing) {
+		g := start(t, Options{}, routeTo(p.backend(streamtest.Echo))+fmt.Sprintf(perUser, "shadow"))
+		streamtest.Converse(t, p.client, g.request(http.MethodPost, "/", nil).URL.String())
+	})
+}
+
+func TestARuleInShadowHoldsUpNoRefusalAndLosesNoLateBody(t *testing.T) {
+	inEachPairing(t, func(t *testing.T, p pairing) {
+		const denied = "\naccess: [{name: late, desc: d, resource: all, key: [body:user], deny: [eve], mode: shadow}," +
+			" {name: no, desc: d, resource: all, key: ['header:X-User'], deny: [eve]}]"
+		g := start(t, Options{}, routeTo(p.backend(digests))+fmt.Sprintf(perUser, "shadow")+denied)
+		do(p.client, g.request(http.MethodPost, "/", stalled(t), "X-User", "eve")).expect(t, http.StatusForbidden, "")
+
+		const text = `{"user": "ann"}`
+		body, sender := io.Pipe()
+		time.AfterFunc(2*request.ShadowWait, func() {
+			_, _ = io.WriteString(sender, text)
+			_ = sender.Close()
+		})
+		req := g.request(http.MethodPost, "/", io.MultiReader(strings.NewReader(" "), body))
+		req.ContentLength = int64(1 + len(text))
+		do(p.client, req).expect(t, http.StatusOK, digest([]byte(" "+text)))
+	})
 }

@@ -133,9 +133,7 @@ func (x *exchange) run(g *Gateway, from *peer) (whole bool) {
 		x.awaitPlace()
 	}
 	x.verdict = verdict
-	if i := x.call.Route(); i >= 0 {
-		x.route = x.call.Attachment().([]*route)[i]
-	}
+	x.route = x.chosenRoute()
 	x.call.Headers(func(name, value string) { x.added = append(x.added, field{name, value}) })
 	if verdict.Refusal != nil {
 		return x.refuse(verdict.Refusal)
@@ -150,6 +148,15 @@ func (x *exchange) run(g *Gateway, from *peer) (whole bool) {
 		return x.dropAnswer()
 	}
 	return x.passAnswer()
+}
+
+// chosenRoute is the route that the engine has found for the request, or nil.
+func (x *exchange) chosenRoute() *route {
+	i := x.call.Route()
+	if i < 0 {
+		return nil
+	}
+	return x.call.Attachment().([]*route)[i]
 }
 
 // awaitPlace waits until an adaptive limit has decided the request, or its client has left.

@@ -151,17 +151,22 @@ func (x *exchange) streamsBody() bool {
 
 func (x *exchange) prepareBody() error {
 	x.held = x.held[:0]
-	patience := min(x.route.idleTimeout, x.g.opts.ClientTimeout)
 	switch {
 	case x.req.body == nil:
-	case x.req.length == unknownLength: // may be a stream with long pauses
-		x.client.setPatience(x.route.idleTimeout)
 	case x.streamsBody():
-		x.client.setPatience(patience)
+		x.setPatience(x.bodyPatience(x.route))
 	default:
-		return x.holdBody(patience)
+		return x.holdBody(x.bodyPatience(x.route))
 	}
 	return nil
+}
+
+// bodyPatience is how long a silence within the request's body may last.
+func (x *exchange) bodyPatience(r *route) time.Duration {
+	if x.req.length == unknownLength { // may be a stream with long pauses
+		return r.idleTimeout
+	}
+	return min(r.idleTimeout, x.g.opts.ClientTimeout)
 }
 
 // holdBody reads the whole body into x.held. All of it has one deadline, or a trickle could hold a concurrency place for days.
@@ -170,7 +175,7 @@ func (x *exchange) holdBody(within time.Duration) error {
 	deadline := clock() + within
 	rest := x.held
 	for len(rest) > 0 {
-		x.client.setPatience(max(deadline-clock(), time.Nanosecond)) // with none at all, what has arrived would go unread
+		x.setPatience(max(deadline-clock(), time.Nanosecond)) // with none at all, what has arrived would go unread
 		n, err := x.req.body.Read(rest)
 		rest = rest[n:]
 		if err != nil && len(rest) > 0 {

@@ -13,7 +13,7 @@ import (
 )
 
 // Body implements request.Bodied.
-func (r *probeRequest) Body(bool) *request.Held {
+func (r *probeRequest) Body(request.Wait) *request.Held {
 	if r.body == "" {
 		return nil
 	}
