@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -292,6 +293,9 @@ func (rel *release) tokenStates() (states []wire.RuleState) {
 	}
 	text := problem.Error()
 	sentence := string(unicode.ToUpper(rune(text[0]))) + strings.TrimSuffix(text[1:], ".") + "."
+	if errors.Is(problem, token.ErrNoMeans) { // spelled out, as pages translate it
+		sentence = "No token can be verified, as settings.jwt has no jwks and the instance has no --jwt-secret."
+	}
 	for _, name := range rel.identity.onTokens {
 		states = append(states, wire.RuleState{Rule: name, State: wire.StateDegraded, Detail: sentence})
 	}

@@ -42,7 +42,8 @@ type Authority struct {
 	current *Verifier
 }
 
-var errNoMeans = errors.New("no token can be verified, as settings.jwt has no jwks and the instance has no --jwt-secret")
+// ErrNoMeans is the problem of a Verifier that has neither keys to fetch nor a secret.
+var ErrNoMeans = errors.New("no token can be verified, as settings.jwt has no jwks and the instance has no --jwt-secret")
 
 // New returns an Authority, which must be closed.
 func New(cfg Config) (*Authority, error) {

@@ -115,7 +115,7 @@ func (v *Verifier) Problem() error {
 	case v.source != nil:
 		return v.source.state.Load().problem
 	case v.authority.cfg.Secret == "" && !v.authority.trusting:
-		return errNoMeans
+		return ErrNoMeans
 	}
 	return nil
 }

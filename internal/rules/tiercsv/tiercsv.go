@@ -44,8 +44,15 @@ type layout struct {
 // The error is rules.Problems, which never quote a key: it may be a secret.
 func Read(file []byte, tiers []string) ([]Row, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
-	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+	if err != nil || !utf8.Valid(text) {
 		return nil, rules.Problems{rules.Problem{}.Saying("the file is not UTF-8 text: in a spreadsheet, save it as CSV UTF-8")}
+	}
+	if before, _, hasNUL := bytes.Cut(text, []byte{0}); hasNUL {
+		at := rules.Problem{Line: 1 + bytes.Count(before, []byte("\n"))}
+		return nil, rules.Problems{at.Saying("there is a NUL character: take it out or, in a spreadsheet, save the file as CSV UTF-8")}
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil, rules.Problems{rules.Problem{}.Saying("the file is empty")}
 	}
 	text = bytes.TrimRight(text, "\x1a") // with which some Windows programs end a file
 	if !bytes.Contains(text, []byte("\n")) {

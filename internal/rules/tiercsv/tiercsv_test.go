@@ -45,7 +45,8 @@ func TestFilesAsTheyAreSavedReadAlike(t *testing.T) {
 
 func TestAFileThatCannotBeTrustedNamesTheCause(t *testing.T) {
 	for file, want := range map[string]string{
-		"":                             "needs the columns key and tier",
+		"\uFEFF\r\n":                   "the file is empty",
+		"key,tier\na\x00,pro\n":        "line 2: there is a NUL",
 		"who,level\nann,pro\n":         "needs the columns key and tier",
 		"key,tier\n\xc0\xee,pro\n":     "not UTF-8",
 		"key,tier\na,pro\nb\n":         "line 3: the row lacks",
