@@ -62,7 +62,7 @@ func (s *Server) changeTiers(r *http.Request, actor record.Actor, read func(*htt
 	record.TierOutcome, error,
 ) {
 	ctx := r.Context()
-	if r.ContentLength < 0 || r.ContentLength >= bulkFrom {
+	if isBulky(r) {
 		if s.bulk.tierImports.Acquire(ctx, 1) != nil {
 			return record.TierOutcome{}, fault.New(fault.Unavailable, "the console is busy with another import of tiers; try again shortly")
 		}
@@ -77,6 +77,16 @@ func (s *Server) changeTiers(r *http.Request, actor record.Actor, read func(*htt
 	}
 	edit.App = appOf(r)
 	return s.Control.SetTiers(ctx, actor, edit)
+}
+
+// isBulky looks ahead in a body of unknown length, as many clients send even the smallest in chunks.
+func isBulky(r *http.Request) bool {
+	if r.ContentLength >= 0 {
+		return r.ContentLength >= bulkFrom
+	}
+	start, _ := io.ReadAll(io.LimitReader(r.Body, bulkFrom)) // the body repeats an error
+	r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(start), r.Body))
+	return len(start) == bulkFrom
 }
 
 func (s *Server) listTiers(r *http.Request, actor record.Actor, p api.TiersParams, _ api.None) (record.TierPage, error) {

@@ -36,28 +36,53 @@ limits: [{name: plan, desc: d, resource: all, key: ["header:X-User"], threshold:
 		console.API(http.MethodGet, "/apps/shop/tiers?limit=1", nil, &page)
 		return page.Applied == 1
 	}
-	for _, step := range []struct{ name, tier string }{{"import", "pro"}, {"import that changes every key", "team"}} {
-		var file strings.Builder
+	file := func(tier string) string {
+		var text strings.Builder
 		for i := range tierEntries {
-			fmt.Fprintf(&file, "customer-%015d,%s\n", i, step.tier)
+			fmt.Fprintf(&text, "customer-%015d,%s\n", i, tier)
 		}
-		path := harness.WriteFile(t, "tiers.csv", file.String())
+		return harness.WriteFile(t, "tiers.csv", text.String())
+	}
+	changes := 0
+	change := func() float64 {
+		changes++
+		began, key := time.Now(), fmt.Sprint("new-", changes)
+		console.API(http.MethodPut, "/apps/shop/tiers/"+key, map[string]string{"tier": "pro", "reason": "bench"}, nil)
+		console.WaitUntil("the change is in force", func() bool { return gateway.Get("/", "X-User: "+key).Status == http.StatusOK })
+		return time.Since(began).Seconds()
+	}
+	noteDelays := func(when string, delays []float64) {
+		slowest := quantile(delays, 1)
+		rows = append(rows, fmt.Sprintf("one change in force %s, slowest of %d\t%.2f s\t\t%s", when, len(delays), slowest, verdict(slowest, 1, " s")))
+	}
+	for _, step := range []struct{ name, tier string }{{"import", "pro"}, {"import that changes every key", "team"}} {
+		path := file(step.tier)
+		var delays []float64
 		timed(step.name, 30, func() {
-			output(t, harness.Binary(t), "tiers", "import", "--console", console.URL, "--token", harness.Token, "--app=shop", "-m=bench", path)
+			imported := make(chan struct{})
+			go func() {
+				defer close(imported)
+				output(t, harness.Binary(t), "tiers", "import", "--console", console.URL, "--token", harness.Token, "--app=shop", "-m=bench", path)
+			}()
+			for {
+				select {
+				case <-imported:
+					return
+				case <-time.After(500 * time.Millisecond):
+					delays = append(delays, change())
+				}
+			}
 		})
 		timed("then until it is on the gateway", 0, func() { console.WaitUntil("the table is in force", applied) })
+		noteDelays("meanwhile", delays)
 	}
 	_, fullMB := instance.usage(t)
 
-	var delays []float64
-	for i := range 20 {
-		began := time.Now()
-		console.API(http.MethodPut, fmt.Sprint("/apps/shop/tiers/new-", i), map[string]string{"tier": "pro", "reason": "bench"}, nil)
-		console.WaitUntil("the change is in force", func() bool { return gateway.Get("/", fmt.Sprint("X-User: new-", i)).Status == http.StatusOK })
-		delays = append(delays, time.Since(began).Seconds())
+	delays := make([]float64, 20)
+	for i := range delays {
+		delays[i] = change()
 	}
-	slowest := quantile(delays, 1)
-	rows = append(rows, fmt.Sprintf("one change in force, slowest of 20\t%.2f s\t\t%s", slowest, verdict(slowest, 1, " s")))
+	noteDelays("afterwards", delays)
 	gateway.Stop()
 	timed("restart from the saved table", 0, func() {
 		gateway.Restart()
