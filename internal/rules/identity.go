@@ -16,7 +16,12 @@ func (ids Identities) Of(name string) string {
 
 // Next returns the identities of after, which release version made from before. renames maps old names to new ones.
 func (ids Identities) Next(before, after *Set, renames map[string]string, version int64) Identities {
-	if len(ids) == 0 && len(renames) == 0 {
+	return ids.NextRecalling(nil, before, after, renames, version)
+}
+
+// NextRecalling is Next for one who knows what identities the added names once had. They take those up, if they are free.
+func (ids Identities) NextRecalling(former map[string]string, before, after *Set, renames map[string]string, version int64) Identities {
+	if len(ids) == 0 && len(renames) == 0 && len(former) == 0 {
 		return nil
 	}
 	olds, news := before.All(), after.All()
@@ -35,7 +40,15 @@ func (ids Identities) Next(before, after *Set, renames map[string]string, versio
 			give(news[i].Head().Name, ids.Of(olds[was].Head().Name))
 		}
 	}
+	var fresh []string
 	for _, name := range added {
+		if id, isBack := former[name]; isBack && !taken[id] {
+			give(name, id)
+		} else {
+			fresh = append(fresh, name)
+		}
+	}
+	for _, name := range fresh {
 		id := name
 		for taken[id] { // a renamed rule has carried it off
 			id = fmt.Sprintf("%s@%d", id, version)

@@ -56,7 +56,10 @@ func (s *Service) transact(ctx context.Context, fill func(*batch) error) error {
 func (s *Service) release(ctx context.Context, b *batch, p proposal, r store.NewRelease) (err error) {
 	r.Version, r.Seq = max(r.Version, p.head.Version+1), cmp.Or(r.Seq, max(p.head.Seq+1, b.now.UnixMilli()))
 	if r.Identities == nil {
-		r.Identities = p.head.Identities.Next(p.head.Set, p.set, p.renames, r.Version)
+		r.Identities, err = s.identitiesAfter(ctx, p, r.Version)
+		if err != nil {
+			return err
+		}
 	}
 	signed := wire.Release{App: r.Entry.App, Version: r.Version, Seq: r.Seq, Rules: p.set, Identities: r.Identities}
 	signed.Ends, err = s.endsAfter(ctx, b, p)
