@@ -118,8 +118,32 @@ func (p *promotion) followSource(target *Set) (_ *Set, unrenamed map[string]stri
 }
 
 func blocks(r Rule) bool {
-	list, isList := r.(*Access)
-	return isList && len(list.Deny) > 0
+	switch r := r.(type) {
+	case *Access:
+		return len(r.Deny) > 0
+	case *Limit:
+		return ModeOf(r) == Enforce && slices.Contains(slices.Collect(maps.Values(r.Exceptions)), 0)
+	default:
+		return false
+	}
+}
+
+// frees reports whether to put the source's rule in the place of own would let in what own blocks.
+func frees(theirs, own Rule) bool {
+	if !blocks(own) {
+		return false
+	}
+	if theirs.Kind() != own.Kind() || ModeOf(own) == Enforce && ModeOf(theirs) != Enforce {
+		return true
+	}
+	if ResourceOf(theirs) != ResourceOf(own) || IsRegex(theirs) != IsRegex(own) {
+		return true
+	}
+	if list, isList := theirs.(*Access); isList {
+		return !blocks(list) || !slices.Equal(list.Key, own.(*Access).Key)
+	}
+	l, here := theirs.(*Limit), own.(*Limit)
+	return !slices.Equal(l.Key, here.Key) || !reflect.DeepEqual(l.KeyFilter, here.KeyFilter) || l.Origin != here.Origin || l.Chain != here.Chain
 }
 
 // adapt returns one of the source's rules as the target is to have it, or nil to leave the target's as it is.
@@ -138,8 +162,12 @@ func (p *promotion) adapt(r Rule, ours map[string]Rule) Rule {
 		p.Notes.Add(Problem{Rule: name}.Saying("the keys that were blocked in the source are not carried"))
 		return nil
 	}
-	if blocks(own) {
-		return p.keepBlocks(list, own.(*Access))
+	if frees(r, own) {
+		p.Notes.Add(Problem{Rule: name}.Saying("the source's rule would free what is blocked here, so it is not carried"))
+		return nil
+	}
+	if isList && blocks(own) {
+		return joinDenied(list, own.(*Access))
 	}
 	switch r := r.(type) {
 	case *Route:
@@ -153,14 +181,8 @@ func (p *promotion) adapt(r Rule, ours map[string]Rule) Rule {
 	}
 }
 
-// keepBlocks joins a deny list with the source's, which is nil if that is no list. One that would free its entries is not carried.
-func (p *promotion) keepBlocks(theirs, own *Access) Rule {
-	deniesAlike := theirs != nil && blocks(theirs) &&
-		theirs.Resource == own.Resource && theirs.Regex == own.Regex && slices.Equal(theirs.Key, own.Key)
-	if !deniesAlike || ModeOf(own) == Enforce && ModeOf(theirs) != Enforce {
-		p.Notes.Add(Problem{Rule: own.Name}.Saying("the source's rule would free what is blocked here, so it is not carried"))
-		return nil
-	}
+// joinDenied returns the source's deny list with the target's entries too.
+func joinDenied(theirs, own *Access) Rule {
 	joined := *theirs
 	joined.Deny = slices.Clone(own.Deny)
 	denied := own.presence()
@@ -173,6 +195,7 @@ func (p *promotion) keepBlocks(theirs, own *Access) Rule {
 }
 
 func (p *promotion) adaptRoute(r Route, own *Route) Rule {
+	left := Problem{Rule: r.Name}.Saying("this belongs to the environment, and stays as it is here")
 	if own == nil {
 		if len(r.Upstreams) > 0 {
 			p.NewRoutes = append(p.NewRoutes, r.Name)
@@ -181,18 +204,21 @@ func (p *promotion) adaptRoute(r Route, own *Route) Rule {
 			p.problems.Add(Problem{Rule: r.Name, Field: "upstreams"}.Saying(
 				"this route is new here, and the source's upstreams are not carried; give it an upstream"))
 		}
-		r.Upstreams, r.Weights = p.Upstreams[r.Name], nil
-		return &r
+		// To remove a header gives nothing away, and may be what protects the upstream.
+		own = &Route{Upstreams: p.Upstreams[r.Name], RequestHeaders: HeaderEdits{Remove: r.RequestHeaders.Remove}}
+		left = left.Saying("this belongs to the source's environment, and is not carried; set it here if the new route needs it")
 	}
 	if !slices.Equal(r.Match.Hosts, own.Match.Hosts) {
 		p.Notes.Add(Problem{Rule: r.Name, Field: "match.hosts"}.Saying("check that these hosts are this environment's too"))
 	}
 	// Headers carry an upstream's credentials, and origins name an environment's sites.
 	if !reflect.DeepEqual(r.RequestHeaders, own.RequestHeaders) {
-		p.Notes.Add(Problem{Rule: r.Name, Field: "requestHeaders"}.Saying("this belongs to the environment, and stays as it is here"))
+		left.Field = "requestHeaders"
+		p.Notes.Add(left)
 	}
 	if !reflect.DeepEqual(r.CORS, own.CORS) {
-		p.Notes.Add(Problem{Rule: r.Name, Field: "cors"}.Saying("this belongs to the environment, and stays as it is here"))
+		left.Field = "cors"
+		p.Notes.Add(left)
 	}
 	r.Upstreams, r.Weights, r.RequestHeaders, r.CORS = own.Upstreams, own.Weights, own.RequestHeaders, own.CORS
 	return &r
