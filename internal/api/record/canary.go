@@ -102,7 +102,12 @@ func (p Plan) Choice(step Step) wire.Choice {
 }
 
 // WatchedSince is when the plan's guard began its present watch.
-func (p Plan) WatchedSince() time.Time { return cmp.Or(p.SentToAll, p.Started) }
+func (p Plan) WatchedSince() time.Time {
+	if p.OnTrial() && !p.GuardUntil.IsZero() { // an edit that changes the canary starts the watch again
+		return p.GuardUntil.Add(-time.Duration(p.Guard.Within))
+	}
+	return cmp.Or(p.SentToAll, p.Started)
+}
 
 // Unproven reports whether a canary's guard has ended its watch, and could not find the canary good.
 func (p Plan) Unproven() bool {

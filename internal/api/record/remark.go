@@ -36,6 +36,7 @@ const (
 	TooFewRequests   Code = "too-few-requests"
 	SawNoRequests    Code = "saw-no-requests"
 	SawFewRequests   Code = "saw-few-requests"
+	SawFewOutcomes   Code = "saw-few-outcomes"
 	CountsNeverCame  Code = "counts-never-came"
 	NeverApplied     Code = "never-applied"
 	HeldByNacos      Code = "held-by-nacos"
@@ -90,6 +91,10 @@ var wordings = map[Code]wording{
 	HeldByInstance:   {"Instance %s held release %s.", "实例 %s 持有版本 %s。"},
 	NewerEditsKept:   {"What was published since the restore is kept.", "恢复之后发布的内容已保留。"},
 	NewerEditsUndone: {"What was published since the restore does not fit these rules, and is undone.", "恢复之后发布的内容与这些规则不符，已被撤销。"},
+	SawFewOutcomes: {
+		"The guard did not learn how enough requests to %s ended, so it cannot judge their errors. Forward auth and Envoy never say.",
+		"%s 中已知结果的请求太少，发布保护无法判断其错误率。转发鉴权和 Envoy 从不告知结果。",
+	},
 	CanaryDeserted: {
 		"No instance of %s runs the canary: they have gone, or never took it. So it cannot be judged good.",
 		"%s 已没有实例运行该灰度：它们已离开，或从未应用。因此不能判定其正常。",

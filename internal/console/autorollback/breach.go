@@ -61,6 +61,21 @@ func enoughToJudge(g record.Guard, points []record.Point) bool {
 	return (g.MaxRefused == nil || refused.all >= least) && (g.MaxErrors == nil || failed.all >= least)
 }
 
+// outcomesKnown reports whether a bound on errors can be said to have held. A request passes with no outcome when a proxy
+// only asks about it, when its caller leaves, and while its upstream hangs. None of these is a success.
+func outcomesKnown(g record.Guard, points []record.Point) bool {
+	if g.MaxErrors == nil {
+		return true
+	}
+	var passed, finished, failed int64
+	for _, point := range points {
+		passed += point.Pass
+		finished += point.Finished
+		failed += point.Errors
+	}
+	return 2*finished >= passed && float64(failed) <= *g.MaxErrors*float64(finished)
+}
+
 func firstBreach(g record.Guard, from time.Time, points []record.Point) *record.Breach {
 	least := cmp.Or(g.MinRequests, usualMinRequests)
 	if breach := firstExcess(g.MaxRefused, least, from, points, refusedShare); breach != nil {

@@ -1,6 +1,7 @@
 package autorollback
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -38,4 +39,12 @@ func (d *desertion) members(p record.Plan, step record.Step, instances []record.
 // certain reports whether the instances have had their time to come back.
 func (d *desertion) certain(now time.Time, justBack bool) bool {
 	return now.Sub(d.lastSeen) > restartTime && (!d.unsure || !justBack)
+}
+
+// crashed returns the instances that fell silent under a watched canary, even if they have restarted or been replaced since.
+func (j Judge) crashed(ctx context.Context, p record.Plan) ([]string, error) {
+	if !p.OnTrial() {
+		return nil, nil
+	}
+	return j.store.SilencedUnder(ctx, p.ID, p.WatchedSince(), p.GuardUntil)
 }

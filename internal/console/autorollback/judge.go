@@ -53,6 +53,7 @@ type sighting struct {
 	reported bool     // each app has counts of the last guarded second
 	silent   []string // watched resources with no request
 	thin     []string // apps and watched resources with too few to judge
+	blind    []string // those whose errors are unknown
 	// These are instances.
 	listed, late, behind []string
 	deserted             desertion
@@ -86,6 +87,11 @@ func (j Judge) Verdict(ctx context.Context, p record.Plan, now, listeningSince t
 	if !over || len(seen.deserted.apps) > 0 || !seen.reported && justBack || len(missing) > 0 && (justBack || now.Before(p.GuardUntil.Add(countsPatience))) {
 		return Verdict{Awaited: missing, Behind: seen.behind}, nil
 	}
+	crashed, err := j.crashed(ctx, p)
+	if err != nil {
+		return Verdict{}, err
+	}
+	missing = slices.Compact(slices.Sorted(slices.Values(slices.Concat(missing, crashed))))
 	return Verdict{Passed: seen.conclusion(*p.Guard, missing)}, nil
 }
 
@@ -105,6 +111,9 @@ func (seen sighting) conclusion(g record.Guard, missing []string) (r record.Rema
 	}
 	if len(seen.thin) > 0 {
 		r = r.And(record.SawFewRequests, aFewOf(seen.thin))
+	}
+	if len(seen.blind) > 0 {
+		r = r.And(record.SawFewOutcomes, aFewOf(seen.blind))
 	}
 	if len(r) > 0 {
 		return r.And(record.OthersInBounds)
@@ -215,6 +224,8 @@ func (j Judge) seeCounts(ctx context.Context, p record.Plan, step record.Step, a
 			seen.silent = append(seen.silent, name)
 		case name != "" && !enough:
 			seen.thin = append(seen.thin, name)
+		case enough && !outcomesKnown(*p.Guard, points):
+			seen.blind = append(seen.blind, cmp.Or(name, app.Name))
 		}
 		most, judged = max(most, requests), judged || enough
 	}
