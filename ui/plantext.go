@@ -32,6 +32,8 @@ func planTitle(ctx context.Context, p record.Plan) string {
 		return t(ctx, "End #%d early", p.Target)
 	case p.Action == record.KeepPlan:
 		return t(ctx, "Keep #%d for good", p.Target)
+	case p.Action == record.CanaryToAll:
+		return t(ctx, "Send #%d to all", p.Target)
 	case p.Action == record.ExtendPlan:
 		return t(ctx, "Extend #%d", p.Target)
 	case p.Canary != nil:

@@ -141,6 +141,8 @@ func PlanText(p record.Plan) string {
 	}
 	if p.Action == record.ApprovalOff {
 		lines = append(lines, "lifts the need for approval")
+	} else if p.Action == record.CanaryToAll {
+		lines = append(lines, fmt.Sprintf("asks to send the canary of plan %d to all", p.Target))
 	} else if p.Target != 0 {
 		lines = append(lines, fmt.Sprintf("asks to %s %d", strings.ReplaceAll(string(p.Action), "-", " "), p.Target))
 	}

@@ -127,7 +127,7 @@ func (c *canary) stages(stable rules.Edited, ends []wire.End) (stages []wire.Sta
 }
 
 // followCanary tells a plan what its canary now changes. If that is something else than before, what
-// was seen of it no longer counts: it gets a new revision, and a guard that still watches takes its time anew.
+// was seen of it no longer counts: it gets a new revision, and its guard watches anew.
 func (b *batch) followCanary(c *canary, stable *rules.Set, trial rules.Trial) {
 	changes := diff(stable, trial.Wanted.Set, trial.Wanted.Renames)
 	watched := autorollback.Watched(rules.TrailOf(stable, trial.Tried.Set, trial.Tried.Renames, nil))
@@ -138,12 +138,21 @@ func (b *batch) followCanary(c *canary, stable *rules.Set, trial rules.Trial) {
 	if c.step.Shown != shown && c.step.Shown != "" {
 		p.Revision++
 		p.DiffMovedAt, p.Verdict = p.Revision, nil
-		if !p.GuardUntil.IsZero() {
-			p.GuardUntil = b.now.Add(time.Duration(p.Guard.Within))
+		if p.Guard != nil {
+			b.guardAnew(p)
 		}
 	}
 	c.step.Shown, c.step.Reroutes, c.step.Watched = shown, reroutes(changes), watched
 	b.save(p)
+}
+
+func (b *batch) guardAnew(p *store.Plan) {
+	if p.GuardUntil.IsZero() { // the plan has asked for a person's decision, so nobody expects it to go to all by itself
+		waits := *p.Canary
+		waits.ThenAll = false
+		p.Canary = &waits
+	}
+	p.GuardUntil, p.Awaited, p.Unreached = b.now.Add(time.Duration(p.Guard.Within)), nil, nil
 }
 
 func reroutes(changes []rules.Change) bool {
@@ -167,6 +176,29 @@ func (s *Service) changesOf(ctx context.Context, p record.Plan, step record.Step
 		return c.changesOver(proposal{draft: draft{set: head.Set}, head: head}), nil
 	}
 	return diff(c.base.Set, c.first.Set, c.first.Renames), nil
+}
+
+// CanaryChanges returns the plan whose canary runs in an app, or 0, and how its instances' rules differ from the stable ones.
+func (s *Service) CanaryChanges(ctx context.Context, actor record.Actor, name string) (plan int64, _ []rules.Change, _ error) {
+	app, err := s.App(ctx, actor, name)
+	if err != nil {
+		return 0, nil, err
+	}
+	head, err := s.Snapshot(ctx, app, Live)
+	if err != nil {
+		return 0, nil, err
+	}
+	c, err := s.canaryIn(ctx, new(batch), app, head)
+	if c == nil {
+		return 0, nil, err
+	}
+	return c.plan.ID, c.triedOver(head), nil
+}
+
+// triedOver is what the canary's instances enforce otherwise than the live release.
+func (c *canary) triedOver(head *store.Snapshot) []rules.Change {
+	tried := c.over(c.stableIn(proposal{draft: draft{set: head.Set}, head: head})).Tried
+	return diff(head.Set, tried.Set, tried.Renames)
 }
 
 // comparedResources keeps a canary's page short, and quick to read from the database.

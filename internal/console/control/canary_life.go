@@ -18,7 +18,7 @@ const replaceAfter = 20 * time.Second
 
 // startCanary puts a step's proposal on the instances that the plan chooses, in a release whose own rules stay as they are.
 func (s *Service) startCanary(ctx context.Context, b *batch, author record.Actor, p *store.Plan, step *record.Step, proposed proposal) error {
-	review, err := s.reviewCanary(ctx, p.Terms, proposed)
+	review, err := s.reviewCanary(ctx, new(batch), p.Terms, proposed)
 	if err := cmp.Or(err, review.refusal); err != nil {
 		return err
 	}
@@ -57,12 +57,36 @@ func (s *Service) withdrawCanary(ctx context.Context, b *batch, actor record.Act
 		if state == record.RolledBack {
 			b.alertOf(step.App, p, "A guard took back the canary %[1]s, by %[2]s: ", "发布保护已撤回 %[2]s 的灰度 %[1]s：", why.remark)
 		}
-		if err := s.resealIn(ctx, b, step.App, entry); err != nil {
+		if b.releaseOf(step.App) != nil { // a rollback, which has left the canary out
+			b.noteIn(step.App, actor, entry.Action, entry.Subject, entry.Reason)
+		} else if err := s.resealIn(ctx, b, step.App, entry); err != nil {
 			return err
 		}
-		step.EndVersion = b.Releases[len(b.Releases)-1].Version
+		step.EndVersion = b.releaseOf(step.App).Version
 	}
 	return s.closeRequestsAbout(ctx, b, p)
+}
+
+func (b *batch) releaseOf(app string) *store.NewRelease {
+	at := slices.IndexFunc(b.Releases, func(r store.NewRelease) bool { return r.Entry.App == app })
+	if at < 0 {
+		return nil
+	}
+	return &b.Releases[at]
+}
+
+// checkUncovered refuses to make a canary the stable rules while a temporary change hides a part of it, which would be lost.
+func (s *Service) checkUncovered(ctx context.Context, c *canary, now proposal) error {
+	running, err := s.runningIn(ctx, new(batch), now.app, now.head)
+	if err != nil {
+		return err
+	}
+	lasting := withoutTemporary(now.set, now.app.Name, running)
+	later := proposal{draft: draft{set: lasting.Set, renames: lasting.Renames}, head: now.head}
+	if len(c.changesOver(later)) > len(c.changesOver(now)) {
+		return fault.New(fault.Conflict, "a temporary change has set some of what plan %d changes; end or keep that first", c.plan.ID)
+	}
+	return nil
 }
 
 // forAll proposes, for each step of a plan on trial, its canary as the stable rules.
@@ -78,6 +102,9 @@ func (s *Service) forAll(ctx context.Context, p *store.Plan) ([]proposal, error)
 		}
 		c, err := s.canaryOf(ctx, p, &p.Steps[i], now.app, now.head)
 		if err != nil {
+			return nil, err
+		}
+		if err := s.checkUncovered(ctx, c, now); err != nil {
 			return nil, err
 		}
 		wanted := c.over(c.stableIn(now)).Wanted
@@ -220,7 +247,8 @@ func replaced(chosen []string, instances []record.Instance, now time.Time) []str
 	spare := slices.DeleteFunc(candidates(instances, nil), func(id string) bool { return slices.Contains(chosen, id) })
 	present := map[string]bool{}
 	for _, i := range instances {
-		present[i.ID] = i.Presence != record.Stopped || now.Sub(i.LastSeen) < replaceAfter
+		// A pod that died counts as stopped once another has come, but it is no less lost.
+		present[i.ID] = i.Presence != record.Stopped || i.Replaced || now.Sub(i.LastSeen) < replaceAfter
 	}
 	chosen = slices.Clone(chosen)
 	for i, id := range chosen {

@@ -57,9 +57,13 @@ func (r canaryReview) addTo(p *proposal) {
 	p.outcome.Warnings = slices.Concat(p.outcome.Warnings, r.mustRead, r.notes)
 }
 
-// reviewCanary looks at p, which is to be made on those terms.
-func (s *Service) reviewCanary(ctx context.Context, terms record.Terms, p proposal) (r canaryReview, err error) {
-	r.running, err = s.canaryIn(ctx, new(batch), p.app, p.head)
+// reviewCanary looks at p, which is to be made on those terms after b.
+func (s *Service) reviewCanary(ctx context.Context, b *batch, terms record.Terms, p proposal) (r canaryReview, err error) {
+	r.running, err = s.canaryIn(ctx, b, p.app, p.head)
+	if err != nil {
+		return r, err
+	}
+	r.notes, err = s.limitsOfGuard(ctx, p.app, terms.Guard)
 	if err != nil {
 		return r, err
 	}
@@ -86,7 +90,7 @@ func (s *Service) reviewCanary(ctx context.Context, terms record.Terms, p propos
 	}
 	r.chosen, r.refusal = choose(*terms.Canary, instances)
 	if r.refusal == nil {
-		r.notes = whoGetsIt(r.chosen, instances)
+		r.notes = append(r.notes, whoGetsIt(r.chosen, instances)...)
 	}
 	r.refusal = cmp.Or(checkTrial(p, trial, r.running, overwritten(p, temporary)), r.refusal)
 	return r, nil
@@ -131,6 +135,18 @@ func (s *Service) limitsOfTrial(ctx context.Context, app record.App, t rules.Tri
 	bound, err := s.bound(ctx, app.ID)
 	if bound != nil || slices.ContainsFunc(instances, servesJava) {
 		notes.Add(rules.Problem{}.Saying("Java apps and token servers keep the stable rules until the canary goes to all"))
+	}
+	return notes, err
+}
+
+// limitsOfGuard says what a guard will be unable to judge.
+func (s *Service) limitsOfGuard(ctx context.Context, app record.App, g *record.Guard) (notes rules.Problems, _ error) {
+	if g == nil || g.MaxErrors == nil || app.ID == 0 {
+		return nil, nil
+	}
+	instances, err := s.store.Instances(ctx, app.ID)
+	if slices.ContainsFunc(instances, func(i record.Instance) bool { return i.Kind == wire.DecideKind }) {
+		notes.Add(rules.Problem{}.Saying("sluice decide serves this app, and a guard cannot see errors through forward auth or Envoy"))
 	}
 	return notes, err
 }
@@ -216,7 +232,7 @@ func (c *canary) overriddenBy(p proposal) (notes rules.Problems) {
 
 // reviewEdit is reviewCanary for an edit that would be made now.
 func (s *Service) reviewEdit(ctx context.Context, e Edit, p *proposal) error {
-	r, err := s.reviewCanary(ctx, e.Terms, *p)
+	r, err := s.reviewCanary(ctx, new(batch), e.Terms, *p)
 	if err != nil {
 		return err
 	}

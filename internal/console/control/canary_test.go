@@ -78,7 +78,6 @@ func TestWhatACanaryCannotBe(t *testing.T) {
 
 	first := c.file(wei, lower, onCanary("1"))
 	c.wantSaid(control.PutRule("b", limit("b", 5)), onCanary("zone=b"), "already runs as a canary")
-	c.wantSaid(control.RollBack(first.Steps[0].Trial.Version-1, ""), record.Terms{}, "to take the canary back, end plan")
 	if again := c.file(wei, lower, onCanary("1")); again.ID != first.ID || c.Newest().Version != first.Steps[0].Trial.Version {
 		t.Errorf("the same canary once more gave plan %d and release %d", again.ID, c.Newest().Version)
 	}

@@ -23,6 +23,7 @@ type form struct {
 	before, after facts // the rules when it was opened, and as its author wants them
 	asked         facts // holds even where the rules had it already
 	total         bool  // after is to be all that is live
+	rollsBackTo   int64
 
 	shown *record.Outcome
 	told  []string // the reasons that its notices gave
@@ -50,11 +51,8 @@ func (w *world) work(n int) {
 	if slices.ContainsFunc(slices.Collect(maps.Keys(change)), func(at spot) bool { return at.field == "name" }) {
 		f.Terms = record.Terms{} // the model has no rule that exists only for a time
 	}
-	toPlan := f.ExpiresIn == nil && f.asked == nil && len(f.shown.Changes) > 0 && w.random.IntN(8) == 0
+	toPlan := f.ExpiresIn == nil && f.asked == nil && text(f.shown.Changes) != "" && w.random.IntN(8) == 0
 	outcome, done, err := w.press(person(n), f, toPlan)
-	if w.isSentToCanary(n, err) {
-		return
-	}
 	w.must(err)
 	if !done {
 		w.done["outdated"]++
@@ -63,6 +61,9 @@ func (w *world) work(n int) {
 		return
 	}
 	w.forms[n] = nil
+	if !toPlan {
+		w.followRollback(f)
+	}
 	w.checkSeen(f.kind, change, f.before, f.told)
 	switch {
 	case outcome.Waits():
@@ -89,9 +90,6 @@ func planOf(p *record.Plan) int64 {
 func (w *world) review(n int) {
 	f := w.forms[n]
 	outcome, told, err := w.preview(person(n), f)
-	if w.isSentToCanary(n, err) {
-		return
-	}
 	w.must(err)
 	if len(told) > 0 {
 		w.tell("its notice names %q", told)
@@ -150,6 +148,7 @@ func (w *world) fill(f *form, base *rules.Set) *rules.Set {
 	case "rollback":
 		to := pick(w, w.releases)
 		f.Change, f.total = control.RollBack(to.Version, ""), true
+		f.rollsBackTo = to.Version
 		return to.Set
 	case "rollback one":
 		to, l := pick(w, w.releases), pick(w, base.Limits)

@@ -15,7 +15,7 @@ import (
 
 // A trial is the model of a canary: the facts that it set, of which those hold that nobody has set otherwise since.
 type trial struct {
-	plan         int64
+	plan, since  int64
 	reason       string
 	base, change facts
 	seen         *record.Plan // as someone last read it
@@ -102,16 +102,15 @@ func (w *world) checkToldOfCanary(f *form, before facts) {
 	}
 }
 
-// isSentToCanary closes a person's rollback, if they were told that only the end of the canary would do anything.
-func (w *world) isSentToCanary(n int, err error) bool {
-	if w.trial == nil || !w.forms[n].total || !fault.Is(err, fault.Conflict) {
-		return false
+// followRollback ends the model's canary if a form that was published goes back to before it.
+func (w *world) followRollback(f *form) {
+	if w.trial == nil || f.rollsBackTo == 0 || f.rollsBackTo >= w.trial.since {
+		return
 	}
-	if change := w.live().to(w.forms[n].after); len(change) > 0 {
-		w.Fatalf("a rollback of %v was refused: %v", change, err)
+	if !strings.Contains(f.shown.Warnings.Error(), "takes back the canary") {
+		w.Fatalf("%s took the canary back unseen: %v", f.Reason, f.shown.Warnings)
 	}
-	w.forms[n] = nil
-	return true
+	w.trial = nil
 }
 
 // workOnCanary has someone start a canary, read the one that runs, or decide on one that they have read.
@@ -145,7 +144,7 @@ func (w *world) startCanary() {
 	case len(w.timed) > 0 && err != nil && strings.Contains(err.Error(), "canary"):
 		w.tell("it is refused: %v", err)
 	case outcome.Published:
-		w.trial = &trial{plan: outcome.Plan.ID, reason: f.Reason, base: w.live(), change: change}
+		w.trial = &trial{plan: outcome.Plan.ID, since: outcome.Version, reason: f.Reason, base: w.live(), change: change}
 		w.done["canary"]++
 	case err != nil || len(change) > 0:
 		w.Fatalf("the canary did not start: %v", err)

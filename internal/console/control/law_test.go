@@ -207,11 +207,11 @@ func (w *world) checkShown(what string, version int64, shown []rules.Change) {
 	}
 }
 
-// text leaves out the lines that only say for how long an entry stays.
+// text leaves out the lines that only say for how long an entry stays, or what becomes of a canary.
 func text(changes []rules.Change) string {
 	var lines []string
 	for _, c := range changes {
-		if !strings.HasSuffix(c.Field, "expires") {
+		if !strings.HasSuffix(c.Field, "expires") && !strings.HasSuffix(c.Field, "on the canary") {
 			line, _ := json.Marshal(c)
 			lines = append(lines, string(line))
 		}

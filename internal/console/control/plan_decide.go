@@ -159,6 +159,9 @@ func askFor(action record.Action) Verb {
 				return err
 			}
 		}
+		if action == record.KeepPlan && p.OnTrial() {
+			asked.Action = record.CanaryToAll
+		}
 		if action == record.EndPlan && p.OnTrial() { // back to rules that were approved, and that the rest runs
 			return s.intervene(ctx, c.batch, c.actor, asked, p)
 		}
@@ -180,7 +183,7 @@ func askFor(action record.Action) Verb {
 		if len(gated) == 0 {
 			return s.intervene(ctx, c.batch, c.actor, asked, p)
 		}
-		ask, err := s.newPlan(ctx, c.actor, action, asked.Heading, gated...)
+		ask, err := s.newPlan(ctx, c.actor, asked.Action, asked.Heading, gated...)
 		if err != nil {
 			return err
 		}

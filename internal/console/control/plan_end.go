@@ -53,10 +53,9 @@ func (s *Service) intervene(ctx context.Context, b *batch, actor record.Actor, a
 		p.Revision++ // so that its old end, which a console may be about to make, no longer counts
 		sign(p, actor)
 		b.save(p)
+	case record.CanaryToAll:
+		return s.keepCanary(ctx, b, actor, p, asked.Reason)
 	case record.KeepPlan:
-		if p.OnTrial() {
-			return s.keepCanary(ctx, b, actor, p, asked.Reason)
-		}
 		if err := s.keep(ctx, b, actor, p, typed(asked.Reason)); err != nil {
 			return err
 		}

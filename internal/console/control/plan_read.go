@@ -106,7 +106,7 @@ func (s *Service) describe(ctx context.Context, p record.Plan, step *record.Step
 			err = s.describeCanary(ctx, p, step, app)
 		}
 	} else if p.State.Open() && !awaitsAPerson(p) {
-		_, err = s.foresee(ctx, p.Heading, step)
+		_, err = s.foresee(ctx, new(batch), p.Heading, step)
 		if step.Problems != nil {
 			return nil //nolint:nilerr // the plan shows why it no longer fits
 		}
@@ -114,8 +114,8 @@ func (s *Service) describe(ctx context.Context, p record.Plan, step *record.Step
 	return err
 }
 
-// foresee fills in what a step would do now, or why it cannot.
-func (s *Service) foresee(ctx context.Context, h record.Heading, step *record.Step) (proposal, error) {
+// foresee fills in what a step would do after b, or why it cannot.
+func (s *Service) foresee(ctx context.Context, b *batch, h record.Heading, step *record.Step) (proposal, error) {
 	proposed, err := s.proposeStep(ctx, *step)
 	step.Diff, step.Problems = nil, problemsOf(err)
 	if err != nil {
@@ -127,7 +127,7 @@ func (s *Service) foresee(ctx context.Context, h record.Heading, step *record.St
 	}
 	proposed.addProlonged(h, temporary)
 	// What stands in a canary's way now may be gone by its start, so it is only a warning.
-	review, err := s.reviewCanary(ctx, h.Terms, proposed)
+	review, err := s.reviewCanary(ctx, b, h.Terms, proposed)
 	review.addTo(&proposed)
 	step.Diff, step.Warnings = proposed.outcome.Changes, slices.Concat(problemsOf(review.refusal), review.mustRead, review.notes)
 	return proposed, err

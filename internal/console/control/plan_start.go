@@ -160,7 +160,7 @@ func (s *Service) start(ctx context.Context, b *batch, author record.Actor, p *s
 	b.begin(p)
 	for i := range p.Steps {
 		step := &p.Steps[i]
-		proposed, err := s.foresee(ctx, p.Heading, step)
+		proposed, err := s.foresee(ctx, new(batch), p.Heading, step)
 		if err := cmp.Or(err, proposed.checkUpstreams(step.ByAdmin)); err != nil {
 			return err
 		}

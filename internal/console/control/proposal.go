@@ -18,6 +18,8 @@ type proposal struct {
 	outcome record.Outcome
 	// overwrites means that it is a rule file which undoes something that the last file did not have.
 	overwrites bool
+	// takesBack is the canary that it ends, as a rollback to before that.
+	takesBack *canary
 }
 
 func (s *Service) propose(ctx context.Context, actor record.Actor, e Edit) (proposal, error) {
@@ -59,6 +61,14 @@ func (s *Service) propose(ctx context.Context, actor record.Actor, e Edit) (prop
 		return proposal{}, err
 	}
 	p.outcome.Warnings = slices.Concat(undone, p.outcome.Warnings, e.Change.notes, notes, later)
+	p.takesBack, err = s.canaryUndoneBy(ctx, actor, e, p)
+	if err != nil {
+		return proposal{}, err
+	}
+	if p.takesBack != nil {
+		p.addTakeBack()
+		return p, nil
+	}
 	err = s.reviewEdit(ctx, e, &p)
 	return p, err
 }

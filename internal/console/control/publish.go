@@ -61,7 +61,11 @@ func (s *Service) Publish(ctx context.Context, actor record.Actor, e Edit) (outc
 		if e.Reviewed() && e.Shown != p.outcome.Digest {
 			return ErrNotAsShown
 		}
-		outcome, err = s.publish(ctx, b, actor, e, p)
+		publish := s.publish
+		if p.takesBack != nil {
+			publish = s.publishOverCanary
+		}
+		outcome, err = publish(ctx, b, actor, e, p)
 		if err != nil {
 			return err
 		}
@@ -127,7 +131,7 @@ func (s *Service) ask(ctx context.Context, b *batch, actor record.Actor, plan *s
 	if err != nil {
 		return record.Outcome{}, err
 	}
-	if filed.ID != plan.ID && len(b.Plans) > 0 {
+	if filed.ID != plan.ID && b.saves(filed.ID) {
 		outcome.Warnings.Add(rules.Problem{}.Saying("this file replaces the one that waited as request %s", filed.Label()))
 	}
 	outcome.Plan = filed

@@ -54,7 +54,7 @@ func (s *Service) refresh(ctx context.Context, b *batch, p *store.Plan) error {
 	moved := false
 	for i := range p.Steps {
 		step := &p.Steps[i]
-		proposed, err := s.foresee(ctx, p.Heading, step)
+		proposed, err := s.foresee(ctx, b, p.Heading, step)
 		shown := digestOf(nil, nil) // of a step that no longer fits, which shows no diff
 		if err == nil {
 			shown = proposed.outcome.Digest
