@@ -143,10 +143,16 @@ func (c *Call) concludeSeated(now int64) *Verdict {
 
 // Resume decides a call that is Queued, once OnPlace is called or its Wait is over: it is
 // refused unless it has been given its place. Under another adaptive limit it may be Queued again.
-func (c *Call) Resume(now int64) *Verdict {
+func (c *Call) Resume(now int64) *Verdict { return c.resume(false, now) }
+
+// resume refuses a call whose caller has left even if there is a place for it, so that it spends nothing.
+func (c *Call) resume(hasLeft bool, now int64) *Verdict {
 	s := c.seating
 	waiting := &s.seats[s.next]
 	waiting.standing = waiting.limiter.Settle(&waiting.Place, now)
+	if hasLeft {
+		waiting.standing = adaptive.Refused
+	}
 	select {
 	case <-s.woken:
 	default:
@@ -156,7 +162,7 @@ func (c *Call) Resume(now int64) *Verdict {
 	return c.takeSeats(now)
 }
 
-// Await waits until a call that is Queued is decided. If ctx ends first, the call waits no longer.
+// Await waits until a call that is Queued is decided. If ctx ends first, the call is refused.
 func (c *Call) Await(ctx context.Context) *Verdict {
 	s := c.seating
 	for c.verdict.Queued {
@@ -171,7 +177,7 @@ func (c *Call) Await(ctx context.Context) *Verdict {
 		case <-ctx.Done():
 		}
 		s.timer.Stop()
-		c.Resume(Now())
+		c.resume(ctx.Err() != nil, Now())
 	}
 	return &c.verdict
 }
