@@ -36,6 +36,8 @@ const (
 	unloadedError = 0.1
 	// A dip shows a change when the square of its gap is this many times what chance gives.
 	changeFrom = 3
+	// A dip that lowers the unloaded latency by this factor is repeated. One that did not drain the queue shows only part of a drop.
+	steepDrop = 1.15
 )
 
 type dip struct {
@@ -145,7 +147,7 @@ func (e *estimate) weighDip() {
 	e.evidence = e.spread/doubt + d.sample.n
 	e.isGuess = e.isGuess && e.isUnproven()
 	e.doubt.vouched = e.unloaded
-	if change > 0 && e.unloaded*targets[ordinary] < before {
+	if change > 0 && e.unloaded*steepDrop < before {
 		// So long a queue may not have drained in one dip.
 		e.doubt.dipsOwed = 1
 		e.setLimits(e.throughput * e.unloaded)

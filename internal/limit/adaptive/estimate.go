@@ -45,6 +45,10 @@ const (
 	fewestWorking = 2
 	// usedMemory is the weight of one round in what is in use.
 	usedMemory = 0.3
+	// A queue holds up the quickest call too, so at least ownScatter of what the others take beyond it is the service's own
+	// work. That corrects a dip whose few calls were all quick by chance. scatterMemory is the weight of one round in it.
+	ownScatter    = 0.5
+	scatterMemory = 0.15
 )
 
 // sample sums up latencies.
@@ -108,11 +112,14 @@ type estimate struct {
 	evidence   float64 // how many calls stand behind it
 	recent     float64 // the last round's mean latency
 	quickest   float64 // and its least
+	scatter    float64 // how far the mean has been above the least, in the last rounds under a limit
 	pace       float64 // the mean latency of the last few rounds
 	throughput float64
 
 	noise
 	watch   watch
+	alarm   alarm
+	scout   scout
 	pause   pause
 	opening opening
 	doubt   doubt
@@ -151,6 +158,9 @@ func (e *estimate) advance(now int64, queueing, shadow bool) {
 		e.round.began = now
 	}
 	e.concludeDip(now)
+	if e.alarm.isOpen {
+		e.reviewAlarm(now)
+	}
 	if !e.engaged {
 		e.watchForStall(now)
 	}
@@ -192,11 +202,14 @@ func (e *estimate) begin(now int64) int64 {
 	}
 	e.inFlight++
 	e.begun++
+	e.scout.lastBegan = now
 	return e.dip.enlist(now)
 }
 
 func (e *estimate) end(call ending, now int64, shadow bool) {
-	if e.pause.spoils(call.began, e.isSilent(now), now) {
+	// To an instance that has seen only the quick calls, the wait for the slow ones would look like a pause.
+	knowsLatency := !e.isGuess && (e.engaged || !e.isYoung())
+	if e.pause.spoils(call.began, knowsLatency && e.isSilent(now), now) {
 		call.telling = false
 	}
 	e.inFlight--
@@ -290,11 +303,13 @@ func (e *estimate) samplesNeeded() float64 {
 // engage starts to limit a service that completes calls at that rate.
 func (e *estimate) engage(capacity float64, now int64) {
 	e.engaged = true
+	e.alarm = alarm{}
 	e.engagedAt = now
 	e.settledAt = now
 	e.setLimits(max(capacity*e.unloaded, fewestWorking))
 	e.round = round{began: now}
 	e.pace = targets[ordinary] * e.unloaded
+	e.scatter = 0
 	e.doubt.dipsOwed = 0
 }
 
@@ -315,6 +330,10 @@ func (e *estimate) steer() {
 		// The service has become quicker. It is as busy as it was, so the same part of its latency is queueing.
 		e.unloaded = e.recent / targets[ordinary]
 		e.evidence = 0
+	}
+	e.scatter += (e.recent - e.quickest - e.scatter) * scatterMemory
+	if e.isUnproven() {
+		e.unloaded = max(e.unloaded, ownScatter*e.scatter)
 	}
 	if e.isGuess && e.limits[ordinary] <= e.floor && e.recent > e.target(ordinary) {
 		// The limit can fall no further. What calls took beyond the quickest was not queueing.

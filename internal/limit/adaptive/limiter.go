@@ -137,7 +137,7 @@ func (a *Limiter) Found(now int64) (places float64) {
 func (a *Limiter) IsIdle() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.inFlight == 0 && a.queue.length == 0
+	return a.holding() == 0 && a.queue.length == 0
 }
 
 // KeyMemory is how long a key's calls should count for its weight. A slow service has few calls to tell keys apart by.
@@ -153,6 +153,7 @@ func (a *Limiter) Enter(p *Place, now int64) Standing {
 	a.lock(now)
 	defer a.mu.Unlock()
 	a.round.arrivals++
+	a.alarm.arrivals++
 	p.since = a.now
 	p.line = lineOf(p.Priority, p.Weight)
 	a.demand.add(p.line)
@@ -206,9 +207,16 @@ func (a *Limiter) Leave(p *Place, latency int64, succeeded bool, now int64) {
 		a.objected--
 	case Admitted:
 	}
+	if a.scout.releases(p.number) {
+		a.dispatch()
+		return
+	}
 	a.demand.served++
 	telling := succeeded || (a.unloaded > 0 && float64(latency) > a.unloaded)
 	a.end(ending{began: p.since, dip: p.dip, number: p.number, latency: float64(max(latency, 1)), telling: telling}, a.now, a.terms.Shadow)
+	if succeeded {
+		a.hearScout(p.number)
+	}
 	_, a.fraction = math.Modf(a.fraction + goldenRatio)
 	a.dispatch()
 }
@@ -220,12 +228,20 @@ func (p *Place) lane() lane {
 	return ordinary
 }
 
+// holding is how many calls have a place.
+func (a *Limiter) holding() int { return a.inFlight + a.scout.strays }
+
+func (a *Limiter) isUnderCeiling() bool { return float64(a.holding()+1) <= a.terms.Ceiling }
+
 func (a *Limiter) hasRoom(p *Place) bool {
-	places := float64(a.inFlight + 1)
-	return a.terms.Shadow || (places <= a.terms.Ceiling && places <= a.limit(p.lane(), a.now)+a.fraction)
+	fits := float64(a.inFlight+1) <= a.limit(p.lane(), a.now)+a.fraction || a.needsScout(a.now)
+	return a.terms.Shadow || (fits && a.isUnderCeiling())
 }
 
 func (a *Limiter) admit(p *Place) {
+	if a.needsScout(a.now) {
+		a.scout.number = a.begun + 1
+	}
 	p.standing = Admitted
 	p.since = a.now
 	p.dip = a.begin(a.now)
@@ -242,7 +258,7 @@ func (a *Limiter) refuse(p *Place) {
 // endWait decides a call that can wait no longer. Unless calls are being shed anyway, a dip only delays them: it refuses none.
 func (a *Limiter) endWait(p *Place) {
 	places := float64(a.inFlight + 1)
-	if places <= a.terms.Ceiling && (!a.engaged || (!a.isShedding() && places <= a.limits[p.lane()])) {
+	if a.isUnderCeiling() && (!a.engaged || (!a.isShedding() && places <= a.limits[p.lane()])) {
 		a.admit(p)
 		return
 	}
@@ -324,7 +340,7 @@ func (a *Limiter) dispatch() {
 // judge decides a call in shadow. Nothing is held back, so calls last longer than they would under the limit, and
 // to count places would overstate the refusals. Enforcing would pass what the service completes, favoured calls first.
 func (a *Limiter) judge(p *Place) {
-	fits := float64(a.inFlight-a.objected+1) <= a.terms.Ceiling
+	fits := float64(a.holding()-a.objected+1) <= a.terms.Ceiling
 	if a.engaged {
 		burst := a.limits[favoured]
 		a.allowance = min(a.allowance+float64(a.now-a.allowedAt)*a.throughput, burst)

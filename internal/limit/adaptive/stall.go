@@ -44,3 +44,39 @@ func (e *estimate) watchForStall(now int64) {
 		e.engage(max(e.throughput*slow, stalledCalls/slow/e.unloaded), now)
 	}
 }
+
+// scout is a call that is let past a limit under which nothing moves. If it is answered, the service works, and the calls
+// before it are strays: long polls, or those of a caller who died. They would otherwise hold the limit shut until they end.
+type scout struct {
+	number    int64 // among the calls begun
+	lastBegan int64 // any call
+	strays    int   // they count against the ceiling alone
+	lastStray int64 // by number
+}
+
+func (e *estimate) needsScout(now int64) bool {
+	if !e.engaged || e.inFlight == 0 {
+		return false
+	}
+	stillness := float64(now - max(e.movedAt, e.scout.lastBegan))
+	return stillness > max(shortestStall, stalledLatencies*max(e.unloaded, e.recent))
+}
+
+// hearScout takes the number of a call that has ended well.
+func (e *estimate) hearScout(number int64) {
+	if number != e.scout.number || number != e.begun {
+		return
+	}
+	e.scout.strays += e.inFlight
+	e.scout.lastStray = number
+	e.inFlight = 0
+}
+
+// releases takes the end of a call, and reports whether that was a stray.
+func (s *scout) releases(number int64) bool {
+	if number > s.lastStray {
+		return false
+	}
+	s.strays--
+	return true
+}

@@ -178,12 +178,16 @@ func TestItServesBuyersBesideScriptsThatWaitForTheirAnswers(t *testing.T) {
 	}
 }
 
-func TestItHoldsLatencyInAMildOverload(t *testing.T) {
+func mildOverload() surgetest.World {
 	w := surgetest.Sale(12, 3, 60*ms)
 	w.Stages = w.Stages[:2]
 	w.Stages[1].Scripts = 0.6
 	w.Stages[1].Skip *= 2 // the queue takes longer to show
-	simulate(t, "mild", w, surgetest.Result.Shortfall)
+	return w
+}
+
+func TestItHoldsLatencyInAMildOverload(t *testing.T) {
+	simulate(t, "mild", mildOverload(), surgetest.Result.Shortfall)
 }
 
 func TestItLosesFewBuyersInTheFirstMomentsOfASurge(t *testing.T) {

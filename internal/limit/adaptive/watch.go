@@ -22,9 +22,13 @@ const (
 	busier       = 1.2
 	piledUp      = 1.5
 	chanceErrors = 2.5
+	// A service falls behind from this many calls to each answer. It is less than piledUp, as others that limit leave it room.
+	behind = 1.1
 	// A slowdown has settlingRounds to reach its level. If it stays there for provingRounds, that is the service's own.
 	settlingRounds = 2
 	provingRounds  = 30
+	// A mild overload raises latency for up to raisedRounds before it is slow. Its calls must not be learnt as the usual rate.
+	raisedRounds = 15
 	// The backlog that a surge leaves drains in at most this many times what it would take with no new calls.
 	drainTimes = 3
 	youngDrain = 1.6
@@ -78,18 +82,25 @@ type spell struct {
 	quick              float64 // how many calls were not slow
 	overtaken          float64 // the most calls that one has overtaken
 	excused            float64 // the level of a slowdown that came with no more calls
+	late               flow    // the rounds since most of the instance's first calls should have ended, and most calls have been slow
 }
+
+func (s *spell) isMostlySlow() bool { return exceeds(s.endings-s.quick, s.endings/2) }
+
+func (f *flow) fallsBehind() bool { return exceeds(f.arrivals, behind*f.endings) }
 
 func exceeds(count, expected float64) bool { return count > expected+chanceErrors*math.Sqrt(expected) }
 
 // isBusier reports whether the spell has brought more calls than usual.
-func (w *watch) isBusier() bool {
-	if w.usual.length == 0 {
+func (w *watch) isBusier() bool { return w.spell.isBusierThan(w.usual, chanceErrors) }
+
+func (f *flow) isBusierThan(other flow, errors float64) bool {
+	if other.length == 0 {
 		return false
 	}
-	ratio := w.spell.length / w.usual.length
-	expected := busier * w.usual.arrivals * ratio
-	return w.spell.arrivals > expected+chanceErrors*math.Sqrt(expected*(1+ratio))
+	ratio := f.length / other.length
+	expected := busier * other.arrivals * ratio
+	return f.arrivals > expected+errors*math.Sqrt(expected*(1+ratio))
 }
 
 // watchRound judges a round that had no limit.
@@ -99,6 +110,9 @@ func (e *estimate) watchRound(last flow, now int64) {
 	s.rounds++
 	s.quick += e.round.quick
 	s.overtaken = max(s.overtaken, e.round.overtaken)
+	if s.isMostlySlow() && w.usual.length+s.length > e.opening.longest() {
+		s.late.add(last)
+	}
 	if e.unloaded == 0 {
 		e.unloaded = e.quickest // the others may have queued already
 	}
@@ -106,6 +120,7 @@ func (e *estimate) watchRound(last flow, now int64) {
 	s.piling = exceeds(float64(e.inFlight), piledUp*e.throughput*e.recent)
 	backlogged := exceeds(s.arrivals, piledUp*s.endings)
 	differs := e.differs(&e.round.sample)
+	isRaised := differs && e.recent > usual*e.unloaded
 	isSlow := differs && e.recent > slow*e.unloaded+leastQueueing
 
 	isYoung := e.isYoung()
@@ -114,20 +129,25 @@ func (e *estimate) watchRound(last flow, now int64) {
 	// A queue holds up every call, the quickest too. A long tail does not.
 	flooded := backlogged && e.quickest > level+leastQueueing && e.recent > usual*level
 	queued := isSlow && e.recent > slow*level
-	outrun := isYoung && isSlow && backlogged && e.isOutrun(last)
+	// Where the service takes calls in any order, some are quick however long its queue. But it still falls behind when most of
+	// its first calls should have ended. So does one with a cache, until its slow calls end, but there most that ended were quick.
+	outrun := isYoung && isSlow && s.late.fallsBehind()
+	mayBeOutrun := isYoung && s.isMostlySlow() && s.fallsBehind()
 	switch {
 	case s.rounds > 1 && (flooded || queued || outrun):
 		e.engageOnBacklog(level, backlogged || w.isBusier(), now)
-	case s.piling && !isSlow:
+	case s.piling && !isSlow, mayBeOutrun && !backlogged:
 	case isYoung && !s.piling && !backlogged && level > e.unloaded:
 		e.unloaded = min(level, e.recent)
 		e.learn(last, e.recent)
 	case e.isUnproven() && !s.piling && !backlogged:
 		e.learn(last, e.recent)
-	case isSlow || (s.slowRounds > 0 && e.recent > usual*e.unloaded && differs):
+	case isSlow || (s.slowRounds > 0 && isRaised):
 		e.excuse(backlogged)
+	case !isYoung && isRaised && s.rounds < raisedRounds:
+		e.learnLatency(e.plausibleLatency())
 	default:
-		e.learn(last, min(e.recent, usual*e.unloaded*(1+chanceErrors*e.chance(e.round.n))))
+		e.learn(last, e.plausibleLatency())
 	}
 }
 
@@ -152,16 +172,6 @@ func (e *estimate) ownLevel() float64 {
 	}
 }
 
-// isOutrun finds the queue of a service that takes calls in any order: long after its first answers, it still falls behind.
-// So does one with a cache, until its slow calls end, but there most of those that have ended were quick.
-func (e *estimate) isOutrun(last flow) bool {
-	const longAfter = 3
-	s := &e.watch.spell
-	age := (e.watch.usual.length + s.length) / e.opening.longest()
-	fallsBehind := age > longAfter || (age > 1 && exceeds(last.arrivals, piledUp*last.endings))
-	return fallsBehind && exceeds(s.endings-s.quick, s.endings/2)
-}
-
 // engageOnBacklog starts to limit a service that has a queue to drain.
 func (e *estimate) engageOnBacklog(level float64, isFlood bool, now int64) {
 	s := &e.watch.spell
@@ -177,6 +187,7 @@ func (e *estimate) engageOnBacklog(level float64, isFlood bool, now int64) {
 		e.unloaded = level
 	}
 	e.engage(capacity, now)
+	e.alarm = alarm{isOpen: !e.isYoung() && e.watch.isBusier(), latency: e.recent}
 	e.settledAt = now + int64(min(draining, max(drainLatencies*e.unloaded, shortestPeriod)))
 	if isFlood && e.inFlight > burstCalls {
 		e.floodedUntil = now + e.period()
@@ -198,7 +209,12 @@ func (e *estimate) excuse(backlogged bool) {
 	}
 }
 
-// learn follows a service that copes: at once when it is quicker, and hardly when it is slower, as that may be a queue.
+// plausibleLatency is the last round's, without what may be a queue.
+func (e *estimate) plausibleLatency() float64 {
+	return min(e.recent, usual*e.unloaded*(1+chanceErrors*e.chance(e.round.n)))
+}
+
+// learn takes a round as ordinary.
 func (e *estimate) learn(last flow, latency float64) {
 	const kept = 1 - 1.0/rateMemory
 	w := &e.watch
@@ -206,7 +222,11 @@ func (e *estimate) learn(last flow, latency float64) {
 	w.usual = flow{arrivals: w.usual.arrivals * kept, length: w.usual.length * kept}
 	w.usual.add(last)
 	w.learnt += e.round.n
+	e.learnLatency(latency)
+}
 
+// learnLatency follows a service that copes: at once when it is quicker, and hardly when it is slower, as that may be a queue.
+func (e *estimate) learnLatency(latency float64) {
 	e.evidence += e.round.n
 	weight := max(e.round.n/e.evidence, 1.0/latencyMemory)
 	if e.recent*usual < e.unloaded && e.differs(&e.round.sample) {

@@ -1,0 +1,59 @@
+package adaptive_test
+
+import (
+	"testing"
+
+	"github.com/sluice-gateway/sluice/internal/limit/adaptive/surgetest"
+)
+
+// These tests play runs in which chance misleads the estimate. Each is too rare for the first seed to bring it.
+
+func replay(t *testing.T, w surgetest.World, shortfall func(surgetest.Result) string, seeds ...uint64) {
+	t.Helper()
+	for _, seed := range seeds {
+		w.Seed = seed
+		for _, r := range w.Run(newInstances(w.Instances)) {
+			if problem := shortfall(r); problem != "" {
+				t.Errorf("seed %d: %s: %v", seed, problem, r)
+			}
+		}
+	}
+}
+
+func TestAMildOverloadIsNotLearntAsTheUsualLoad(t *testing.T) {
+	replay(t, mildOverload(), surgetest.Result.Shortfall, 2008, 2011, 2015)
+}
+
+func TestABurstThatMeetsASlowerDeployIsNoSurge(t *testing.T) {
+	w := surgetest.Sale(12, 1, 60*ms)
+	length := w.Stages[1].Length
+	w.Stages = []surgetest.Stage{
+		{Name: "before", Length: length, Buyers: 0.7 / 3, Slowness: 1},
+		{Name: "three times as slow", Length: length, Buyers: 0.7 / 3, Slowness: 3},
+	}
+	replay(t, w, harm, 2015, 2043)
+}
+
+func TestADipOfQuickCallsDoesNotLockTheLimitLow(t *testing.T) {
+	w := surgetest.Sale(12, 1, 60*ms)
+	w.Shape = surgetest.Mixed
+	w.Stages = w.Stages[:2]
+	replay(t, w, underNinety, 2009, 2018)
+	w.Stages = w.Stages[1:]
+	replay(t, w, underNinety, 2037, 2047)
+}
+
+func TestTheFirstSlowCallsAreNoPause(t *testing.T) {
+	w := surgetest.Sale(12, 3, 60*ms)
+	w.Shape = surgetest.Mixed
+	w.Stages = w.Stages[1:2]
+	replay(t, w, underNinety, 2024, 2053, 2054)
+}
+
+func TestAnInstanceSeesAQueueWithNoOrderThatTheOthersLeaveToIt(t *testing.T) {
+	w := surgetest.Sale(12, 3, 60*ms)
+	w.Unordered = true
+	w.Stages = w.Stages[1:2]
+	w.Stages[0].Skip = w.Stages[0].Length / 2
+	replay(t, w, underNinety, 2005, 2006, 2016)
+}
