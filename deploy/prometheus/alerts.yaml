@@ -33,6 +33,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Instances of {{ $labels.job }} that have lost their console: {{ $value }}."
+      - alert: SluiceTokenRefused
+        # A new pod whose token never worked has lost no link, and no console lists it.
+        expr: sum by (job) (sluice_token_refused) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Instances of {{ $labels.job }} whose token is revoked, expired or wrong: {{ $value }}."
       - alert: SluiceLimitDegraded
         expr: sum by (job, rule) (sluice_rule_state{state="degraded"}) > 0
         for: 2m

@@ -10,6 +10,7 @@ tests:
       - {series: 'sluice_fallback_rules{job="shop", instance="b"}', values: 1x15}
       - {series: 'sluice_release_problem{job="shop", instance="b"}', values: 1x15}
       - {series: 'sluice_console_connected{job="shop", instance="b"}', values: 1 0x15}
+      - {series: 'sluice_token_refused{job="shop", instance="a"}', values: 1x15}
       - {series: 'sluice_rule_state{job="shop", instance="b", rule="total", state="degraded"}', values: 1x15}
       - {series: 'sluice_breaker_state{job="shop", instance="b", rule="bank"}', values: 2 1 2 2 1 2 2 1 2 2 1 2 2 1 2 2}
       - {series: 'sluice_requests_total{job="shop", instance="b", resource="*", result="pass"}', values: 0+700x15}
@@ -29,6 +30,7 @@ tests:
           - {labels: '{alertname="SluiceOnFallbackRules"}', value: 1}
           - {labels: '{alertname="SluiceReleaseProblem"}', value: 1}
           - {labels: '{alertname="SluiceConsoleLinkDown"}', value: 1}
+          - {labels: '{alertname="SluiceTokenRefused"}', value: 1}
           - {labels: '{alertname="SluiceLimitDegraded"}', value: 1}
           - {labels: '{alertname="SluiceBreakerOpen"}', value: 1}
           - {labels: '{alertname="SluiceManyRefusals"}', value: 1}

@@ -61,6 +61,15 @@ func (c Condition) IsRatio() bool { return c == BlockRatio || c == ErrorRatio }
 // NeedsRequests reports whether c means little in a window with few requests.
 func (c Condition) NeedsRequests() bool { return c.IsRatio() || c == Latency }
 
+// Covers gives the conditions that an alert on c tells of. An instance whose token is refused
+// is as far out of reach as a lost one, so whoever asked to hear of the one must hear of the other.
+func (c Condition) Covers() []Condition {
+	if c == InstanceLost {
+		return []Condition{InstanceLost, TokenRefused}
+	}
+	return []Condition{c}
+}
+
 // AboutRule reports whether c holds for one rule at a time.
 func (c Condition) AboutRule() bool { return c == BreakerOpen || c == LimitDegraded }
 

@@ -154,7 +154,7 @@ func (r round) run(findings []finding) {
 func (r round) holds(key string, found finding) {
 	a := r.alerts[found.AlertID]
 	state, known := r.Incidents[key]
-	if !known && r.blind && (a.Condition == record.InstanceLost || a.Condition == record.NoInstance) {
+	if !known && r.blind && (found.Condition == record.InstanceLost || found.Condition == record.NoInstance) {
 		return
 	}
 	found.ID, found.Since, found.Change = cmp.Or(state.ID, rand.Text()), cmp.Or(state.Since, r.now), cmp.Or(state.Change, found.Change)
@@ -185,7 +185,7 @@ func (r round) watched(i record.Incident) bool {
 	a := r.alerts[i.AlertID]
 	only := cmp.Or(a.Rule, a.Resource)
 	sameSubject := only == i.Subject || only == "" && a.Condition.AboutRule()
-	return a.Watches(i.App) && a.Condition == i.Condition && sameSubject && !r.apps[i.App].Archived
+	return a.Watches(i.App) && slices.Contains(a.Condition.Covers(), i.Condition) && sameSubject && !r.apps[i.App].Archived
 }
 
 func (r round) ceased(key string, state store.IncidentState, noCalls bool) {

@@ -54,7 +54,11 @@ func (s *Service) measure(ctx context.Context, now time.Time, alerts []record.Al
 	var findings []finding
 	for _, a := range alerts {
 		if !a.Condition.CountsTraffic() {
-			findings = append(findings, r.troubled(a, o)...)
+			for _, condition := range a.Condition.Covers() {
+				watch := a
+				watch.Condition = condition
+				findings = append(findings, r.troubled(watch, o)...)
+			}
 			continue
 		}
 		for _, app := range apps {
