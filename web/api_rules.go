@@ -28,7 +28,8 @@ func (s *Server) submit(r *http.Request, actor record.Actor, body api.Edit, edit
 
 func (s *Server) getRules(r *http.Request, actor record.Actor, p api.RulesParams, _ api.None) (api.Rules, error) {
 	release, err := s.Control.Rules(r.Context(), actor, p.App, orElse(p.Version, control.Live))
-	return api.Rules{Version: release.Version, Rules: api.RuleSet{RuleFile: api.RuleFileOf(release.Set)}}, err
+	file := api.RuleSet{RuleFile: api.RuleFileOf(release.Set)}
+	return api.Rules{Version: release.Version, Rules: file, Identities: release.Identities}, err
 }
 
 func (s *Server) putRules(r *http.Request, actor record.Actor, p api.OfApp, body api.RulesEdit) (api.Outcome, error) {

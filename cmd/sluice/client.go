@@ -137,6 +137,9 @@ func (c *getCommand) Run(ctx context.Context, console *client.Client) error {
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "version %d\n", release.Version)
+	if c.Output == "yaml" {
+		fmt.Print(release.Identities.Note(c.App, release.Set))
+	}
 	return printRuleFile(release.Set, c.Output)
 }
 

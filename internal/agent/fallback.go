@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
@@ -23,25 +26,30 @@ func (a *Agent) fallbackJob() (func(context.Context), error) {
 	if a.cfg.RuleFile != "" {
 		return nil, errors.New("fallback rules stand in for releases, so they cannot be given with a rule file")
 	}
-	set, err := readRuleFile(a.cfg.FallbackFile)
+	set, text, err := readRuleFile(a.cfg.FallbackFile)
 	if err != nil {
 		return nil, fmt.Errorf("the fallback rules: %w", err)
 	}
+	identities, err := rules.NotedIdentities(text, a.cfg.App, set)
+	if err != nil {
+		return nil, fmt.Errorf("the fallback rules: %s: %w", a.cfg.FallbackFile, err)
+	}
 	return func(ctx context.Context) {
 		if sleep(ctx, fallbackAfter) {
-			a.fallBack(set)
+			a.fallBack(set, identities)
 		}
 	}, nil
 }
 
 // fallBack leaves the problems of other sources as they are: they say why it was needed.
-func (a *Agent) fallBack(set *rules.Set) {
+func (a *Agent) fallBack(set *rules.Set, identities rules.Identities) {
 	a.applying.Lock()
 	defer a.applying.Unlock()
 	if a.state().live != nil {
 		return
 	}
 	why := a.Ready()
+	a.cfg.Engine.SetIdentities(identities)
 	if err := a.cfg.Enforce(set); err != nil {
 		a.setProblem(fromFile, fmt.Errorf("the fallback rules: %s: %w", a.cfg.FallbackFile, err))
 		return
@@ -52,6 +60,30 @@ func (a *Agent) fallBack(set *rules.Set) {
 	})
 	wake(a.released)
 	a.log.Warn("on fallback rules until a release arrives", "file", a.cfg.FallbackFile, "why", why)
+}
+
+const aloneOnFallback = "This instance is on fallback rules with no console and no Redis. " +
+	"It knows nothing of what others have counted or banned, and allows the whole limit by itself."
+
+// ruleStates adds to the engine's what only the agent knows: that there may be other instances, which it has never heard of.
+func (a *Agent) ruleStates(now state) []wire.RuleState {
+	states := a.cfg.Engine.States(engine.Now())
+	if !now.onFallback() || a.cfg.RedisInUse != nil || a.Connected() {
+		return states
+	}
+	degraded := map[string]bool{}
+	for _, s := range states {
+		degraded[s.Rule] = degraded[s.Rule] || s.State == wire.StateDegraded
+	}
+	states = slices.DeleteFunc(states, func(s wire.RuleState) bool { return s.State == wire.StateSplit })
+	for _, l := range now.live.rules.Limits {
+		isShared := l.Scope == rules.Cluster || l.BanFor != 0
+		if isShared && l.Mode != rules.Off && !degraded[l.Name] {
+			states = append(states, wire.RuleState{Rule: l.Name, State: wire.StateDegraded, Detail: aloneOnFallback})
+		}
+	}
+	slices.SortStableFunc(states, func(a, b wire.RuleState) int { return strings.Compare(a.Rule, b.Rule) })
+	return states
 }
 
 // OnFallback reports whether the rules in force are the fallback rules.

@@ -39,7 +39,7 @@ func TestFallbackRulesAreNeverSavedAndNeverBeatARelease(t *testing.T) {
 	second.Close()
 
 	third := start(t, cfg)
-	third.fallBack(new(rules.Set))
+	third.fallBack(new(rules.Set), nil)
 	if third.OnFallback() || third.Version() != 5 {
 		t.Errorf("it left its snapshot: %+v", third.Status())
 	}

@@ -16,29 +16,29 @@ import (
 // as in a ConfigMap, and network mounts.
 const filePoll = 100 * time.Millisecond
 
-func readRuleFile(path string) (*rules.Set, error) {
+func readRuleFile(path string) (_ *rules.Set, text []byte, err error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	text, err := io.ReadAll(io.LimitReader(file, rules.MaxFileSize+1)) // enough for Parse to refuse
+	text, err = io.ReadAll(io.LimitReader(file, rules.MaxFileSize+1)) // enough for Parse to refuse
 	err = errors.Join(err, file.Close())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	// A shell's > empties the file long before the command has written it.
 	if len(bytes.TrimSpace(text)) == 0 {
-		return nil, fmt.Errorf("%s is empty; for no rules, write {}", path)
+		return nil, nil, fmt.Errorf("%s is empty; for no rules, write {}", path)
 	}
 	set, err := rules.Parse(text)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return set, nil
+	return set, text, nil
 }
 
 func (a *Agent) loadFile() error {
-	set, err := readRuleFile(a.cfg.RuleFile)
+	set, _, err := readRuleFile(a.cfg.RuleFile)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
@@ -102,7 +101,7 @@ func (s state) explain(parts ...string) string {
 func (a *Agent) Status() wire.Status {
 	now := a.state()
 	problems := now.explain(append(ruleSources, problemKey, problemTokens, problemDisk)...)
-	status := wire.Status{Error: problems, Rules: a.cfg.Engine.States(engine.Now())}
+	status := wire.Status{Error: problems, Rules: a.ruleStates(now)}
 	status.TierSeq = now.tierSeq
 	if a.cfg.States != nil {
 		status.Rules = slices.Concat(a.cfg.States(), status.Rules)

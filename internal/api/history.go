@@ -17,6 +17,8 @@ type RulesParams struct {
 type Rules struct {
 	Version int64   `json:"version"`
 	Rules   RuleSet `json:"rules"`
+
+	Identities map[string]string `json:"identities,omitempty" doc:"For each renamed rule, the name that its counts are kept under."`
 }
 
 // ReleasesParams selects a page of an app's releases.

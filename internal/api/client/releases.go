@@ -22,7 +22,7 @@ func (c *Client) Rules(ctx context.Context, app string, version int64) (record.R
 	if err != nil {
 		return record.Rules{}, fmt.Errorf("this sluice cannot read the console's rules, and may be older than it: %w", err)
 	}
-	return record.Rules{Version: answer.Version, Set: set}, nil
+	return record.Rules{Version: answer.Version, Set: set, Identities: answer.Identities}, nil
 }
 
 // Apply makes set the app's rules, creating the app if need be. With merge, rules that set lacks are kept.

@@ -22,4 +22,6 @@ func (o Outcome) Waits() bool { return o.Plan != nil && !o.Published && !o.Plan.
 type Rules struct {
 	Version int64      `json:"version"`
 	Set     *rules.Set `json:"rules"`
+	// Identities lists the rules that were added under another name.
+	Identities rules.Identities `json:"identities,omitempty"`
 }

@@ -62,7 +62,7 @@ func (s *Service) Rules(ctx context.Context, actor record.Actor, name string, ve
 	if err != nil {
 		return record.Rules{}, err
 	}
-	return record.Rules{Version: snapshot.Version, Set: snapshot.Set}, nil
+	return record.Rules{Version: snapshot.Version, Set: snapshot.Set, Identities: snapshot.Identities}, nil
 }
 
 // diff is rules.Diff with an empty list, never null, for the API.
