@@ -26,6 +26,10 @@ link() { mkdir -p "$cache/bin" && ln -sf "$1" "$cache/bin/"; }
 apt_install() {
   local sudo=()
   ((EUID == 0)) || sudo=(sudo)
+  # Debian would start this one on every interface, and it cannot run merely unpacked. A masked unit stays stopped.
+  if [[ $1 == prometheus-alertmanager && -d /run/systemd/system ]]; then
+    "${sudo[@]}" systemctl mask "$1.service" || return
+  fi
   "${sudo[@]}" apt-get update -qq &&
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$1"
 }
@@ -33,7 +37,10 @@ apt_install() {
 # package APT BREW CONDA [FOLDER] installs by the first means that works; "-" means no such package.
 # It asks for a password only when nothing else can do.
 package() {
-  local apt=$1 brew=$2 conda=$3 folder=${4:-$cache/$3}
+  local apt=$1 brew=$2 conda=$3 folder=${4:-$cache/$3} means=
+  [[ $apt == - ]] || means+=" or apt with root or sudo"
+  [[ $brew == - ]] || means+=" or Homebrew"
+  [[ $conda == - ]] || means+=" or micromamba"
   have apt-get || apt=-
   have brew || brew=-
   have micromamba || conda=-
@@ -45,7 +52,7 @@ package() {
   [[ $brew != - ]] && brew install "$brew" && return
   [[ $conda != - ]] && (umask 022 && micromamba create -q -y -p "$folder" --override-channels -c conda-forge "$conda") && return
   [[ $apt != - && -t 0 ]] && have sudo && apt_install "$apt" && return
-  say "cannot install $name: that takes apt with root or sudo, Homebrew or micromamba. Install it yourself, then run this again."
+  say "cannot install $name: that takes ${means# or }. Install that, or $name itself, then run this again."
   exit 1
 }
 

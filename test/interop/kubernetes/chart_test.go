@@ -123,11 +123,32 @@ func TestMistakesInValuesAreNamed(t *testing.T) {
 		good + "defaults: {replicas: two}": "replicas",
 		good + "gateways: {shop: {flags: {token: in-the-clear}, " + token + "}}": "token",
 		good + "gateways: {shop: {labels: {zone: 'a,b'}, " + token + "}}":        "zone",
+		good + "gateways: {shop: {flags: {redis: ':pw@redis'}, " + token + "}}":  "secrets.redis",
 		good + "defaults: {shutdownDelaySeconds: 60}":                            "terminationGracePeriodSeconds",
 		image + "console: {enabled: false}\ngateways: {shop: {" + token + "}}":   "consoleURL",
 	} {
 		if out, err := helm(t, values, "template"); err == nil || !strings.Contains(string(out), want) {
 			t.Errorf("%s\ngives %v, and should name %s:\n%s", values, err, want, out)
+		}
+	}
+}
+
+func TestEverySecretFlagIsTakenOnlyFromASecret(t *testing.T) {
+	t.Parallel()
+	const good = "image: {repository: sluice, tag: test}\nconsole: {secrets: {database: {name: s, key: k}}}\n"
+	secretFlag := regexp.MustCompile(`(?m)^\s+--([a-z-]*(?:secret|token|password))=`)
+	for _, command := range []string{"console", "gateway", "decide"} {
+		flags := secretFlag.FindAllStringSubmatch(harness.RunWith(t, nil, "", command, "--help").Stdout, -1)
+		if len(flags) == 0 {
+			t.Errorf("the help of %s shows no secret", command)
+		}
+		for _, flag := range flags {
+			if _, err := helm(t, good+"defaults: {flags: {"+flag[1]+": plain}}", "template"); err == nil {
+				t.Errorf("%s is taken in the clear", flag[1])
+			}
+			if out, err := helm(t, good+"defaults: {secrets: {"+flag[1]+": {name: s, key: k}}}", "template"); err != nil {
+				t.Errorf("%s is not taken from a Secret: %s", flag[1], out)
+			}
 		}
 	}
 }

@@ -112,6 +112,9 @@ volumeMounts:
 {{- if le (int .terminationGracePeriodSeconds) (int .shutdownDelaySeconds) }}
 {{- fail (printf "%s: terminationGracePeriodSeconds must be more than shutdownDelaySeconds" (include "sluice.name" .)) }}
 {{- end }}
+{{- if regexMatch "@|password=" (toString .flags.redis) }}
+{{- fail (printf "%s: flags.redis has a password, which anyone who can see the pod would read: use secrets.redis" (include "sluice.name" .)) }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
