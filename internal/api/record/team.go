@@ -76,6 +76,8 @@ type Token struct {
 	Expires  time.Time `json:"expires,omitzero"`
 	Expired  bool      `json:"expired,omitempty"`
 	LastUsed time.Time `json:"lastUsed,omitzero" doc:"Exact to a minute."`
+	// BehindIssuer is the Actor.Behind of IssuedBy.
+	BehindIssuer []string `json:"-"`
 }
 
 // Actor is who makes a call.
@@ -91,9 +93,9 @@ type Actor struct {
 	SkipsApproval bool
 	Bootstrap     bool
 	TokenID       int64 // of a stored instance token
-	// Service marks a service account. Behind names those who may hold its token.
-	Service bool
-	Behind  []string
+	Service       bool  // it is a service account
+	// Behind names those who may hold a service account's token or a tier token.
+	Behind []string
 }
 
 // System is Sluice acting by itself.

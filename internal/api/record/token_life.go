@@ -29,7 +29,9 @@ func (t Token) NeedsRenewal(now time.Time) bool {
 }
 
 // Answerable reports whether a person is known to be behind the actor, so that another can be told from them.
-func (a Actor) Answerable() bool { return a.UserID != 0 && !slices.Contains(a.Behind, BootstrapName) }
+func (a Actor) Answerable() bool {
+	return (a.UserID != 0 || a.TiersOf != "") && !slices.Contains(a.Behind, BootstrapName)
+}
 
 // ShutOut reports whether the console refuses the instance's token.
 func (p Presence) ShutOut() bool { return p == TokenRevoked || p == TokenExpired }

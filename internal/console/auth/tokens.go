@@ -37,6 +37,7 @@ func (s *Service) Bearer(ctx context.Context, secret string) (record.Actor, erro
 		// No user's name has a colon, so nobody can pass for the token, nor be kept from approving what it asks.
 		actor := record.Actor{Name: "token:" + token.Name, Rights: record.Rights{Role: record.NoRole}}
 		actor.TiersOf, actor.SkipsApproval = token.App, token.SkipsApproval
+		actor.Behind = slices.Concat(token.BehindIssuer, []string{token.IssuedBy})
 		return actor, nil
 	}
 	if token.App != "" {
@@ -121,7 +122,7 @@ func (s *Service) issue(ctx context.Context, actor record.Actor, token record.To
 	case token.User != "" && token.User != actor.Name:
 		e.Action, e.Subject = record.IssueServiceToken, token.User+"/"+token.Name
 	}
-	token.IssuedBy = actor.Name
+	token.IssuedBy, token.BehindIssuer = actor.Name, actor.Behind
 	token, err = s.store.AddToken(ctx, hash, token, e)
 	return token, secret, err
 }

@@ -89,7 +89,7 @@ func (s *Service) storeKey(ctx context.Context, old, next store.SigningKey, e re
 	return nil
 }
 
-// openStored also takes a replaced key, with which a console of an older Sluice goes on signing. It is only for what the database holds.
+// openStored also takes a replaced key, as the envelope may have been read just before that. It is only for what the database holds.
 func openStored(envelope []byte, app string, key store.SigningKey) (wire.Release, error) {
 	release, err := wire.Open(envelope, app, wire.PublicKey(key.Private))
 	for _, h := range key.Handovers {

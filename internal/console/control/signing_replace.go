@@ -80,6 +80,14 @@ func (s *Service) ReplaceKey(ctx context.Context, actor record.Actor, asked reco
 	if err != nil {
 		return status, err
 	}
+	older, err := s.store.OlderConsoles(ctx)
+	if err != nil {
+		return status, err
+	}
+	if len(older) > 0 {
+		return status, fault.New(fault.Conflict, "a console of an older Sluice still runs, and could publish nothing under a new key: "+
+			"upgrade or stop it first. PostgreSQL sees it at %s", strings.Join(older, ", "))
+	}
 	if tooOld := status.In(record.KeyTooOld); len(tooOld) > 0 && !asked.CutOff {
 		return status, fault.Field("cutOff", "these instances run a Sluice that cannot follow a new key: %s. Any that has --trust "+
 			"would take no more releases. Upgrade them, or choose to cut them off", holderNames(tooOld)).WithKind(fault.Conflict)

@@ -200,7 +200,7 @@ func (t tierTerms) spell(typed string) (tier string, known bool) {
 // askForTiers files a change as a plan that waits. It returns nil if there is nothing to approve.
 func (s *Service) askForTiers(ctx context.Context, b *batch, actor record.Actor, change *store.TierChange) (*record.Plan, error) {
 	app := change.App.Name
-	if !actor.Answerable() && actor.TiersOf == "" {
+	if !actor.Answerable() {
 		return nil, nobodyBehind(app)
 	}
 	waiting, err := s.store.PlansIn(ctx, app, record.Waiting)

@@ -83,7 +83,7 @@ func (s *Store) ListenForReleases(ctx context.Context, wake func()) error {
 		if err := s.checkWritable(ctx, conn); err != nil {
 			return err
 		}
-		if _, err := conn.Exec(ctx, `LISTEN releases`); err != nil {
+		if _, err := conn.Exec(ctx, listen); err != nil {
 			return err
 		}
 		quiet, cancel := context.WithTimeout(ctx, statementPatience)

@@ -23,8 +23,9 @@ const connectPatience = 5 * time.Second
 
 // A frozen console must lose its locks before a call that waits for them gives up, but a
 // delivery may idle for 15 s. Filters are optional and partitions many, so a plan made
-// once for all arguments would be a slow one.
-const sessionSettings = `SET idle_in_transaction_session_timeout = '20s'; SET plan_cache_mode = force_custom_plan; SET jit = off`
+// once for all arguments would be a slow one. Once the signing key is replaced, only a session that takes handovers may store a release.
+const sessionSettings = `SET idle_in_transaction_session_timeout = '20s'; SET plan_cache_mode = force_custom_plan; SET jit = off;
+	SET sluice.takes_handovers = on`
 
 var errSharedSessions = errors.New("a pooler in transaction or statement mode is in the way, and Sluice needs sessions of its own " +
 	"for LISTEN, locks and prepared statements: connect to PostgreSQL itself, or set pool_mode = session for this database")

@@ -15,6 +15,19 @@ import (
 // ErrOtherKey means that the signing key has been replaced meanwhile.
 var ErrOtherKey = fmt.Errorf("%w: the signing key is another", ErrStale)
 
+// Each console repeats its statement after statementPatience, and PostgreSQL shows the last one of every session.
+const (
+	olderListen = `LISTEN releases`
+	listen      = olderListen + ` -- and takes handovers`
+)
+
+// OlderConsoles returns the addresses of the running consoles that would keep their key if it were replaced.
+func (s *Store) OlderConsoles(ctx context.Context) ([]string, error) {
+	return collect(ctx, s.pool, itself[string], `
+		SELECT DISTINCT coalesce(host(client_addr), 'localhost') FROM pg_stat_activity
+		WHERE datname = current_database() AND query = $1 AND query_start > now() - $2::interval ORDER BY 1`, olderListen, 2*statementPatience)
+}
+
 // SigningKey is the key of all consoles on the database, and how it came to be that.
 type SigningKey struct {
 	Private   ed25519.PrivateKey

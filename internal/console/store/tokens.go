@@ -12,13 +12,13 @@ import (
 
 const selectTokens = `
 	SELECT t.id, t.name, coalesce(u.name, ''), coalesce(a.name, ''), t.created_at, t.scope, t.skips_approval,
-		t.issued_by, t.expires_at, coalesce(t.expires_at <= now(), false), t.used_at
+		t.issued_by, t.behind, t.expires_at, coalesce(t.expires_at <= now(), false), t.used_at
 	FROM tokens t LEFT JOIN users u ON u.id = t.user_id LEFT JOIN apps a ON a.id = t.app_id `
 
 func tokenFields(t *record.Token) []any {
 	return []any{
 		&t.ID, &t.Name, &t.User, &t.App, &t.Created, &t.Scope, &t.SkipsApproval,
-		&t.IssuedBy, (*zeronull.Timestamptz)(&t.Expires), &t.Expired, (*zeronull.Timestamptz)(&t.LastUsed),
+		&t.IssuedBy, &t.BehindIssuer, (*zeronull.Timestamptz)(&t.Expires), &t.Expired, (*zeronull.Timestamptz)(&t.LastUsed),
 	}
 }
 
@@ -36,10 +36,11 @@ func (s *Store) TokenByHash(ctx context.Context, hash []byte) (record.Token, err
 func (s *Store) AddToken(ctx context.Context, hash []byte, t record.Token, e record.AuditEntry) (record.Token, error) {
 	err := s.audited(ctx, e, func(tx pgx.Tx) error {
 		return tx.QueryRow(ctx, `
-			INSERT INTO tokens (hash, name, user_id, app_id, scope, skips_approval, issued_by, expires_at)
-			VALUES ($1, $2, (SELECT id FROM users WHERE name = $3), (SELECT id FROM apps WHERE name = $4), $5, $6, $7, now() + $8::interval)
+			INSERT INTO tokens (hash, name, user_id, app_id, scope, skips_approval, issued_by, behind, expires_at)
+			VALUES ($1, $2, (SELECT id FROM users WHERE name = $3), (SELECT id FROM apps WHERE name = $4), $5, $6, $7, $8,
+				now() + $9::interval)
 			RETURNING id, created_at, expires_at`,
-			hash, t.Name, t.User, t.App, t.Scope, t.SkipsApproval, t.IssuedBy, (*time.Duration)(t.ExpiresIn),
+			hash, t.Name, t.User, t.App, t.Scope, t.SkipsApproval, t.IssuedBy, t.BehindIssuer, (*time.Duration)(t.ExpiresIn),
 		).Scan(&t.ID, &t.Created, (*zeronull.Timestamptz)(&t.Expires))
 	})
 	return t, err
