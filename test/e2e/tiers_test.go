@@ -226,7 +226,9 @@ func TestATierTokenDoesNothingElseAndWaitsUnlessExempt(t *testing.T) {
 	issue := func(args ...string) string {
 		return strings.TrimSpace(shop.sluice(0, append([]string{"tokens", "issue", "--app=shop", "--scope=tiers"}, args...)...))
 	}
-	billing, trusted := issue("billing"), issue("--skips-approval", "trusted")
+	admin := personalToken(t, shop.Console, "lin")
+	shop.sluice(0, "users", "set", "lin", "--role=admin")
+	billing, trusted := issue("billing", admin), issue("--skips-approval", "trusted")
 	call := func(token, method, path, body string, status int) string {
 		t.Helper()
 		answer := harness.Send(t, method, shop.URL+api.Prefix+path, body, "Authorization: Bearer "+token)
