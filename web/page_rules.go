@@ -36,6 +36,10 @@ func (s *Server) rulesPage(r *http.Request, actor record.Actor, app ui.AppPage) 
 	if list.Remarks, err = s.sentinelRemarks(r, actor, app); err != nil {
 		return reply{}, err
 	}
+	list.Canary.Plan, list.Canary.Changes, err = s.Control.CanaryChanges(r.Context(), actor, app.Name)
+	if err != nil {
+		return reply{}, err
+	}
 	list.Rates, err = s.Insight.Rates(r.Context(), actor, app.Name)
 	return show(ui.Rules(app, list)), err
 }

@@ -66,6 +66,12 @@ func TestBrowserPromotesByCanary(t *testing.T) {
 	b.Open("/apps/shop/instances")
 	wantText(t, b.Text("main"), "zone=a", "canary of #1", "1 of them as a canary")
 	fitsAPhone("instances")
+	b.Open("/apps/shop/rules")
+	wantText(t, b.Text("main"), "a canary has changed these", "threshold 1000 → 2")
+	fitsAPhone("rules")
+	b.Open("/apps/shop/rollback?to=1")
+	wantText(t, b.Text("main"), "threshold on the canary", "takes back the canary of plan #1")
+	fitsAPhone("rollback")
 	c.prints("runs the canary of plan 1", "status", "--app", "shop")
 	c.prints("(all)     canary", "plans", "show", "1")
 

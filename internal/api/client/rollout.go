@@ -114,6 +114,9 @@ func healthCells(resource, side string, h record.Health) []any {
 		resource = "(all)"
 	}
 	percent := func(share float64) string { return decimal(100*share) + "%" }
+	if !h.HasOutcomes() {
+		return []any{resource, side, h.Requests, percent(h.RefusedShare()), "", "", ""}
+	}
 	return []any{resource, side, h.Requests, percent(h.RefusedShare()), percent(h.ErrorShare()), decimal(h.P50), decimal(h.P99)}
 }
 

@@ -90,6 +90,9 @@ func (h Health) ErrorShare() float64 {
 	return float64(h.Errors) / float64(max(h.Requests-h.Refused, h.Errors, 1))
 }
 
+// HasOutcomes is false if no request is known to have ended, as behind forward auth or Envoy.
+func (h Health) HasOutcomes() bool { return h.P99 > 0 || h.Errors > 0 }
+
 // CanaryOnly reports whether the plan has a canary, and has not gone to all instances.
 func (p Plan) CanaryOnly() bool { return p.Canary != nil && p.SentToAll.IsZero() }
 

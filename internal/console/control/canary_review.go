@@ -68,7 +68,12 @@ func (s *Service) reviewCanary(ctx context.Context, b *batch, terms record.Terms
 		return r, err
 	}
 	if terms.Canary == nil {
-		if r.running != nil {
+		switch {
+		case r.running == nil:
+		case len(p.outcome.Changes) == 0: // whoever puts a rule back to its stable value means the canary's
+			r.notes.Add(rules.Problem{}.Saying(
+				"the stable rules are already so, and the canary stays as it is; to take that back, end plan %s", r.running.plan.Label()))
+		default:
 			r.mustRead = r.running.overriddenBy(p)
 			r.notes.Add(rules.Problem{}.Saying(
 				"plan %s runs as a canary; an edit reaches its instances too, and leaves the rest of it in force", r.running.plan.Label()))

@@ -16,6 +16,7 @@ func TestARollbackToBeforeACanaryTakesItBack(t *testing.T) {
 	toFirst := control.RollBack(1, "")
 
 	p := start()
+	c.wantSaid(control.RollBack(1, "a"), record.Terms{}, "the canary stays as it is; to take that back, end plan")
 	c.wantSaid(toFirst, record.Terms{}, "takes back the canary of plan")
 	c.MustPublish(control.Live, toFirst)
 	c.await(p, record.Ended)
