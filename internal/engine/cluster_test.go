@@ -45,10 +45,19 @@ func (s *stubLedger) Beat(ctx context.Context) (peers int, born int64, err error
 	return 3, 1, s.travel(ctx)
 }
 
-func (s *stubLedger) Lease(ctx context.Context, rule, key string, ask *limit.Ask) (*limit.Grant, error) {
-	if err := s.travel(ctx); err != nil {
-		return nil, err
+func (*stubLedger) ErrandsAtOnce() int { return 8 }
+
+func (s *stubLedger) Deliver(ctx context.Context, errands []*Errand) {
+	err := s.travel(ctx)
+	for _, errand := range errands {
+		errand.Err = err
+		if err == nil {
+			errand.Grant = s.grant(errand.Rule, errand.Key, &errand.Ask)
+		}
 	}
+}
+
+func (s *stubLedger) grant(rule, key string, ask *limit.Ask) *limit.Grant {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.asks++
@@ -62,7 +71,7 @@ func (s *stubLedger) Lease(ctx context.Context, rule, key string, ask *limit.Ask
 	if grant.Left == 0 {
 		grant.Retry, grant.Again = ask.Span, ask.Span
 	}
-	return grant, nil
+	return grant
 }
 
 // linked is one of three instances, on a simulated clock.

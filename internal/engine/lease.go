@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"errors"
 	"time"
 
@@ -113,7 +112,7 @@ func (l *lease) ask(waiting, least float64, refill, now int64) {
 
 // send puts ask to the ledger in the background. The answer goes to receive.
 func (l *lease) send(ask *limit.Ask, now int64) {
-	rule, round := l.rule, l.of.round.Load()
+	round := l.of.round.Load()
 	ask.Reporter = l.of.reporter
 	ask.AtLeast = l.round != round
 	switch u := l.of.usage.Load(); {
@@ -126,17 +125,12 @@ func (l *lease) send(ask *limit.Ask, now int64) {
 	}
 	l.answered = make(chan struct{})
 	l.askedAt = now
-	go func() {
-		ctx, cancel := context.WithTimeout(l.ledger.ctx, ledgerTimeout)
-		grant, err := l.ledger.Lease(ctx, rule, l.key, ask)
-		cancel()
-		l.receive(ask, round, grant, err)
-	}()
+	l.ledger.post(&Errand{Rule: l.rule, Key: l.key, Ask: *ask, from: l, round: round})
 }
 
-// receive takes in the answer to an Ask of that round, and wakes the requests that wait for it. It takes the shard's lock.
-func (l *lease) receive(ask *limit.Ask, round int64, grant *limit.Grant, err error) {
-	now := Now()
+// receive takes in the answer to an errand, and wakes the requests that wait for it. It takes the shard's lock.
+func (l *lease) receive(errand *Errand) {
+	now, err := Now(), errand.Err
 	l.shard.Lock(now)
 	defer l.shard.Unlock()
 	if now-l.askedAt < int64(longestWait) {
@@ -145,10 +139,10 @@ func (l *lease) receive(ask *limit.Ask, round int64, grant *limit.Grant, err err
 		l.lateCalls++
 	}
 	if err == nil {
-		l.round = round
-		l.accept(ask, grant, now)
+		l.round = errand.round
+		l.accept(&errand.Ask, errand.Grant, now)
 	} else {
-		l.fail(ask, err, now)
+		l.fail(&errand.Ask, err, now)
 	}
 	l.owed = l.Take(l.owed, l.askedAt, now)
 	if l.owed > 0 && l.Quota().Long() {

@@ -7,8 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/sluice-gateway/sluice/internal/limit"
 )
 
 const (
@@ -32,8 +30,10 @@ var ErrPartlyAway = errors.New("only some keys are affected")
 
 // Ledger keeps the counts of cluster limits for all the instances of an app.
 type Ledger interface {
-	// Lease answers ask for one count of a rule. key is a hash, never a request's own text.
-	Lease(ctx context.Context, rule, key string, ask *limit.Ask) (*limit.Grant, error)
+	// Deliver gives each errand a Grant or an Err.
+	Deliver(ctx context.Context, errands []*Errand)
+	// ErrandsAtOnce is the most that one Deliver should get. It is 1 where a slow count would hold up others.
+	ErrandsAtOnce() int
 	// Beat says that this instance is live. It returns how many are, and a number
 	// that changes when the ledger has lost its contents.
 	Beat(ctx context.Context) (peers int, born int64, err error)
@@ -43,6 +43,7 @@ type Ledger interface {
 type ledgerState struct {
 	Ledger
 	ctx      context.Context
+	outbox   outbox
 	peers    census
 	warnedAt atomic.Int64 // that it is partly away
 	away     atomic.Bool

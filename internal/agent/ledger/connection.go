@@ -99,6 +99,8 @@ type attempt struct {
 	err     error
 	nodes   *nodes // nil unless it is a Redis Cluster
 	abandon context.CancelFunc
+	// isSharded says that a script call can have only one count's key.
+	isSharded atomic.Bool
 }
 
 func connect(options rueidis.ClientOption) *connection {
@@ -124,6 +126,7 @@ func (c *connection) keep(ctx context.Context, options rueidis.ClientOption) {
 	a := &attempt{client: client, err: err, abandon: abandon}
 	if err == nil && client.Mode() == rueidis.ClientModeCluster {
 		a.nodes = new(nodes)
+		a.isSharded.Store(true)
 		go a.nodes.watch(ctx, client)
 	}
 	if c.attempt.Swap(a) == nil {
@@ -143,30 +146,52 @@ func (c *connection) run(ctx context.Context, script *rueidis.Lua, keys, args []
 }
 
 func (c *connection) exec(ctx context.Context, script *rueidis.Lua, keys, args []string) (*rueidis.RedisMessage, error) {
+	a, err := c.await(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return a.exec(ctx, script, keys, args)
+}
+
+// await returns the latest attempt, if that has a client.
+func (c *connection) await(ctx context.Context) (*attempt, error) {
 	select {
 	case <-c.tried:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 	a := c.attempt.Load()
-	if a.err != nil {
-		return nil, a.err
-	}
+	return a, a.err
+}
+
+func (a *attempt) exec(ctx context.Context, script *rueidis.Lua, keys, args []string) (*rueidis.RedisMessage, error) {
 	if a.nodes != nil {
 		if err := a.nodes.check(a.client, keys[0]); err != nil {
 			return nil, err
 		}
 	}
 	reply, err := script.Exec(ctx, a.client, keys, args).ToMessage()
+	if err != nil {
+		return nil, a.failure(err)
+	}
+	return &reply, nil
+}
+
+// failure says how far an error reaches, and gives up a client that it shows to be of no more use.
+func (a *attempt) failure(err error) error {
 	switch {
-	case err == nil:
-		return &reply, nil
 	case a.nodes != nil || hasCode(err, "OOM"):
-		return nil, fmt.Errorf("%w: %w", engine.ErrPartlyAway, err)
+		return fmt.Errorf("%w: %w", engine.ErrPartlyAway, err)
 	case hasCode(err, "READONLY") || hasCode(err, "MASTERDOWN"):
 		a.abandon() // by now the address may lead to the new primary
 	}
-	return nil, err
+	return err
+}
+
+// spansSlots reports whether a call was turned away for having keys on several shards. Proxies word that in their own ways.
+func spansSlots(err error) bool {
+	answer, ok := rueidis.IsRedisErr(err)
+	return ok && strings.Contains(strings.ToLower(answer.Error()), "slot")
 }
 
 // hasCode looks anywhere in Redis's answer, as before version 7 a script's error only quotes the command's.

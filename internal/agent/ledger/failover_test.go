@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,7 +12,6 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
-	"github.com/sluice-gateway/sluice/internal/limit"
 	"github.com/sluice-gateway/sluice/test/harness"
 )
 
@@ -44,12 +42,8 @@ func startPair(t *testing.T) (primary, replica *harness.Redis) {
 
 // askOnce asks for the one permit a day that key has.
 func askOnce(l *ledger, key string) (granted bool, err error) {
-	var lease limit.Lease
-	lease.Follow(new(limit.Spec{Threshold: 1, Window: 24 * time.Hour}.Quota()))
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	grant, err := l.Lease(ctx, "l", key, new(lease.Ask(1, 1, engine.Now())))
-	return err == nil && len(grant.Runs) > 0, err
+	errand := askTogether(l, key)[0]
+	return errand.Err == nil && len(errand.Grant.Runs) > 0, errand.Err
 }
 
 func TestFailoverBehindOneAddress(t *testing.T) {

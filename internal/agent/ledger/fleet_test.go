@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
-	"github.com/sluice-gateway/sluice/internal/limit"
 	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/test/harness"
@@ -124,15 +123,19 @@ func (s *simulatedLink) travel(ctx context.Context, call func(context.Context) e
 	}
 }
 
-func (s *simulatedLink) Lease(ctx context.Context, rule, key string, ask *limit.Ask) (grant *limit.Grant, err error) {
-	s.calls.Add(1)
-	err = s.travel(ctx, func(ctx context.Context) (err error) {
-		if grant, err = s.ledger.Lease(ctx, rule, key, ask); err != nil {
-			s.t.Error(err)
+func (s *simulatedLink) ErrandsAtOnce() int { return s.ledger.ErrandsAtOnce() }
+
+func (s *simulatedLink) Deliver(ctx context.Context, errands []*engine.Errand) {
+	s.calls.Add(int64(len(errands)))
+	failAll(errands, s.travel(ctx, func(ctx context.Context) error {
+		s.ledger.Deliver(ctx, errands)
+		for _, errand := range errands {
+			if errand.Err != nil {
+				s.t.Error(errand.Err)
+			}
 		}
-		return err
-	})
-	return grant, err
+		return nil
+	}))
 }
 
 func (s *simulatedLink) Beat(ctx context.Context) (peers int, born int64, err error) {

@@ -1,24 +1,25 @@
--- Reads an ask (see limit.Ask) and the count that it is about, for bucket.lua or window.lua.
+-- Begins answer(packedAsk, stored), which bucket.lua or window.lua ends. It reads an ask (see limit.Ask) and the count
+-- that it is about, if there is one. It calls no command: errands.lua does.
 local now = serverTime + offset
 if hasStepped(now) then now = expected end
 
-local variant, capacity, gap, span = nextText() == '1', nextNumber(), nextNumber(), nextNumber()
-local need, least, spare, ample = nextNumber(), nextNumber(), nextNumber(), nextNumber()
-local period, lead, leastDebt, memory = nextNumber(), nextNumber(), nextNumber(), nextNumber()
-local knownBorn, reporter, atLeast = nextNumber(), nextText(), nextText() == '1'
-local amended, raise = nextText() == 'true', nextText() == 'true'
-local sinceRestart = nextNumber()
+local ask = cmsgpack.unpack(packedAsk)
+local isBucket, variant, atLeast, amended, raise = unpack(ask, 1, 5)
+local capacity, gap, need, least, spare, ample = unpack(ask, 6, 11)
+local span, period, lead, leastDebt, memory, knownBorn = unpack(ask, 12, 17)
+local reporter, sinceRestart = unpack(ask, 18, 19)
+local itemsRead = 19
+local function nextItem()
+  itemsRead = itemsRead + 1
+  return ask[itemsRead]
+end
 local edges = {}
-for i = 1, nextNumber() do edges[i] = nextNumber() end
+for i = 1, nextItem() do edges[i] = nextItem() end
 
 -- A count is: when it was born and last asked, the fading total of its grants, and then
 -- what its algorithm keeps. After it come the instances that have told it what they spent before.
-local stored, count, reporters = redis.call('GET', KEYS[1]), {now, now, 0}, nil
-if stored then
-  count, reporters = cmsgpack.unpack(stored)
-  -- Once a script has written, a full Redis lets it finish. So only new keys are turned away.
-  redis.call('PEXPIRE', KEYS[1], 86400e3)
-end
+local count, reporters = {now, now, 0}, nil
+if stored then count, reporters = cmsgpack.unpack(stored) end
 if stored and count[1] < now - math.max(sinceRestart, 0) then stored, count, reporters = nil, {now, now, 0}, nil end
 now = math.max(now, count[2])
 local elapsed = now - count[2]
@@ -26,9 +27,9 @@ local total = count[3] * math.exp(-elapsed / memory)
 
 local function nextSpendings()
   local spendings = {}
-  for i = 1, nextNumber() do
-    local age = nextNumber()
-    spendings[i] = {at = now - age, permits = nextNumber()}
+  for i = 1, nextItem() do
+    local age = nextItem()
+    spendings[i] = {at = now - age, permits = nextItem()}
   end
   return spendings
 end
@@ -59,9 +60,9 @@ elseif #floor > 0 and raise then
 end
 
 local corrections = {}
-while knownBorn == count[1] and read < #ARGV do
-  local stamp = nextNumber()
-  corrections[stamp] = nextNumber()
+while knownBorn == count[1] and itemsRead < #ask do
+  local stamp = nextItem()
+  corrections[stamp] = nextItem()
 end
 
 -- Spare permits are a small part of what is to be had, unless the limit is high.
@@ -80,7 +81,6 @@ end
 local function finish(kept, left, retry, again, reset)
   kept[1], kept[2], kept[3] = count[1], now, total
   local packed = reporters and cmsgpack.pack(kept, reporters) or cmsgpack.pack(kept)
-  redis.call('SET', KEYS[1], packed, 'PX', string.format('%d', reset / 1000 + 2000))
   reply[3], reply[4], reply[5], reply[6], reply[7] = left, math.ceil(retry), math.ceil(again), reset, math.ceil(total)
-  return reply
+  return {reply = reply, count = packed, lasts = string.format('%d', reset / 1000 + 2000)}
 end

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
-	"github.com/sluice-gateway/sluice/internal/limit"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/test/harness"
 )
@@ -202,9 +201,11 @@ type frozenLedger struct{}
 
 func (frozenLedger) Beat(context.Context) (int, int64, error) { return 2, 1, nil }
 
-func (frozenLedger) Lease(ctx context.Context, _, _ string, _ *limit.Ask) (*limit.Grant, error) {
+func (frozenLedger) ErrandsAtOnce() int { return 1 }
+
+func (frozenLedger) Deliver(ctx context.Context, errands []*engine.Errand) {
 	<-ctx.Done()
-	return nil, ctx.Err()
+	errands[0].Err = ctx.Err()
 }
 
 func TestARequestThatWaitsForRedisHoldsUpNoOther(t *testing.T) {
