@@ -6,7 +6,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/request"
 )
 
-// This file has the three ways into the engine. Each says what the call enters, and decide.go does the rest.
+// This file has the ways into the engine. Each says what the call enters, and decide.go does the rest.
 
 // Entry names what a guarded call enters.
 type Entry struct {
@@ -38,7 +38,19 @@ func (e *Engine) Route(c *Call, req request.Request, now int64) *Verdict {
 			return &c.verdict
 		}
 	}
-	c.findResources(method, true)
+	c.findResources(method, atGateway)
+	return c.decide(c.afterBodyWait(now))
+}
+
+// Advise is Route for a request that another proxy forwards: with its path as it was sent, and even if it has no route.
+// No preflight is let past the rules, as it would reach the upstream.
+func (e *Engine) Advise(c *Call, req request.Request, now int64) *Verdict {
+	c.reset(e, req, true)
+	c.verdict.Refusal = c.readPaths(true)
+	if c.verdict.Refusal != nil {
+		return &c.verdict
+	}
+	c.findResources(req.Method(), besideProxy)
 	return c.decide(c.afterBodyWait(now))
 }
 
@@ -67,7 +79,7 @@ func (e *Engine) Enter(c *Call, entry *Entry, now int64) *Verdict {
 		if c.verdict.Refusal != nil {
 			return &c.verdict
 		}
-		c.findResources(req.Method(), false)
+		c.findResources(req.Method(), inService)
 		now = c.afterBodyWait(now)
 	}
 	return c.decide(now)

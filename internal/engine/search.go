@@ -46,16 +46,27 @@ type search struct {
 	sure candidate // the earliest route so far that surely fits; Call.doubts has those that only may
 }
 
+// post is where a request is decided, which says what becomes of one that has no route.
+type post uint8
+
+const (
+	inService   post = iota // which has no routes
+	atGateway               // it reaches no upstream, so it uses up no route's quota
+	besideProxy             // it reaches the upstream, which may read it as some route's
+)
+
 // findResources enters the call into each group that any reading of the request matches.
-// At a gateway it picks the route, and enters the call into that and into each route of another reading.
-func (c *Call) findResources(method string, atGateway bool) {
+// Outside a service it picks the route, and enters the call into that and into each route of another reading.
+func (c *Call) findResources(method string, at post) {
 	s := search{call: c, method: method, path: c.paths.Plain}
 	route := s.find()
-	// A request with no route reaches no upstream, so it uses up no route's quota.
-	routed := atGateway && route.matcher != nil
-	if routed {
+	hasRoute := at != inService && route.matcher != nil
+	if hasRoute {
 		c.route = route.route
 		c.chain = route.resource.name
+	}
+	routed := hasRoute || at == besideProxy
+	if routed {
 		s.joinOtherRoutes(route)
 	}
 	for _, path := range c.paths.Others {
@@ -67,7 +78,7 @@ func (c *Call) findResources(method string, atGateway bool) {
 	if len(c.release.index.methods) > 0 {
 		c.findOverrides(method, route, routed)
 	}
-	if routed {
+	if hasRoute {
 		c.joinLast(route, c.paths.Plain)
 	}
 }

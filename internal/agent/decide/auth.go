@@ -59,7 +59,7 @@ func (s *Server) auth(x gateway.Exchange) bool {
 
 	s.unheard.note(rules.AllTraffic, rules.ForwardAuth)
 	call := x.Call()
-	verdict := s.engine.Route(call, x.Request(), x.Began())
+	verdict := s.engine.Advise(call, x.Request(), x.Began())
 	if !x.Await(call, verdict) {
 		call.Finish(engine.Ignored, engine.Now())
 		return x.Abandon()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -69,23 +70,28 @@ func (s *Server) check(x gateway.Exchange) bool {
 		c.abandon()
 		return x.Abandon()
 	}
+	needsTicket := verdict.Refusal == nil && c.call.NeedsOutcome()
 	c.call.Headers(func(name, value string) {
-		if name != "Content-Type" && name != "Location" { // those belong to the refusal's own body
-			x.AddHeader(name, value)
+		if name == "Content-Type" || name == "Location" { // those belong to the refusal's own body
+			return
 		}
+		if needsTicket { // whose call may be ended and used again before the answer is out
+			value = strings.Clone(value)
+		}
+		x.AddHeader(name, value)
 	})
 
 	switch refusal := verdict.Refusal; {
 	case refusal != nil:
 		x.RefusedBy(refusal.Rule)
+		defer c.recycle() // the headers are in its memory
 		refused := decision{Rule: refusal.Rule, Status: refusal.Status, Message: refusal.Message, RetryAfter: engine.Seconds(verdict.RetryAfter)}
-		c.recycle()
 		return answerWith(x, &refused)
-	case c.call.NeedsOutcome():
+	case needsTicket:
 		return s.allowWithTicket(x, c)
 	}
+	defer c.recycle()
 	c.call.LetGo(engine.Now())
-	c.recycle()
 	return answerJSON(x, plainlyAllowed)
 }
 
@@ -117,14 +123,20 @@ func (s *Server) done(x gateway.Exchange) bool {
 	case r.Status != 0 && (r.Status < lowestStatus || r.Status > highestStatus):
 		return x.Fail(http.StatusBadRequest, `"status" must be an HTTP status, such as 200, or 500 for a failure`)
 	}
+	if !strings.HasPrefix(r.Ticket, s.tickets.issuer) {
+		return s.misconfigured(x, http.StatusNotFound, foreignTicket)
+	}
 	c := s.tickets.redeem(r.Ticket)
 	if c == nil {
-		return x.Fail(http.StatusNotFound, "no such ticket is out: it was handed back, has timed out, or is another instance's")
+		return x.Fail(http.StatusNotFound, "no such ticket is out: it was handed back, or has timed out")
 	}
 	c.finish(&r)
 	c.recycle()
 	return answerJSON(x, noted)
 }
+
+const foreignTicket = "no such ticket is out: it is from before a restart, or another instance's; " +
+	"a load balancer must send /done where it sent /check"
 
 var noted = []byte(`{}`)
 

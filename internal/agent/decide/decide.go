@@ -9,6 +9,7 @@ package decide
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/subtle"
 	"log/slog"
 	"net"
@@ -86,6 +87,7 @@ func New(opts Options) (*Server, error) {
 	}
 	s := &Server{opts: opts, engine: opts.Engine, stopping: make(chan struct{})}
 	s.tickets.timeout = cmp.Or(opts.TicketTimeout, defaultTicketTimeout)
+	s.tickets.issuer = rand.Text()[:issuerLength]
 	s.tickets.atMost = cmp.Or(opts.MaxTickets, defaultMaxTickets)
 	s.stray = s.newGRPCServer()
 	opts.Front = s
@@ -135,13 +137,6 @@ func (r *release) noteMatch(m rules.Match) {
 func (s *Server) enforce(next *release) error {
 	enforced := *next.set
 	enforced.Limits = slices.Concat(enforced.Limits, next.overrides)
-	enforced.Routes = slices.Clone(enforced.Routes)
-	for i, r := range enforced.Routes {
-		// The engine lets a preflight past every rule for the gateway to answer. Here it would reach the upstream.
-		withoutCORS := *r
-		withoutCORS.CORS = rules.CORS{}
-		enforced.Routes[i] = &withoutCORS
-	}
 	if err := s.engine.Apply(&enforced); err != nil {
 		return err
 	}

@@ -8,10 +8,14 @@ import (
 	"github.com/sluice-gateway/sluice/internal/engine"
 )
 
+// issuerLength gives 40 bits, which tell the instances behind one address apart.
+const issuerLength = 8
+
 // tickets are the calls that passed /check, and wait for their /done.
 type tickets struct {
 	timeout time.Duration
 	atMost  int
+	issuer  string // begins each ticket of this run
 
 	mu  sync.Mutex // guards out; whoever takes a call from it ends that call
 	out map[string]ticket
@@ -24,7 +28,7 @@ type ticket struct {
 
 // issue takes the call over and names it, or returns "" if too many are out.
 func (t *tickets) issue(c *checked) string {
-	id := rand.Text()
+	id := t.issuer + rand.Text()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.out) >= t.atMost {
