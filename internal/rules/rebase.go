@@ -29,6 +29,7 @@ func Rebase(base *Set, mine, theirs Edited) (merged Edited, conflicts []string) 
 		if myName != old {
 			latest[id] = myName
 		}
+		latest[Reference(KindLimit, id)] = latest[id]
 		if latest[id] != theirName && their.rule(id) != nil {
 			renames[theirName] = myName
 		}
@@ -95,5 +96,6 @@ func validAlone(r Rule) bool {
 	for _, name := range references(r) {
 		*name = strings.TrimPrefix(*name, standIn)
 	}
+	r = withReplaced(r, func(name string) string { return strings.TrimPrefix(name, standIn) })
 	return NewSet(Settings{}, []Rule{r}).Validate() == nil
 }

@@ -33,19 +33,28 @@ func references(r Rule) iter.Seq2[string, *string] {
 	}
 }
 
-// ResourceRenames returns those of renames that rename a route or a group of s.
+// Reference is the name of a rule of that kind as Following takes it. Only those of routes and groups
+// are as they are written: a limit may share its name with a resource that is no rule, such as Envoy's domain.
+func Reference(kind Kind, name string) string {
+	if kind.IsResource() {
+		return name
+	}
+	return "\r" + name // which no real name has
+}
+
+// ResourceRenames returns those of renames that rename a rule of s, for Following.
 func (s *Set) ResourceRenames(renames map[string]string) map[string]string {
 	resources := map[string]string{}
 	for _, r := range s.All() {
 		name := r.Head().Name
-		if next, renamed := renames[name]; renamed && r.Kind().IsResource() {
-			resources[name] = next
+		if next, renamed := renames[name]; renamed {
+			resources[Reference(r.Kind(), name)] = next
 		}
 	}
 	return resources
 }
 
-// Following returns r, or a copy that calls the renamed resources by their new names.
+// Following returns r, or a copy that calls the renamed resources, and the limits that it replaces, by their new names.
 func Following(r Rule, resources map[string]string) Rule {
 	followed := r
 	for path, name := range references(r) {
@@ -54,7 +63,21 @@ func Following(r Rule, resources map[string]string) Rule {
 			r.Kind().Spec().Field(path).in(followed).SetString(next)
 		}
 	}
-	return followed
+	return withReplaced(followed, func(name string) string { return cmp.Or(resources[Reference(KindLimit, name)], name) })
+}
+
+// withReplaced returns r, or a copy that has other names for the limits that it replaces.
+func withReplaced(r Rule, current func(string) string) Rule {
+	l, isLimit := r.(*Limit)
+	if !isLimit || !slices.ContainsFunc(l.Replaces, func(name string) bool { return current(name) != name }) {
+		return r
+	}
+	followed := *l
+	followed.Replaces = nil
+	for _, name := range l.Replaces {
+		followed.Replaces = append(followed.Replaces, current(name))
+	}
+	return &followed
 }
 
 // Following keeps renamed resources protected by the rules that name them.

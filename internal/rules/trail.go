@@ -139,6 +139,7 @@ func (t *Trail) Follow(of *Set, renames map[string]string) {
 	for _, m := range t.Marks {
 		if slices.Contains(m.Fields, "name") { // its own rename is overtaken, so what followed that stays too
 			delete(resources, m.Name)
+			delete(resources, Reference(KindLimit, m.Name))
 		}
 	}
 	for _, m := range t.Marks {

@@ -79,6 +79,15 @@ func withResources(values map[string]json.RawMessage, current func(string) strin
 		if slices.Contains(rules.ReferenceFields, strings.ToLower(field)) && json.Unmarshal(value, &name) == nil && current(name) != name {
 			values[field], _ = json.Marshal(current(name)) // a string always encodes
 		}
+		var replaced []string
+		if strings.EqualFold(field, "replaces") && json.Unmarshal(value, &replaced) == nil {
+			for i, name := range replaced {
+				if was := rules.Reference(rules.KindLimit, name); current(was) != was {
+					replaced[i] = current(was)
+				}
+			}
+			values[field], _ = json.Marshal(replaced)
+		}
 	}
 	return values
 }

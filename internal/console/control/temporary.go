@@ -202,9 +202,9 @@ func (p proposal) amendments() []rules.Amendment {
 		return p.made
 	}
 	// The rules that follow a renamed route will do so at the start, whichever they are by then.
-	resources := p.head.Set.ResourceRenames(p.renames)
-	maps.DeleteFunc(resources, func(old, _ string) bool { return p.set.Find(old) != nil })
-	return rules.Amendments(p.head.Set.Following(resources), p.set, p.renames)
+	followed := maps.Clone(p.renames)
+	maps.DeleteFunc(followed, func(old, _ string) bool { return p.set.Find(old) != nil })
+	return rules.Amendments(p.head.Set.Following(p.head.Set.ResourceRenames(followed)), p.set, p.renames)
 }
 
 // addProlonged has p's diff say what p makes last longer. h gives its end.
