@@ -31,7 +31,7 @@ var (
 	PromoteRules = declare[OfApp, PromoteEdit, Outcome]("promoteRules",
 		"POST /apps/{app}/promote", Editor, "Carry another app's protections and matches into this one")
 	ImportRules = declare[OfApp, ImportEdit, Outcome]("importRules",
-		"POST /apps/{app}/import", Editor, "Lay Sentinel rules or Spring routes over the app's rules")
+		"POST /apps/{app}/import", Editor, "Lay Sentinel rules, Spring routes or Envoy's limits over the app's rules")
 	TreatKey = declare[OfApp, KeyEdit, Outcome]("treatKey",
 		"POST /apps/{app}/key", Editor, "Give one key of a limit its own threshold, or block it")
 	ShadowLimits = declare[OfApp, Edit, Outcome]("shadowLimits",

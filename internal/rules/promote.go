@@ -101,8 +101,8 @@ func (p *promotion) followSource(target *Set) (_ *Set, unrenamed map[string]stri
 			claimed[now] = true
 			if p.takes(now) {
 				p.Renames[name] = now
-			} else if r.Kind().IsResource() {
-				unrenamed[now] = name
+			} else {
+				unrenamed[Reference(r.Kind(), now)] = name
 			}
 		case !p.takes(name):
 		case blocks(r):

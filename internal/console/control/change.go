@@ -76,12 +76,12 @@ func put(base *rules.Set, oldName string, rule rules.Rule) (draft, error) {
 	return next.followRenames(), nil
 }
 
-// followRenames keeps each route or group that d renames protected, unless another rule has taken its old name.
+// followRenames keeps each route or group that d renames protected, and each limit replaced, unless another rule has taken its old name.
 func (d draft) followRenames() draft {
 	resources := map[string]string{}
 	for from, to := range d.renames {
-		if rule := d.set.Find(to); rule != nil && record.SeriesOf(rule).Kind == record.ResourceSeries && d.set.Find(from) == nil {
-			resources[from] = to
+		if rule := d.set.Find(to); rule != nil && d.set.Find(from) == nil {
+			resources[rules.Reference(rule.Kind(), from)] = to
 		}
 	}
 	d.set = d.set.Following(resources)
