@@ -22,10 +22,14 @@ routes:
   - {name: sale, desc: d, match: {paths: [/sale]}}
   - {name: admin, desc: d, match: {paths: [/admin]}}
   - {name: moved, desc: d, match: {paths: [/moved]}}
+  - {name: nearby, desc: d, match: {paths: [/nearby]}}
+  - {name: pages, desc: d, match: {paths: [/page/**]}}
 limits:
   - {name: orders, desc: d, resource: order, key: ["header:X-User", "query:item"], threshold: 2, window: 1h}
   - {name: closed, desc: d, resource: sale, threshold: 0, refusal: {status: 503, body: '{"sold":"out"}'}}
   - {name: queue, desc: d, resource: moved, threshold: 0, refusal: {redirect: "https://shop.example/wait"}}
+  - {name: lobby, desc: d, resource: nearby, threshold: 0, refusal: {redirect: /wait}}
+  - {name: views, desc: d, resource: pages, threshold: 2, window: 1h}
   - {name: exports, desc: d, resource: export, key: ["arg:0"], algorithm: concurrency, threshold: 1}
   - {name: exports-a-day, desc: d, resource: export, key: ["arg:0"], threshold: 2, window: 24h}
   - {name: clients, desc: d, resource: edge, key: ["descriptor:remote_address"], threshold: 2, algorithm: fixed-window, window: month}
@@ -38,12 +42,16 @@ type site struct {
 	t              *testing.T
 	decide         *harness.Gateway
 	upstream, addr string
+	balancer       string // that Traefik trusts
 }
 
 func newSite(t *testing.T, args ...string) *site {
 	service := harness.StartUpstream(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "served") })
 	decide := harness.StartDecide(t, append(args, "--rules", harness.WriteFile(t, "rules.yaml", shop))...)
-	return &site{t: t, decide: decide, upstream: strings.TrimPrefix(service.URL, "http://"), addr: harness.FreeAddr(t)}
+	return &site{
+		t: t, decide: decide, upstream: strings.TrimPrefix(service.URL, "http://"), addr: harness.FreeAddr(t),
+		balancer: "192.0.2.250",
+	}
 }
 
 // pointed gives the guide's text the address of this site's sluice decide.
@@ -83,13 +91,14 @@ func (s *site) traefik(edits ...string) {
   routers: {all: {rule: "PathPrefix(%s)", service: shop, middlewares: [sluice]}}
   services: {shop: {loadBalancer: {servers: [{url: "http://%s"}]}}}`, "`/`", s.upstream)
 	s.run(nil, "traefik", "--entryPoints.web.address="+s.addr, "--providers.file.filename="+harness.WriteFile(s.t, "dynamic.yaml", config),
-		"--global.checkNewVersion=false", "--global.sendAnonymousUsage=false")
+		"--global.checkNewVersion=false", "--global.sendAnonymousUsage=false", "--entryPoints.web.forwardedHeaders.trustedIPs="+s.balancer)
 	harness.WaitUntil(s.t, "Traefik has its routes", func() bool { return !harness.Answers("http://"+s.addr, http.StatusNotFound) })
 }
 
 func (s *site) caddy(edits ...string) {
-	config := fmt.Sprintf("{\nadmin off\n}\nhttp://%s {\nbind 127.0.0.1\n%s\nreverse_proxy %s\n}\n",
-		s.addr, strings.NewReplacer(edits...).Replace(s.lines("Caddy")[0]), s.upstream)
+	parts := s.lines("Caddy")
+	config := fmt.Sprintf("{\nadmin off\n}\n%s\nhttp://%s {\nbind 127.0.0.1\n%s\nreverse_proxy %s\n}\n", parts[0], s.addr, parts[1], s.upstream)
+	config = strings.NewReplacer(edits...).Replace(config)
 	home := s.t.TempDir()
 	s.run([]string{"XDG_DATA_HOME=" + home, "XDG_CONFIG_HOME=" + home},
 		"caddy", "run", "--config", harness.WriteFile(s.t, "Caddyfile", config))
@@ -118,12 +127,12 @@ func TestForwardAuth(t *testing.T) {
 	}{
 		"nginx":   {(*site).nginx, []string{"internal;", "internal; proxy_set_header X-Sluice-Token s3;"}, 500},
 		"Traefik": {(*site).traefik, []string{"/auth", "/auth?token=s3"}, 500},
-		"Caddy":   {(*site).caddy, []string{"uri /auth?", "uri /auth?\nheader_up X-Sluice-Token s3"}, 502},
+		"Caddy":   {(*site).caddy, []string{"method GET", "method GET\nheader_up X-Sluice-Token s3"}, 502},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
 			proxy.start(s)
-			s.expectLimits(name == "nginx")
+			s.expectLimits(name != "Traefik")
 			s.decide.Stop()
 			s.expect("GET /", proxy.whenDown, "")
 
@@ -159,7 +168,15 @@ func (s *site) expectLimits(headersOnAPass bool) {
 	if to := s.expect("GET /moved", 302, "").Get("Location"); to != "https://shop.example/wait" {
 		s.t.Errorf("the redirect goes to %q", to)
 	}
+	if to := s.expect("GET /nearby", 302, "").Get("Location"); strings.TrimPrefix(to, "http://"+s.addr) != "/wait" {
+		s.t.Errorf("the redirect within the site goes to %q", to)
+	}
 	s.expect("GET /admin", 403, "", "X-Forwarded-For: 192.0.2.1")
+	s.expect("GET /Admin", 403, "")
+	s.expect("POST /admin", 403, "", "Content-Type: application/grpc")
+	if unlimited := s.expect("GET /", 200, "served"); len(unlimited.Values("X-RateLimit-Limit")) > 0 {
+		s.t.Errorf("the headers of a request under no limit: %v", unlimited)
+	}
 }
 
 func TestNginxCanLetRequestsPassWhileDecideIsDown(t *testing.T) {
