@@ -71,6 +71,7 @@ linters:
           files: ["${config-path}/internal/rules/**", "!$test"]
           deny: &ours [{pkg: github.com/sluice-gateway/sluice/, desc: not a layer that this folder may use}]
           allow:
+            - github.com/sluice-gateway/sluice/internal/calendar
             - github.com/sluice-gateway/sluice/internal/rules
         leaves:
           list-mode: lax
@@ -80,9 +81,11 @@ linters:
             - "${config-path}/internal/fault/**"
             - "${config-path}/internal/pemfile/**"
             - "${config-path}/internal/token/**"
+            - "${config-path}/internal/calendar/**"
             - "!$test"
           deny: *ours
           allow:
+            - github.com/sluice-gateway/sluice/internal/calendar
             - github.com/sluice-gateway/sluice/internal/limit
         nacos:
           list-mode: lax
@@ -156,6 +159,7 @@ linters:
           files: ["${config-path}/internal/console/**", "!$test"]
           deny: *ours
           allow:
+            - github.com/sluice-gateway/sluice/internal/calendar
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/wire
             - github.com/sluice-gateway/sluice/internal/fault
@@ -216,6 +220,7 @@ linters:
           files: ["${config-path}/internal/console/tuning/**", "!$test"]
           deny: *ours
           allow:
+            - github.com/sluice-gateway/sluice/internal/calendar
             - github.com/sluice-gateway/sluice/internal/rules
             - github.com/sluice-gateway/sluice/internal/wire
             - github.com/sluice-gateway/sluice/internal/fault

@@ -48,10 +48,10 @@ func TestMiddlewareCountsByTheAnswer(t *testing.T) {
 		counts  bool
 	}{
 		"a 200":             {t.Context(), ok, false},
-		"a 401":             {t.Context(), func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(401) }, true},
+		"a 401":             {t.Context(), func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }, true},
 		"a 200 that failed": {t.Context(), func(_ http.ResponseWriter, r *http.Request) { guard.SetStatus(r.Context(), 401) }, true},
-		"a hang-up":         {left, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(500) }, true},
-		"a late success":    {left, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(200) }, false},
+		"a hang-up":         {left, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) }, true},
+		"a late success":    {left, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusOK) }, false},
 	} {
 		h := guardtest.New(t, twoFailures).Handler("login", c.handler)
 		for range 2 {

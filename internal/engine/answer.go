@@ -212,7 +212,7 @@ func (cl *claim) isInTable() bool { return cl.cluster == nil || cl.local.OK || c
 
 // chargedLease is the lease through which the ledger has heard, or will hear, of a claim that passed. It may be nil.
 func (cl *claim) chargedLease() *lease {
-	if cl.cluster == nil || (cl.paid == fromShare && !(cl.quota.Long() && cl.local.OK)) {
+	if cl.cluster == nil || (cl.paid == fromShare && (!cl.quota.Long() || !cl.local.OK)) {
 		return nil
 	}
 	return cl.lease

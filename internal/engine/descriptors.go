@@ -55,7 +55,7 @@ func (c *compiler) takeDescribed(limits []*rules.Limit) {
 	c.domains = map[string]*domain{}
 	c.described = map[string]*describedLimit{}
 	inForce := map[string]*limitRule{}
-	for _, r := range c.release.limits {
+	for _, r := range c.limits {
 		inForce[r.name] = r
 		// Envoy leaves out a descriptor that does not apply, and one count for all such calls would refuse most of them.
 		if r.key.has(fromDescriptor) && r.missing == rules.MissingIP {

@@ -257,7 +257,7 @@ func (r *identityRules) noteBodiless(rule string) {
 
 func (c *Call) checkKey(k *keyCheck) {
 	for i := range k.wanted {
-		c.unreadable(k.wanted[i : i+1])
+		_ = c.unreadable(k.wanted[i : i+1]) // read now, but no cause to refuse
 	}
 	if problem := c.unreadable(k.needed); problem != nil {
 		c.refuseUnreadable(k.rule, problem)

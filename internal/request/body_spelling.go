@@ -34,7 +34,7 @@ const maxExponent = maxFieldValue + 64
 
 // plainNumber returns text that is no number as it is.
 func plainNumber(text string) string {
-	if text == "" || len(text) > maxFieldValue || !strings.Contains("0123456789+-.#", text[:1]) {
+	if text == "" || len(text) > maxFieldValue || !strings.ContainsAny(text[:1], "0123456789+-.#") {
 		return text
 	}
 	if text[0] != '0' && strings.Trim(text, "0123456789") == "" {

@@ -50,7 +50,7 @@ func (s Environment) Into(target *Set) (Promoted, error) {
 	base, unrenamed := p.followSource(target)
 	ours := rulesByName(base)
 	var carried []Rule
-	for _, r := range p.Environment.Set.All() {
+	for _, r := range p.Set.All() {
 		if p.takes(r.Head().Name) {
 			carried = append(carried, p.adapt(Following(r, unrenamed), ours))
 		}
@@ -69,7 +69,7 @@ func (s Environment) Into(target *Set) (Promoted, error) {
 	if route, isRoute := p.Promoted.Set.Find(p.Only).(*Route); isRoute && ours[p.Only] == nil {
 		p.placeAsInSource(route, unrenamed)
 	}
-	if p.Only == "" && p.Environment.Set.Settings.withDefaults().OriginHeader != target.Settings.withDefaults().OriginHeader {
+	if p.Only == "" && p.Set.Settings.withDefaults().OriginHeader != target.Settings.withDefaults().OriginHeader {
 		p.Notes.Add(Problem{Field: settingsPrefix + "originHeader"}.Saying("this belongs to the environment, and stays as it is here"))
 	}
 	return p.Promoted, p.problems.Err()
@@ -251,9 +251,9 @@ func (p *promotion) adaptLimit(l Limit, own *Limit) Rule {
 
 // placeAsInSource puts a new route ahead of the first that follows it in the source, as the first to match wins.
 func (p *promotion) placeAsInSource(route *Route, unrenamed map[string]string) {
-	at := slices.IndexFunc(p.Environment.Set.Routes, func(r *Route) bool { return r.Name == route.Name })
+	at := slices.IndexFunc(p.Set.Routes, func(r *Route) bool { return r.Name == route.Name })
 	ours := rulesByName(p.Promoted.Set)
-	for _, follower := range p.Environment.Set.Routes[at+1:] {
+	for _, follower := range p.Set.Routes[at+1:] {
 		if next, isRoute := ours[cmp.Or(unrenamed[follower.Name], follower.Name)].(*Route); isRoute {
 			p.Promoted.Set.place(route, next)
 			return

@@ -32,7 +32,7 @@ func TestValidateNamesTheField(t *testing.T) {
 			"match: {paths: '/{a}/{a}'}, upstreams: http://a": "match.paths", "match: {regex: '('}, upstreams: http://a": "match.regex",
 			`match: {paths: /a}, upstreams: 'http://"a":80'`: "upstreams",
 			"match: {hosts: 'a:80'}, upstreams: http://a":    "match.hosts", "match: {headers: {'a b': c}}, upstreams: http://a": "match.headers",
-			"match: {paths: /a}, upstreams: 'a:80'": "upstreams",
+			"match: {paths: /a}, upstreams: 'a:80'":     "upstreams",
 			"match: {paths: /a}, upstreams: http://a/b": "upstreams", "match: {paths: /a}, upstreams: 'http://u:p@a'": "upstreams",
 			`match: {paths: '/{a:\/}'}, upstreams: http://a`: "match.paths", "match: {paths: '/a{b:?}'}, upstreams: http://a": "match.paths",
 			"match: {paths: /%aa*}, upstreams: http://a": "match.paths",

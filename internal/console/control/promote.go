@@ -48,7 +48,7 @@ func (s *Service) Promote(ctx context.Context, actor record.Actor, app string, a
 		return draft{set: promoted.Set, renames: promoted.Renames}, err
 	})
 	change.subject = fmt.Sprintf("%s v%d", from.Name, from.Version)
-	change.notes = append(notes, promoted.Notes...)
+	change.notes = slices.Concat(notes, promoted.Notes)
 	return change, promoted.NewRoutes, err
 }
 
