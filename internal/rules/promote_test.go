@@ -8,7 +8,8 @@ import (
 func TestANewRouteLeavesItsCredentialsAndOriginsInTheSource(t *testing.T) {
 	const route = `routes: [{name: pay, desc: d, match: {paths: [/pay]}, `
 	source := Environment{Upstreams: map[string][]string{"pay": {"http://pay"}}, Set: setOf(t, route+`upstreams: ["http://staging"],
-  requestHeaders: {remove: [X-Admin], set: {Authorization: staging}, add: {X-Env: staging}}, cors: {origins: ["https://staging.example"]}}]`)}
+  requestHeaders: {remove: [X-Admin], set: {Authorization: staging}, add: {X-Env: staging}},
+  cors: {origins: ["https://staging.example"]}}]`)}
 	got, err := source.Into(new(Set))
 	want := setOf(t, route+`upstreams: ["http://pay"], requestHeaders: {remove: [X-Admin]}}]`)
 	if off := Diff(want, got.Set, nil); err != nil || len(off) > 0 || len(got.Notes) != 2 {

@@ -45,10 +45,17 @@ func (p *proposal) addTakeBack() {
 	p.outcome.Warnings = append(note, p.outcome.Warnings...)
 }
 
+// stableChanges is p's diff without what addTakeBack has added.
+func (p proposal) stableChanges() []rules.Change {
+	return slices.DeleteFunc(slices.Clone(p.outcome.Changes), func(c rules.Change) bool {
+		return p.takesBack != nil && strings.HasSuffix(c.Field, canaryField)
+	})
+}
+
 // publishOverCanary is publish for a rollback that takes a canary back. That needs no second person, even if the rest does.
 func (s *Service) publishOverCanary(ctx context.Context, b *batch, actor record.Actor, e Edit, p proposal) (record.Outcome, error) {
 	plan, shown := p.takesBack.plan, p.outcome.Changes
-	p.outcome.Changes = slices.DeleteFunc(slices.Clone(shown), func(c rules.Change) bool { return strings.HasSuffix(c.Field, canaryField) })
+	p.outcome.Changes = p.stableChanges()
 	b.close(plan, record.Ended, actor, typed(e.Reason)) // so that the rollback's own release leaves it out
 	outcome, err := s.publish(ctx, b, actor, e, p)
 	if err != nil {

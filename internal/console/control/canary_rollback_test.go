@@ -18,6 +18,10 @@ func TestARollbackToBeforeACanaryTakesItBack(t *testing.T) {
 	p := start()
 	c.wantSaid(control.RollBack(1, "a"), record.Terms{}, "the canary stays as it is; to take that back, end plan")
 	c.wantSaid(toFirst, record.Terms{}, "takes back the canary of plan")
+	forPreview, err := c.Propose(t.Context(), lin, control.Edit{App: "shop", Base: control.Live, Change: toFirst})
+	if err != nil || len(forPreview.Changes) > 0 {
+		t.Errorf("the preview of the stable rules is given %v, %v", forPreview.Changes, err)
+	}
 	c.MustPublish(control.Live, toFirst)
 	c.await(p, record.Ended)
 	c.wantCanary(0, "a=10 b=20")

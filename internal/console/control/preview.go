@@ -41,7 +41,7 @@ func (s *Service) Propose(ctx context.Context, actor record.Actor, e Edit) (Prop
 	if err != nil {
 		return Proposal{}, err
 	}
-	return Proposal{App: p.app, Before: p.head.Set, After: p.set, Renames: p.renames, Changes: p.outcome.Changes}, nil
+	return Proposal{App: p.app, Before: p.head.Set, After: p.set, Renames: p.renames, Changes: p.stableChanges()}, nil
 }
 
 // PlannedEdit is the edit that a plan has yet to make in one of its apps.
