@@ -33,6 +33,7 @@ const (
 func (s *Server) insightPages(r chi.Router) {
 	r.Get("/apps/{app}/keys", s.appPage(s.keysPage))
 	r.Get("/apps/{app}/refusals", s.appPage(s.refusalsPage))
+	r.Post("/apps/{app}/refusals", s.appPage(s.refusalsPage))
 	s.usagePages(r)
 	for path, form := range map[string]appView{"key": s.keyForm, "explain": s.explainForm} {
 		r.Get("/apps/{app}/"+path, s.appPage(form))
@@ -80,8 +81,13 @@ func (s *Server) keyForm(r *http.Request, actor record.Actor, app ui.AppPage) (r
 	return s.confirm(r, actor, app, "keys", ui.KeyThresholdTitle(id.Key, rule), control.SetKeyThreshold(rule, id.Key, threshold))
 }
 
+// refusalsPage answers a typed search in place, as that may be a credential. The other filters get an address.
 func (s *Server) refusalsPage(r *http.Request, actor record.Actor, app ui.AppPage) (reply, error) {
-	p, err := readParams[api.RefusalsParams](r)
+	form := params{Values: r.Form}
+	if posted(r) && form.text("q") == "" {
+		return redirect(ui.AppLink(app.Name, "refusals", "rule", form.text("rule"), "from", form.text("from"), "to", form.text("to"))), nil
+	}
+	p, err := readParamsFrom[api.RefusalsParams](r, r.Form)
 	if err != nil {
 		return reply{}, err
 	}

@@ -18,6 +18,7 @@ import (
 func (s *Server) tierPages(r chi.Router) {
 	r.Get("/apps/{app}/tiers", s.appPage(s.tiersPage))
 	r.Post("/apps/{app}/tiers", s.appPage(s.changeTiersForm))
+	r.Post("/apps/{app}/tiers/find", s.appPage(s.tiersPage))
 	r.Post("/apps/{app}/tier-tokens", s.appPage(s.issueTierToken))
 	r.Get("/apps/{app}/tiers.csv", s.serve(s.session, s.exportTiers, 0, failPage))
 }
@@ -25,7 +26,7 @@ func (s *Server) tierPages(r chi.Router) {
 // tiersView fills in the table and the tokens.
 func (s *Server) tiersView(r *http.Request, actor record.Actor, app ui.AppPage, v ui.TiersView) (_ templ.Component, err error) {
 	query := params{Values: r.URL.Query()}
-	filter := record.TierFilter{Key: query.text("key"), Tier: query.text("tier"), After: query.text("after"), Limit: pageSize}
+	filter := record.TierFilter{Key: v.Sought, Tier: query.text("tier"), After: query.text("after"), Limit: pageSize}
 	v.TierPage, err = s.Insight.Tiers(r.Context(), actor, app.Name, filter)
 	if err != nil {
 		return nil, err
@@ -40,7 +41,7 @@ func (s *Server) tierTokens(r *http.Request, actor record.Actor, app string) ([]
 }
 
 func (s *Server) tiersPage(r *http.Request, actor record.Actor, app ui.AppPage) (reply, error) {
-	page, err := s.tiersView(r, actor, app, ui.TiersView{})
+	page, err := s.tiersView(r, actor, app, ui.TiersView{Sought: keyOfPage(r)})
 	return show(page), err
 }
 

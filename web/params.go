@@ -67,9 +67,14 @@ func (p *params) time(name string, absent time.Time) time.Time {
 
 // readParams reads a request's path and query into a struct that declares them; see api.Param.
 func readParams[Params any](r *http.Request) (Params, error) {
+	return readParamsFrom[Params](r, r.URL.Query())
+}
+
+// readParamsFrom is readParams with values in place of the query.
+func readParamsFrom[Params any](r *http.Request, values url.Values) (Params, error) {
 	var declared Params
 	fields := reflect.ValueOf(&declared).Elem()
-	query := params{Values: r.URL.Query()}
+	query := params{Values: values}
 	for _, p := range api.ParamsOf(fields.Type()) {
 		target := fields.FieldByIndex(p.Index).Addr().Interface()
 		if p.InPath {

@@ -132,6 +132,7 @@ var rights = map[string]right{
 	"POST /api/v1/apps/{app}/drift/{id}/overwrite": {least: appEditor, body: `{"reason": "x"}`},
 
 	"GET /apps/{app}/tiers":                 {least: appViewer},
+	"POST /apps/{app}/tiers/find":           {least: appViewer, body: "key=a"},
 	"GET /apps/{app}/tiers.csv":             {least: appViewer},
 	"POST /apps/{app}/tiers":                {least: appEditor, body: "op=set&key=a&reason=x"},
 	"POST /apps/{app}/tier-tokens":          {least: appAdmin, body: "name=billing"},
@@ -145,6 +146,7 @@ var rights = map[string]right{
 	"GET /apps/{app}/keys":            {least: appViewer},
 	"GET /apps/{app}/key":             {least: appEditor, query: "rule=cap&key=192.0.2.1"},
 	"POST /apps/{app}/key":            {least: appEditor, query: "rule=cap&key=192.0.2.1&threshold=9"},
+	"POST /apps/{app}/refusals":       {least: appViewer, body: "q=a"},
 	"GET /apps/{app}/refusals":        {least: appViewer},
 	"GET /apps/{app}/explain":         {least: appViewer},
 	"POST /apps/{app}/explain":        {least: appViewer, body: "url=/1"},
