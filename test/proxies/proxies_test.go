@@ -97,7 +97,8 @@ func (s *site) traefik(edits ...string) {
 
 func (s *site) caddy(edits ...string) {
 	parts := s.lines("Caddy")
-	config := fmt.Sprintf("{\nadmin off\n}\n%s\nhttp://%s {\nbind 127.0.0.1\n%s\nreverse_proxy %s\n}\n", parts[0], s.addr, parts[1], s.upstream)
+	config := fmt.Sprintf("{\nadmin off\n}\n%s\nhttp://%s {\nbind 127.0.0.1\n%s\nreverse_proxy %s\n}\n",
+		parts[0], s.addr, parts[1], s.upstream)
 	config = strings.NewReplacer(edits...).Replace(config)
 	home := s.t.TempDir()
 	s.run([]string{"XDG_DATA_HOME=" + home, "XDG_CONFIG_HOME=" + home},

@@ -100,6 +100,7 @@ var plainlyAllowed = []byte(`{"allowed":true}`)
 func (s *Server) allowWithTicket(x gateway.Exchange, c *checked) bool {
 	ticket := s.tickets.issue(c)
 	if ticket == "" {
+		c.call.Charge(engine.Answer{}, engine.Now()) // its work never began, so no countWhen counts it
 		c.abandon()
 		message := fmt.Sprintf("%d tickets are out, which is the most; hand each back to /done", s.tickets.atMost)
 		return s.misconfigured(x, http.StatusServiceUnavailable, message)

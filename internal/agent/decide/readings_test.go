@@ -66,3 +66,15 @@ func TestATicketAtAnotherInstanceIsToldApart(t *testing.T) {
 		t.Errorf("a second time, got %d %s", again.status, again.body)
 	}
 }
+
+func TestACallThatGetsNoTicketIsNoFailedLogin(t *testing.T) {
+	r := start(t, `limits: [{name: fails, desc: d, resource: login, key: ["arg:0"], threshold: 1, window: 1h, countWhen: {status: [401]}}]`,
+		Options{MaxTickets: 1})
+	const bob = `{"resource":"login","args":["bob"]}`
+	ticket := r.decided(`{"resource":"login","args":["ann"]}`).Ticket
+	r.expect(r.send(http.MethodPost, "/check", bob), http.StatusServiceUnavailable, "tickets are out")
+	r.handBack(ticket, "")
+	if got := r.decided(bob); !got.Allowed {
+		t.Errorf("bob has not tried yet, and gets %+v", got)
+	}
+}

@@ -13,7 +13,8 @@ import (
 // BenchmarkNewKeys is for profiles: 64 callers a core, each call under three limits whose keys it is the first to use.
 func BenchmarkNewKeys(b *testing.B) {
 	const terms = "desc: d, resource: job, key: ['arg:0'], scope: cluster, threshold: 1000000, algorithm: fixed-window"
-	set, err := rules.Parse([]byte("limits: [{name: a, " + terms + "}, {name: b, window: 1m, " + terms + "}, {name: c, window: 1m, " + terms + "}]"))
+	const file = "limits: [{name: a, " + terms + "}, {name: b, window: 1m, " + terms + "}, {name: c, window: 1m, " + terms + "}]"
+	set, err := rules.Parse([]byte(file))
 	if err != nil {
 		b.Fatal(err)
 	}

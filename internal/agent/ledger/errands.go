@@ -127,7 +127,9 @@ func grantOf(reply []int64) *limit.Grant {
 		Retry: reply[3] * microsecond, Again: reply[4] * microsecond, Reset: reply[5] * microsecond, Total: float64(reply[6]),
 	}
 	for run := reply[7:]; len(run) > 0; run = run[4:] {
-		grant.Runs = append(grant.Runs, limit.Run{Permits: float64(run[0]), Start: run[1] * microsecond, End: run[2] * microsecond, Stamp: run[3]})
+		grant.Runs = append(grant.Runs, limit.Run{
+			Permits: float64(run[0]), Start: run[1] * microsecond, End: run[2] * microsecond, Stamp: run[3],
+		})
 	}
 	return grant
 }
