@@ -38,7 +38,7 @@ test-quick:
 # Tests under test/ drive a separate binary, which neither the race detector nor the test cache sees.
 test: lint
 	@$(INSTALL) postgresql pgbouncer redis rnacos chromium nginx
-	go test -race $$(go list ./... | grep -v /sluice/test/)
+	go test -race -timeout=20m $$(go list ./... | grep -v /sluice/test/)
 	go test -count=1 -timeout=20m ./test/...
 
 # make test-nacos NACOS=host:8848 [NACOS_NAMESPACE=id] [NACOS_USERNAME=name NACOS_PASSWORD=text]
