@@ -1,6 +1,7 @@
 package web
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -73,7 +74,8 @@ func largeFile(size int, firstThreshold float64) []byte {
 		})
 	}
 	set.Limits[0].Threshold = firstThreshold
-	return rules.EncodeJSON(&set)
+	file, _ := json.Marshal(&set) // a set always encodes
+	return file
 }
 
 func BenchmarkLargeApp(b *testing.B) {

@@ -87,8 +87,9 @@ func (s *Set) Amend(amendments []Amendment) (_ *Set, renames map[string]string, 
 	renames = map[string]string{}
 	type move struct{ at, before int }
 	var moves []move
+	parsed := parsedValues{}
 	for _, a := range amendments {
-		var d decoder
+		d := decoder{parsed: parsed}
 		at, exists := index[a.Rule]
 		if exists && a.joins(all[at]) {
 			a.Add, a.Set = "", a.entries()
@@ -209,9 +210,9 @@ func (s *Set) place(route, before *Route) {
 func (d *decoder) fields(v reflect.Value, values map[string]json.RawMessage) {
 	owner := v.Addr().Interface()
 	hasThreshold := !lacksThreshold(owner)
-	for _, path := range slices.Sorted(maps.Keys(values)) {
+	for _, path := range sortedKeys(values) {
 		slot, key, canonical := locate(v, path)
-		docs, err := tree.Parse(slices.Concat([]byte("["), values[path], []byte("]")))
+		docs, err := d.parsed.list(values[path])
 		switch {
 		case !slot.IsValid():
 			d.unknown(&tree.Node{Key: path}, schemaOf(v.Type()), "")
@@ -233,6 +234,21 @@ func (d *decoder) fields(v reflect.Value, values map[string]json.RawMessage) {
 		}
 	}
 	d.threshold(new(tree.Node), owner, hasThreshold)
+}
+
+// parsedValues remembers the values of amendments, as thousands may set the same one. A nil one remembers nothing.
+type parsedValues map[string][]tree.Node
+
+// list parses a value as the only item of a list.
+func (p parsedValues) list(value json.RawMessage) ([]tree.Node, error) {
+	if docs, known := p[string(value)]; known {
+		return docs, nil
+	}
+	docs, err := tree.Parse(slices.Concat([]byte("["), value, []byte("]")))
+	if err == nil && p != nil {
+		p[string(value)] = docs
+	}
+	return docs, err
 }
 
 // locate finds a dotted path in the struct v: a field or, with a valid key, an entry of

@@ -17,6 +17,7 @@ type decoder struct {
 	problems Problems
 	seen     *census
 	kind     Kind // of the rule that is being read
+	parsed   parsedValues
 }
 
 // declared returns what the table states of the field at path, which is nothing for a whole object.

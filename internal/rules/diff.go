@@ -138,11 +138,19 @@ func (d *differ) value(path string, a, b reflect.Value) {
 			d.value(name, x, y)
 		case x.Kind() == reflect.Map:
 			d.entries(name, x, y)
-		case hasX != hasY || !reflect.DeepEqual(x.Interface(), y.Interface()):
+		case hasX != hasY || !sameValue(x, y):
 			isBool := x.Kind() == reflect.Bool
 			d.add(name, plainIf(hasX || isBool, x), plainIf(hasY || isBool, y))
 		}
 	}
+}
+
+// sameValue is reflect.DeepEqual, which is slow, for the few fields that need it.
+func sameValue(x, y reflect.Value) bool {
+	if x.Kind() == reflect.Slice || x.Kind() == reflect.Pointer {
+		return reflect.DeepEqual(x.Interface(), y.Interface())
+	}
+	return x.Equal(y)
 }
 
 func (d *differ) entries(path string, a, b reflect.Value) {

@@ -94,14 +94,11 @@ func (s Source) ReadBy(r Rule) bool { return slices.ContainsFunc(AllKeysOf(r), s
 
 // AllKeysOf lists the keys in every field of the rule that holds some, such as key and fairBy.
 func AllKeysOf(r Rule) (keys []Key) {
-	for _, f := range r.Kind().Spec().Fields {
-		switch f.Type {
-		case reflect.TypeFor[[]Key]():
-			keys = append(keys, f.in(r).Interface().([]Key)...)
-		case reflect.TypeFor[Key]():
-			if key := f.in(r).String(); key != "" {
-				keys = append(keys, Key(key))
-			}
+	for _, f := range r.Kind().Spec().keyFields {
+		if f.Type == reflect.TypeFor[[]Key]() {
+			keys = append(keys, *f.in(r).Addr().Interface().(*[]Key)...)
+		} else if key := f.in(r).String(); key != "" {
+			keys = append(keys, Key(key))
 		}
 	}
 	return keys

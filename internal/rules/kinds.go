@@ -72,8 +72,11 @@ type KindSpec struct {
 	Type    reflect.Type // its struct
 	Fields  []*Field     // those of Form, in that order
 
+	schema      *schema // of Type
 	byPath      map[string]*Field
-	section     []int // its index in Set
+	references  []*Field // those that name a resource
+	keyFields   []*Field // those of the type Key or []Key
+	section     []int    // its index in Set
 	appendRules func(all []Rule, section reflect.Value) []Rule
 }
 
@@ -93,6 +96,7 @@ func declare[R Rule](spec KindSpec) *KindSpec {
 // It panics if they disagree, which stops every test at its start.
 func (s KindSpec) bind(kind Kind, structType, sectionType reflect.Type) *KindSpec {
 	s.Kind, s.Type, s.byPath = kind, structType, map[string]*Field{}
+	s.schema = schemaOf(structType)
 	setType := reflect.TypeFor[Set]()
 	for _, section := range schemaOf(setType).fields {
 		if setType.FieldByIndex(section.index).Type == sectionType {
@@ -107,6 +111,12 @@ func (s KindSpec) bind(kind Kind, structType, sectionType reflect.Type) *KindSpe
 			f.bind(structType)
 			s.Fields = append(s.Fields, &f)
 			s.byPath[f.Path] = &f
+			if f.Control == ResourceName {
+				s.references = append(s.references, &f)
+			}
+			if f.Type == reflect.TypeFor[Key]() || f.Type == reflect.TypeFor[[]Key]() {
+				s.keyFields = append(s.keyFields, &f)
+			}
 		}
 	}
 	return &s
@@ -162,13 +172,12 @@ func part[T any](r Rule, name string) *T {
 	if r == nil {
 		return nil
 	}
-	v := reflect.ValueOf(r).Elem()
-	s := schemaOf(v.Type())
+	s := r.Kind().Spec().schema
 	at, ok := s.byName[name]
 	if !ok {
 		return nil
 	}
-	return v.FieldByIndex(s.fields[at].index).Addr().Interface().(*T)
+	return reflect.ValueOf(r).Elem().FieldByIndex(s.fields[at].index).Addr().Interface().(*T)
 }
 
 // valueOf is what part points at, or zero.

@@ -38,7 +38,7 @@ const (
 )
 
 func (l *linter) run(s *Set, reported []string) Problems {
-	l.matches, l.unreached = map[string]*Match{}, map[*Route]bool{}
+	l.matches, l.unreached = make(map[string]*Match, len(s.Routes)+len(s.Groups)), map[*Route]bool{}
 	for _, name := range reported {
 		l.addResource(name, nil)
 	}
@@ -134,7 +134,7 @@ func (l *linter) compile(resource string) *regexp.Regexp {
 
 // unlimited finds routes that no limit covers in full. One in shadow is on its way, and counts.
 func (l *linter) unlimited(s *Set) {
-	limited := map[string]bool{}
+	limited := make(map[string]bool, len(l.resources))
 	for _, r := range s.Limits {
 		if r.Mode == Off {
 			continue
@@ -214,7 +214,7 @@ func (l *linter) allowance(r Limit) {
 
 // unreachable finds routes all of whose paths earlier routes take.
 func (l *linter) unreachable(routes []*Route) {
-	earlier := matchIndex{}
+	earlier := make(matchIndex, len(routes))
 	for _, r := range routes {
 		var winners []string
 		for _, path := range r.Match.patterns() {

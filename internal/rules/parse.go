@@ -18,7 +18,7 @@ func Parse(data []byte) (*Set, error) {
 		return nil, err
 	}
 	set := new(Set)
-	d := decoder{seen: newCensus(), regexes: MaxRegexSize}
+	d := decoder{seen: newCensus(0), regexes: MaxRegexSize}
 	d.value(root, reflect.ValueOf(set).Elem(), "")
 	d.checker(root, d.problems).settings(set.Settings)
 	if err := d.err(); err != nil {
@@ -38,7 +38,7 @@ func ParseRule(k Kind, data []byte) (Rule, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := decoder{seen: newCensus(), regexes: MaxRegexSize}
+	d := decoder{seen: newCensus(1), regexes: MaxRegexSize}
 	d.rule(root, r)
 	if err := d.err(); err != nil {
 		return nil, err

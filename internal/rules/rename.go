@@ -10,8 +10,8 @@ import (
 // ReferenceFields are the fields in which a rule names a route or a group.
 var ReferenceFields = func() (paths []string) {
 	for _, spec := range kindTable {
-		for _, f := range spec.Fields {
-			if f.Control == ResourceName && !slices.Contains(paths, f.Path) {
+		for _, f := range spec.references {
+			if !slices.Contains(paths, f.Path) {
 				paths = append(paths, f.Path)
 			}
 		}
@@ -25,8 +25,8 @@ func references(r Rule) iter.Seq2[string, *string] {
 		if r == nil {
 			return
 		}
-		for _, f := range r.Kind().Spec().Fields {
-			if f.Control == ResourceName && !yield(f.Path, f.in(r).Addr().Interface().(*string)) {
+		for _, f := range r.Kind().Spec().references {
+			if !yield(f.Path, f.in(r).Addr().Interface().(*string)) {
 				return
 			}
 		}

@@ -39,8 +39,9 @@ func (s *Set) ValidateWithin(regexes *RegexBudget) error {
 		problems.Add(p)
 	}}
 	c.settings(s.Settings)
-	seen := newCensus()
-	for _, r := range s.All() {
+	all := s.All()
+	seen := newCensus(len(all))
+	for _, r := range all {
 		if reflect.ValueOf(r).IsNil() {
 			return problem("one %s is null", r.Kind())
 		}
@@ -77,11 +78,14 @@ func (c checker) bad(field, value, format string, rest ...any) {
 
 // A census counts rules, and holds what no two may share: names and flow IDs.
 type census struct {
-	ids   map[any]Rule
+	names map[string]Rule
+	flows map[flowID]Rule
 	count int
 }
 
-func newCensus() *census { return &census{ids: map[any]Rule{}} }
+func newCensus(expected int) *census {
+	return &census{names: make(map[string]Rule, expected), flows: map[flowID]Rule{}}
+}
 
 // Sentinel numbers keyed and unkeyed cluster rules apart.
 type flowID struct {
@@ -91,16 +95,16 @@ type flowID struct {
 
 func (u *census) add(c checker, r Rule) {
 	name := r.Head().Name
-	if earlier, taken := u.ids[name]; taken && name != "" {
+	if earlier, taken := u.names[name]; taken && name != "" {
 		c.fail("name", "is already the name of an earlier rule (%s); each rule needs its own", earlier.Kind())
 	}
-	u.ids[name] = r
+	u.names[name] = r
 	if l, ok := r.(*Limit); ok && l.FlowID != 0 {
 		id := flowID{l.FlowID, len(l.Key) > 0}
-		if earlier, taken := u.ids[id]; taken {
+		if earlier, taken := u.flows[id]; taken {
 			c.fail("flowId", "is already that of the rule %q", earlier.Head().Name)
 		}
-		u.ids[id] = r
+		u.flows[id] = r
 	}
 	if u.count++; u.count == MaxRules+1 {
 		c.fail("", "there are more than the limit of %d rules", MaxRules)

@@ -11,7 +11,15 @@ func isWide(r rune) bool { return utf8.RuneLen(r) == utf8.UTFMax }
 
 // HasWide reports whether text has a character of four bytes, such as an emoji.
 // Nacos's MySQL schema is in the three-byte utf8, and cannot store one.
-func HasWide(text []byte) bool { return bytes.ContainsFunc(text, isWide) }
+func HasWide(text []byte) bool {
+	// Such a character starts with one of five bytes, which are far quicker to look for.
+	for first := byte(0xF0); first <= 0xF4; first++ {
+		if bytes.IndexByte(text, first) >= 0 {
+			return bytes.ContainsFunc(text, isWide)
+		}
+	}
+	return false
+}
 
 // EscapeWide returns the same JSON, with each character of four bytes written as a pair of \u escapes.
 func EscapeWide(document []byte) []byte {

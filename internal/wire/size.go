@@ -13,10 +13,21 @@ const longestAppName = 100
 
 // CheckSize refuses, as a rules.Problems, a set that is too large for a release of any app. It needs no console.
 func CheckSize(set *rules.Set) error {
-	anyKey := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
-	sealed, err := Seal(Release{App: strings.Repeat("a", longestAppName), Version: math.MaxInt64, Seq: math.MaxInt64, Rules: set}, anyKey)
-	if err != nil || len(sealed) <= MaxEnvelope {
+	size, err := sealedSize(set)
+	if err != nil || size <= MaxEnvelope {
 		return err
 	}
-	return rules.Problems{rules.Problem{}.Saying("the release would be %d bytes, and Nacos takes at most %d; split the app", len(sealed), MaxEnvelope)}
+	return rules.Problems{rules.Problem{}.Saying("the release would be %d bytes, and Nacos takes at most %d; split the app", size, MaxEnvelope)}
+}
+
+// sealedSize is that of the largest envelope of a set, with no annex. It spares a review the signing of megabytes.
+func sealedSize(set *rules.Set) (int, error) {
+	anyKey := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	widest := Release{App: strings.Repeat("a", longestAppName), Version: math.MaxInt64, Seq: math.MaxInt64, Rules: new(rules.Set)}
+	empty, err := Seal(widest, anyKey)
+	if err != nil {
+		return 0, err
+	}
+	content, err := encode(set.LimitsLast())
+	return len(empty) - len("{}") + len(content), err
 }

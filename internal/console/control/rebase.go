@@ -59,24 +59,12 @@ func (s *Service) merge(ctx context.Context, app record.App, e Edit) (*store.Sna
 // withNamesTakenBack adds to a draft's renames the rules that it drops and adds again under an earlier name,
 // as does a file from before a rename. They keep their history, so their review must call them renamed.
 func (s *Service) withNamesTakenBack(ctx context.Context, app record.App, head *store.Snapshot, d draft) (map[string]string, error) {
-	gone, renamedTo := map[int64]rules.Rule{}, map[string]bool{}
-	for _, rule := range head.Set.All() {
-		gone[head.Lineage[rule.Head().Name]] = rule
+	added := addedBy(d, head)
+	if len(added) == 0 {
+		return d.renames, nil
 	}
-	for old, name := range d.renames {
-		delete(gone, head.Lineage[old])
-		renamedTo[name] = true
-	}
-	added := map[string]rules.Kind{}
-	for _, rule := range d.set.All() {
-		name := rule.Head().Name
-		if lineage, stays := head.Lineage[name]; stays {
-			delete(gone, lineage)
-		} else if !renamedTo[name] {
-			added[name] = rule.Kind()
-		}
-	}
-	if len(gone) == 0 || len(added) == 0 {
+	gone := droppedBy(d, head)
+	if len(gone) == 0 {
 		return d.renames, nil
 	}
 	names := slices.Sorted(maps.Keys(added))
@@ -90,6 +78,35 @@ func (s *Service) withNamesTakenBack(ctx context.Context, app record.App, head *
 		}
 	}
 	return renames, err
+}
+
+// addedBy gives the kind of each rule that is new in d, by name.
+func addedBy(d draft, head *store.Snapshot) map[string]rules.Kind {
+	added := map[string]rules.Kind{}
+	for _, rule := range d.set.All() {
+		if _, stays := head.Lineage[rule.Head().Name]; !stays {
+			added[rule.Head().Name] = rule.Kind()
+		}
+	}
+	for _, name := range d.renames {
+		delete(added, name)
+	}
+	return added
+}
+
+// droppedBy gives the rules of head that d has under no name, by lineage.
+func droppedBy(d draft, head *store.Snapshot) map[int64]rules.Rule {
+	gone := make(map[int64]rules.Rule, len(head.Lineage))
+	for _, rule := range head.Set.All() {
+		gone[head.Lineage[rule.Head().Name]] = rule
+	}
+	for old := range d.renames {
+		delete(gone, head.Lineage[old])
+	}
+	for _, rule := range d.set.All() {
+		delete(gone, head.Lineage[rule.Head().Name])
+	}
+	return gone
 }
 
 // rebase returns head with the change made, and the rules in which that meets what others did since base.

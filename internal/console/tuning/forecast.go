@@ -50,11 +50,12 @@ type forecaster struct {
 
 // Forecast works out what each rule that e changes would have refused.
 func Forecast(e Edit, h History) (record.Forecast, error) {
-	f := forecaster{h, map[string]rules.Rule{}, map[string]rules.Rule{}, map[string]bool{}, map[string]string{}}
-	for _, rule := range e.Before.All() {
+	olds, news := e.Before.All(), e.After.All()
+	f := forecaster{h, make(map[string]rules.Rule, len(olds)), make(map[string]rules.Rule, len(news)), map[string]bool{}, map[string]string{}}
+	for _, rule := range olds {
 		f.before[cmp.Or(e.Renames[rule.Head().Name], rule.Head().Name)] = rule
 	}
-	for _, rule := range e.After.All() {
+	for _, rule := range news {
 		f.after[rule.Head().Name] = rule
 	}
 	var names []string
@@ -250,7 +251,7 @@ func (f *forecaster) countsAlike(old, next rules.Limit) bool {
 
 // fromCounts runs a series through a limit with one count or, for nil, through none.
 func (f *forecaster) fromCounts(r *ruleForecast, series record.Series, l *rules.Limit) error {
-	oldName, steady := r.Rule, map[string]bool{}
+	oldName, steady := r.Rule, make(map[string]bool, len(f.before))
 	for name, old := range f.before {
 		if name == r.Rule {
 			oldName = old.Head().Name
