@@ -33,7 +33,7 @@ func startBenchConsole(b *testing.B) *benchConsole {
 	}
 	c := &benchConsole{b: b, routes: server.Router()}
 	c.send(http.MethodPost, "/api/v1/users", fmt.Sprintf(`{"name": "sre", "password": %q, "role": "admin"}`, benchSecret))
-	c.session = c.send(http.MethodPost, "/login", "name=sre&password="+benchSecret).Result().Cookies() //nolint:bodyclose // it is in memory
+	c.session = c.send(http.MethodPost, "/login", "name=sre&password="+benchSecret).Result().Cookies()
 	return c
 }
 

@@ -1,12 +1,13 @@
 package web
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
+	"sync"
 	"time"
 
 	"github.com/coder/websocket"
@@ -87,17 +88,8 @@ func withSocket(w http.ResponseWriter, r *http.Request, talk func(*websocket.Con
 }
 
 func exchange(ctx context.Context, conn *websocket.Conn, answer func(context.Context, wire.Up) (wire.Down, error)) error {
-	reading, cancel := context.WithTimeout(ctx, socketPatience)
-	defer cancel()
-	_, message, err := conn.Read(reading)
+	up, err := readUp(ctx, conn)
 	if err != nil {
-		return err
-	}
-	if !wire.WithinMaxValues(message, wire.EnvelopeField) {
-		return errTooManyValues
-	}
-	var up wire.Up
-	if err := json.Unmarshal(message, &up); err != nil {
 		return err
 	}
 	answering, cancel := context.WithTimeout(ctx, callTimeout)
@@ -107,6 +99,28 @@ func exchange(ctx context.Context, conn *websocket.Conn, answer func(context.Con
 		return err
 	}
 	return wsjson.Write(answering, conn, down)
+}
+
+// messageBuffers are shared by all uplinks: each holds one only from a message's arrival until it is decoded.
+var messageBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func readUp(ctx context.Context, conn *websocket.Conn) (up wire.Up, err error) {
+	ctx, cancel := context.WithTimeout(ctx, socketPatience)
+	defer cancel()
+	_, arriving, err := conn.Reader(ctx)
+	if err != nil {
+		return up, err
+	}
+	message, _ := messageBuffers.Get().(*bytes.Buffer)
+	defer messageBuffers.Put(message)
+	message.Reset()
+	if _, err := message.ReadFrom(arriving); err != nil {
+		return up, err
+	}
+	if !wire.WithinMaxValues(message.Bytes(), wire.EnvelopeField) {
+		return up, errTooManyValues
+	}
+	return wire.DecodeUp(message.Bytes())
 }
 
 func sendEnvelopes(ctx context.Context, conn *websocket.Conn, instance *uplink.Conn) error {

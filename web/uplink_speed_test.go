@@ -64,7 +64,7 @@ func BenchmarkFleetReports(b *testing.B) {
 	}
 	for i := range fleet {
 		options := &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + benchSecret}}}
-		conn, _, err := websocket.Dial(b.Context(), server.URL+wire.UplinkPath(fmt.Sprint("app-", i/perApp)), options) //nolint:bodyclose // Dial closes it
+		conn, _, err := websocket.Dial(b.Context(), server.URL+wire.UplinkPath(fmt.Sprint("app-", i/perApp)), options)
 		check(err)
 		b.Cleanup(func() { _ = conn.CloseNow() })
 		fleet[i] = conn

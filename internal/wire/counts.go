@@ -23,6 +23,9 @@ type Report struct {
 	Keys     map[string]RuleKeys `json:"keys,omitempty"` // by limit
 	Refusals []Refusal           `json:"refusals,omitempty"`
 	Unlisted int64               `json:"unlisted,omitempty"` // refusals that sampling left out
+
+	// DecodeUp fills these in place of Resources and Rules.
+	packedResources, packedRules packedByName
 }
 
 // Counts describe the traffic of one resource or rule. A request is in Pass or
@@ -71,6 +74,12 @@ func (c *Counts) Add(other Counts) {
 	for i, n := range other.Latency {
 		c.Latency[i] += n
 	}
+}
+
+// Reset empties c, and keeps its memory for the next use.
+func (c *Counts) Reset() {
+	clear(c.BlockedBy)
+	*c = Counts{BlockedBy: c.BlockedBy, Latency: c.Latency[:0]}
 }
 
 // Quantile estimates the latency in microseconds that a fraction q of finished

@@ -117,21 +117,42 @@ func (m CountsByName) MarshalText() ([]byte, error) {
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (m *CountsByName) UnmarshalText(text []byte) error {
-	packed, err := base64.StdEncoding.AppendDecode(nil, text)
+	var packed packedByName
+	if err := packed.UnmarshalText(text); err != nil {
+		return err
+	}
+	*m = CountsByName{}
+	return packed.each(func(name []byte, c *Counts) {
+		var own Counts
+		own.Add(*c)
+		(*m)[string(name)] = own
+	})
+}
+
+// packedByName is a CountsByName that has been checked, but is still packed.
+type packedByName []byte
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *packedByName) UnmarshalText(text []byte) (err error) {
+	*p, err = base64.StdEncoding.AppendDecode(nil, text)
 	if err != nil {
 		return err
 	}
-	const leastEntry = 10 // bytes
-	u := Unpacker{Rest: packed}
-	n := u.upTo(len(packed) / leastEntry)
-	*m = make(CountsByName, n)
-	for range n {
-		var c Counts
-		name, one := string(u.Bytes()), Unpacker{Rest: u.Bytes()}
-		if one.AddCounts(&c); one.Err != nil {
+	return p.each(func([]byte, *Counts) {})
+}
+
+// each visits every name. Its counts hold only during the visit.
+func (p *packedByName) each(visit func(name []byte, c *Counts)) error {
+	u := Unpacker{Rest: *p}
+	var c Counts
+	for range u.upTo(len(u.Rest)) {
+		name, one := u.Bytes(), Unpacker{Rest: u.Bytes()}
+		c.Reset()
+		one.AddCounts(&c)
+		if one.Err != nil {
 			return one.Err
 		}
-		(*m)[name] = c
+		visit(name, &c)
 	}
 	return u.Err
 }

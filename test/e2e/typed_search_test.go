@@ -38,7 +38,8 @@ func TestATypedSearchStaysOutOfAddresses(t *testing.T) {
 	// The page's polls keep to the search, and so does its pager.
 	gateway.WaitUntil("a page of refusals is full", func() bool {
 		gateway.Statuses(10, "/", "X-Api-Key: "+secret)
-		return browser.Eval[int](b, `document.querySelectorAll(".refusals > li").length`) == onAPage && strings.Contains(b.Text("#refusals"), "Older")
+		listed := browser.Eval[int](b, `document.querySelectorAll(".refusals > li").length`)
+		return listed == onAPage && strings.Contains(b.Text("#refusals"), "Older")
 	})
 	b.Press("Older")
 	if text := b.Text(".refusals"); strings.Contains(text, "What each plan includes") || b.Value("q") != secret {

@@ -68,11 +68,10 @@ func (s *Store) Ingest(ctx context.Context, beats []Heartbeat, fresh func(acked 
 			return err
 		}
 		arrived := fresh(acked)
-		if err := copyDetails(ctx, tx, arrived); err != nil {
+		if err := copyArrived(ctx, tx, arrived); err != nil {
 			return err
 		}
 		var b pgx.Batch
-		queueInbox(&b, arrived)
 		b.Queue(`
 			UPDATE boots b SET acked = greatest(b.acked, h.last), clock_skew = h.skew, stopped = h.stopped, seen_at = now(),
 				connected_at = CASE WHEN b.kind = $6 AND NOT h.stopped AND `+wasAway+` THEN now() ELSE b.connected_at END
@@ -104,7 +103,7 @@ func (s *Store) Ingest(ctx context.Context, beats []Heartbeat, fresh func(acked 
 	return receipts, err
 }
 
-func copyDetails(ctx context.Context, tx pgx.Tx, rows []InboxRow) error {
+func copyArrived(ctx context.Context, tx pgx.Tx, rows []InboxRow) error {
 	var (
 		keys     []KeyRow
 		refusals []RefusalRow
@@ -115,17 +114,9 @@ func copyDetails(ctx context.Context, tx pgx.Tx, rows []InboxRow) error {
 	if err := copyKeyRows(ctx, tx, keys); err != nil {
 		return err
 	}
-	return copyRefusals(ctx, tx, refusals)
-}
-
-func queueInbox(b *pgx.Batch, rows []InboxRow) {
-	var (
-		apps, seconds   []int64
-		data, summaries [][]byte
-	)
-	for _, r := range rows {
-		apps, seconds, data = append(apps, r.AppID), append(seconds, r.Second), append(data, r.Data)
-		summaries = append(summaries, r.Summary)
+	if err := copyRefusals(ctx, tx, refusals); err != nil {
+		return err
 	}
-	b.Queue(`INSERT INTO traffic_inbox SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bytea[], $4::bytea[])`, apps, seconds, data, summaries)
+	return copyRows(ctx, tx, "traffic_inbox", []string{"app_id", "second", "data", "summary"}, rows,
+		func(r *InboxRow) []any { return []any{r.AppID, r.Second, r.Data, r.Summary} })
 }

@@ -17,14 +17,12 @@ func canaryLine(plan int64, resource string) record.Series {
 	return record.Series{Kind: canarySeries, Name: strconv.FormatInt(plan, 10) + ":" + resource}
 }
 
-func addCanaryReport(series cells[string], r wire.Report) {
+func (s *rowSums) addCanaryReport(r *wire.Report) {
 	if r.Canary == 0 {
 		return
 	}
-	series.at(seriesKey(canarySeries, canaryLine(r.Canary, "").Name)).Add(r.Total)
-	for name, counts := range r.Resources {
-		series.at(seriesKey(canarySeries, canaryLine(r.Canary, name).Name)).Add(counts)
-	}
+	s.of(canarySeries, canaryLine(r.Canary, "").Name).Add(r.Total)
+	r.EachResource(func(name string, counts wire.Counts) { s.of(canarySeries, canaryLine(r.Canary, name).Name).Add(counts) })
 }
 
 // ReadCanary is Read of a canary's own traffic, on each resource or, for "", on all.

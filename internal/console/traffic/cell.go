@@ -23,6 +23,12 @@ func (c *cell) add(other *cell) {
 	c.foundFor += other.foundFor
 }
 
+// Reset empties the cell, and keeps its memory for the next use.
+func (c *cell) Reset() {
+	c.Counts.Reset()
+	*c = cell{Counts: c.Counts}
+}
+
 const (
 	foundScale = 100
 	// maxFound keeps a wild report from overflowing the sums.

@@ -35,7 +35,7 @@ func (c *cell) addPacked(data []byte) error {
 	return r.Err
 }
 
-func encodeInbox(series cells[string]) (data []byte) {
+func appendInbox(data []byte, series cells[string]) []byte {
 	for key, c := range series {
 		data = appendCell(wire.PackBytes(data, key), c)
 	}

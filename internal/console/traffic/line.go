@@ -26,6 +26,14 @@ func (l *line) owns(key string, second int64) bool {
 	return l.names.holders[stored] == nil || l.names.at(stored, second) == l.series.Name
 }
 
+// owned keeps those of a chunk's entries that are this line's. Time matters only to a name that has changed hands.
+func (l *line) owned(chunk store.Chunk, entries []chunkEntry) []chunkEntry {
+	if len(l.names.holders[parseSeriesKey(chunk.Series)]) <= 1 && l.owns(chunk.Series, chunk.Start) {
+		return entries
+	}
+	return slices.DeleteFunc(entries, func(e chunkEntry) bool { return !l.owns(chunk.Series, e.at) })
+}
+
 // sum adds up the counts of p.
 func (l *line) sum(p record.Period) (sum wire.Counts, err error) {
 	err = l.walk(p, func(_ int64, c *cell) { sum.Add(c.Counts) })
@@ -65,7 +73,7 @@ func (l *line) walk(p record.Period, visit func(start int64, c *cell)) (err erro
 		if err != nil {
 			return err
 		}
-		own := slices.DeleteFunc(entries[listed:], func(e chunkEntry) bool { return !l.owns(chunk.Series, e.at) })
+		own := l.owned(chunk, entries[listed:])
 		entries = entries[:listed+len(own)]
 		if i+1 < len(l.chunks) && l.chunks[i+1].Start == chunk.Start { // the same stretch under another name
 			continue
@@ -114,8 +122,9 @@ func (s *stepper) flush() {
 	reused := c.BlockedBy
 	c.BlockedBy = s.names.byCurrentRule(reused, s.start)
 	s.visit(s.start, c)
-	clear(reused)
-	s.open, *c = false, cell{Counts: wire.Counts{BlockedBy: reused, Latency: c.Latency[:0]}}
+	c.BlockedBy = reused
+	c.Reset()
+	s.open = false
 }
 
 func (c *cell) point(start int64) record.Point {

@@ -112,7 +112,7 @@ func (n *Names) tenures(series record.Series) (held []store.Tenure) {
 
 // byCurrentRule gives counts, which are by the rule names of a time, by the current ones.
 func (n *Names) byCurrentRule(counts map[string]int64, second int64) map[string]int64 {
-	if len(n.holders) == 0 || len(counts) == 0 {
+	if !n.anyRenamed(counts, second) {
 		return counts
 	}
 	renamed := make(map[string]int64, len(counts))
@@ -120,6 +120,15 @@ func (n *Names) byCurrentRule(counts map[string]int64, second int64) map[string]
 		renamed[n.at(ruleSeries(rule), second)] += count
 	}
 	return renamed
+}
+
+func (n *Names) anyRenamed(counts map[string]int64, second int64) bool {
+	for rule := range counts {
+		if n.at(ruleSeries(rule), second) != rule {
+			return true
+		}
+	}
+	return false
 }
 
 func ruleSeries(name string) record.Series { return record.Series{Kind: record.RuleSeries, Name: name} }

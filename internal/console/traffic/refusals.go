@@ -27,9 +27,7 @@ func (a *arrivals) addRefusals(b *Batch, report *wire.Report, second int64, room
 	for _, r := range report.Refusals[:taken] {
 		a.refusals = append(a.refusals, refusalRow(b, report, second, r))
 	}
-	if unlisted := report.Unlisted + int64(len(report.Refusals)-taken); unlisted > 0 {
-		a.series.at(seriesKey(record.UnlistedSeries, "")).Block += unlisted
-	}
+	a.unlisted += max(report.Unlisted+int64(len(report.Refusals)-taken), 0)
 	return taken
 }
 

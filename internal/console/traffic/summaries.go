@@ -57,7 +57,7 @@ func sumOf(counts map[string]int64) (sum int64) {
 	return sum
 }
 
-// encodeSummary is encodeInbox for no more than Summaries reads.
+// encodeSummary is appendInbox for no more than Summaries reads.
 func encodeSummary(series cells[string]) (data []byte) {
 	for key, c := range series {
 		kept := cell{Counts: wire.Counts{Pass: c.Pass, Block: c.Block}}

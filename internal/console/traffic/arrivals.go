@@ -1,0 +1,140 @@
+package traffic
+
+import (
+	"bytes"
+
+	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/store"
+	"github.com/sluice-gateway/sluice/internal/wire"
+)
+
+// arrivals are what one flush has of one app and second.
+type arrivals struct {
+	reports  []instanceReport
+	degraded int64 // instances
+	keys     keySums
+	refusals []store.RefusalRow
+	unlisted int64 // refusals
+}
+
+type instanceReport struct {
+	instance string
+	*wire.Report
+}
+
+type appSecond struct{ app, second int64 }
+
+// inboxRows adds up the reports after those in acked, by app and second.
+func inboxRows(waiting []*submission, acked map[store.Boot]uint64, now int64) []store.InboxRow {
+	var (
+		rows    []store.InboxRow
+		sums    rowSums
+		encoded []byte
+	)
+	for key, a := range sortArrivals(waiting, acked, now) {
+		sums.addUp(a)
+		if len(sums.series) == 0 {
+			continue
+		}
+		encoded = appendInbox(encoded[:0], sums.series)
+		rows = append(rows, store.InboxRow{
+			AppID: key.app, Second: key.second, Data: bytes.Clone(encoded), Summary: encodeSummary(sums.series),
+			Keys: a.keys.rows(), Refusals: a.refusals,
+		})
+	}
+	return rows
+}
+
+func sortArrivals(waiting []*submission, acked map[store.Boot]uint64, now int64) map[appSecond]*arrivals {
+	seconds := map[appSecond]*arrivals{}
+	at := func(app, second int64) *arrivals {
+		key := appSecond{app, second}
+		if seconds[key] == nil {
+			seconds[key] = &arrivals{keys: keySums{}}
+		}
+		return seconds[key]
+	}
+	room := flushRefusals
+	counted := make(map[store.Boot]uint64, len(acked))
+	for _, sub := range waiting {
+		before, known := acked[sub.Boot]
+		if !known {
+			continue
+		}
+		for i := range sub.Reports {
+			report := &sub.Reports[i]
+			if report.N <= max(before, counted[sub.Boot]) {
+				continue
+			}
+			counted[sub.Boot] = report.N
+			second := min(max(report.Second-sub.ClockSkew, now-day), now)
+			a := at(sub.AppID, second)
+			a.reports = append(a.reports, instanceReport{sub.Instance, report})
+			a.keys.addReport(sub.AppID, second, *report)
+			room -= a.addRefusals(&sub.Batch, report, second, room)
+		}
+		if sub.Degraded {
+			at(sub.AppID, now-1).degraded++
+		}
+	}
+	return seconds
+}
+
+// rowSums are the series of one inbox row. A flush may have thousands of rows, so each takes over the cells of the last.
+type rowSums struct {
+	series cells[string]
+	spare  []*cell
+}
+
+// addUp replaces the series with those of a.
+func (s *rowSums) addUp(a *arrivals) {
+	for _, c := range s.series {
+		c.Reset()
+		s.spare = append(s.spare, c)
+	}
+	s.series = make(cells[string], len(s.series))
+	for _, r := range a.reports {
+		s.addReport(r.instance, r.Report)
+		s.addCanaryReport(r.Report)
+	}
+	if a.unlisted > 0 {
+		s.of(record.UnlistedSeries, "").Block += a.unlisted
+	}
+	if a.degraded > 0 {
+		s.of(record.DegradedSeries, "").Pass += a.degraded
+	}
+}
+
+// of returns the cell of a series.
+func (s *rowSums) of(kind record.SeriesKind, name string) *cell {
+	// An app's instances report the same names, so most are there already, and need no mending.
+	if c := s.series[string(kind)+":"+name]; c != nil {
+		return c
+	}
+	key := seriesKey(kind, name)
+	if last := len(s.spare) - 1; last >= 0 && s.series[key] == nil {
+		s.series[key], s.spare = s.spare[last], s.spare[:last]
+	}
+	return s.series.at(key)
+}
+
+func (s *rowSums) addReport(instance string, r *wire.Report) {
+	if r.Total.Pass+r.Total.Block+r.Total.Finished() > 0 {
+		s.of(record.TotalSeries, "").Add(r.Total)
+		s.of(record.InstanceSeries, instance).Add(r.Total)
+	}
+	r.EachResource(func(name string, counts wire.Counts) {
+		s.of(record.ResourceSeries, name).Add(counts)
+		if counts.Block > 0 && len(counts.BlockedBy) == 0 {
+			s.of(unruledSeries, name).Block += counts.Block
+		}
+		if counts.Errors > 0 {
+			served := max(counts.Finished()-counts.Errors, 0)
+			s.of(unservedSeries, name).Add(wire.Counts{Pass: served, Block: counts.Errors})
+		}
+	})
+	r.EachRule(func(name string, counts wire.Counts) { s.of(record.RuleSeries, name).Add(counts) })
+	for name, limit := range r.Found {
+		s.of(record.RuleSeries, name).addFound(limit)
+	}
+}
