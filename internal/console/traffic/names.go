@@ -13,9 +13,10 @@ import (
 // that a rule had at the time, and are read under the name that it has now. A name
 // stays with its last holder until another rule takes it, as instances may lag.
 type Names struct {
-	Version int64 // of the release whose names are the current ones
-	seq     int64
-	holders map[record.Series][]store.Naming // oldest first
+	Version      int64 // of the release whose names are the current ones
+	seq          int64
+	holders      map[record.Series][]store.Naming // oldest first
+	neverRenamed bool
 }
 
 // Names returns the names of an app's live release.
@@ -37,10 +38,11 @@ func (s *Service) NamesOf(ctx context.Context, app record.App) (*Names, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := &Names{Version: app.Version, seq: app.Seq, holders: map[record.Series][]store.Naming{}}
+	names := &Names{Version: app.Version, seq: app.Seq, holders: map[record.Series][]store.Naming{}, neverRenamed: true}
 	for _, naming := range namings {
 		series := record.Series{Kind: record.SeriesKindOf(naming.Kind), Name: naming.Name}
 		names.holders[series] = append(names.holders[series], naming)
+		names.neverRenamed = names.neverRenamed && naming.Latest == naming.Name
 	}
 	s.names.Store(app.ID, names)
 	return names, nil
@@ -112,7 +114,7 @@ func (n *Names) tenures(series record.Series) (held []store.Tenure) {
 
 // byCurrentRule gives counts, which are by the rule names of a time, by the current ones.
 func (n *Names) byCurrentRule(counts map[string]int64, second int64) map[string]int64 {
-	if !n.anyRenamed(counts, second) {
+	if !n.renamesAny(counts, second) {
 		return counts
 	}
 	renamed := make(map[string]int64, len(counts))
@@ -122,7 +124,10 @@ func (n *Names) byCurrentRule(counts map[string]int64, second int64) map[string]
 	return renamed
 }
 
-func (n *Names) anyRenamed(counts map[string]int64, second int64) bool {
+func (n *Names) renamesAny(counts map[string]int64, second int64) bool {
+	if n.neverRenamed {
+		return false
+	}
 	for rule := range counts {
 		if n.at(ruleSeries(rule), second) != rule {
 			return true
