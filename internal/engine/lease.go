@@ -118,6 +118,7 @@ func (l *lease) send(ask *limit.Ask, now int64) {
 	switch u := l.of.usage.Load(); {
 	case u != nil && l.count != nil:
 		l.tellOfPool(ask, now)
+		ask.Pooled = u.hasHeard.Load()
 	case u != nil && u.hasHeard.Load(): // a lease from before the pool, or from the last run: the console is told instead
 		ask.Missed = nil
 	case ask.AtLeast || l.Quota().Long():

@@ -58,6 +58,15 @@ func (m *Meter) Count(key string, hashers []wire.CountID) []wire.CountID {
 // Keep is how long a spending can matter.
 func (m *Meter) Keep() time.Duration { return time.Duration(m.rule.keep()) }
 
+// Seams are those of limit.Quota, in Unix milliseconds.
+func (m *Meter) Seams(now time.Time) []int64 {
+	seams := m.rule.quota.Seams(now.UnixNano())
+	for i := range seams {
+		seams[i] /= millisecond
+	}
+	return seams
+}
+
 // Forgets is when nothing that was spent until now counts any more.
 func (m *Meter) Forgets(now time.Time) time.Time {
 	if q := &m.rule.quota; q.Algorithm == limit.FixedWindow {

@@ -101,10 +101,10 @@ func slotted(s *wire.Spent) limit.Slotted {
 	return limit.Slotted{Slot: s.Slot * millisecond, Spending: limit.Spending{At: s.At * millisecond, Permits: float64(s.Permits)}}
 }
 
-// forget drops what was spent until then, and the resets that are over at now.
-func (all accounts) forget(then, now int64) {
+// forget drops what was spent until then, the times of spendings between seams, and the resets that are over at now.
+func (all accounts) forget(then int64, seams []int64, now int64) {
 	for id, a := range all {
-		a.History = a.History.After(then)
+		a.History = a.History.After(then).Merge(seams)
 		if len(a.History) == 0 && (a.Reset == nil || a.Reset.Until < now) {
 			delete(all, id)
 		}

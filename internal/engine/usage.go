@@ -334,10 +334,14 @@ func (u *usage) tidy(now int64) {
 	}
 	for identity, p := range u.pools {
 		empty := true
+		var seams []int64
+		if forget && p.fed.isLive() {
+			seams = p.fed.rule.quota.Seams(now)
+		}
 		p.each(func(_ int, s *poolShard) {
 			s.tidyOutlays(now-p.keep, now)
 			if forget {
-				s.accounts.forget(p.horizon(len(s.accounts), now), now)
+				s.accounts.forget(p.horizon(len(s.accounts), now), seams, now)
 			}
 			empty = empty && len(s.accounts)+len(s.outlays) == 0
 		})

@@ -34,7 +34,7 @@ func (q *Quota) Keep() int64 {
 func (q *Quota) Slot(at int64) int64 {
 	if q.Algorithm == FixedWindow {
 		start, _ := q.Bounds(at)
-		return start
+		return at - (at-start)%fixedSlot
 	}
 	const millisecond = int64(time.Millisecond)
 	width := max(q.Refill()/slicesPerWindow/millisecond, 1) * millisecond

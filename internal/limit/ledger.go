@@ -51,6 +51,8 @@ type Ask struct {
 	// A new count starts from it. With Raise, any other count rises to it.
 	Floor []Spending
 	Raise bool
+	// Pooled says that Floor and Own are all that is known to be spent. They replace a sum from a longer fixed window.
+	Pooled bool
 }
 
 // Correction changes the permits that the ledger holds under a Run's stamp, or another.

@@ -137,7 +137,7 @@ func grantOf(reply []int64) *limit.Grant {
 // pack writes an ask as lease.lua reads it. It holds no instant of its own, so the first asks for new keys come out equal.
 func (l *ledger) pack(to *packedList, ask *limit.Ask) {
 	form := forms[ask.Algorithm]
-	to.flags(form.isBucket, form.variant, ask.AtLeast, ask.Amended, ask.Raise)
+	to.flags(form.isBucket, form.variant, ask.AtLeast, ask.Amended, ask.Raise, ask.Pooled)
 	to.numbers(ask.Capacity, min(ask.Gap, maxGap)/microsecond, ask.Need, ask.Least, ask.Spare, ask.Ample)
 	to.times(ask.Span, ask.Period, ask.Lead, ask.Debt, ask.Memory, ask.Born)
 	to.shortText(strconv.FormatUint(uint64(ask.Reporter), 36))

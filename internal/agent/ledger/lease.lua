@@ -4,11 +4,11 @@ local now = serverTime + offset
 if hasStepped(now) then now = expected end
 
 local ask = cmsgpack.unpack(packedAsk)
-local isBucket, variant, atLeast, amended, raise = unpack(ask, 1, 5)
-local capacity, gap, need, least, spare, ample = unpack(ask, 6, 11)
-local span, period, lead, leastDebt, memory, knownBorn = unpack(ask, 12, 17)
-local reporter, sinceRestart = unpack(ask, 18, 19)
-local itemsRead = 19
+local isBucket, variant, atLeast, amended, raise, pooled = unpack(ask, 1, 6)
+local capacity, gap, need, least, spare, ample = unpack(ask, 7, 12)
+local span, period, lead, leastDebt, memory, knownBorn = unpack(ask, 13, 18)
+local reporter, sinceRestart = unpack(ask, 19, 20)
+local itemsRead = 20
 local function nextItem()
   itemsRead = itemsRead + 1
   return ask[itemsRead]
@@ -38,6 +38,7 @@ local own = nextSpendings()
 local seen = nextSpendings()
 local returned = nextSpendings()
 local floor = nextSpendings()
+local unconfirmed = own
 
 local function isYoungerThanOwn()
   if not stored or knownBorn ~= 0 then return knownBorn ~= count[1] end

@@ -14,11 +14,22 @@ local function stampAt(time)
 end
 
 local heldUntil, permits = count[4] or 0, corrections
+local recount = false
 for i = 6, #count, 2 do
   local stamp = count[i]
-  -- A fixed window of a new length or time zone takes over what was counted within it.
-  if fixed then stamp = count[2] >= opened and opened or 0 end
+  -- A fixed window of a new length or time zone takes over what was counted within it. Of a sum
+  -- that began before it, only the console can say how much that is.
+  if fixed then
+    local reachesIn = count[2] >= opened
+    local isCut = reachesIn and pooled and stamp < opened
+    recount = recount or isCut
+    stamp = reachesIn and not isCut and opened or 0
+  end
   permits[stamp] = (permits[stamp] or 0) + count[i + 1]
+end
+if recount then
+  own = floor
+  for _, spent in ipairs(unconfirmed) do own[#own + 1] = spent end
 end
 
 for _, spent in ipairs(missed) do

@@ -300,6 +300,11 @@ func (f *folder) storeResets(ctx context.Context, tx pgx.Tx, appID int64) error 
 	return tx.SendBatch(ctx, &b).Close()
 }
 
+// addToTotal ends an INSERT INTO usage_totals AS t.
+const addToTotal = `ON CONFLICT (app_id, rule, count, slot) DO UPDATE SET
+	permits = t.permits + excluded.permits, at = greatest(t.at, excluded.at), expires = greatest(t.expires, excluded.expires),
+	key = CASE WHEN t.key = '' THEN excluded.key ELSE t.key END`
+
 func addTotals(ctx context.Context, tx pgx.Tx, appID int64, counts []*Count) error {
 	var (
 		rules, keys, withins          []string
@@ -317,9 +322,7 @@ func addTotals(ctx context.Context, tx pgx.Tx, appID int64, counts []*Count) err
 	_, err := tx.Exec(ctx, `
 		INSERT INTO usage_totals AS t
 		SELECT $1, * FROM unnest($2::text[], $3::bytea[], $4::bigint[], $5::bigint[], $6::bigint[], $7::bigint[], $8::text[], $9::text[])
-		ON CONFLICT (app_id, rule, count, slot) DO UPDATE SET
-			permits = t.permits + excluded.permits, at = greatest(t.at, excluded.at), expires = greatest(t.expires, excluded.expires),
-			key = CASE WHEN t.key = '' THEN excluded.key ELSE t.key END`,
+		`+addToTotal,
 		appID, rules, ids, slots, ats, permits, expiries, keys, withins)
 	return err
 }

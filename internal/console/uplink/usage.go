@@ -108,7 +108,14 @@ func (s *Service) pruneUsageOf(ctx context.Context, name string) error {
 			keep[live.Identities.Of(l.Name)] = longestWindow(l)
 		}
 	}
-	return s.store.PruneUsage(ctx, app.ID, keep, time.Now())
+	err = s.store.PruneUsage(ctx, app.ID, keep, time.Now())
+	for _, l := range live.Set.Limits {
+		if err == nil && l.IsQuota() {
+			q := control.QuotaOf(live, l)
+			err = s.store.MergeUsage(ctx, app.ID, q.Identity, q.Meter.Seams(time.Now()))
+		}
+	}
+	return err
 }
 
 func longestWindow(l *rules.Limit) time.Duration {
