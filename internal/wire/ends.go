@@ -13,6 +13,8 @@ type End struct {
 	At      time.Time         `json:"at"`
 	Plan    int64             `json:"plan"`
 	Changes []rules.Amendment `json:"changes"` // of the rules as the End before it leaves them
+	// Former has the identities of the limits that come back, for rules.Identities.NextRecalling.
+	Former map[string]string `json:"former,omitempty"`
 }
 
 // Due counts the ends whose time has come.
@@ -31,7 +33,7 @@ func (r Release) After(n int) (Release, error) {
 			return r, fmt.Errorf("end plan %d: %w", end.Plan, err)
 		}
 		r.Version++ // as a console will number it, so that a rule that comes back has the same identity
-		r.Identities = r.Identities.Next(r.Rules, next, renames, r.Version)
+		r.Identities = r.Identities.NextRecalling(end.Former, r.Rules, next, renames, r.Version)
 		r.Rules = next
 	}
 	r.Ends = r.Ends[n:]

@@ -6,22 +6,36 @@ import (
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
-// identitiesAfter returns those of the release that p makes. Usage and bans are stored under a
-// limit's identity, so one that comes back, as in a rollback, takes up the one that it had.
+// identitiesAfter returns those of the release that p makes.
 func (s *Service) identitiesAfter(ctx context.Context, p proposal, version int64) (rules.Identities, error) {
-	var added []string
-	for _, l := range p.set.Limits {
-		_, isLive := p.head.Lineage[l.Name]
-		if !isLive && (l.Scope == rules.Cluster || l.BanFor != 0) {
-			added = append(added, l.Name)
-		}
-	}
-	if len(added) == 0 {
-		return p.head.Identities.Next(p.head.Set, p.set, p.renames, version), nil
-	}
-	former, err := s.store.FormerIdentities(ctx, p.app.ID, added)
+	former, err := s.formerIdentities(ctx, p.app.ID, p.head.Set, p.draft)
 	if err != nil {
 		return nil, err
 	}
 	return p.head.Identities.NextRecalling(former, p.head.Set, p.set, p.renames, version), nil
+}
+
+// formerIdentities is for NextRecalling. Usage and bans are stored under a limit's identity, so one that comes back
+// with the same name, resource and key, as in a rollback, takes up the one that it had. No other limit may.
+func (s *Service) formerIdentities(ctx context.Context, appID int64, before *rules.Set, after draft) (map[string]string, error) {
+	arriving := map[string]*rules.Limit{}
+	var names []string
+	for _, l := range rules.Arriving(before, after.set, after.renames) {
+		arriving[l.Name] = l
+		names = append(names, l.Name)
+	}
+	former := map[string]string{}
+	if len(names) == 0 {
+		return former, nil
+	}
+	earlier, err := s.store.FormerLimits(ctx, appID, names)
+	for i := range earlier {
+		was := &earlier[i].Limit
+		identity := former[was.Name]
+		if was.CountsAs(arriving[was.Name]) {
+			identity = earlier[i].Identity
+		}
+		former[was.Name] = identity
+	}
+	return former, err
 }

@@ -102,7 +102,11 @@ func (s *Service) endsAfter(ctx context.Context, b *batch, p proposal) ([]wire.E
 		next, _ := without(set, trails[at], trails[at+1:])
 		running, trails = slices.Delete(running, at, at+1), slices.Delete(trails, at, at+1)
 		if changes := rules.Amendments(set, next.set, next.renames); len(changes) > 0 {
-			ends = append(ends, wire.End{At: plan.Ends, Plan: plan.ID, Changes: changes})
+			former, err := s.formerIdentities(ctx, p.app.ID, set, next)
+			if err != nil {
+				return nil, err
+			}
+			ends = append(ends, wire.End{At: plan.Ends, Plan: plan.ID, Changes: changes, Former: former})
 		}
 		for _, trail := range trails {
 			trail.Follow(set, next.renames)

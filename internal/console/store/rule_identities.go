@@ -1,16 +1,25 @@
 package store
 
-import "context"
+import (
+	"context"
 
-// FormerIdentities returns the identity that each of those names had in the last release with it. Names that no rule has had are left out.
-func (s *Store) FormerIdentities(ctx context.Context, appID int64, names []string) (map[string]string, error) {
-	pairs, err := collect(ctx, s.pool, func(p *[2]string) []any { return []any{&p[0], &p[1]} }, `
-		SELECT last.name, coalesce(r.identities ->> last.name, last.name)
-		FROM (SELECT name, max(end_version) - 1 AS version FROM revisions WHERE app_id = $1 AND name = ANY ($2) GROUP BY name) last
-		JOIN releases r ON (r.app_id, r.version) = ($1, last.version)`, appID, names)
-	former := make(map[string]string, len(pairs))
-	for _, p := range pairs {
-		former[p[0]] = p[1]
-	}
-	return former, err
+	"github.com/sluice-gateway/sluice/internal/rules"
+)
+
+// FormerLimit is an earlier revision of a limit, and the identity that it had.
+type FormerLimit struct {
+	Limit    rules.Limit // only its name, resource and key
+	Identity string
+}
+
+// FormerLimits returns, oldest first, what limits with those names have counted. It leaves out limits that
+// never had scope cluster or bans, as nothing of theirs outlives an instance.
+func (s *Store) FormerLimits(ctx context.Context, appID int64, names []string) ([]FormerLimit, error) {
+	return collect(ctx, s.pool, func(f *FormerLimit) []any { return []any{&f.Limit, &f.Identity} }, `
+		SELECT jsonb_strip_nulls(jsonb_build_object('name', v.name, 'resource', v.spec -> 'resource', 'key', v.spec -> 'key')),
+			coalesce(r.identities ->> v.name, v.name)
+		FROM revisions v JOIN releases r ON (r.app_id, r.version) = (v.app_id, v.first_version)
+		WHERE v.app_id = $1 AND v.name = ANY ($2)
+			AND EXISTS (SELECT FROM revisions WHERE lineage = v.lineage AND (spec ->> 'scope' = $3 OR spec ? 'banFor'))
+		ORDER BY v.first_version`, appID, names, string(rules.Cluster))
 }
