@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -87,12 +86,56 @@ func (t *banTable) begin(id banID, shown string, length time.Duration, now int64
 	if !kept {
 		return
 	}
+	t.announce(id, shown)
+}
+
+// announce has a ban sent to the other instances. It needs the lock.
+func (t *banTable) announce(id banID, shown string) {
 	t.unsent[id] = shown
 	t.unposted[id] = true
 	select {
 	case t.began <- struct{}{}:
 	default:
 	}
+}
+
+// move gives the bans of renamed limits their new identities. swap puts the new rules in force, and meanwhile
+// the bans have both, so that no request finds a gap.
+func (t *banTable) move(identities map[string]string, swap func()) {
+	t.copyTo(identities, false)
+	swap()
+	t.copyTo(identities, true)
+}
+
+func (t *banTable) copyTo(identities map[string]string, dropOld bool) {
+	if len(identities) == 0 {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for old, b := range t.byID {
+		identity, isRenamed := identities[old.rule]
+		if !isRenamed {
+			continue
+		}
+		if id := (banID{identity, old.name}); b.since > t.byID[id].since {
+			t.byID[id] = b
+			if !b.lifted { // an instance that starts on the new rules knows no other identity
+				t.announce(id, t.unsent[old])
+			}
+		}
+		if dropOld {
+			t.drop(old)
+		}
+	}
+	t.size.Store(int32(len(t.byID)))
+}
+
+// drop needs the lock.
+func (t *banTable) drop(id banID) {
+	delete(t.byID, id)
+	delete(t.unsent, id)
+	delete(t.unposted, id)
 }
 
 // put needs the lock. A full table keeps the bans that it has, so that nobody can end one by causing others.
@@ -115,14 +158,11 @@ func (t *banTable) sweep(now int64) {
 		return
 	}
 	t.sweptAt = now
-	maps.DeleteFunc(t.byID, func(id banID, b ban) bool {
-		ended := b.until <= millis(now)
-		if ended {
-			delete(t.unsent, id)
-			delete(t.unposted, id)
+	for id, b := range t.byID {
+		if b.until <= millis(now) {
+			t.drop(id)
 		}
-		return ended
-	})
+	}
 	if len(t.byID) == 0 { // a map keeps its memory
 		t.byID, t.unsent, t.unposted = map[banID]ban{}, map[banID]string{}, map[banID]bool{}
 	}

@@ -23,8 +23,8 @@ func (e *Engine) newLimitState(h hasher, inFlight bool) *limitState {
 }
 
 // followRenames moves the state of a limit that is gone to a new one that differs only by
-// name. A release says what was renamed; a rule file cannot.
-func (e *Engine) followRenames(set *rules.Set, states map[string]*limitState) {
+// name. A release says what was renamed; a rule file cannot. It returns the new identities by the old.
+func (e *Engine) followRenames(set *rules.Set, states map[string]*limitState) map[string]string {
 	gone := maps.Clone(states)
 	var added []*rules.Limit
 	for _, l := range set.Limits {
@@ -35,8 +35,9 @@ func (e *Engine) followRenames(set *rules.Set, states map[string]*limitState) {
 		}
 	}
 	if len(gone) == 0 || len(added) == 0 {
-		return
+		return nil
 	}
+	moved := map[string]string{}
 	byShape := map[shape]string{}
 	for identity, state := range gone {
 		byShape[state.definition.shape()] = identity
@@ -44,11 +45,13 @@ func (e *Engine) followRenames(set *rules.Set, states map[string]*limitState) {
 	for _, l := range added {
 		is := shapeOf(l.WithDefaults())
 		if was, ok := byShape[is]; ok {
-			states[e.identities.Of(l.Name)] = states[was]
+			moved[was] = e.identities.Of(l.Name)
+			states[moved[was]] = states[was]
 			delete(states, was)
 			delete(byShape, is)
 		}
 	}
+	return moved
 }
 
 // shape is all of a limit but its name. It is a hash, as it is saved and exceptions hold keys.

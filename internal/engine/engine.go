@@ -98,13 +98,14 @@ func (e *Engine) ApplyWith(set *rules.Set, attachment any) error {
 	defer e.mu.Unlock()
 	old := e.current.Load()
 	e.recallRetired(set, old.limitStates)
-	e.followRenames(set, old.limitStates)
+	moved := e.followRenames(set, old.limitStates)
 	next := e.compile(set, old)
 	next.attachment = attachment
 	if e.usage != nil {
 		e.usage.apply(next, e.ledger.Load() != nil, Now())
 	}
-	e.current.Store(next)
+	e.bans.move(moved, func() { e.current.Store(next) })
+	e.shadowBans.move(moved, func() {})
 	for identity, state := range old.limitStates {
 		if next.limitStates[identity] != state {
 			e.retire(identity, state)

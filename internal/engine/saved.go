@@ -86,7 +86,9 @@ func (e *Engine) statesToSave() (all []toSave) {
 }
 
 func (s *toSave) save(out *gob.Encoder, then int64) error {
-	if s.state.inFlight || s.state.table.Empty() { // calls end with their process
+	// Bans can outlast counts, and follow a rename by the limit's shape.
+	bans := s.definition.limit != nil && s.definition.limit.BanFor != 0
+	if s.state.inFlight || (s.state.table.Empty() && !bans) { // calls end with their process
 		return nil
 	}
 	part := savedCounts{Limit: savedLimit{s.identity, s.retired, s.state.hasher, s.definition.shape(), s.definition.likeness()}}
@@ -99,7 +101,7 @@ func (s *toSave) save(out *gob.Encoder, then int64) error {
 		}
 		part.Counts = append(part.Counts, count)
 	}
-	if len(part.Counts) == 0 {
+	if len(part.Counts) == 0 && !bans {
 		return nil
 	}
 	part.Debts = s.state.debts(s.leases)
