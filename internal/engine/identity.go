@@ -121,12 +121,32 @@ func (c *Call) token() *callIdentity {
 	switch {
 	case slices.ContainsFunc(lines.Exact, func(line string) bool { return line != first }):
 		id.tokenProblem = errTwoTokens
-	case first != "" && c.release.identity != nil && c.release.identity.verifier != nil:
+	case first == "" || c.release.identity == nil || c.release.identity.verifier == nil:
+	case c.release.identity.verifier.WouldWait() && !c.enforcesToken(): // rules in shadow hold no request up
+	default:
 		began := Now()
 		id.claims = c.release.identity.verifier.Verify(token.FromHeader(first))
 		id.waited += Now() - began
 	}
 	return id
+}
+
+// enforcesToken reports whether the call is under an enforced rule that reads its token.
+func (c *Call) enforcesToken() bool {
+	for i := range c.members {
+		in := &c.members[i]
+		if slices.ContainsFunc(in.access, func(r *accessRule) bool { return !r.shadow && r.key.has(fromJWT) }) {
+			return true
+		}
+		if slices.ContainsFunc(in.keyChecks, func(k *keyCheck) bool { return !k.shadow && k.wanted.has(fromJWT) && c.isUnder(k, in) }) {
+			return true
+		}
+		// A limit has no keyCheck on its related resource.
+		if slices.ContainsFunc(in.limits, func(u limitUse) bool { return !u.shadow && !u.checks() && u.key.has(fromJWT) }) {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *Call) claimValues(name string) []string {

@@ -92,6 +92,19 @@ func (s *source) await() *keySet {
 	return s.state.Load().keys
 }
 
+// isAwaited reports whether await would wait.
+func (s *source) isAwaited() bool {
+	if s.state.Load().keys != nil {
+		return false
+	}
+	select {
+	case <-s.settled:
+		return false
+	default:
+		return true
+	}
+}
+
 // hurry asks for the next fetch to come as soon as it may.
 func (s *source) hurry() {
 	select {

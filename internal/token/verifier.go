@@ -62,6 +62,9 @@ func (v *Verifier) Verify(text string) *Claims {
 	return found.claims
 }
 
+// WouldWait reports whether Verify would wait for the first keys.
+func (v *Verifier) WouldWait() bool { return v.source != nil && v.source.isAwaited() }
+
 // cacheFor forgets all that other keys have verified, so that a withdrawn key takes its tokens with it.
 func (v *Verifier) cacheFor(keys *keySet) *cache {
 	seen := v.seen.Load()
