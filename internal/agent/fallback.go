@@ -62,13 +62,37 @@ func (a *Agent) fallBack(set *rules.Set, identities rules.Identities) {
 	a.log.Warn("on fallback rules until a release arrives", "file", a.cfg.FallbackFile, "why", why)
 }
 
-const aloneOnFallback = "This instance is on fallback rules with no console and no Redis. " +
-	"It knows nothing of what others have counted or banned, and allows the whole limit by itself."
+const (
+	knowsNoOthers   = "It knows nothing of what others have counted or banned, and allows the whole limit by itself."
+	aloneOnFallback = "This instance is on fallback rules with no console and no Redis. " + knowsNoOthers
+	aloneOnNacos    = "This instance has only Nacos, with no console and no Redis. " + knowsNoOthers
+	perhapsAlone    = "There is no Redis, and no console to say whether there are other instances. This one allows the whole limit by itself."
+)
+
+// whyAlone is empty unless the instance is likely one of several, and has never heard of the others.
+func (a *Agent) whyAlone(now state) string {
+	switch {
+	case now.onFallback():
+		return aloneOnFallback
+	case now.live != nil && a.cfg.Nacos != nil && a.cfg.Console == "":
+		return aloneOnNacos
+	}
+	return ""
+}
 
 // ruleStates adds to the engine's what only the agent knows: that there may be other instances, which it has never heard of.
 func (a *Agent) ruleStates(now state) []wire.RuleState {
 	states := a.cfg.Engine.States(engine.Now())
-	if !now.onFallback() || a.cfg.RedisInUse != nil || a.Connected() {
+	if a.cfg.RedisInUse != nil || a.Connected() {
+		return states
+	}
+	why := a.whyAlone(now)
+	if why == "" {
+		for i := range states {
+			if states[i].Detail == engine.OnlyInstance {
+				states[i].Detail = perhapsAlone
+			}
+		}
 		return states
 	}
 	degraded := map[string]bool{}
@@ -79,7 +103,7 @@ func (a *Agent) ruleStates(now state) []wire.RuleState {
 	for _, l := range now.live.rules.Limits {
 		isShared := l.Scope == rules.Cluster || l.BanFor != 0
 		if isShared && l.Mode != rules.Off && !degraded[l.Name] {
-			states = append(states, wire.RuleState{Rule: l.Name, State: wire.StateDegraded, Detail: aloneOnFallback})
+			states = append(states, wire.RuleState{Rule: l.Name, State: wire.StateDegraded, Detail: why})
 		}
 	}
 	slices.SortStableFunc(states, func(a, b wire.RuleState) int { return strings.Compare(a.Rule, b.Rule) })

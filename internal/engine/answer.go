@@ -107,6 +107,19 @@ func (c *Call) noteCharge(cl *claim, passes bool, now int64) {
 // AwaitsAnswer reports whether some limit has yet to be told, by Charge, how the call was answered.
 func (c *Call) AwaitsAnswer() bool { return c.openTabs > 0 }
 
+// AwaitsCost reports whether one of those limits has costFrom.
+func (c *Call) AwaitsCost() bool {
+	if c.openTabs == 0 {
+		return false
+	}
+	for i := range c.claims {
+		if cl := &c.claims[i]; cl.counting != nil && cl.tab.open && cl.counting.costHeader != "" {
+			return true
+		}
+	}
+	return false
+}
+
 // Charge settles what a call that passed has cost. Call it before Finish, and before the caller has the answer.
 // A call that is finished without it keeps the permits that it took, as one that was abandoned.
 func (c *Call) Charge(answer Answer, now int64) {

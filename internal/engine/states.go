@@ -52,6 +52,12 @@ var outageDetails = map[rules.Outage]string{
 // aloneShows is how long a limit shows as degraded after a decision without the ledger, so that a report is sure to catch it.
 const aloneShows = int64(2 * time.Second)
 
+// OnlyInstance is the detail of a cluster limit on an instance that knows of no other.
+const OnlyInstance = "There is no Redis. This is the only instance, so it enforces the whole limit exactly."
+
+// smallQuota is the threshold up to which one request more is a tenth of it, or worse.
+const smallQuota = 10
+
 func (e *Engine) stateOfLimit(r *limitRule, now int64) (state, detail string) {
 	ledger := e.ledger.Load()
 	leased := r.cluster != nil && ledger != nil
@@ -69,7 +75,10 @@ func (e *Engine) stateOfLimit(r *limitRule, now int64) (state, detail string) {
 	case leased:
 		return "", ""
 	case r.cluster != nil && r.cluster.follows && e.peerCount(now) == 1:
-		return wire.StateSplit, "There is no Redis. This is the only instance, so it enforces the whole limit exactly."
+		return wire.StateSplit, OnlyInstance
+	case r.cluster != nil && r.cluster.follows && r.slowest.Threshold <= smallQuota:
+		return wire.StateSplit, "There is no Redis, so a key can get its last request once on each instance. " +
+			"Where that must never happen, as with a coupon, use Redis."
 	case r.cluster != nil && r.cluster.follows:
 		return wire.StateSplit, "There is no Redis, so the instances share this quota through the console, a second or two late."
 	case r.table.Crowded(now):
@@ -77,7 +86,7 @@ func (e *Engine) stateOfLimit(r *limitRule, now int64) (state, detail string) {
 	case r.cluster == nil:
 		return "", ""
 	case e.peerCount(r.quota.Horizon(now)) == 1:
-		return wire.StateSplit, "There is no Redis. This is the only instance, so it enforces the whole limit exactly."
+		return wire.StateSplit, OnlyInstance
 	case e.peerCount(now) == 1:
 		return wire.StateSplit, "There is no Redis. This is now the only instance, but what the others spent still counts."
 	default:
