@@ -38,35 +38,55 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// afterSilence calls expire once patience has passed, both since now and since
-// the clock reading that activeAt gives, if there is one. Once stop has
-// returned, expire is not running and will not.
-func afterSilence(patience time.Duration, activeAt func() int64, expire func()) (stop func()) {
-	var (
-		mu    sync.Mutex  // guards timer, and is held while expire runs
-		timer *time.Timer // nil once stopped
-	)
-	mu.Lock()
-	defer mu.Unlock()
-	timer = time.AfterFunc(patience, func() {
-		mu.Lock()
-		defer mu.Unlock()
-		var left time.Duration
-		if activeAt != nil {
-			left = time.Duration(activeAt()) + patience - clock()
-		}
-		switch {
-		case timer == nil:
-		case left > 0:
-			timer.Reset(left)
-		default:
-			expire()
-		}
-	})
-	return func() {
-		mu.Lock()
-		defer mu.Unlock()
-		timer.Stop()
-		timer = nil
+// watchdog ends a wait that has been silent for too long. It watches one wait at a time, and keeps its timer for the next.
+type watchdog struct {
+	// These may be set whenever it is stopped.
+	expire   func()
+	activeAt func() int64 // if set, the clock reading at which something else last broke the silence
+
+	mu              sync.Mutex // guards the fields below, and is held while expire runs
+	timer           *time.Timer
+	since, patience time.Duration
+	watching        bool // from start until it is stopped or expires
+}
+
+func (w *watchdog) start(patience time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.since, w.patience = clock(), patience
+	w.watching = true
+	if w.timer == nil {
+		w.timer = time.AfterFunc(patience, w.check)
+	} else {
+		w.timer.Reset(patience)
 	}
+}
+
+// stop reports whether the wait expired. Once it has returned, expire is not running and will not.
+func (w *watchdog) stop() (expired bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.timer.Stop()
+	expired = !w.watching
+	w.watching = false
+	return expired
+}
+
+// check goes by the clock, as the timer may have fired for an earlier wait.
+func (w *watchdog) check() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.watching {
+		return
+	}
+	silentSince := w.since
+	if w.activeAt != nil {
+		silentSince = max(silentSince, time.Duration(w.activeAt()))
+	}
+	if left := silentSince + w.patience - clock(); left > 0 {
+		w.timer.Reset(left)
+		return
+	}
+	w.watching = false
+	w.expire()
 }

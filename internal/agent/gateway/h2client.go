@@ -19,11 +19,14 @@ type h2Client struct {
 	r    *http.Request
 	body *h2RequestBody
 	left int64 // of the answer's body
+
+	writeWatch watchdog
 }
 
 var h2Clients = sync.Pool{New: func() any {
 	c := new(h2Client)
 	c.x.init(c)
+	c.writeWatch.expire = c.failWrite
 	return c
 }}
 
@@ -60,13 +63,13 @@ func (c *h2Client) readRequest() {
 	req.acceptsTrailers = hop.trailers
 	c.body = nil
 	if r.ContentLength != 0 {
-		c.body = &h2RequestBody{r: r}
+		c.body = newH2RequestBody(r)
 		req.body = c.body
 	}
 }
 
 func (c *h2Client) inform(status int, fs fields) error {
-	fs.addTo(c.w.Header(), "")
+	fs.addTo(c.w.Header(), h2Key)
 	c.w.WriteHeader(status)
 	clear(c.w.Header())
 	return nil
@@ -75,7 +78,7 @@ func (c *h2Client) inform(status int, fs fields) error {
 func (c *h2Client) answer(res *responseMessage) error {
 	h := c.w.Header()
 	h["Content-Type"] = nil // or net/http would guess one
-	res.fields.addTo(h, "")
+	res.fields.addTo(h, h2Key)
 	c.left = res.length
 	if res.length != unknownLength && res.status != http.StatusNoContent {
 		h["Content-Length"] = []string{strconv.FormatInt(res.length, 10)}
@@ -92,7 +95,7 @@ func (c *h2Client) answer(res *responseMessage) error {
 	if err := relay(c, c.x.buf[:0], res.body, res.length, false); err != nil {
 		return err
 	}
-	res.body.trailers().addTo(h, http.TrailerPrefix)
+	res.body.trailers().addTo(h, h2TrailerKey)
 	return nil
 }
 
@@ -103,19 +106,20 @@ func (c *h2Client) Write(p []byte) (int, error) {
 	if last && len(p) < smallBuffer {
 		return c.w.Write(p)
 	}
-	control := http.NewResponseController(c.w)
-	stop := afterSilence(c.x.g.opts.ClientTimeout, nil, func() {
-		_ = control.SetWriteDeadline(epoch) // HTTP/2 supports it
-	})
-	defer stop()
+	c.writeWatch.start(c.x.g.opts.ClientTimeout)
+	defer c.writeWatch.stop()
 	n, err := c.w.Write(p)
 	if err == nil && !last {
-		err = control.Flush()
+		err = http.NewResponseController(c.w).Flush()
 	}
 	if c.body != nil {
 		c.body.wroteAt.Store(int64(clock()))
 	}
 	return n, err
+}
+
+func (c *h2Client) failWrite() {
+	_ = http.NewResponseController(c.w).SetWriteDeadline(epoch) // HTTP/2 supports it
 }
 
 func (c *h2Client) tunnel() body { return nil }
@@ -151,17 +155,21 @@ type h2RequestBody struct {
 	r        *http.Request
 	patience time.Duration // longest silence in both directions
 	wroteAt  atomic.Int64
+	watch    watchdog
+}
+
+func newH2RequestBody(r *http.Request) *h2RequestBody {
+	b := &h2RequestBody{r: r}
+	b.watch.activeAt = b.wroteAt.Load
+	b.watch.expire = func() { _ = r.Body.Close() } // never fails
+	return b
 }
 
 func (b *h2RequestBody) Read(p []byte) (int, error) {
-	var expired atomic.Bool
-	stop := afterSilence(b.patience, b.wroteAt.Load, func() {
-		expired.Store(true)
-		_ = b.r.Body.Close() // never fails
-	})
+	b.watch.start(b.patience)
 	n, err := b.r.Body.Read(p)
-	stop()
-	if err != nil && !errors.Is(err, io.EOF) && expired.Load() {
+	expired := b.watch.stop()
+	if err != nil && !errors.Is(err, io.EOF) && expired {
 		err = os.ErrDeadlineExceeded
 	}
 	return n, err

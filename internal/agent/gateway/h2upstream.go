@@ -82,6 +82,9 @@ type h2Upstream struct {
 	sending  atomic.Bool  // the upload waits for its client
 	activeAt atomic.Int64 // when the upload last moved
 
+	readWatch  watchdog // over the wait for the answer's header, and then for each piece of its body
+	writeWatch watchdog // over each piece of the upload
+
 	written     context.Context // ends once net/http has sent all of the request that it will
 	markWritten context.CancelFunc
 
@@ -105,9 +108,12 @@ func (u *h2Upstream) roundTrip(path string, _ bool) error {
 	if err != nil {
 		return err
 	}
-	stopTimeout := afterSilence(x.route.timeout, u.sendingAt, u.expire)
+	u.readWatch.expire = u.expire
+	u.readWatch.activeAt = u.sendingAt
+	u.readWatch.start(x.route.timeout)
 	u.answer, err = x.endpoint.h2.RoundTrip(req) //nolint:bodyclose // closed by release
-	stopTimeout()
+	u.readWatch.stop()
+	u.readWatch.activeAt = u.activeAt.Load
 	u.locked(func() { u.answered = true })
 	switch {
 	case err == nil:
@@ -167,11 +173,13 @@ func (u *h2Upstream) newRequest(path string) (*http.Request, error) {
 	if x.endpoint.tls != nil {
 		target.Scheme = "https"
 	}
+	header := make(http.Header, len(x.outbound)+1)
+	header["User-Agent"] = nil // or net/http would send its own
 	req := &http.Request{
 		Method: strings.Clone(x.req.method), URL: target, Host: strings.Clone(x.upstreamHost()),
-		Header: http.Header{"User-Agent": nil}, ContentLength: x.req.length,
+		Header: header, ContentLength: x.req.length,
 	}
-	x.outbound.addTo(req.Header, "")
+	x.outbound.addTo(req.Header, h2Key)
 	req.Header.Del("Expect")
 	var startUpload func()
 	if x.streamsBody() {
@@ -200,6 +208,7 @@ func (u *h2Upstream) newRequest(path string) (*http.Request, error) {
 func (u *h2Upstream) prepareUpload(req *http.Request) func() {
 	x := u.x
 	u.pipe, u.sink = io.Pipe()
+	u.writeWatch.expire = u.expire
 	req.Body = u.pipe
 	if req.Header.Get("Trailer") != "" {
 		req.Trailer = http.Header{}
@@ -212,13 +221,15 @@ func (u *h2Upstream) prepareUpload(req *http.Request) func() {
 		u.activeAt.Store(int64(clock()))
 		u.sending.Store(true)
 		x.startUpload(func() error {
-			return relay(u, make([]byte, 0, smallBuffer), x.req.body, x.req.length, false)
+			buf := smallBuffers.Get().(*[smallBuffer]byte)
+			defer smallBuffers.Put(buf)
+			return relay(u, buf[:0], x.req.body, x.req.length, false)
 		}, func(clientFailed bool, err error) {
 			u.activeAt.Store(int64(clock()))
 			if clientFailed {
 				u.cancel(err)
 			} else if err == nil && req.Trailer != nil {
-				x.req.body.trailers().addTo(req.Trailer, "")
+				x.req.body.trailers().addTo(req.Trailer, http.CanonicalHeaderKey)
 			}
 			u.sending.Store(false)
 			u.sink.CloseWithError(err)
@@ -229,8 +240,8 @@ func (u *h2Upstream) prepareUpload(req *http.Request) func() {
 
 // Write passes on a piece of the upload.
 func (u *h2Upstream) Write(p []byte) (int, error) {
-	stop := afterSilence(u.x.route.idleTimeout, nil, u.expire)
-	defer stop()
+	u.writeWatch.start(u.x.route.idleTimeout)
+	defer u.writeWatch.stop()
 	u.activeAt.Store(int64(clock()))
 	u.sending.Store(false)
 	n, err := u.sink.Write(p)
@@ -268,8 +279,8 @@ func (u *h2Upstream) readAnswer() {
 
 // Read reads the answer's body.
 func (u *h2Upstream) Read(p []byte) (int, error) {
-	stop := afterSilence(u.x.route.idleTimeout, u.activeAt.Load, u.expire)
-	defer stop()
+	u.readWatch.start(u.x.route.idleTimeout)
+	defer u.readWatch.stop()
 	n, err := u.answer.Body.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) && u.ctx.Err() != nil {
 		err = context.Cause(u.ctx)

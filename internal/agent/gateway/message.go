@@ -135,10 +135,25 @@ func appendUpgrade(buf []byte, protocol string) []byte {
 	return appendField(buf, "Upgrade", protocol)
 }
 
-func (fs fields) addTo(h http.Header, prefix string) {
-	for _, f := range fs {
-		name := prefix + http.CanonicalHeaderKey(strings.Clone(f.name))
-		h[name] = append(h[name], strings.Clone(f.value))
+// addTo puts a copy of each field in h, under the key that keyOf makes of its name.
+// The copies share two allocations, where each would take three.
+func (fs fields) addTo(h http.Header, keyOf func(name string) string) {
+	var text strings.Builder
+	text.Grow(fs.size())
+	clone := func(s string) string {
+		start := text.Len()
+		text.WriteString(s)
+		return text.String()[start:]
+	}
+	values := make([]string, len(fs))
+	for i, f := range fs {
+		key := keyOf(clone(f.name))
+		values[i] = clone(f.value)
+		if earlier := h[key]; len(earlier) > 0 {
+			h[key] = append(earlier, values[i])
+		} else {
+			h[key] = values[i : i+1 : i+1]
+		}
 	}
 }
 

@@ -18,7 +18,10 @@ const (
 	longestSharedHead = smallBuffer / 2
 )
 
-var largeBuffers = sync.Pool{New: func() any { return new([largeBuffer]byte) }}
+var (
+	smallBuffers = sync.Pool{New: func() any { return new([smallBuffer]byte) }}
+	largeBuffers = sync.Pool{New: func() any { return new([largeBuffer]byte) }}
+)
 
 // sourceError marks a relay that failed in reading, as opposed to writing.
 type sourceError struct{ error }
