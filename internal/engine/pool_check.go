@@ -65,8 +65,10 @@ func (r *limitRule) keep() int64 { return max(r.quota.Keep(), new(r.slowest.Quot
 
 // pooled is the part of a claim on a limit with a pool.
 type pooled struct {
-	outlay *outlay // nil if the limit has no pool, or the pool no room
-	ahead  int64   // usage.ahead
+	id      wire.CountID // once isNamed: a claim can be checked more than once, and its name takes a SHA-256
+	isNamed bool
+	outlay  *outlay // nil if the limit has no pool, or the pool no room
+	ahead   int64   // usage.ahead
 	// total is the pool's answer. careful is the same if each other instance has lately spent as much as this one.
 	total, careful limit.Result
 	isInherited    bool  // the key has spent some since before this instance shared the limit
@@ -83,7 +85,11 @@ func (c *Call) countID(cl *claim) (id wire.CountID) {
 
 // askPool fills in cl.pooled. The pool holds the key to q.
 func (c *Call) askPool(cl *claim, q *limit.Quota, now int64) {
-	p, id := cl.cluster.pool, c.countID(cl)
+	if !cl.isNamed {
+		cl.id, cl.isNamed = c.countID(cl), true
+	}
+	c.givenKey = cl.givenKey // for the label and the earlier names too
+	p, id := cl.cluster.pool, cl.id
 	cl.ahead = c.engine.usage.ahead.Load()
 	others := c.engine.peerCount(now) - 1
 	ledger := c.engine.ledger.Load()
