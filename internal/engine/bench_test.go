@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net/netip"
 	"runtime"
 	"strconv"
@@ -127,6 +128,29 @@ func BenchmarkDecisionInParallel(b *testing.B) {
 			r.Route(c, &requests[i%len(requests)], epoch+int64(i)*1000)
 		}
 	})
+}
+
+// BenchmarkOneHotLimit has every core decide under the same limit. With -cpu 1,2 it shows what a second core adds.
+func BenchmarkOneHotLimit(b *testing.B) {
+	for _, bc := range []struct{ name, key string }{{"10000-keys", "header:X-User-Id"}, {"one-count", ""}} {
+		b.Run(bc.name, func(b *testing.B) {
+			r := newRig(b, `
+routes: [{name: order, match: {paths: [/api/order/**]}, upstreams: ['http://127.0.0.1:1']}]
+limits: [{name: hot, resource: order, key: [`+bc.key+`], algorithm: token-bucket, threshold: 1e9}]`)
+			requests := busyRequests(10_000)
+			b.ResetTimer()
+			b.RunParallel(func(pb *testing.PB) {
+				c := new(Call)
+				for i := rand.IntN(len(requests)); pb.Next(); i++ {
+					if r.Route(c, &requests[i%len(requests)], Now()).Refusal != nil {
+						b.Error("refused")
+						return
+					}
+					c.Finish(Success, Now())
+				}
+			})
+		})
+	}
 }
 
 func BenchmarkEnterAndFinish(b *testing.B) {

@@ -10,16 +10,22 @@ import (
 	"github.com/sluice-gateway/sluice/test/harness"
 )
 
-const connections = 64
+const (
+	connections = 64
+	streamsEach = 8      // HTTP/2 has as many requests under way, on fewer connections
+	users       = 10_000 // as in users.lua
+)
 
 // workload is one kind of request, sent over and over on behalf of 10,000 users.
 type workload struct {
 	name, path string
 	about      string // the path of the request that sluice decide is asked about
+	tokens     string // a file with each user's bearer token on a line
 	refused    bool
 	bodyBytes  int
 	reconnect  bool
 	tls, h2    bool
+	oneStream  bool // on each HTTP/2 connection, and not streamsEach
 	grpc       bool
 	pauseMs    int // between a connection's requests, on average
 }
@@ -47,7 +53,11 @@ func (r *rig) command(w workload, addr string, d time.Duration) []string {
 		url = "https://" + addr + w.path
 	}
 	if w.h2 { // as one user: h2load cannot vary a header
-		launch = append(launch, program(r.t, "h2load"), "-c", "8", "-m", fmt.Sprint(connections/8), "-D", seconds,
+		streams := streamsEach
+		if w.oneStream {
+			streams = 1
+		}
+		launch = append(launch, program(r.t, "h2load"), "-c", fmt.Sprint(connections/streams), "-m", fmt.Sprint(streams), "-D", seconds,
 			"-H", "X-User-Id: u1", "-H", "X-Forwarded-For: 198.18.0.1", url)
 		if w.grpc {
 			launch = append(launch, "-H", "Content-Type: application/grpc", "-d", harness.WriteFile(r.t, "empty-message", "\x00\x00\x00\x00\x00"))
@@ -58,7 +68,8 @@ func (r *rig) command(w workload, addr string, d time.Duration) []string {
 	if w.about != "" {
 		return append(launch, "-s", r.file("decide.lua", site{}), url, "--", w.about)
 	}
-	return append(launch, "-s", r.file("users.lua", site{}), url, "--", fmt.Sprint(w.bodyBytes), fmt.Sprint(w.reconnect), fmt.Sprint(w.pauseMs))
+	return append(launch, "-s", r.file("users.lua", site{}), url, "--",
+		fmt.Sprint(w.bodyBytes), fmt.Sprint(w.reconnect), fmt.Sprint(w.pauseMs), w.tokens)
 }
 
 func parseResult(t harness.T, out string) (res result) {
@@ -86,7 +97,7 @@ func (r *rig) measure(s *subject, w workload) result {
 	after, _ := s.usage(r.t)
 	asMeant := res.refusals == 0
 	if w.refused { // each user may pass once a minute
-		asMeant = res.refusals >= res.requests-10_000 && res.refusals > 0
+		asMeant = res.refusals >= res.requests-users && res.refusals > 0
 	}
 	if !asMeant || res.broken > 0 || res.requests == 0 {
 		r.t.Fatalf("%s, %s: of %d requests %d were refused and %d broke", s.name, w.name, res.requests, res.refusals, res.broken)

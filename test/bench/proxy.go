@@ -22,7 +22,7 @@ var javaWarmUp = flag.Duration("java-warm-up", time.Minute, "load on each of the
 var _ = register("nginx", "CPU per request beside nginx's limit_req", func(t harness.T) {
 	r := newRig(t)
 	sluice, nginx := r.sluice("sluice", r.rules()), r.nginx(site{})
-	printTable(comparisonHead, r.compare(sluice, nginx, proxied, 1.25, 1), r.compare(sluice, nginx, refused, 1.25, 1))
+	printTable(comparisonHead, r.compare(sluice, nginx, proxied, 1.05, 0.9), r.compare(sluice, nginx, refused, 1.05, 0.9))
 })
 
 var _ = register("bodies", "the same, with large bodies", func(t harness.T) {
@@ -31,7 +31,7 @@ var _ = register("bodies", "the same, with large bodies", func(t harness.T) {
 	nginx, roomy := r.nginx(site{}), r.nginx(site{Buffer: "128k"})
 	printTable(comparisonHead,
 		r.compare(sluice, roomy, largeAnswer, 1.4, 1),
-		r.compare(sluice, nginx, largePost, 1.4, 1),
+		r.compare(sluice, nginx, largePost, 1.1, 1),
 		r.compare(sluice, nginx, workload{name: "chunked answer", path: "/api/chunked"}, 0, 0),
 		r.compare(sluice, roomy, workload{name: "64 KiB in chunks", path: "/api/large-chunked"}, 0, 0))
 })
@@ -70,8 +70,9 @@ var _ = register("protocols", "TLS, HTTP/2 and new connections beside nginx", fu
 	nginx := r.nginx(site{TLS: true, Listen: "ssl http2"})
 	printTable(comparisonHead,
 		r.compare(secure, nginx, workload{name: "TLS", path: proxied.path, tls: true}, 0, 0),
-		r.compare(secure, nginx, workload{name: "HTTP/2 over TLS", path: proxied.path, tls: true, h2: true}, 0, 0),
-		r.compare(plain, r.nginx(site{}), workload{name: "new connection", path: proxied.path, reconnect: true}, 0, 0),
+		r.compare(secure, nginx, workload{name: "HTTP/2 over TLS", path: proxied.path, tls: true, h2: true}, 1.6, 1.3),
+		r.compare(secure, nginx, workload{name: "HTTP/2, one stream each", path: proxied.path, tls: true, h2: true, oneStream: true}, 1.6, 1.3),
+		r.compare(plain, r.nginx(site{}), workload{name: "new connection", path: proxied.path, reconnect: true}, 1.15, 1),
 		r.compare(secure, nginx, workload{name: "new TLS connection", path: proxied.path, tls: true, reconnect: true}, 0, 0))
 })
 
@@ -95,5 +96,5 @@ var _ = register("grpc", "a unary gRPC call beside nginx's grpc_pass", func(t ha
 	if sent := r.measure(sluice, call).requests; served.Load() < int64(sent) {
 		t.Fatalf("of %d calls, only %d reached the service", sent, served.Load())
 	}
-	printTable(comparisonHead, r.compare(sluice, r.nginx(site{GRPC: true, Listen: "http2"}), call, 0, 0))
+	printTable(comparisonHead, r.compare(sluice, r.nginx(site{GRPC: true, Listen: "http2"}), call, 1.5, 1))
 })

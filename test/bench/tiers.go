@@ -31,11 +31,6 @@ limits: [{name: plan, desc: d, resource: all, key: ["header:X-User"], threshold:
 		cpu, _ := server.usage(t)
 		rows = append(rows, fmt.Sprintf("%s\t%.2f s\t%.1f s\t%s", step, took, cpu-cpuBefore, verdict(took, bound, " s")))
 	}
-	applied := func() bool {
-		var page record.TierPage
-		console.API(http.MethodGet, "/apps/shop/tiers?limit=1", nil, &page)
-		return page.Applied == 1
-	}
 	file := func(tier string) string {
 		var text strings.Builder
 		for i := range tierEntries {
@@ -62,7 +57,7 @@ limits: [{name: plan, desc: d, resource: all, key: ["header:X-User"], threshold:
 			imported := make(chan struct{})
 			go func() {
 				defer close(imported)
-				output(t, harness.Binary(t), "tiers", "import", "--console", console.URL, "--token", harness.Token, "--app=shop", "-m=bench", path)
+				importTiers(t, console, "shop", path)
 			}()
 			for {
 				select {
@@ -73,7 +68,7 @@ limits: [{name: plan, desc: d, resource: all, key: ["header:X-User"], threshold:
 				}
 			}
 		})
-		timed("then until it is on the gateway", 0, func() { console.WaitUntil("the table is in force", applied) })
+		timed("then until it is on the gateway", 0, func() { awaitTiers(console, "shop") })
 		noteDelays("meanwhile", delays)
 	}
 	_, fullMB := instance.usage(t)
@@ -91,3 +86,16 @@ limits: [{name: plan, desc: d, resource: all, key: ["header:X-User"], threshold:
 	printTable(rows...)
 	fmt.Printf("The gateway has grown by %.0f MB: %s\n", fullMB-emptyMB, verdict(fullMB-emptyMB, 100, " MB"))
 })
+
+func importTiers(t harness.T, console *harness.Console, app, path string) {
+	output(t, harness.Binary(t), "tiers", "import", "--console", console.URL, "--token", harness.Token, "--app", app, "-m=bench", path)
+}
+
+// awaitTiers waits until the app's one instance has its whole tier table.
+func awaitTiers(console *harness.Console, app string) {
+	console.WaitUntil("the table is in force", func() bool {
+		var page record.TierPage
+		console.API(http.MethodGet, "/apps/"+app+"/tiers?limit=1", nil, &page)
+		return page.Applied == 1
+	})
+}

@@ -1,13 +1,15 @@
--- For wrk. Arguments: bytes of body, whether to reconnect for each request, mean pause in ms.
+-- For wrk. Arguments: bytes of body, whether to reconnect for each request, mean pause in ms, a file of tokens or "".
 local prepared, turn = {}, 0
 
 function init(args)
   local size, pause = tonumber(args[1]), tonumber(args[3])
   local users = size > 0 and 1000 or 10000 -- each request holds a copy of the body
+  local nextToken = args[4] ~= "" and io.lines(args[4])
   for user = 1, users do
     prepared[user] = wrk.format(size > 0 and "POST" or "GET", nil, {
       Host = "shop.test",
       Accept = "*/*",
+      Authorization = nextToken and "Bearer " .. nextToken() or nil,
       Connection = args[2] == "true" and "close" or nil,
       ["User-Agent"] = "wrk",
       ["X-User-Id"] = "u" .. user,
