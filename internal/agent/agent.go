@@ -115,7 +115,7 @@ func launch(cfg Config) (*Agent, error) {
 	a := &Agent{
 		cfg:      cfg,
 		log:      cmp.Or(cfg.Log, slog.Default()).With("app", cfg.App),
-		hello:    wire.Hello{Boot: rand.Text(), Kind: cfg.Kind, Host: host, Address: cfg.Address},
+		hello:    wire.Hello{Boot: rand.Text(), Run: rand.Text(), Kind: cfg.Kind, Host: host, Address: cfg.Address},
 		current:  state{problems: map[string]string{}},
 		changed:  make(chan struct{}, 1),
 		counted:  make(chan struct{}, 1),

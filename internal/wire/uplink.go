@@ -87,9 +87,10 @@ const TokenServerKind = "token-server"
 
 // Hello introduces an instance.
 type Hello struct {
-	ID      string `json:"id"`   // stays the same over restarts
-	Boot    string `json:"boot"` // random for each run; Report.N counts from 1 within it
-	Kind    string `json:"kind"` // gateway, decide, service or token-server
+	ID      string `json:"id"`            // stays the same over restarts
+	Boot    string `json:"boot"`          // random, or that of the run whose unsent counts it has; Report.N counts from 1 within it
+	Run     string `json:"run,omitempty"` // random for each run
+	Kind    string `json:"kind"`          // gateway, decide, service or token-server
 	Host    string `json:"host"`
 	Address string `json:"address,omitempty"`
 }

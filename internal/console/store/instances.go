@@ -23,11 +23,14 @@ const wasAway = `(b.stopped OR b.seen_at < now() - interval '10 seconds')`
 // Greet records that an instance has connected, or that a Java one has changed.
 func (s *Store) Greet(ctx context.Context, appID int64, h wire.Hello, status wire.Status) error {
 	_, err := s.pool.Exec(ctx, `
-		WITH served AS (INSERT INTO served_apps VALUES ($1) ON CONFLICT DO NOTHING)
-		INSERT INTO boots AS b (app_id, boot, instance, kind, host, address, status) VALUES ($1, $2, $3, $4, $5, $6, $7)
-		ON CONFLICT (app_id, boot) DO UPDATE SET host = $5, address = $6, status = $7, stopped = false, seen_at = now(),
+		WITH served AS (INSERT INTO served_apps VALUES ($1) ON CONFLICT DO NOTHING),
+		crashed AS (
+			INSERT INTO crashed_runs SELECT app_id, boot, (status ->> 'canary')::bigint, seen_at FROM boots
+			WHERE app_id = $1 AND boot = $2 AND run <> $9 AND status ? 'canary' AND `+saidNoGoodbye+`)
+		INSERT INTO boots AS b (app_id, boot, instance, kind, host, address, status, run) VALUES ($1, $2, $3, $4, $5, $6, $7, $9)
+		ON CONFLICT (app_id, boot) DO UPDATE SET host = $5, address = $6, status = $7, run = $9, stopped = false, seen_at = now(),
 			connected_at = CASE WHEN $4 = $8 AND NOT `+wasAway+` THEN b.connected_at ELSE now() END`,
-		appID, h.Boot, h.ID, h.Kind, h.Host, h.Address, status, record.SentinelKind)
+		appID, h.Boot, h.ID, h.Kind, h.Host, h.Address, status, record.SentinelKind, h.Run)
 	return err
 }
 

@@ -47,7 +47,8 @@ func (c *Conn) Close() { c.service.feed.unfollow(c.app.ID) }
 // Greet answers an instance's first message.
 func (c *Conn) Greet(ctx context.Context, up wire.Up) (wire.Down, error) {
 	h := up.Hello
-	if h == nil || up.Status == nil || h.ID == "" || h.Boot == "" || max(len(h.ID), len(h.Boot), len(h.Kind), len(h.Host), len(h.Address)) > maxHelloField {
+	if h == nil || up.Status == nil || h.ID == "" || h.Boot == "" ||
+		max(len(h.ID), len(h.Boot), len(h.Run), len(h.Kind), len(h.Host), len(h.Address)) > maxHelloField {
 		return wire.Down{}, fault.New(fault.Malformed, "the first message needs a status and a hello, with fields of at most %d bytes", maxHelloField)
 	}
 	c.boot, c.instance, c.status, c.sentSeq = store.Boot{AppID: c.app.ID, ID: h.Boot}, h.ID, storable(*up.Status), up.Status.Seq
