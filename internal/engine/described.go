@@ -78,10 +78,14 @@ func (e *Engine) Describe(c *Call, d *Described, now int64) *Verdict {
 // enterDescribed gives the call a member for each limit on each of its descriptors.
 func (c *Call) enterDescribed(in *domain) {
 	first := len(c.members)
-	var replaced []string
+	var replaced, replacedInShadow []string
 	enter := func(l *describedLimit, d *Descriptor) {
 		appendMember(&c.members, l.alone).descriptor = d
-		replaced = append(replaced, l.replaces...)
+		if l.rule().shadow {
+			replacedInShadow = append(replacedInShadow, l.replaces...)
+		} else {
+			replaced = append(replaced, l.replaces...)
+		}
 	}
 	for i := range c.descriptors {
 		d := &c.descriptors[i]
@@ -111,8 +115,12 @@ func (c *Call) enterDescribed(in *domain) {
 			appendMember(&c.members, l.alone)
 		}
 	}
-	if len(replaced) > 0 {
-		kept := slices.DeleteFunc(c.members[first:], func(m member) bool { return slices.Contains(replaced, m.limits[0].name) })
+	if len(replaced)+len(replacedInShadow) > 0 {
+		// A limit in shadow takes none out of force. Among those in shadow, the counts show what enforcing them all would do.
+		kept := slices.DeleteFunc(c.members[first:], func(m member) bool {
+			l := m.limits[0]
+			return slices.Contains(replaced, l.name) || l.shadow && slices.Contains(replacedInShadow, l.name)
+		})
 		c.members = c.members[:first+len(kept)]
 	}
 }

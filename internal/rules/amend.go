@@ -75,6 +75,10 @@ func ShadowLimits(s *Set) (all []Amendment) {
 			all = append(all, Amendment{Rule: limit.Name, Set: shadow})
 		}
 	}
+	// Only where Envoy is in use: an older instance would refuse the whole release for a setting that it does not know.
+	if s.Settings.EnvoyOverrides != "" || slices.ContainsFunc(s.Limits, (*Limit).IsForEnvoy) {
+		all = append(all, Amendment{Set: map[string]json.RawMessage{"envoyOverrides": rawJSON(Shadow)}})
+	}
 	return all
 }
 

@@ -12,6 +12,8 @@ const settingsPrefix = "settings."
 type Settings struct {
 	OriginHeader string `json:"originHeader,omitempty"`
 	JWT          JWT    `json:"jwt,omitzero"`
+	// EnvoyOverrides is the mode of the limits that Envoy sends with its descriptors.
+	EnvoyOverrides Mode `json:"envoyOverrides,omitempty"`
 }
 
 var settingsSpec = KindSpec{
@@ -19,17 +21,23 @@ var settingsSpec = KindSpec{
 	Export: Written, Preview: Unknowable("A setting may bear on every rule, which recorded counts do not show."),
 	Form: []FormSection{{Fields: append([]Field{
 		{Path: "originHeader", Export: Dropped, Preview: Inert, Label: "The header that names the calling app"},
+		{
+			Path: "envoyOverrides", Control: Select, Label: "Limits that Envoy sends with a request",
+			Choices: []Choice{choice(Enforce, Dropped, Inert), choice(Shadow, Dropped, Inert)},
+		},
 	}, jwtFields...)}},
 }
 
 func (s Settings) withDefaults() Settings {
 	s.OriginHeader = cmp.Or(s.OriginHeader, DefaultOriginHeader)
+	s.EnvoyOverrides = cmp.Or(s.EnvoyOverrides, Enforce)
 	return s
 }
 
 // overlaid has the settings that top states in place of its own.
 func (s Settings) overlaid(top Settings) Settings {
 	s.OriginHeader = cmp.Or(top.OriginHeader, s.OriginHeader)
+	s.EnvoyOverrides = cmp.Or(top.EnvoyOverrides, s.EnvoyOverrides)
 	s.JWT.JWKS = cmp.Or(top.JWT.JWKS, s.JWT.JWKS)
 	s.JWT.Issuer = cmp.Or(top.JWT.Issuer, s.JWT.Issuer)
 	s.JWT.Audience = cmp.Or(top.JWT.Audience, s.JWT.Audience)

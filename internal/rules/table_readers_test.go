@@ -81,7 +81,7 @@ func firstUnread(read map[string]bool, owner reflect.Type, path string) string {
 
 // A field that nothing enforces would look like a protection and be none.
 func TestTableIsEnforced(t *testing.T) {
-	read := fieldsRead(t, []string{""}, "./internal/engine", "./internal/request", "./internal/agent/gateway")
+	read := fieldsRead(t, []string{""}, "./internal/engine", "./internal/request", "./internal/agent/gateway", "./internal/agent/decide")
 	for _, spec := range specs() {
 		if unread := firstUnread(read, reflect.TypeFor[rules.Set](), spec.Section); unread != "" {
 			t.Errorf("neither the engine nor the gateway reads %s", unread)

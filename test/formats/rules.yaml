@@ -1,6 +1,7 @@
 # Every field of the rule file. A test fails when the model has one that this lacks.
 settings:
   originHeader: X-Caller
+  envoyOverrides: shadow
   jwt: {jwks: "http://127.0.0.1:9/keys", issuer: "https://id.shop.test", audience: shop}
 routes:
   - name: orders

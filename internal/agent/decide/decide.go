@@ -136,7 +136,12 @@ func (r *release) noteMatch(m rules.Match) {
 // enforce needs s.applying.
 func (s *Server) enforce(next *release) error {
 	enforced := *next.set
-	enforced.Limits = slices.Concat(enforced.Limits, next.overrides)
+	enforced.Limits = slices.Clone(enforced.Limits)
+	for _, override := range next.overrides {
+		l := *override
+		l.Mode = enforced.Settings.EnvoyOverrides
+		enforced.Limits = append(enforced.Limits, &l)
+	}
 	if err := s.engine.Apply(&enforced); err != nil {
 		return err
 	}

@@ -158,6 +158,9 @@ func (im *importer) finish() {
 		}
 	}
 	for _, f := range im.found {
+		if f.limit.Mode == rules.Shadow && len(f.replaces) > 0 {
+			im.Note(0, "replaces", "%s is in shadow, so the enforced limits that it replaces stay in force", tree.Quote(f.limit.Name))
+		}
 		for _, replaced := range f.replaces {
 			names := named[label{f.limit.Resource, replaced}]
 			if len(names) == 0 {
