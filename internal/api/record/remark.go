@@ -62,8 +62,8 @@ var wordings = map[Code]wording{
 	CouldNotStart: {"It could not start, and changed nothing: %s", "计划未能开始，没有做任何变更：%s"},
 	CouldNotEnd:   {"Its changes to %s could not be taken back, and stay: %s", "它对 %s 的变更无法撤回，仍然保留：%s"},
 	SubmitterIsGone: {
-		"%s submitted it, and is now disabled or may no longer edit its apps. It will not start until another editor approves it.",
-		"提交人 %s 已被停用，或已无权编辑相关应用。需另一位编辑者批准后才会开始。",
+		"%s submitted it, and is now disabled or has lost a right that it needs. It will not start until another editor approves it.",
+		"提交人 %s 已被停用，或已失去该计划所需的权限。需另一位编辑者批准后才会开始。",
 	},
 	TooManyRefused: {
 		"%s of %s requests to %s were refused, which is over the guard's %s.",

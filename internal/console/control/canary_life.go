@@ -130,11 +130,19 @@ func (s *Service) forAllUnattended(ctx context.Context, p *store.Plan) ([]propos
 			return nil, fault.New(fault.Conflict, "app %q has come to need approval", proposed.app.Name)
 		}
 	}
-	orphaned, err := s.orphaned(ctx, p.Plan)
-	if orphaned {
+	author, err := s.authorNow(ctx, p.Plan)
+	if err != nil {
+		return nil, err
+	}
+	if !p.Allows(author, record.Editor) {
 		return nil, fault.New(fault.Conflict, "%s may no longer edit the plan's apps", p.Author())
 	}
-	return proposals, err
+	for i, proposed := range proposals {
+		if err := proposed.checkUpstreams(p.Steps[i].ByAdmin && author.Can(record.Admin, proposed.app.Name)); err != nil {
+			return nil, err
+		}
+	}
+	return proposals, nil
 }
 
 // keepCanary is sendToAll at a person's word, which ends any guard.

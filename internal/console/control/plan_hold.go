@@ -39,17 +39,51 @@ func (s *Service) holdOrphans(ctx context.Context) error {
 // orphaned reports whether a plan would act in the name of someone who has been
 // disabled or has lost the right, and nobody has been asked about that yet.
 func (s *Service) orphaned(ctx context.Context, p record.Plan) (bool, error) {
-	if p.HeldFor == p.Author() {
-		return false, nil
-	}
-	account, err := s.store.Account(ctx, p.Author())
-	if errors.Is(err, store.ErrNotFound) { // the bootstrap token has no account
-		return false, nil
-	}
+	author, err := s.authorNow(ctx, p)
 	if err != nil {
 		return false, err
 	}
-	return account.Disabled || !p.Allows(record.Actor{Rights: account.Rights}, record.Editor), nil
+	if !p.Allows(author, record.Editor) {
+		return true, nil
+	}
+	demoted := func(step record.Step) bool { return step.ByAdmin && !author.Can(record.Admin, step.App) }
+	if !p.ChangesRules() || !slices.ContainsFunc(p.Steps, demoted) {
+		return false, nil
+	}
+	whole, err := s.store.Plan(ctx, p.ID) // a listed plan lacks its changes
+	if err != nil {
+		return false, err
+	}
+	for _, step := range whole.Steps {
+		if !demoted(step) {
+			continue
+		}
+		proposed, err := s.proposeStep(ctx, step)
+		if err != nil && problemsOf(err) == nil { // a step that no longer fits fails at its start
+			return false, err
+		}
+		if proposed.checkUpstreams(false) != nil {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// authorNow has the rights that a plan's author has today. It has all if there is
+// no account to ask, or if the plan has been held so that others decide on it.
+func (s *Service) authorNow(ctx context.Context, p record.Plan) (record.Actor, error) {
+	unchecked := record.Actor{Rights: record.Rights{Role: record.Admin}}
+	if p.HeldFor == p.Author() {
+		return unchecked, nil
+	}
+	account, err := s.store.Account(ctx, p.Author())
+	if errors.Is(err, store.ErrNotFound) { // the bootstrap token has no account
+		return unchecked, nil
+	}
+	if err != nil || account.Disabled {
+		return record.Actor{}, err
+	}
+	return record.Actor{Rights: account.Rights}, nil
 }
 
 // holdIfOrphaned has such a plan wait for a new approval in each of its apps.
