@@ -73,6 +73,12 @@ func TestBrowserPromotesByCanary(t *testing.T) {
 	wantText(t, b.Text("main"), "threshold on the canary", "takes back the canary of plan #1")
 	fitsAPhone("rollback")
 	c.prints("runs the canary of plan 1", "status", "--app", "shop")
+	c.prints("some instances run the canary of plan #1", "explain", "--app", "shop", "/order")
+	b.Open("/apps/shop/explain")
+	b.Fill("url", "/order")
+	b.Press("Try it")
+	wantText(t, b.Text("main"), "Some instances run the canary of plan #1")
+	fitsAPhone("explain")
 	c.prints("(all)     canary", "plans", "show", "1")
 
 	b.Open("/plans/1")

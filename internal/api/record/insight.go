@@ -110,6 +110,7 @@ func (p *Probe) SetHeaders(lines []string) {
 type Explanation struct {
 	Draft   bool  `json:"draft,omitempty"`
 	Version int64 `json:"version,omitempty"`
+	Canary  int64 `json:"canary,omitempty" doc:"The plan whose canary some instances run. The answer is that of the stable rules."`
 	wire.Explanation
 	Unverified bool `json:"unverified,omitempty" doc:"A rule reads a token, whose signature only an instance can check."`
 	// Unrouted means that a gateway has no route for it, and answers 404 unless a rule refuses first.

@@ -37,6 +37,10 @@ func (s *Service) Explain(ctx context.Context, actor record.Actor, name string, 
 	x := record.Explanation{Set: draft, Draft: draft != nil}
 	if draft == nil {
 		x.Set, x.Version = live.Set, live.Version
+		x.Canary, _, err = s.control.CanaryChanges(ctx, actor, name)
+		if err != nil {
+			return x, err
+		}
 	}
 	e, err := s.explainer.compiled(x.Set)
 	if err != nil {
