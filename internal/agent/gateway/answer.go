@@ -12,8 +12,7 @@ import (
 // passAnswer relays the upstream's answer, whose header is in x.res.
 func (x *exchange) passAnswer() bool {
 	res := &x.res
-	x.chargeByHeader(res.body != nil && res.length == unknownLength && res.upgrade == "")
-	x.judged = judgedBody{body: res.body, x: x, outcome: res.outcome(x.req.isGRPC()), answeredAt: engine.Now()}
+	x.judgeHeader()
 	// A short answer waits whole, so that the client can still be told of a body that did not arrive.
 	if x.acceptedEarly() && res.isShort() {
 		if problem := x.finishUpload(); problem != nil {
@@ -31,6 +30,9 @@ func (x *exchange) passAnswer() bool {
 	}
 	x.answering = true
 	err := x.client.answer(res)
+	if err != nil && !errors.As(err, new(sourceError)) {
+		x.readTail()
+	}
 	x.hangUp(err == nil)
 	if err == nil {
 		return true
@@ -44,6 +46,17 @@ func (x *exchange) passAnswer() bool {
 	}
 	x.judged.finish()
 	return false
+}
+
+// judgeHeader tells the rules what the answer's header says, and readies x.judged for the rest.
+func (x *exchange) judgeHeader() {
+	res := &x.res
+	trailersFollow := res.body != nil && res.length == unknownLength && res.upgrade == ""
+	x.chargeByHeader(trailersFollow)
+	x.judged = judgedBody{body: res.body, x: x, outcome: res.outcome(x.req.isGRPC()), answeredAt: engine.Now()}
+	if trailersFollow && x.call.AwaitsCost() && !x.route.CancelOnHangUp {
+		x.tail.want()
+	}
 }
 
 // answerIsOpenEnded reports whether the answer may go on, and fall silent, for as long as it likes.

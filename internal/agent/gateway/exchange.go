@@ -55,6 +55,7 @@ type exchange struct {
 	memory   memoryBody
 	judged   judgedBody
 	h1       h1Upstream
+	tail     tail
 
 	progress
 }

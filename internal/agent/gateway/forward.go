@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"os"
 	"slices"
@@ -20,6 +21,8 @@ type upstreamSide interface {
 	interrupt()
 	// flow says how the upload is getting on.
 	flow() flow
+	// outliveClient has the answer's body stay readable without the client, until ctx ends.
+	outliveClient(ctx context.Context)
 	// release gives back all that roundTrip took, whether or not that failed.
 	release(reusable bool)
 }
@@ -228,5 +231,6 @@ func (x *exchange) hangUp(answered bool) {
 	}
 	x.upstream.release(answered)
 	x.upstream = nil
+	x.tail.end()
 	x.endRunOn()
 }

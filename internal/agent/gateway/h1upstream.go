@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -26,6 +27,7 @@ type h1Upstream struct {
 	body       h1Body
 	keepAlive  bool
 	answered   bool // the answer's header has come
+	orphaned   bool // the answer is read on without its client
 	holdsPlace bool // among upstreamFiles.streams: roundTrip takes it, and release gives it back
 
 	sent bool  // the request has gone out, or is being uploaded
@@ -44,18 +46,23 @@ func (u *h1Upstream) init(x *exchange) {
 
 // checkClient ends a wait for the upstream if the client has left, unless the call is to run on.
 func (u *h1Upstream) checkClient() error {
-	if !u.x.left && !u.x.client.gone() {
+	if !u.x.left && !u.orphaned && !u.x.client.gone() {
 		return nil
 	}
+	var runsOn bool
 	if u.answered {
-		return errClientGone
+		runsOn = u.x.runOnForCost()
+	} else {
+		runsOn = u.x.clientLeft()
 	}
-	runsOn := u.x.clientLeft()
 	if !runsOn {
 		return errClientGone
 	}
 	return nil
 }
+
+// outliveClient has no need of the context, as checkClient asks after it.
+func (u *h1Upstream) outliveClient(context.Context) { u.orphaned = true }
 
 // ask runs inside the socket's wait: first to send the request, then until the
 // answer begins. Sent from there, it needs no read to learn that none has yet.
@@ -77,6 +84,7 @@ func (u *h1Upstream) ask(uintptr) bool {
 func (u *h1Upstream) roundTrip(path string, fresh bool) error {
 	x := u.x
 	u.answered = false
+	u.orphaned = false
 	if x.req.proto == "HTTP/2.0" {
 		if err := x.awaitStream(); err != nil {
 			return err

@@ -130,9 +130,11 @@ func (u *h2Upstream) roundTrip(path string, _ bool) error {
 // clientLeft cancels the call, unless it is to run on.
 func (u *h2Upstream) clientLeft() {
 	var runsOnWhile context.Context
+	var awaitsCost bool
 	u.locked(func() {
 		switch {
 		case u.answered:
+			awaitsCost = u.x.runOnForCost()
 		case u.sent.Load():
 			runsOn := u.x.clientLeft()
 			if runsOn {
@@ -142,6 +144,9 @@ func (u *h2Upstream) clientLeft() {
 			u.x.blameEndpoint()
 		}
 	})
+	if awaitsCost {
+		return
+	}
 	if runsOnWhile != nil {
 		select {
 		case <-u.ctx.Done():
@@ -149,6 +154,10 @@ func (u *h2Upstream) clientLeft() {
 		}
 	}
 	u.cancel(errClientGone)
+}
+
+func (u *h2Upstream) outliveClient(ctx context.Context) {
+	context.AfterFunc(ctx, func() { u.cancel(errClientGone) })
 }
 
 func (u *h2Upstream) expire() { u.cancel(os.ErrDeadlineExceeded) }

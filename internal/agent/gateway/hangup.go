@@ -44,11 +44,13 @@ func (x *exchange) mayRunOn() bool {
 	}
 	stake := x.call.Stake()
 	if stake == engine.Measured {
-		// Each such call keeps a connection. Where no rule bounds their number, living clients keep half of them.
-		return x.g.runningOn.Load() < int64(x.g.opts.MaxConnections/2)
+		return x.g.hasRoomToRunOn()
 	}
 	return stake == engine.HoldsPlace
 }
+
+// hasRoomToRunOn is for calls whose number no rule bounds. Each keeps a connection, and living clients keep half of them.
+func (g *Gateway) hasRoomToRunOn() bool { return g.runningOn.Load() < int64(g.opts.MaxConnections/2) }
 
 // blameEndpoint counts a client's leaving as a failure of the server that kept it waiting.
 func (x *exchange) blameEndpoint() {
@@ -89,9 +91,9 @@ func (x *exchange) inform(status int, fs fields) error {
 
 // dropAnswer ends a call that ran on. The answer's header is in x.res.
 func (x *exchange) dropAnswer() bool {
-	outcome := x.res.outcome(x.req.isGRPC())
-	x.chargeByHeader(false)
+	x.judgeHeader()
+	x.readTail()
 	x.hangUp(x.res.body == nil)
-	x.call.Finish(outcome, engine.Now())
+	x.judged.finish()
 	return x.fail(errClientGone)
 }
