@@ -746,10 +746,6 @@ func keyTable(app AppPage, rule rules.Rule, top record.TopKeys) templ.Component 
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = usageLink(app.Name, k.Key).Render(ctx, templ_7745c5c3_Buffer)
-			if templ_7745c5c3_Err != nil {
-				return templ_7745c5c3_Err
-			}
 			if blocked {
 				templ_7745c5c3_Err = blockedBadge(app, block).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
@@ -767,6 +763,10 @@ func keyTable(app AppPage, rule rules.Rule, top record.TopKeys) templ.Component 
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
+			}
+			templ_7745c5c3_Err = usageLink(app.Name, k.Key).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
 			}
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 46, "</td><td class=\"share\"><progress max=\"100\" value=\"")
 			if templ_7745c5c3_Err != nil {

@@ -190,7 +190,7 @@ func TestCLIRunsTheTeam(t *testing.T) {
 		{"--app-role=shop=none", "lin none - false"},
 	} {
 		c.ok("users", "set", "lin", step.flag)
-		if got := strings.Join(strings.Fields(c.ok("users")), " "); !strings.HasSuffix(got, step.want) {
+		if got := strings.Join(strings.Fields(c.ok("users")), " "); !strings.HasSuffix(got, step.want+" false") {
 			t.Errorf("after %s: %s", step.flag, got)
 		}
 	}

@@ -128,7 +128,7 @@ func TestBrowserTreatsAHotKeyAndTracesARefusal(t *testing.T) {
 	b.Open("/apps/shop/keys")
 	b.WaitFor("No keys in this period")
 	g.Statuses(4, "/order/1", user)
-	b.WaitFor("<b>a&b</b> 100% 3 1")
+	b.WaitFor("<b>a&b</b> Usage 100% 3 1")
 	wantText(t, b.Text(".keys caption"), "per-user", "exact")
 
 	b.Run(chromedp.SendKeys(chromedp.CSS(".treat [name=threshold]"), "4"))

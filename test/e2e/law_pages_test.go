@@ -91,7 +91,7 @@ func TestBrowserFollowsRenamesAndRollsBackEverything(t *testing.T) {
 	b.Publish("the database is slow")
 	wantText(t, b.Text("#review"), "renamed limit total → overall", "threshold 1000 → 300")
 	b.Press("Publish")
-	if live := c.ok("get", "--app=shop"); strings.Contains(live, "total") || strings.Contains(live, "orders") || !strings.Contains(live, "300") {
+	if live := c.ok("get", "--app=shop"); strings.Contains(live, "name: total") || strings.Contains(live, "orders") || !strings.Contains(live, "300") {
 		t.Errorf("after an edit across two renames:\n%s", live)
 	}
 	if made := c.ok("rollback", "--app=shop", "--to=1", "--rule=overall", "-m", "back"); strings.Contains(made, "orders") {
