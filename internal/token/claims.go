@@ -18,13 +18,15 @@ const earlyBy = 5
 type Claims struct {
 	payload     string
 	from, until float64 // Unix seconds
-	// asked has the claims that rules have read, so that each is looked up once. A change replaces the list.
-	asked atomic.Pointer[[]claim]
+	// asked leads to the claims that rules have read, newest first, so that each is looked up once.
+	asked atomic.Pointer[claim]
 }
 
 type claim struct {
 	name   string
 	values []string
+	room   [1]string // for the usual single value: with many tokens, each further pointer is a cache miss
+	next   *claim
 }
 
 // parseClaims returns nil unless the payload is a set of claims that meets the policy.
@@ -59,21 +61,20 @@ func (c *Claims) holdAt(now time.Time) bool {
 
 // Values returns a claim's value, or each of a list. Do not change the result.
 func (c *Claims) Values(name string) []string {
-	var asked []claim
-	if list := c.asked.Load(); list != nil {
-		asked = *list
-	}
-	for i := range asked {
-		if asked[i].name == name {
-			return asked[i].values
+	newest := c.asked.Load()
+	for asked := newest; asked != nil; asked = asked.next {
+		if asked.name == name {
+			return asked.values
 		}
 	}
 	values := texts(lookUp(gjson.Parse(c.payload), name))
 	if len(values) == 1 && (name == "scope" || name == "scp") { // RFC 8693 writes these lists with spaces
 		values = strings.Fields(values[0])
 	}
-	c.asked.Store(new(append(slices.Clip(asked), claim{name, values})))
-	return values
+	read := &claim{name: name, next: newest}
+	read.values = append(read.room[:0], values...)
+	c.asked.Store(read)
+	return read.values
 }
 
 // lookUp takes a dot for a step inward only if no claim has it in its name, as https://shop.example/plan has.
