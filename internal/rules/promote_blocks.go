@@ -98,7 +98,8 @@ func (c *blockCheck) check(b block, old, successor Rule) {
 		}
 		// What the source blocks too, it has chosen to let in on that route.
 		if len(without(freed, blockedKeys(c.theirs[name]))) == 0 {
-			c.Notes.Add(Problem{Rule: taker.Name}.Saying("this route takes requests from %q, and lets in what %q blocks there", route.Name, name))
+			c.Notes.Add(Problem{Rule: taker.Name}.Saying(
+				"this route takes requests from %q, and lets in what %q blocks there", route.Name, name))
 			continue
 		}
 		c.problems.Add(Problem{Rule: taker.Name}.Saying(

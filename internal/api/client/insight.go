@@ -98,7 +98,8 @@ func ExplanationText(x record.Explanation) string {
 		outcome = "no route matches, so a gateway answers 404"
 	}
 	if x.Canary != 0 {
-		outcome += fmt.Sprintf("\nthis is by the stable rules: some instances run the canary of plan #%d, and may answer otherwise", x.Canary)
+		outcome += fmt.Sprintf("\nthis is by the stable rules: some instances run the canary of plan #%d, and may answer otherwise",
+			x.Canary)
 	}
 	if x.Unverified {
 		outcome += "\na token's signature is taken for good here: only an instance can check it"
