@@ -141,6 +141,9 @@ func (l *Lease) Accept(ask *Ask, g *Grant, whole bool, now int64) (forgot bool) 
 	if !sameQuota || ask.Calendar != l.quota.Calendar {
 		return false // a release came in between
 	}
+	if ask.RestartedAt != l.restartedAt {
+		return false // so did a lift, and the next Ask must not report the old count as seen
+	}
 	if g.Born != l.born {
 		forgot = l.born != 0 && now-l.grantedAt < certainlyKept
 		l.runs = l.runs[:0]
