@@ -122,7 +122,7 @@ func TestAConsoleWithAnotherKey(t *testing.T) {
 		a := start(t, Config{Console: console.URL, Trust: ours.key(), DataDir: t.TempDir()})
 		link := console.accept(t, stranger, 100, 0)
 		link.send(wire.Down{Envelope: stranger.seal(t, 1, 100)})
-		link.await(func(up wire.Up) bool { return up.Status != nil && up.Status.Error != "" })
+		link.await(func(up wire.Up) bool { return up.Status != nil && strings.Contains(up.Status.Error, "not signed") })
 		wantNotReady(t, a, "not signed by the trusted key")
 	})
 }

@@ -6,13 +6,21 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // maxLabels keeps an instance's status, which is stored at each change, small.
 const maxLabels = 32
 
 // labelText takes every label of Kubernetes, whose names may have a domain before them.
-var labelText = regexp.MustCompile(`^[\pL\pN][\pL\pN._/:-]{0,316}$`)
+var labelText = regexp.MustCompile(`^[\pL\pN][\pL\pN._/:-]*$`)
+
+// maxLabelText is Kubernetes's longest name, in characters. As a count in labelText, it would slow each program's start.
+const maxLabelText = 317
+
+func isLabelText(text string) bool {
+	return utf8.RuneCountInString(text) <= maxLabelText && labelText.MatchString(text)
+}
 
 // Labels are what an operator says of an instance, such as its zone.
 type Labels map[string]string
@@ -43,7 +51,7 @@ func (l Labels) Check() error {
 		return fmt.Errorf("there are %d labels, and the most is %d", len(l), maxLabels)
 	}
 	for _, name := range slices.Sorted(maps.Keys(l)) {
-		if !labelText.MatchString(name) || !labelText.MatchString(l[name]) {
+		if !isLabelText(name) || !isLabelText(l[name]) {
 			return fmt.Errorf("%q is not a label: write NAME=VALUE with one value, in letters, digits and . _ / : -", name+"="+l[name])
 		}
 	}
