@@ -92,23 +92,27 @@ func record(t harness.T, dir string) {
 	c.StartGateway("trial", "--label", "zone=a")
 	c.WaitApplied("trial", trialVersion, 1)
 	run("apply", "--app=trial", "--canary=zone=a", "-m", "Zone a first", harness.WriteFile(t, "trial.yaml", fmt.Sprintf(trial, 50)))
+	c.Publish("shop-trial", fmt.Sprintf(trial, 10))
 	run("promote", "--from=trial", "--app=shop-trial", "-m", "As tried")
 	r := recorded{Time: time.Now().UTC(), InstanceToken: strings.TrimSpace(run("tokens", "issue", "--app=shop", "gateways")), Answers: map[string]any{}}
 
 	g := c.StartGateway("shop", "--token", r.InstanceToken)
 	conn := must(pgx.Connect(context.Background(), c.Database))
 	defer conn.Close(context.Background())
-	filled := func(table string) (yes bool) {
-		check(conn.QueryRow(context.Background(), "SELECT EXISTS (SELECT FROM "+table+")").Scan(&yes))
+	filled := func(rows string) (yes bool) {
+		check(conn.QueryRow(context.Background(), "SELECT EXISTS (SELECT FROM "+rows+")").Scan(&yes))
 		return yes
 	}
 	g.Statuses(10, "/counted")
 	g.Statuses(5, "/metered?customer=ann")
 	g.Statuses(5, "/metered?customer=bob") // who has no tier, and is banned
-	time.Sleep(time.Minute)
-	c.WaitUntil("the counts are packed", func() bool { return filled("traffic_hours") && !filled("traffic_inbox") })
+	// The inbox is never empty, as an adaptive limit reports each second.
+	theirRows := fmt.Sprint("traffic_inbox WHERE second <= ", time.Now().Unix()+1)
+	time.Sleep(90 * time.Second)
+	c.WaitUntil("the counts are packed", func() bool { return filled("traffic_hours") && !filled(theirRows) })
 	g.Statuses(5, "/counted")
-	c.WaitUntil("more are in the inbox", func() bool { return filled("traffic_inbox") })
+	theirRows = fmt.Sprint("traffic_inbox WHERE second >= ", time.Now().Unix())
+	c.WaitUntil("more are in the inbox", func() bool { return filled(theirRows) })
 	time.Sleep(2 * time.Second) // for any that fell in the next second
 
 	hour := r.Time.Truncate(time.Hour)
