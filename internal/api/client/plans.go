@@ -139,11 +139,12 @@ func PlanText(p record.Plan) string {
 	if p.Tiers != nil {
 		lines = append(lines, tierRequestLines(p.Tiers)...)
 	}
-	if p.Action == record.ApprovalOff {
+	switch {
+	case p.Action == record.ApprovalOff:
 		lines = append(lines, "lifts the need for approval")
-	} else if p.Action == record.CanaryToAll {
+	case p.Action == record.CanaryToAll:
 		lines = append(lines, fmt.Sprintf("asks to send the canary of plan %d to all", p.Target))
-	} else if p.Target != 0 {
+	case p.Target != 0:
 		lines = append(lines, fmt.Sprintf("asks to %s %d", strings.ReplaceAll(string(p.Action), "-", " "), p.Target))
 	}
 	for _, step := range p.Steps {

@@ -62,7 +62,8 @@ func (s *Service) orphaned(ctx context.Context, p record.Plan) (bool, error) {
 		if err != nil && problemsOf(err) == nil { // a step that no longer fits fails at its start
 			return false, err
 		}
-		if proposed.checkUpstreams(false) != nil {
+		editorMay := proposed.checkUpstreams(false) == nil
+		if !editorMay {
 			return true, nil
 		}
 	}
