@@ -127,6 +127,7 @@ func record(t harness.T, dir string) {
 		c.API(http.MethodGet, path, nil, &answer)
 		r.Answers[path] = answer
 	}
+	delete(r.Answers["/apps/shop/tiers"].(map[string]any), "applied") // it counts the instances that are there now
 	sale := `limits: [{name: total, desc: The database, resource: "*", threshold: %d}]`
 	c.Publish("sale", fmt.Sprintf(sale, 100))
 	run("apply", "--app=sale", "--expires-in=10s", "-m", "Flash sale", harness.WriteFile(t, "sale.yaml", fmt.Sprintf(sale, 900)))
