@@ -57,3 +57,10 @@ func TestAnInstanceSeesAQueueWithNoOrderThatTheOthersLeaveToIt(t *testing.T) {
 	w.Stages[0].Skip = w.Stages[0].Length / 2
 	replay(t, w, underNinety, 2005, 2006, 2016)
 }
+
+func TestTheFirstSlowCallsOfAMixAreNoQueue(t *testing.T) {
+	w := surgetest.Sale(12, 1, 60*ms)
+	w.Shape = surgetest.Mixed
+	w.Stages = []surgetest.Stage{{Name: "noise", Length: 10_000 * ms, Buyers: 0.7, Slowness: 1}}
+	replay(t, w, harm, 7001, 7002)
+}

@@ -128,7 +128,8 @@ func (e *estimate) watchRound(last flow, now int64) {
 
 	// A queue holds up every call, the quickest too. A long tail does not.
 	flooded := backlogged && e.quickest > level+leastQueueing && e.recent > usual*level
-	queued := isSlow && e.recent > slow*level
+	// To a young instance, the first slow calls of a mix look as if they had queued. But then most were quick, and none pile up.
+	queued := isSlow && e.recent > slow*level && (!isYoung || backlogged || s.piling || s.isMostlySlow())
 	// Where the service takes calls in any order, some are quick however long its queue. But it still falls behind when most of
 	// its first calls should have ended. So does one with a cache, until its slow calls end, but there most that ended were quick.
 	outrun := isYoung && isSlow && s.late.fallsBehind()
