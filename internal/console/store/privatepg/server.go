@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -126,7 +127,9 @@ func (s *Server) supervise(ctx context.Context, running *postmaster) error {
 }
 
 func (s *Server) release() error {
-	return errors.Join(os.RemoveAll(s.linkDir), s.owner.Close())
+	// Closing alone would leave the lock with any child that has been forked and has yet to exec.
+	unlockErr := syscall.Flock(int(s.owner.Fd()), syscall.LOCK_UN)
+	return errors.Join(os.RemoveAll(s.linkDir), unlockErr, s.owner.Close())
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

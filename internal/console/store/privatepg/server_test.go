@@ -97,6 +97,9 @@ func TestIsPrivateAndKeepsDataInAnAwkwardFolder(t *testing.T) {
 		t.Fatalf("a second start: got %v", err)
 	}
 
+	inherited, err := syscall.Dup(int(s.owner.Fd())) // as a child has it, between its fork and its exec
+	must(t, err)
+	defer syscall.Close(inherited)
 	must(t, s.Stop())
 	for _, leftover := range []string{pidFile(dir), s.linkDir} {
 		if _, err := os.Lstat(leftover); err == nil {
