@@ -7,7 +7,7 @@ import (
 )
 
 // These are the cases of Sentinel's own unit tests, as Sluice rules. Where the
-// answer differs, docs/guides/protections.md says why.
+// answer differs, docs/guides/sentinel.md says why.
 
 func TestSentinelRejectAndConcurrency(t *testing.T) {
 	newRig(t, oneLimit("threshold: 10")).wantBurst(10, job)
