@@ -2,7 +2,6 @@ package limit
 
 import (
 	"math"
-	"math/rand/v2"
 	"slices"
 )
 
@@ -205,8 +204,10 @@ func quietTime(ask *Ask, g *Grant) int64 {
 	if !highAndSpent || ask.Algorithm == FixedWindow {
 		return g.Again
 	}
-	// Permits now come back one by one. Let some gather.
-	part := quietPart + quietJitter*rand.Float64()
+	// Permits now come back one by one. Let some gather. The last digits of the
+	// ledger's clock are as good as chance, and a run on a given clock can be repeated.
+	chance := float64(g.At/microsecond%1000) / 1000
+	part := quietPart + quietJitter*chance
 	return max(g.Again, roughly(float64(ask.Period)*part))
 }
 
