@@ -168,10 +168,14 @@ func BenchmarkDoWithAHotParameter(b *testing.B) {
 }
 
 func TestFromEnvReadsTheGatewaysVariables(t *testing.T) {
-	for name, value := range map[string]string{"CONSOLE": "http://c", "TOKEN": "t", "TRUST": "k", "RULES": "r.yaml", "DATA": "d", "TRUSTED_PROXIES": "10.0.0.0/8, ::1"} {
+	for name, value := range map[string]string{
+		"CONSOLE": "http://c", "TOKEN": "t", "TRUST": "k", "RULES": "r.yaml", "DATA": "d", "TRUSTED_PROXIES": "10.0.0.0/8, ::1",
+	} {
 		t.Setenv("SLUICE_"+name, value)
 	}
-	want := guard.Config{App: "order", Console: "http://c", Token: "t", Trust: "k", RuleFile: "r.yaml", DataDir: "d", TrustedProxies: []string{"10.0.0.0/8", "::1"}}
+	want := guard.Config{
+		App: "order", Console: "http://c", Token: "t", Trust: "k", RuleFile: "r.yaml", DataDir: "d", TrustedProxies: []string{"10.0.0.0/8", "::1"},
+	}
 	if got := guard.FromEnv("order"); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}

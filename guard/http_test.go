@@ -91,7 +91,8 @@ access: [{name: staff, desc: Secret, resource: admin, key: [origin], allow: [bac
 		t.Errorf("a pass: %d %v", w.Code, w.Header())
 	}
 	w := get(h, "/b")
-	if body := w.Body.String(); w.Code != http.StatusTooManyRequests || w.Header().Get("Retry-After") == "" || !strings.Contains(body, `"code"`) || strings.Contains(body, "Secret") {
+	if body := w.Body.String(); w.Code != http.StatusTooManyRequests || w.Header().Get("Retry-After") == "" ||
+		!strings.Contains(body, `"code"`) || strings.Contains(body, "Secret") {
 		t.Errorf("a refusal: %d %v %s", w.Code, w.Header(), body)
 	}
 	for origin, want := range map[string]int{"backoffice": http.StatusOK, "blog": http.StatusForbidden, "": http.StatusForbidden} {

@@ -79,7 +79,10 @@ func windowText(ctx context.Context, w rules.Window) string {
 }
 
 func summarizeLimit(ctx context.Context, l rules.Limit) summary {
-	s := summary{target: l.Resource, effect: t(ctx, "%s per %s", number(l.Threshold), windowText(ctx, l.Window)), details: []string{string(l.Algorithm)}, mode: l.Mode}
+	s := summary{
+		target: l.Resource, effect: t(ctx, "%s per %s", number(l.Threshold), windowText(ctx, l.Window)),
+		details: []string{string(l.Algorithm)}, mode: l.Mode,
+	}
 	if len(l.Descriptor) > 0 {
 		s.target += ": " + strings.Join(l.Descriptor, ", ")
 	}

@@ -66,7 +66,8 @@ func TestAnExportHasEveryEntryAndChangeThatTheCallerMayRead(t *testing.T) {
 	if got, want := rows[control.MaxPage+1][8:], []string{"'" + reason, "limit", "l0", "desc", "d", "'@home"}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if _, status, body := w.send("GET /api/v1/audit/export", right{query: "app=shop"}, "Authorization: Bearer "+w.tokens[anyUser]); status != http.StatusForbidden {
+	_, status, body := w.send("GET /api/v1/audit/export", right{query: "app=shop"}, "Authorization: Bearer "+w.tokens[anyUser])
+	if status != http.StatusForbidden {
 		t.Errorf("another's app: %d %s", status, body)
 	}
 }

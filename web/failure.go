@@ -50,5 +50,6 @@ func explain(err error) (f failure, meant bool) {
 		}
 		return f, true
 	}
-	return failure{status: http.StatusInternalServerError, problems: rules.Problems{rules.Problem{}.Saying("something went wrong; the console's log has the cause")}}, false
+	problem := rules.Problem{}.Saying("something went wrong; the console's log has the cause")
+	return failure{status: http.StatusInternalServerError, problems: rules.Problems{problem}}, false
 }

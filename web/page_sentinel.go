@@ -68,7 +68,9 @@ func (s *Server) bindForm(r *http.Request, actor record.Actor, app ui.AppPage) (
 		state.Problems = again.Problems
 		return reply{status: http.StatusConflict, body: page(state)}, auth.Require(actor, record.Admin, app.Name)
 	}
-	asked := record.Binding{Gateway: typed.Get("gateway") == "true", Group: typed.Get("group"), TokenServer: typed.Get("tokenServer"), DataIDs: map[sentinel.Type]string{}}
+	asked := record.Binding{
+		Gateway: typed.Get("gateway") == "true", Group: typed.Get("group"), TokenServer: typed.Get("tokenServer"), DataIDs: map[sentinel.Type]string{},
+	}
 	for _, typ := range (sentinel.Target{Gateway: asked.Gateway}).Types() {
 		asked.DataIDs[typ] = typed.Get(string(typ))
 	}

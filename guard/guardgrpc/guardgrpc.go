@@ -65,7 +65,9 @@ func UnaryClient(g *guard.Guard) grpc.UnaryClientInterceptor {
 
 // StreamClient is to a client's streams what StreamServer is to a server's.
 func StreamClient(g *guard.Guard) grpc.StreamClientInterceptor {
-	return func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	return func(
+		ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption,
+	) (grpc.ClientStream, error) {
 		ctx, pass, err := g.Enter(ctx, guard.Entry{Resource: clientPrefix + method})
 		if err != nil {
 			return nil, asStatus(err)

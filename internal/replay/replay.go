@@ -194,7 +194,8 @@ func (p *player) conclude(set *rules.Set) (Result, error) {
 	case played == 0:
 		return Result{}, fmt.Errorf("no line can be played: %s", p.SkippedLines[0])
 	case p.late > played/20:
-		return Result{}, fmt.Errorf("%d lines are too far out of order for a true result; give each server's log as a file of its own, or sort the log by time", p.late)
+		return Result{}, fmt.Errorf("%d lines are too far out of order for a true result; "+
+			"give each server's log as a file of its own, or sort the log by time", p.late)
 	}
 	p.drain()
 	p.To, p.Rules, p.Notes = time.Unix(0, p.now).UTC(), []Rule{}, p.lacks.notes(set)

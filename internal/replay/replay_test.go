@@ -26,12 +26,14 @@ var noon = time.Date(2030, 11, 11, 12, 0, 0, 0, time.UTC)
 const shopRoute = "routes: [{name: shop, desc: x, match: {paths: [/shop/**]}, upstreams: [http://127.0.0.1:9]}]\n"
 
 func combined(at time.Duration, client, path string, status int) string {
-	return fmt.Sprintf(`%s - - [%s] "GET %s HTTP/1.1" %d 612 "https://shop.example/sale" "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 Chrome/140.0 Safari/537.36"`+"\n",
+	return fmt.Sprintf(`%s - - [%s] "GET %s HTTP/1.1" %d 612 "https://shop.example/sale" `+
+		`"Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 Chrome/140.0 Safari/537.36"`+"\n",
 		client, noon.Add(at).Format("02/Jan/2006:15:04:05 -0700"), path, status)
 }
 
 func own(at time.Duration, client, path string, status int) string {
-	return fmt.Sprintf(`{"time":%q,"level":"INFO","msg":"request","id":"5f0c3a9e77d1b2c4","client":%q,"method":"GET","host":"shop.example","path":%q,"protocol":"HTTP/1.1","status":%d,"ms":250,"route":"shop","upstream":"127.0.0.1:9"}`+"\n",
+	return fmt.Sprintf(`{"time":%q,"level":"INFO","msg":"request","id":"5f0c3a9e77d1b2c4","client":%q,"method":"GET","host":"shop.example","path":%q,`+
+		`"protocol":"HTTP/1.1","status":%d,"ms":250,"route":"shop","upstream":"127.0.0.1:9"}`+"\n",
 		noon.Add(at).Format(time.RFC3339Nano), client, path, status)
 }
 
@@ -79,12 +81,20 @@ func TestRulesRunOnTheLogsClock(t *testing.T) {
 		lines        []string
 		pass, shadow int64
 	}{
-		"a window":               {shopRoute + "limits: [{name: r, desc: x, resource: shop, algorithm: fixed-window, threshold: 4}]", steady(combined, 10, 10, 200), 40, 0},
-		"a second is spread out": {shopRoute + "limits: [{name: r, desc: x, resource: shop, algorithm: token-bucket, threshold: 10, burst: 1}]", steady(combined, 10, 10, 200), 100, 0},
-		"shadow":                 {shopRoute + "limits: [{name: r, desc: x, resource: shop, threshold: 30, window: 1h, mode: shadow}]", steady(combined, 10, 10, 200), 100, 70},
-		"latency holds a place":  {shopRoute + "limits: [{name: r, desc: x, resource: shop, algorithm: concurrency, threshold: 1}]", steady(own, 9, 10, 200), 30, 0},
-		"errors open a breaker":  {shopRoute + "breakers: [{name: r, desc: x, resource: shop, strategy: error-ratio, threshold: 0.5, openFor: 1m}]", steady(combined, 10, 10, 502), 5, 0},
-		"a service's paths":      {"limits: [{name: r, desc: x, resource: /shop/a, threshold: 7, window: 1h}]", steady(combined, 10, 10, 200), 7, 0},
+		"a window": {
+			shopRoute + "limits: [{name: r, desc: x, resource: shop, algorithm: fixed-window, threshold: 4}]", steady(combined, 10, 10, 200), 40, 0,
+		},
+		"a second is spread out": {
+			shopRoute + "limits: [{name: r, desc: x, resource: shop, algorithm: token-bucket, threshold: 10, burst: 1}]", steady(combined, 10, 10, 200), 100, 0,
+		},
+		"shadow": {
+			shopRoute + "limits: [{name: r, desc: x, resource: shop, threshold: 30, window: 1h, mode: shadow}]", steady(combined, 10, 10, 200), 100, 70,
+		},
+		"latency holds a place": {shopRoute + "limits: [{name: r, desc: x, resource: shop, algorithm: concurrency, threshold: 1}]", steady(own, 9, 10, 200), 30, 0},
+		"errors open a breaker": {
+			shopRoute + "breakers: [{name: r, desc: x, resource: shop, strategy: error-ratio, threshold: 0.5, openFor: 1m}]", steady(combined, 10, 10, 502), 5, 0,
+		},
+		"a service's paths": {"limits: [{name: r, desc: x, resource: /shop/a, threshold: 7, window: 1h}]", steady(combined, 10, 10, 200), 7, 0},
 	} {
 		got := mustPlay(t, c.rules, strings.Join(c.lines, ""))
 		block := int64(len(c.lines)) - c.pass
@@ -320,7 +330,8 @@ func writeLog(b *testing.B, gzipped bool, lines int, line func(time.Duration, st
 	random := rand.New(rand.NewPCG(1, 2))
 	for i := range lines {
 		at, client := time.Duration(i)*time.Second/2000+time.Duration(random.Int64N(2e9)), random.IntN(50_000)
-		if _, err := io.WriteString(out, line(at, fmt.Sprintf("10.1.%d.%d", client/256, client%256), fmt.Sprintf("/shop/items/%d", random.IntN(1e5)), 200)); err != nil {
+		_, err := io.WriteString(out, line(at, fmt.Sprintf("10.1.%d.%d", client/256, client%256), fmt.Sprintf("/shop/items/%d", random.IntN(1e5)), 200))
+		if err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -42,7 +42,10 @@ func TestDiffFields(t *testing.T) {
 		{"threshold: 5, algorithm: token-bucket", "threshold: 5, algorithm: token-bucket, burst: 5", ""},
 		{"threshold: 5, algorithm: token-bucket", "threshold: 6, algorithm: token-bucket", "limit a threshold: 5 -> 6"},
 		{"threshold: 5", "threshold: 5, regex: true, refusal: {status: 503}", "limit a regex: false -> true; limit a refusal.status: <nil> -> 503"},
-		{"threshold: 0, key: host, exceptions: {x: 1, y: 0}", "threshold: 0, key: host, exceptions: {x: 2}", "limit a exceptions.x: 1 -> 2; limit a exceptions.y: 0 -> <nil>"},
+		{
+			"threshold: 0, key: host, exceptions: {x: 1, y: 0}", "threshold: 0, key: host, exceptions: {x: 2}",
+			"limit a exceptions.x: 1 -> 2; limit a exceptions.y: 0 -> <nil>",
+		},
 	} {
 		const wrap = "limits: {name: a, desc: d, resource: r, %s}"
 		before, after := mustParse(t, fmt.Sprintf(wrap, c.before)), mustParse(t, fmt.Sprintf(wrap, c.after))

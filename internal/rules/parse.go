@@ -56,7 +56,8 @@ func parseDocument(data []byte) (*tree.Node, error) {
 	case len(docs) > 1:
 		return nil, Problems{Problem{Line: docs[1].Line}.Saying("a second YAML document starts here; a rule file holds one")}
 	case docs[0].Kind == tree.List:
-		return nil, Problems{Problem{Line: docs[0].Line}.Saying("a rule file is an object with sections such as limits, not a list; `sluice import` converts Sentinel's rules")}
+		return nil, Problems{Problem{Line: docs[0].Line}.Saying(
+			"a rule file is an object with sections such as limits, not a list; `sluice import` converts Sentinel's rules")}
 	}
 	return &docs[0], nil
 }

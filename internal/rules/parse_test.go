@@ -90,7 +90,8 @@ func TestParseForgivesSpelling(t *testing.T) {
 	}}}
 	for _, text := range []string{
 		"\ufeffLimits:\r\n\r\n- NAME: a\r\n  desc: d\r\n  resource: r\r\n  key: Header:X-Id\r\n  algorithm: TOKEN_BUCKET\r\n  threshold: ' 5'\r\n  window: 1D\r\n",
-		"{\n\t\"limits\": {\"name\":\"a\",\"desc\":\"d\",\"resource\":\"r\",\"key\":[\"header:X-Id\"],\"algorithm\":\"token-bucket\",\"threshold\":5.0,\"window\":\"24h\",\"burst\":null}}",
+		"{\n\t\"limits\": {\"name\":\"a\",\"desc\":\"d\",\"resource\":\"r\",\"key\":[\"header:X-Id\"]," +
+			"\"algorithm\":\"token-bucket\",\"threshold\":5.0,\"window\":\"24h\",\"burst\":null}}",
 		"```yaml\nlimits: {name: a, desc: d, resource: r, key: header:X-Id, algorithm: token-bucket, threshold: 5, window: 24h}\n```\n",
 		"---\n{limits: [{<<: {name: x, desc: d}, name: a, resource: r, key: [header: X-Id], algorithm: tokenBucket, threshold: 5, window: 24 h}]}\n---\n",
 	} {
@@ -149,7 +150,8 @@ func TestProblemsAreCapped(t *testing.T) {
 }
 
 func TestParseRuleReadsAForm(t *testing.T) {
-	got, err := ParseRule(KindLimit, []byte(`{"name":" a ","desc":"d","resource":"r.*","regex":"on","threshold":"0","burst":"","key":"","maxWait":"","refusal":{"status":""}}`))
+	got, err := ParseRule(KindLimit,
+		[]byte(`{"name":" a ","desc":"d","resource":"r.*","regex":"on","threshold":"0","burst":"","key":"","maxWait":"","refusal":{"status":""}}`))
 	if want := (&Limit{Meta: Meta{"a", "d"}, Resource: "r.*", Regex: true}); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}

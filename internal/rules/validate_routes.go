@@ -94,7 +94,8 @@ func checkUpstream(upstream string) error {
 	if err == nil && u.User != nil {
 		return tree.Errorf("must not hold a user or password")
 	}
-	if err != nil || u.Hostname() == "" || strings.ContainsAny(u.Host, `"'`) || len(upstream) > MaxTextLength || !slices.Contains([]string{"http", "https", "h2c", "lb"}, u.Scheme) {
+	if err != nil || u.Hostname() == "" || strings.ContainsAny(u.Host, `"'`) || len(upstream) > MaxTextLength ||
+		!slices.Contains([]string{"http", "https", "h2c", "lb"}, u.Scheme) {
 		return tree.Errorf("%.80q is not a URL such as http://host:port, https://host, h2c://host:port or lb://service", upstream)
 	}
 	if u.Path != "" && u.Path != "/" || strings.ContainsAny(upstream, "?#") {

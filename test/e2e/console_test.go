@@ -94,7 +94,8 @@ func TestBrowserLowersAThresholdAndRollsBack(t *testing.T) {
 	b.Fill("rule", "per-user")
 	b.Press("Filter")
 	audit := b.Text(".audit")
-	wantText(t, audit, "lin lowered per-user threshold 5000 → 3: the bank is slow", "lin raised per-user threshold 3 → 5000: the bank has recovered", "rollback to v1")
+	wantText(t, audit, "lin lowered per-user threshold 5000 → 3: the bank is slow",
+		"lin raised per-user threshold 3 → 5000: the bank has recovered", "rollback to v1")
 	if strings.Contains(audit, "bootstrap") {
 		t.Errorf("the filter let another's change through: %s", audit)
 	}

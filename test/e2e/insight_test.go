@@ -113,7 +113,8 @@ func TestAServicesRefusalsAreFound(t *testing.T) {
 	harness.Send(t, "GET", harness.StartUpstream(t, g.Middleware(mux).ServeHTTP).URL+"/reset/s3cret?a=s3cret", "", "X-Request-Id: r-1")
 
 	got := awaitRefusal(c, "r-1")
-	if text, _ := json.Marshal(got); got.Path != "/reset/******" || got.Key != "127.0.0.1" || got.Desc != "Stops guessing" || strings.Contains(string(text), "s3cret") {
+	if text, _ := json.Marshal(got); got.Path != "/reset/******" || got.Key != "127.0.0.1" || got.Desc != "Stops guessing" ||
+		strings.Contains(string(text), "s3cret") {
 		t.Errorf("got %s", text)
 	}
 }

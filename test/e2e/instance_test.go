@@ -44,7 +44,8 @@ func TestAGatewayWithNoRulesSaysWhy(t *testing.T) {
 		ready := adminPage(t, g, "/readyz")
 		return ready.Status == http.StatusServiceUnavailable && strings.Contains(ready.Body, "no link to the console at "+console)
 	})
-	if alive, served := adminPage(t, g, "/healthz"), g.Get("/"); alive.Status != http.StatusOK || served.Status != http.StatusServiceUnavailable || strings.Contains(served.Body, console) {
+	alive, served := adminPage(t, g, "/healthz"), g.Get("/")
+	if alive.Status != http.StatusOK || served.Status != http.StatusServiceUnavailable || strings.Contains(served.Body, console) {
 		t.Errorf("/healthz gave %d, and a client, who must learn no address, got %+v", alive.Status, served)
 	}
 	if code := g.Stop(); code != 0 {

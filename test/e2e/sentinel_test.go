@@ -130,7 +130,8 @@ func TestDeliveryAdoptsWhatTheDataIDsHold(t *testing.T) {
 	s.prints("search", "sentinel", "import", "--app=shop", "--dry-run", flowList)
 	s.fails("there is no app", "sentinel", "--app=shop")
 	s.bind("--gateway", "--desc=From Nacos")
-	if got := s.ok("get", "--app=shop"); !strings.Contains(got, "Keeps crawlers off") || !strings.Contains(got, "threshold: 100") || strings.Contains(got, "window") {
+	if got := s.ok("get", "--app=shop"); !strings.Contains(got, "Keeps crawlers off") || !strings.Contains(got, "threshold: 100") ||
+		strings.Contains(got, "window") {
 		t.Errorf("the rules are not those that ran:\n%s", got)
 	}
 	if got := s.held("shop-gw-flow-rules"); got != theirs {
@@ -149,7 +150,8 @@ system: [{name: cpu, desc: d, maxCpu: 0.9}]`))
 	for _, typ := range sentinel.Types {
 		var list []map[string]any
 		content := s.held(fmt.Sprintf("shop-%s-rules", typ))
-		if err := json.Unmarshal([]byte(content), &list); err != nil || len(list) == 0 || list[0]["desc"] == nil || strings.Contains(content, "null") || strings.Contains(content, "unsent") {
+		if err := json.Unmarshal([]byte(content), &list); err != nil || len(list) == 0 || list[0]["desc"] == nil ||
+			strings.Contains(content, "null") || strings.Contains(content, "unsent") {
 			t.Errorf("%s: %v in %s", typ, err, content)
 		}
 	}

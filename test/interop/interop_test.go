@@ -239,7 +239,8 @@ func (r *rig) listsResource(name string) {
 
 func (r *rig) startTokenServer() {
 	addr := harness.FreeAddr(r.t)
-	harness.Start(r.t, nil, harness.Binary(r.t), "token-server", "--listen", addr, "--app", appName, "--console", r.URL, "--token", harness.Token, "--data", r.t.TempDir()).WaitForPort(addr)
+	harness.Start(r.t, nil, harness.Binary(r.t), "token-server", "--listen", addr, "--app", appName,
+		"--console", r.URL, "--token", harness.Token, "--data", r.t.TempDir()).WaitForPort(addr)
 	r.API(http.MethodPut, "/apps/shop/sentinel", map[string]any{"tokenServer": addr, "reason": "share a total"}, nil)
 	r.fixed = map[string][]string{"limits": {"{name: total, desc: For all together, resource: /cluster, threshold: 3, window: 1h, scope: cluster}"}}
 }

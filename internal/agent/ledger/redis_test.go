@@ -84,7 +84,8 @@ func TestSentinelFailover(t *testing.T) {
 	t.Parallel()
 	master, _ := startPair(t)
 	addr := harness.FreeAddr(t)
-	config := fmt.Sprintf("bind 127.0.0.1\nport %s\nrequirepass watch\nsentinel monitor shop 127.0.0.1 %s 1\nsentinel down-after-milliseconds shop 1000\nsentinel failover-timeout shop 3000\n", portOf(addr), master.Port)
+	config := fmt.Sprintf("bind 127.0.0.1\nport %s\nrequirepass watch\nsentinel monitor shop 127.0.0.1 %s 1\n"+
+		"sentinel down-after-milliseconds shop 1000\nsentinel failover-timeout shop 3000\n", portOf(addr), master.Port)
 	harness.Start(t, nil, "redis-server", harness.WriteFile(t, "sentinel.conf", config), "--sentinel").WaitForLog("+slave")
 	rawURL := "redis://sluice:own@" + addr + "?master_set=shop&sentinel_password=watch"
 	a, b := attach(t, rawURL), attach(t, rawURL)

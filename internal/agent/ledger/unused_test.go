@@ -10,7 +10,9 @@ import (
 func TestAnUnusedPermitIsNotHeldAgainstTheNextCall(t *testing.T) {
 	t.Parallel()
 	redis := harness.StartRedis(t)
-	for _, rate := range []string{"window: 1s, algorithm: fixed-window", "window: 1m, algorithm: fixed-window", "window: 1m", "window: 1m, algorithm: token-bucket"} {
+	for _, rate := range []string{
+		"window: 1s, algorithm: fixed-window", "window: 1m, algorithm: fixed-window", "window: 1m", "window: 1m, algorithm: token-bucket",
+	} {
 		limits := "threshold: 1, key: ['arg:0'], " + rate +
 			"}, {name: second, desc: d, resource: job, scope: cluster, threshold: 1, window: 1m, key: ['arg:1']"
 		simulate(t, redis, 2, limits, func(f *fleet) {

@@ -20,7 +20,8 @@ apps:
 
 func TestAPlanFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	const want = `{"name":"双十一","reason":"Ten times the buyers","start":"2030-11-11T00:00:00+08:00","expiresIn":"24h",` +
-		`"guard":{"within":"5m","maxErrors":0.05},"apps":[{"app":"shop","changes":[{"rule":"total","set":{"burst":null,"threshold":9000}}]},{"app":"pay","shadow":true}]}`
+		`"guard":{"within":"5m","maxErrors":0.05},` +
+		`"apps":[{"app":"shop","changes":[{"rule":"total","set":{"burst":null,"threshold":9000}}]},{"app":"pay","shadow":true}]}`
 	typed := strings.NewReplacer("T00:00:00+", " 00:00 +", "expiresIn", "expires_in", "9000", `"9000"`, "5%", "0.05", "name", "Name")
 	for _, file := range []string{
 		salePlan, "\ufeff" + strings.ReplaceAll(salePlan, "\n", "\r\n\r\n"), typed.Replace(salePlan), want,

@@ -59,7 +59,9 @@ func ResourcesText(resources []record.Resource) string {
 // SentinelText gives a binding, what Sentinel makes of the rules, and the diff of each outside edit.
 func SentinelText(s record.SentinelStatus) string {
 	var text strings.Builder
-	text.WriteString(table("TYPE GROUP DATA-ID", slices.Sorted(maps.Keys(s.DataIDs)), func(typ sentinel.Type) []any { return []any{typ, s.Group, s.DataIDs[typ]} }))
+	text.WriteString(table("TYPE GROUP DATA-ID", slices.Sorted(maps.Keys(s.DataIDs)), func(typ sentinel.Type) []any {
+		return []any{typ, s.Group, s.DataIDs[typ]}
+	}))
 	if s.TokenServer != "" {
 		fmt.Fprintf(&text, "token server: %s\n", line(s.TokenServer))
 	}

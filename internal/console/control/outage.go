@@ -13,7 +13,8 @@ func Outage(err error, ready func() error) error {
 	}
 	switch {
 	case store.Unwritable(err):
-		return fault.New(fault.Unavailable, "PostgreSQL cannot store changes: its disk is full or failing, or it is read-only; instances keep enforcing their last release")
+		return fault.New(fault.Unavailable,
+			"PostgreSQL cannot store changes: its disk is full or failing, or it is read-only; instances keep enforcing their last release")
 	case store.Unreachable(err) || silent():
 		return fault.New(fault.Unavailable, "PostgreSQL does not answer; instances keep enforcing their last release")
 	}

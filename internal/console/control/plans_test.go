@@ -187,7 +187,8 @@ func TestPlansFireOnceWithSeveralConsoles(t *testing.T) {
 	racers.Wait()
 	c.await(c.file(wei, control.ShadowLimits(), lasting(time.Second)), record.Ended)
 	c.WantLive("a=10 b=20")
-	if got, want := fmt.Sprint(c.deeds("pay", record.StartPlan), c.deeds("pay", record.EndPlan), c.deeds("shop", record.EndPlan)), fmt.Sprint(n, n, n+1); got != want {
+	got, want := fmt.Sprint(c.deeds("pay", record.StartPlan), c.deeds("pay", record.EndPlan), c.deeds("shop", record.EndPlan)), fmt.Sprint(n, n, n+1)
+	if got != want {
 		t.Errorf("the audit has %s starts and ends, want %s", got, want)
 	}
 }

@@ -117,7 +117,9 @@ func movedFlowRules(b store.Bound, content []byte, opts convert.Options) (moved 
 }
 
 // readBinding completes and checks a binding, and reads the data IDs that are new to the app.
-func (s *Service) readBinding(ctx context.Context, actor record.Actor, name string, asked record.Binding) (next store.Bound, held map[sentinel.Type][]byte, err error) {
+func (s *Service) readBinding(
+	ctx context.Context, actor record.Actor, name string, asked record.Binding,
+) (next store.Bound, held map[sentinel.Type][]byte, err error) {
 	if err := cmp.Or(auth.Require(actor, record.Admin, name), CheckAppName(name)); err != nil {
 		return next, nil, err
 	}

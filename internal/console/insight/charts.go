@@ -24,7 +24,9 @@ const (
 )
 
 // Traffic returns one series, in the finest steps from minStep up that the period allows.
-func (s *Service) Traffic(ctx context.Context, actor record.Actor, name string, series record.Series, from, to time.Time, minStep int64) (record.Traffic, error) {
+func (s *Service) Traffic(
+	ctx context.Context, actor record.Actor, name string, series record.Series, from, to time.Time, minStep int64,
+) (record.Traffic, error) {
 	app, err := s.control.App(ctx, actor, name)
 	if err != nil {
 		return record.Traffic{}, err

@@ -27,7 +27,8 @@ func (s *Store) Apps(ctx context.Context) ([]record.App, error) {
 
 // EnsureApp returns the app with that name, creating it with no release if need be.
 func (s *Store) EnsureApp(ctx context.Context, name string) (record.App, error) {
-	if _, err := s.pool.Exec(ctx, `INSERT INTO apps (name) SELECT $1 WHERE NOT EXISTS (SELECT FROM apps WHERE name = $1) ON CONFLICT DO NOTHING`, name); err != nil {
+	_, err := s.pool.Exec(ctx, `INSERT INTO apps (name) SELECT $1 WHERE NOT EXISTS (SELECT FROM apps WHERE name = $1) ON CONFLICT DO NOTHING`, name)
+	if err != nil {
 		return record.App{}, err
 	}
 	return s.App(ctx, name)

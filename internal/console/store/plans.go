@@ -117,7 +117,8 @@ func savePlan(ctx context.Context, tx pgx.Tx, p *Plan) error {
 			($2 + 1, $3, $4, $5, $6, $7, $8, $9, $10, $11)
 		WHERE plans.turn = $2`,
 		p.ID, p.turn, p.Name, p.State, p.State.Open(), apps, nullTime(p.due()), p.Fingerprint, storePlan(p.Plan), amendments, trails))
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && slices.Contains([]string{"one_open_plan_of_a_name", "one_request_for_a_change"}, refusal.ConstraintName) {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok &&
+		slices.Contains([]string{"one_open_plan_of_a_name", "one_request_for_a_change"}, refusal.ConstraintName) {
 		return ErrStale
 	}
 	return err

@@ -160,7 +160,8 @@ func (s *Service) RollUpKeys(ctx context.Context, now time.Time) error {
 	var failures []error
 	for i, next := range keyTiers[1:] {
 		t := keyTiers[i]
-		failures = append(failures, s.store.RollUpKeys(ctx, t.step, next.step, floor(now.Unix()-t.keep, next.step), func(rows []store.KeyRow) ([]store.KeyRow, error) {
+		before := floor(now.Unix()-t.keep, next.step)
+		failures = append(failures, s.store.RollUpKeys(ctx, t.step, next.step, before, func(rows []store.KeyRow) ([]store.KeyRow, error) {
 			sums := keySums{}
 			for _, row := range rows {
 				if err := readKeys(row.Data, sums.at(keyStretch{row.AppID, row.Rule, floor(row.Start, next.step), next.step})); err != nil {

@@ -150,7 +150,8 @@ func TestSeriesRankAndExpire(t *testing.T) {
 		t.Fatal(err)
 	}
 	period := func(step int64) record.Period { return must(s.Period(now.Add(-time.Hour), now, step, MaxPoints)) }
-	if got, want := must(s.Busiest(t.Context(), boot.AppID, period(1), record.ResourceSeries)), []string{"refusing", "busy", "quiet", "odd\uFFFD"}; !slices.Equal(got, want) {
+	got, want := must(s.Busiest(t.Context(), boot.AppID, period(1), record.ResourceSeries)), []string{"refusing", "busy", "quiet", "odd\uFFFD"}
+	if !slices.Equal(got, want) {
 		t.Errorf("ranked %q, want %q", got, want)
 	}
 	p := must(s.Read(t.Context(), boot.AppID, period(hour), total))[0][0]
@@ -179,7 +180,10 @@ func TestPeriodTakesTheFinestStepKept(t *testing.T) {
 	for _, c := range []struct {
 		ago, length time.Duration
 		step        int64
-	}{{time.Hour, time.Hour, 1}, {6 * time.Hour, 6 * time.Hour, minute}, {25 * time.Hour, time.Minute, minute}, {800 * time.Hour, time.Minute, hour}, {400_000 * time.Hour, 400_000 * time.Hour, hour}} {
+	}{
+		{time.Hour, time.Hour, 1}, {6 * time.Hour, 6 * time.Hour, minute}, {25 * time.Hour, time.Minute, minute},
+		{800 * time.Hour, time.Minute, hour}, {400_000 * time.Hour, 400_000 * time.Hour, hour},
+	} {
 		p := must(s.Period(now.Add(-c.ago), now.Add(c.length-c.ago), 1, MaxPoints))
 		if points := (p.To.Unix() - p.From.Unix()) / p.Step; p.Step != c.step || points < 1 || points > MaxPoints+2 {
 			t.Errorf("%v from %v ago: %d steps of %d s, want steps of %d s", c.length, c.ago, points, p.Step, c.step)

@@ -49,7 +49,8 @@ func Advise(resource string, set *rules.Set, h History) (record.Advice, error) {
 	}
 	found, ok := findBend(byLoad)
 	if !ok {
-		a.remark("No bend: up to the %v requests a second that were recorded, neither latency nor errors rise with load. Capacity is not known; a load test would show it.", a.Highest)
+		a.remark("No bend: up to the %v requests a second that were recorded, neither latency nor errors rise with load. "+
+			"Capacity is not known; a load test would show it.", a.Highest)
 		if slices.ContainsFunc(points, func(p record.Point) bool { return p.Block > 0 }) {
 			a.remark("Rules refused some requests, so the resource never saw the whole demand.")
 		}
@@ -64,7 +65,8 @@ func Advise(resource string, set *rules.Set, h History) (record.Advice, error) {
 	}
 	a.Bend, a.Symptom = round(min(done, float64(bad[0].Pass))/step), found.symptom
 	if found.symptom == record.Slowness {
-		a.remark("Median latency bends at %v requests a second: it is %v ms below that, and %v ms above.", a.Bend, round(quantile(healthy, 0.5, p50)), round(quantile(bad, 0.5, p50)))
+		a.remark("Median latency bends at %v requests a second: it is %v ms below that, and %v ms above.",
+			a.Bend, round(quantile(healthy, 0.5, p50)), round(quantile(bad, 0.5, p50)))
 	} else {
 		a.remark("Errors bend at %v requests a second: %v%% of requests fail below that, and %v%% above.", a.Bend, errorPercent(healthy), errorPercent(bad))
 	}

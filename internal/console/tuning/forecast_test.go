@@ -235,7 +235,8 @@ func TestAnInstanceLimitCountsOncePerInstance(t *testing.T) {
 	h := historyOf(serve(t, before, sale(true)), 1)
 	alone := forecast(t, before, shop(t, "l: threshold: 120"), nil, h).Rules[0]
 	h.Instances = 3
-	each, shared := forecast(t, before, shop(t, "l: threshold: 40"), nil, h).Rules[0], forecast(t, before, shop(t, "l: threshold: 120, scope: cluster"), nil, h).Rules[0]
+	each := forecast(t, before, shop(t, "l: threshold: 40"), nil, h).Rules[0]
+	shared := forecast(t, before, shop(t, "l: threshold: 120, scope: cluster"), nil, h).Rules[0]
 	if alone.Refused == 0 || each.Refused != alone.Refused || shared.Refused != alone.Refused || each.Certainty != record.Estimated || *each.PerSecond != 120 {
 		t.Errorf("alone %+v, on each of three %+v, shared %+v", alone.Demand, each.Demand, shared.Demand)
 	}
@@ -255,12 +256,14 @@ func TestAForecastSaysWhatItCannotKnow(t *testing.T) {
 		"a caller":         {after: edited("150", "5, origin: cart"), want: "total unknown shadow: Demand is not recorded by caller"},
 		"a quiet resource": {after: edited("resource: shop", "resource: pay"), want: "total unknown shadow: No traffic"},
 		"another match":    {after: edited("/**", "/buy"), want: "shop unknown: It would match other requests"},
-		"a breaker":        {after: shopRoute + total + "breakers: [{name: b, desc: d, resource: shop, strategy: error-count, threshold: 5}]", want: "b unknown shadow: Only limits"},
-		"warm-up":          {after: edited("150", "150, algorithm: token-bucket, warmUp: 10s"), want: "total estimated shadow: Warm-up"},
-		"a removal":        {after: shopRoute, want: "total recorded: It would no longer refuse anything"},
-		"a description":    {after: edited("desc: d", "desc: e")},
-		"cors":             {after: edited("upstreams:", "cors: {origins: '*'}, upstreams:"), want: "shop unknown: With cors"},
-		"a renamed route":  {after: edited("shop", "store"), renames: map[string]string{"shop": "store"}},
+		"a breaker": {
+			after: shopRoute + total + "breakers: [{name: b, desc: d, resource: shop, strategy: error-count, threshold: 5}]", want: "b unknown shadow: Only limits",
+		},
+		"warm-up":         {after: edited("150", "150, algorithm: token-bucket, warmUp: 10s"), want: "total estimated shadow: Warm-up"},
+		"a removal":       {after: shopRoute, want: "total recorded: It would no longer refuse anything"},
+		"a description":   {after: edited("desc: d", "desc: e")},
+		"cors":            {after: edited("upstreams:", "cors: {origins: '*'}, upstreams:"), want: "shop unknown: With cors"},
+		"a renamed route": {after: edited("shop", "store"), renames: map[string]string{"shop": "store"}},
 	} {
 		var got string
 		for _, r := range forecast(t, before, parse(t, c.after), c.renames, h).Rules {

@@ -55,7 +55,8 @@ groups: [{name: create, desc: d, match: {paths: [/web/create], methods: [POST]}}
 			t.Fatalf("%s: %+v, %v", name, funnels, err)
 		}
 		f := funnels[0]
-		if got := fmt.Sprint(f.PerSecond, map[bool]string{true: " > ", false: " fits "}[f.Overflows], f.Behind.PerSecond); got != c.want || f.Overflows != (len(findings) == 1) {
+		got := fmt.Sprint(f.PerSecond, map[bool]string{true: " > ", false: " fits "}[f.Overflows], f.Behind.PerSecond)
+		if got != c.want || f.Overflows != (len(findings) == 1) {
 			t.Errorf("%s: got %s and %v, want %s", name, got, findings, c.want)
 		}
 	}

@@ -32,9 +32,12 @@ func TestAReleaseReachesAnInstanceOfAnotherConsole(t *testing.T) {
 		t.Fatalf("got %+v, then %+v", first, second)
 	}
 
-	there.Connect("full", wire.Status{Version: 1, Seq: first.Seq, Error: "no space left", Rules: []wire.RuleState{{Rule: "b", Resource: "/\x00", State: wire.StateOpen}}})
+	there.Connect("full", wire.Status{
+		Version: 1, Seq: first.Seq, Error: "no space left", Rules: []wire.RuleState{{Rule: "b", Resource: "/\x00", State: wire.StateOpen}},
+	})
 	down, err := conn.Handle(t.Context(), wire.Up{Status: &wire.Status{Version: 2, Seq: second.Seq}})
-	if d := here.Newest().Delivery; err != nil || down.Peers != 2 || d.Applied != 1 || d.Instances != 2 || !slices.Equal(d.Failures, []string{"full: no space left"}) {
+	if d := here.Newest().Delivery; err != nil || down.Peers != 2 || d.Applied != 1 || d.Instances != 2 ||
+		!slices.Equal(d.Failures, []string{"full: no space left"}) {
 		t.Errorf("delivery %+v, answer %+v, %v", d, down, err)
 	}
 }
@@ -48,7 +51,8 @@ func TestAWrongClockStillChartsAndIsFlagged(t *testing.T) {
 	if _, err := shop.Connect("fast", wire.Status{}).Handle(t.Context(), up); err != nil {
 		t.Fatal(err)
 	}
-	got, err := shop.Insight.Traffic(t.Context(), consoletest.Admin, "shop", record.Series{Kind: record.TotalSeries}, now.Add(-time.Minute), now.Add(time.Minute), 1)
+	got, err := shop.Insight.Traffic(t.Context(), consoletest.Admin, "shop", record.Series{Kind: record.TotalSeries},
+		now.Add(-time.Minute), now.Add(time.Minute), 1)
 	if err != nil || len(got.Points) != 1 || got.Points[0].Pass != 7 {
 		t.Errorf("the last minute has %+v, %v", got.Points, err)
 	}

@@ -107,7 +107,8 @@ func (e *entry) origins() []string {
 			if trimmed == "" {
 				continue
 			}
-			if trimmed != origin && e.Meant("limitApp", fmt.Sprintf("%.80q", origin), fmt.Sprintf("%.80q", trimmed), "has a space beside a comma, which Sentinel takes as part of the name") {
+			if trimmed != origin && e.Meant("limitApp", fmt.Sprintf("%.80q", origin), fmt.Sprintf("%.80q", trimmed),
+				"has a space beside a comma, which Sentinel takes as part of the name") {
 				origin = trimmed
 			}
 			origins = append(origins, origin)
@@ -129,7 +130,8 @@ type list struct {
 // join adds a second rule's names to the first: as two rules, two allow lists
 // would let in only the callers that are on both.
 func (e *entry) join(first *list, origins []string) {
-	if e.Meant("limitApp", "null", fmt.Sprintf("%.200s", strings.Join(origins, ",")), "is in a second rule for this resource, and Sentinel keeps only the first; the lists are joined") {
+	if e.Meant("limitApp", "null", fmt.Sprintf("%.200s", strings.Join(origins, ",")),
+		"is in a second rule for this resource, and Sentinel keeps only the first; the lists are joined") {
 		first.add(origins)
 	}
 	e.Into(first.rule.Name)

@@ -169,7 +169,8 @@ func (e *entry) argument(l *rules.Limit, name string) {
 	}
 	l.Key = []rules.Key{cmp.Or(e.im.Key, rules.Key(fmt.Sprint(rules.FromArg, ":", index)))}
 	if e.im.Key == "" && e.im.KindOf(l.Resource).IsResource() {
-		e.Note(name, "names a call's argument, which a request at the gateway does not have, so nothing is limited; set the key to the header or parameter meant (--key)")
+		e.Note(name, "names a call's argument, which a request at the gateway does not have, so nothing is limited; "+
+			"set the key to the header or parameter meant (--key)")
 	}
 }
 
@@ -268,7 +269,8 @@ func (e *entry) cluster(l *rules.Limit) {
 			l.Exceptions[value] *= n
 		}
 	} else if perClient && (written || l.FlowID > 0) {
-		e.Note("clusterConfig.thresholdType", "is 0, so the total grows with the number of clients; it becomes a limit on each instance, with the same total and no flowId")
+		e.Note("clusterConfig.thresholdType",
+			"is 0, so the total grows with the number of clients; it becomes a limit on each instance, with the same total and no flowId")
 		l.FlowID = 0
 		return
 	}

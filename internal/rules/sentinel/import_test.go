@@ -67,7 +67,10 @@ var readings = []struct {
 	{Flow, onR + `"count":5,"clusterMode":true,"clusterConfig":{"flowId":7}`, "resource: r, threshold: 5", ""},
 	{Flow, onR + `"threshold":5,"controlBehavior":1,"maxQueueingTimeMs":20,"id":"x"`, "resource: r, threshold: 5, algorithm: leaky-bucket, maxWait: 20ms", ""},
 	{Flow, onR + `"threshold":5,"metricType":0`, "resource: r, threshold: 5, algorithm: concurrency", ""},
-	{GatewayFlow, onR + `"count":5,"intervalSec":60,"burst":2,"resourceMode":1`, "resource: r, apiGroup: true, threshold: 5, window: 1m, algorithm: token-bucket, burst: 7", ""},
+	{
+		GatewayFlow, onR + `"count":5,"intervalSec":60,"burst":2,"resourceMode":1`,
+		"resource: r, apiGroup: true, threshold: 5, window: 1m, algorithm: token-bucket, burst: 7", "",
+	},
 	{GatewayFlow, onR + `"count":0,"burst":2,"paramItem":{}`, "resource: r, threshold: 0, key: ip, missing: skip", ""},
 	{GatewayFlow, onR + `"count":5,"interval":2,"intervalUnit":2`, "resource: r, threshold: 5, window: 2h", "resource: r, threshold: 5"},
 	{GatewayFlow, onR + `"count":5,"durationInSec":9,"intervalSec":3`, "resource: r, threshold: 5, window: 3s", ""},
@@ -83,7 +86,10 @@ var readings = []struct {
 	{GatewayGroup, `"apiName":"g","predicateItems":[{"pattern":"/a/**"}]`, "match: {paths: /a/**}", `match: {regex: '/a/\*\*'}`},
 	{GatewayGroup, `"apiName":"g","predicateItems":[{"pattern":"/a","matchStrategy":1}]`, "match: {paths: /a}", `match: {regex: '[^\s\S]'}`},
 	{GatewayGroup, `"apiName":"g","predicateItems":[{"pattern":"/%E4%B8%AD"},{"pattern":"/b.*","matchStrategy":2}]`, "match: {paths: /中, regex: /b.*}", ""},
-	{ParamFlow, onR + `"count":5,"paramIdx":0,"paramFlowItemList":[{"object":"7","classType":"int","count":9},{"count":1}]`, byArg + "threshold: 5, exceptions: {7: 9}", ""},
+	{
+		ParamFlow, onR + `"count":5,"paramIdx":0,"paramFlowItemList":[{"object":"7","classType":"int","count":9},{"count":1}]`,
+		byArg + "threshold: 5, exceptions: {7: 9}", "",
+	},
 	{ParamFlow, onR + `"count":5,"paramIdx":0,"controlBehavior":2`, byArg + "threshold: 5, algorithm: leaky-bucket, maxWait: 0s", ""},
 	{ParamFlow, `"id":1,"rule":{` + onR + `"count":5,"paramIdx":0}`, byArg + "threshold: 5", byArg + "threshold: 5, mode: off"},
 	{
@@ -95,7 +101,10 @@ var readings = []struct {
 		Degrade, onR + `"grade":1,"count":50,"timeWindow":10,"statIntervalMs":10000`,
 		"resource: r, strategy: error-ratio, threshold: 0.5", "resource: r, strategy: error-ratio, threshold: 0.5, mode: off",
 	},
-	{Degrade, onR + `"strategy":2,"threshold":5,"retryTimeoutMs":3000,"statIntervalMs":10000`, "resource: r, strategy: error-count, threshold: 4, minRequests: 1, openFor: 3s", ""},
+	{
+		Degrade, onR + `"strategy":2,"threshold":5,"retryTimeoutMs":3000,"statIntervalMs":10000`,
+		"resource: r, strategy: error-count, threshold: 4, minRequests: 1, openFor: 3s", "",
+	},
 	{Authority, onR + `"limitApp":"a, b","strategy":1`, "resource: r, key: origin, deny: [a, b]", "resource: r, key: origin, deny: [a, ' b']"},
 	{Authority, onR + `"limitApp":"a"},{` + onR + `"limitApp":"b"`, "resource: r, key: origin, allow: [a, b]", "resource: r, key: origin, allow: a"},
 	{System, `"qps":0,"highestCpuUsage":80,"avgLoad":4,"avgRt":-1`, "maxQps: 0, maxCpu: 0.8, maxLoad: 4", "maxQps: 0"},

@@ -46,7 +46,8 @@ var dataIDSuffixes = map[string]Type{
 	"api": GatewayGroup, "gw-api": GatewayGroup, "gateway-api": GatewayGroup, "gw-api-group": GatewayGroup,
 }
 
-var dataID = regexp.MustCompile(`(?i)^(?:(.*?)[-_.])??(?:(flow|degrade|authority|param-?flow|(?:gw|gateway)-(?:flow|api)|gw-api-group)(?:-rules?)?|(system|auth|param|gw|api)-rules?)(?:\.json)?$`)
+var dataID = regexp.MustCompile(`(?i)^(?:(.*?)[-_.])??` +
+	`(?:(flow|degrade|authority|param-?flow|(?:gw|gateway)-(?:flow|api)|gw-api-group)(?:-rules?)?|(system|auth|param|gw|api)-rules?)(?:\.json)?$`)
 
 // TypeOf tells the type and the app from a data ID such as shop-flow-rules.
 // The type is "" if the ID has none of the usual endings.
@@ -136,7 +137,8 @@ func enumOf(values ...string) enumeration {
 }
 
 // constantPrefix is what Java's constants put before the word, once folded.
-var constantPrefix = regexp.MustCompile(`^(.*\.)?(flowgrade|degradegrade|controlbehavior|authority|resourcemode|flowthreshold|(paramparse|parammatch|urlmatch)?strategy)?`)
+var constantPrefix = regexp.MustCompile(
+	`^(.*\.)?(flowgrade|degradegrade|controlbehavior|authority|resourcemode|flowthreshold|(paramparse|parammatch|urlmatch)?strategy)?`)
 
 var (
 	grades         = enumOf("thread threads concurrency concurrent 线程数 并发线程数", "qps rate")

@@ -65,11 +65,14 @@ func (im *importer) failEmpty() {
 // noteDifferences says, once each, where Sluice's defaults treat the routes otherwise than Spring's.
 func (im *importer) noteDifferences(routes []*route) {
 	if slices.ContainsFunc(routes, func(r *route) bool { return r.rule.Timeout == 0 }) {
-		im.Note(0, "timeout", "Spring waits for an answer for ever unless response-timeout is set; Sluice answers 504 after %s, so raise the timeout of slower routes",
+		im.Note(0, "timeout", "Spring waits for an answer for ever unless response-timeout is set; "+
+			"Sluice answers 504 after %s, so raise the timeout of slower routes",
 			rules.Route{}.WithDefaults().Timeout)
 	}
 	if slices.ContainsFunc(routes, func(r *route) bool { return !r.rule.CORS.IsZero() }) {
-		im.Note(0, "cors", "Spring answers 403 to any request whose origin or method is not listed; Sluice refuses its preflight, but forwards one that needs none, such as a form's POST; to refuse those too, list the origins in an access rule, on a group of the requests that have Origin")
+		im.Note(0, "cors", "Spring answers 403 to any request whose origin or method is not listed; "+
+			"Sluice refuses its preflight, but forwards one that needs none, such as a form's POST; "+
+			"to refuse those too, list the origins in an access rule, on a group of the requests that have Origin")
 	}
 	limited := 0
 	for _, r := range routes {
@@ -77,7 +80,8 @@ func (im *importer) noteDifferences(routes []*route) {
 	}
 	// The prefix came with 4.3, so such a file's buckets are already each route's own.
 	if limited > 1 && im.root.get(prefixes[0]) == nil {
-		im.Note(0, "key", "each route has its own buckets, as in Spring Cloud Gateway from 4.2; up to 4.1 a key's bucket was shared between routes, and for that, put one limit on a group of their paths")
+		im.Note(0, "key", "each route has its own buckets, as in Spring Cloud Gateway from 4.2; "+
+			"up to 4.1 a key's bucket was shared between routes, and for that, put one limit on a group of their paths")
 	}
 	if slices.ContainsFunc(routes, func(r *route) bool { return strings.HasPrefix(r.rule.Upstreams[0], "lb://") }) {
 		im.noteDiscovery()
@@ -94,7 +98,9 @@ func (im *importer) noteDiscovery() {
 			im.Note(s.line, "", "%s is no part of the rules; start the gateways with %s %s, or lb:// looks elsewhere", s.name, where.flag, tree.Quote(im.text(s)))
 		}
 	}
-	for _, registry := range []string{"eureka", "spring.cloud.consul", "spring.cloud.zookeeper", "spring.cloud.kubernetes", "spring.cloud.discovery.client.simple"} {
+	for _, registry := range []string{
+		"eureka", "spring.cloud.consul", "spring.cloud.zookeeper", "spring.cloud.kubernetes", "spring.cloud.discovery.client.simple",
+	} {
 		if s := im.root.get(registry); !s.blank() {
 			im.Note(s.line, "", "%s is not carried over: lb:// finds instances in Nacos alone, so register them there or list their addresses", s.name)
 		}
@@ -110,7 +116,8 @@ func (im *importer) noteSchemes(routes []*route) {
 	for _, r := range routes {
 		if lost := names[r.ownScheme]; lost != nil {
 			d := im.Draft(r.line)
-			d.LeaveOut("uri", "the scheme %s is Java code, so its routes are left out (%d: %s); if it picks an instance of the named service, read it as lb with --lb-scheme",
+			d.LeaveOut("uri", "the scheme %s is Java code, so its routes are left out (%d: %s); "+
+				"if it picks an instance of the named service, read it as lb with --lb-scheme",
 				tree.Quote(r.ownScheme), len(lost), tree.Quote(strings.Join(lost, ", ")))
 			d.Into("")
 			delete(names, r.ownScheme)

@@ -13,7 +13,8 @@ func (r *route) predicates(predicates []*setting) {
 	for _, s := range predicates {
 		c := r.im.call(s)
 		if !r.predicate(c) {
-			r.LeaveOut("predicates", "Sluice cannot express %s here, and without it the route would take more requests; its own now go to later routes", tree.Quote(c.name))
+			r.LeaveOut("predicates", "Sluice cannot express %s here, and without it the route would take more requests; its own now go to later routes",
+				tree.Quote(c.name))
 		}
 	}
 	if len(predicates) == 0 {

@@ -39,7 +39,8 @@ func (im *importer) findSecurity() {
 				continue
 			}
 			im.security = framework.name
-			im.Note(s.line, "", "%s checks who may call and is not carried over, so an access rule closes each route; to open them, delete those rules or use sluice import --drop-filter %s",
+			im.Note(s.line, "", "%s checks who may call and is not carried over, so an access rule closes each route; "+
+				"to open them, delete those rules or use sluice import --drop-filter %s",
 				s.name, framework.name)
 		}
 	}

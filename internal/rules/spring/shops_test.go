@@ -79,7 +79,8 @@ spring.cloud.gateway.routes[0].predicates[0]=Path=/a
 	checkImportWith(t, convert.Spring{Profiles: []string{"qa"}}, text, base, `of this file is for profile "qa"`)
 	// A later list replaces an earlier one whole.
 	checkImportWith(t, convert.Spring{Profiles: []string{"prod"}}, text, "routes: {name: prod, desc: d, match: {paths: /a}, upstreams: 'http://prod'}")
-	checkImportWith(t, convert.Spring{Profiles: []string{"live"}}, text, "routes: {name: west, desc: d, match: {paths: /a}, upstreams: 'http://west'}", "no of this file")
+	checkImportWith(t, convert.Spring{Profiles: []string{"live"}}, text,
+		"routes: {name: west, desc: d, match: {paths: /a}, upstreams: 'http://west'}", "no of this file")
 }
 
 func TestASchemeOfTheGatewaysOwnIsNamedOnce(t *testing.T) {
@@ -190,7 +191,8 @@ func TestARequestWithNoKeyIsTreatedAsSpringDoes(t *testing.T) {
 		{"filter.request-rate-limiter.deny-empty-key: false, ", "", "skip"},
 		{"filter.request-rate-limiter.deny-empty-key: false, ", ", denyEmptyKey: true", "reject"},
 	} {
-		const route, limit = `desc: d, upstreams: "http://a"`, `desc: d, key: "header:X-User-Id", algorithm: token-bucket, threshold: 1, burst: 1, scope: cluster, missing: `
+		const route = `desc: d, upstreams: "http://a"`
+		const limit = `desc: d, key: "header:X-User-Id", algorithm: token-bucket, threshold: 1, burst: 1, scope: cluster, missing: `
 		checkImport(t, "spring.cloud.gateway: {"+c.global+"default-filters: ["+limiter+c.own+"}}], "+
 			"routes: [{id: a, uri: 'http://a', predicates: [Path=/a]}, {id: b, uri: 'http://a', predicates: [Path=/b]}]}", `
 routes: [{name: a, match: {paths: /a}, `+route+`}, {name: b, match: {paths: /b}, `+route+`}]

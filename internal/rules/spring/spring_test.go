@@ -97,7 +97,8 @@ routes:
   - {name: rest, desc: d, match: {paths: /**}, upstreams: "lb://rest", preserveHost: true, responseHeaders: {remove: x-via}, timeout: 5s}
 limits:
   - {name: orders-rate-limiter, desc: d, resource: orders, key: "header:X-User-Id", algorithm: token-bucket, threshold: 1, burst: 60, cost: 6, scope: cluster, missing: reject}
-`, `"SaveSession" is not carried over`, "Spring ignores the rest", `profile "test"`, "spring.cloud.gateway.server.webflux.metrics.enabled is", "a guess", "no 504")
+`, `"SaveSession" is not carried over`, "Spring ignores the rest", `profile "test"`, "spring.cloud.gateway.server.webflux.metrics.enabled is",
+		"a guess", "no 504")
 }
 
 func TestARouteIsNeverMadeWider(t *testing.T) {

@@ -61,13 +61,19 @@ func (r *route) explainUnknown() {
 		switch name := c.name; {
 		case r.off:
 		case r.ownScheme != "":
-			r.Fail("uri", tree.Errorf("the scheme %s is Java code, and %s may check who may call, so later routes would serve its requests unchecked; read the scheme as lb with --lb-scheme, or take the route out of the file", tree.Quote(r.ownScheme), tree.Quote(name)))
+			r.Fail("uri", tree.Errorf("the scheme %s is Java code, and %s may check who may call, "+
+				"so later routes would serve its requests unchecked; read the scheme as lb with --lb-scheme, or take the route out of the file",
+				tree.Quote(r.ownScheme), tree.Quote(name)))
 		case r.LeftOut():
-			r.Fail("filters", tree.Errorf("%s may check who may call, and the route cannot be carried over, so later routes would serve its requests unchecked; take the route out of the file, or accept that with sluice import --drop-filter", tree.Quote(name)))
+			r.Fail("filters", tree.Errorf("%s may check who may call, and the route cannot be carried over, "+
+				"so later routes would serve its requests unchecked; take the route out of the file, or accept that with sluice import --drop-filter",
+				tree.Quote(name)))
 		case c.isDefault:
-			r.note(c, "%s is not carried over and may check who may call, so an access rule closes each route; to open them, delete those rules or use sluice import --drop-filter", tree.Quote(name))
+			r.note(c, "%s is not carried over and may check who may call, so an access rule closes each route; "+
+				"to open them, delete those rules or use sluice import --drop-filter", tree.Quote(name))
 		default:
-			r.note(c, "%s is not carried over and may check who may call, so an access rule closes the route; to open it, delete that rule or use sluice import --drop-filter", tree.Quote(name))
+			r.note(c, "%s is not carried over and may check who may call, so an access rule closes the route; "+
+				"to open it, delete that rule or use sluice import --drop-filter", tree.Quote(name))
 		}
 	}
 }

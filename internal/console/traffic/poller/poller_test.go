@@ -53,7 +53,9 @@ func TestMetricsBecomeOneReportForEachSettledSecond(t *testing.T) {
 	if got, err := parseMetrics(sampleLog, 100, 102); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v and %v, want %+v", got, err, want)
 	}
-	for _, text := range []string{"<html>secret</html>\n", "100000|cut|3|2\n", "100000|cut|3|2|3|0|1", "100000|a|x|0|0|0|0\n", strings.Repeat("100000|a|1|0|0|0|0\n", maxReplyLines+1)} {
+	for _, text := range []string{
+		"<html>secret</html>\n", "100000|cut|3|2\n", "100000|cut|3|2|3|0|1", "100000|a|x|0|0|0|0\n", strings.Repeat("100000|a|1|0|0|0|0\n", maxReplyLines+1),
+	} {
 		if _, err := parseMetrics(text, 0, 200); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%.40q gave the error %v", text, err)
 		}
