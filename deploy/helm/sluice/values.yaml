@@ -7,9 +7,12 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# It takes anything in `defaults`, but inherits no flags, secrets or service. It needs secrets.database.
+# It takes anything in `defaults`, but inherits no replicas, autoscaled, flags, secrets or service.
+# It needs secrets.database.
 console:
   enabled: true
+  replicas: 2
+  autoscaled: false
   flags: {}
   secrets: {}
   service:
@@ -27,6 +30,8 @@ consoleURL: ""
 #   labels: {zone: a}        # for a canary to choose by, beside `pool` and `node`
 #   fallbackRules: ""        # a rule file's text
 gateways: {}
+# A decider's Service keeps each caller on one pod, as /done must go where /check went.
+# If only proxies ask, `service: {sessionAffinity: None}` spreads their connections.
 deciders: {}
 
 defaults:

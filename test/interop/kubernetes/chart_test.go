@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 
+	"go.yaml.in/yaml/v4"
+
 	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
@@ -149,6 +151,58 @@ func TestEverySecretFlagIsTakenOnlyFromASecret(t *testing.T) {
 			if out, err := helm(t, good+"defaults: {secrets: {"+flag[1]+": {name: s, key: k}}}", "template"); err != nil {
 				t.Errorf("%s is not taken from a Secret: %s", flag[1], out)
 			}
+		}
+	}
+}
+
+// rendered returns the chart's Deployments and Services, as "Deployment sluice-console".
+func rendered(t *testing.T, values string) map[string]workloadSpec {
+	t.Helper()
+	const base = "image: {repository: sluice, tag: test}\nconsole: {secrets: {database: {name: s, key: k}}}\n"
+	out, err := helm(t, base+values, "template")
+	if err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	specs := map[string]workloadSpec{}
+	for document := range strings.SplitSeq(string(out), "\n---\n") {
+		var one struct {
+			Kind     string
+			Metadata struct{ Name string }
+			Spec     workloadSpec
+		}
+		must(0, yaml.Unmarshal([]byte(document), &one))
+		specs[one.Kind+" "+one.Metadata.Name] = one.Spec
+	}
+	return specs
+}
+
+// workloadSpec has no replicas if those are left to an autoscaler.
+type workloadSpec struct {
+	Replicas        int
+	SessionAffinity string `yaml:"sessionAffinity"`
+}
+
+func TestScalingThePoolsLeavesTheConsolesAlone(t *testing.T) {
+	t.Parallel()
+	for scaling, gateways := range map[string]int{"autoscaled: true": 0, "replicas: 30": 30} {
+		specs := rendered(t, "defaults: {"+scaling+", secrets: {token: {name: s, key: k}}}\ngateways: {shop: {}}")
+		if got := specs["Deployment sluice-gateway-shop"].Replicas; got != gateways {
+			t.Errorf("%s gives %d gateways", scaling, got)
+		}
+		if got := specs["Deployment sluice-console"].Replicas; got != 2 {
+			t.Errorf("%s gives %d consoles", scaling, got)
+		}
+	}
+}
+
+func TestACallerStaysWithTheDeciderThatHasItsTickets(t *testing.T) {
+	t.Parallel()
+	specs := rendered(t, `defaults: {secrets: {token: {name: s, key: k}}}
+gateways: {shop: {}}
+deciders: {code: {}, proxies: {service: {sessionAffinity: None}}}`)
+	for service, want := range map[string]string{"decide-code": "ClientIP", "decide-proxies": "None", "gateway-shop": "None"} {
+		if got := specs["Service sluice-"+service].SessionAffinity; got != want {
+			t.Errorf("%s has the affinity %q, want %s", service, got, want)
 		}
 	}
 }

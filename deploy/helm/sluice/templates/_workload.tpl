@@ -183,6 +183,8 @@ metadata:
   annotations: {{ toJson .service.annotations }}
 spec:
   type: {{ .service.type }}
+  {{- /* Only the decider that issued a ticket can take it back. */}}
+  sessionAffinity: {{ .service.sessionAffinity | default (ternary "ClientIP" "None" (eq .command "decide")) }}
   {{- with .service.externalTrafficPolicy }}
   externalTrafficPolicy: {{ . }}
   {{- end }}

@@ -4,7 +4,7 @@
 {{- $consoleURL := .Values.consoleURL }}
 
 {{- if .Values.console.enabled }}
-{{- $shared := omit (deepCopy .Values.defaults) "flags" "secrets" "service" }}
+{{- $shared := omit (deepCopy .Values.defaults) "flags" "secrets" "service" "replicas" "autoscaled" }}
 {{- $w := mergeOverwrite $shared (deepCopy .Values.console) (dict "command" "console" "port" 7070) }}
 {{- $_ := set $w "root" $ }}
 {{- if not $w.secrets.database }}
