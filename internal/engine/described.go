@@ -198,7 +198,7 @@ func (c *Call) noteStandings(now int64) {
 		if cl.sharing != nil && cl.lacks > 0 { // the ledger was not asked, as another rule refuses
 			result.Remaining, result.Reset = cl.local.Remaining, cl.local.Reset
 		}
-		if cl.quota.Algorithm == limit.FixedWindow { // known also where no count was read
+		if cl.quota.Algorithm == limit.FixedWindow && !cl.isBanned() { // known also where no count was read
 			_, end := cl.quota.Bounds(now)
 			result.Reset = end - now
 		}
