@@ -26,13 +26,9 @@ func (a *Agent) fallbackJob() (func(context.Context), error) {
 	if a.cfg.RuleFile != "" {
 		return nil, errors.New("fallback rules stand in for releases, so they cannot be given with a rule file")
 	}
-	set, text, err := readRuleFile(a.cfg.FallbackFile)
+	set, identities, err := readRuleFile(a.cfg.FallbackFile, a.cfg.App)
 	if err != nil {
 		return nil, fmt.Errorf("the fallback rules: %w", err)
-	}
-	identities, err := rules.NotedIdentities(text, a.cfg.App, set)
-	if err != nil {
-		return nil, fmt.Errorf("the fallback rules: %s: %w", a.cfg.FallbackFile, err)
 	}
 	return func(ctx context.Context) {
 		if sleep(ctx, fallbackAfter) {

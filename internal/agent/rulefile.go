@@ -16,12 +16,13 @@ import (
 // as in a ConfigMap, and network mounts.
 const filePoll = 100 * time.Millisecond
 
-func readRuleFile(path string) (_ *rules.Set, text []byte, err error) {
+// readRuleFile also returns the identities that the file notes for app's renamed limits.
+func readRuleFile(path, app string) (*rules.Set, rules.Identities, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, nil, err
 	}
-	text, err = io.ReadAll(io.LimitReader(file, rules.MaxFileSize+1)) // enough for Parse to refuse
+	text, err := io.ReadAll(io.LimitReader(file, rules.MaxFileSize+1)) // enough for Parse to refuse
 	err = errors.Join(err, file.Close())
 	if err != nil {
 		return nil, nil, err
@@ -34,14 +35,19 @@ func readRuleFile(path string) (_ *rules.Set, text []byte, err error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return set, text, nil
+	identities, err := rules.NotedIdentities(text, app, set)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return set, identities, nil
 }
 
 func (a *Agent) loadFile() error {
-	set, _, err := readRuleFile(a.cfg.RuleFile)
+	set, identities, err := readRuleFile(a.cfg.RuleFile, a.cfg.App)
 	if err != nil {
 		return err
 	}
+	a.cfg.Engine.SetIdentities(identities)
 	if err := a.cfg.Enforce(set); err != nil {
 		return fmt.Errorf("%s: %w", a.cfg.RuleFile, err)
 	}

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// A rule file has no history, but an instance that falls back on one must count where those on releases do.
+// A rule file has no history, but an instance that runs on one must count where those on releases do.
 // So the identities go into a comment, which every other reader passes over.
-const identityNote = "# For --fallback-rules, these renamed limits keep their counts under another name.\n# identities in %s: %s\n"
+const identityNote = "# For --rules and --fallback-rules, these renamed limits keep their counts under another name.\n# identities in %s: %s\n"
 
 // Note returns the comment for a YAML file of the app's set, or "" if no limit was renamed.
 func (ids Identities) Note(app string, set *Set) string {
