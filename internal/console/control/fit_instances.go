@@ -29,3 +29,28 @@ func (s *Service) fitInstances(ctx context.Context, app record.App, before, afte
 	}
 	return rules.Lint, nil
 }
+
+// countedApart warns of each cluster limit whose identity p parts from its name, while older instances run.
+// Those of the first release count in Redis by name, and say nothing that tells them from the second's.
+func (s *Service) countedApart(ctx context.Context, p proposal) (rules.Problems, error) {
+	if len(p.renames) == 0 && len(rules.Arriving(p.head.Set, p.set, nil)) == 0 {
+		return nil, nil
+	}
+	instances, err := s.store.Instances(ctx, p.app.ID)
+	isOlder := func(i record.Instance) bool {
+		return i.Presence == record.Live && i.Kind != record.SentinelKind && i.Source != wire.FromFile && !i.TakesHandovers
+	}
+	if err != nil || !slices.ContainsFunc(instances, isOlder) {
+		return nil, err
+	}
+	identities, err := s.identitiesAfter(ctx, p, p.head.Version+1)
+	var warnings rules.Problems
+	for _, l := range p.set.Limits {
+		identity := identities.Of(l.Name)
+		if l.Scope == rules.Cluster && identity != l.Name && identity != p.head.Identities.Of(l.Name) {
+			const text = "instances of an older Sluice may count it apart from the others under this name, and pass its total again; upgrade them first"
+			warnings.Add(rules.Problem{Rule: l.Name, Field: "name"}.Stating(text))
+		}
+	}
+	return warnings, err
+}

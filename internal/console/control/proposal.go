@@ -60,7 +60,11 @@ func (s *Service) propose(ctx context.Context, actor record.Actor, e Edit) (prop
 	if err != nil {
 		return proposal{}, err
 	}
-	p.outcome.Warnings = slices.Concat(undone, p.outcome.Warnings, e.Change.notes, notes, later)
+	apart, err := s.countedApart(ctx, p)
+	if err != nil {
+		return proposal{}, err
+	}
+	p.outcome.Warnings = slices.Concat(undone, apart, p.outcome.Warnings, e.Change.notes, notes, later)
 	p.takesBack, err = s.canaryUndoneBy(ctx, actor, e, p)
 	if err != nil {
 		return proposal{}, err
