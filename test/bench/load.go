@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"os"
 	"strings"
@@ -119,8 +120,13 @@ func (r *rig) alternate(ours, theirs *subject, w workload, figure func(result) f
 	return median(as), median(bs), median(ratios)
 }
 
+var onlyRows = flag.String("row", "", "of the comparisons, time only those whose name holds this text")
+
 // compare returns a table row of CPU per request.
 func (r *rig) compare(ours, theirs *subject, w workload, bound, aim float64) string {
+	if !strings.Contains(w.name, *onlyRows) {
+		return w.name + "\tnot run\t\t\t\t"
+	}
 	a, b, ratio := r.alternate(ours, theirs, w, func(res result) float64 { return res.cpuMicros })
 	return comparison(w.name, ours.name, theirs.name, a, b, ratio, bound, aim)
 }
