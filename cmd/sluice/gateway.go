@@ -29,6 +29,7 @@ func (c *gatewayCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	spaceCollections()
 	return g.run(ctx)
 }
 
