@@ -52,6 +52,7 @@ type clientConn struct {
 
 	current *h1Client // borrowed by acquire while there is a request, and given back by release
 	served  bool      // it has had a request
+	bulky   bool      // the last had a body that only a large buffer takes in one read, as the next may
 	ended   bool      // it takes no more
 	unread  bool      // the client may still be sending
 }
@@ -149,6 +150,9 @@ func (c *clientConn) peek(mode readMode) bool {
 	if c.current == nil {
 		c.acquire()
 	}
+	if c.bulky && mode == takeArrived {
+		c.current.in.expectMuch()
+	}
 	err := c.current.in.peek(c.sock, mode)
 	if err != nil {
 		c.ended = !errors.Is(err, errWouldBlock)
@@ -161,6 +165,7 @@ func (c *clientConn) serveCurrent() {
 	reusable := c.current.serve()
 	c.served = true
 	c.ended = !reusable
+	c.bulky = c.current.x.req.length > smallBuffer && c.current.x.req.length <= maxHeld
 	c.current.in.shrink()
 	c.sock.readPatience = c.opts.IdleTimeout
 }

@@ -44,6 +44,7 @@ func (c *clientConn) acquire() {
 }
 
 func (c *clientConn) release() {
+	c.current.in.dropLarge()
 	c.current.clientConn = nil
 	h1Clients.Put(c.current)
 	c.current = nil

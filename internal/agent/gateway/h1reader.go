@@ -17,16 +17,23 @@ var largeReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, l
 // the buffer, so a large buffer is stacked on the small one when needed.
 type h1Reader struct {
 	*bufio.Reader
-	small *bufio.Reader
+	small   *bufio.Reader
+	guessed bool // the large buffer counts in guesses
 }
+
+// guesses counts the large buffers that were taken in case a long request comes.
+// maxGuesses keeps requests that wait in a queue from having one each.
+var guesses atomic.Int32
+
+const maxGuesses = 128
 
 func newH1Reader(src io.Reader) h1Reader {
 	small := bufio.NewReaderSize(src, smallBuffer)
-	return h1Reader{small, small}
+	return h1Reader{Reader: small, small: small}
 }
 
 func (r *h1Reader) reset(src io.Reader) {
-	r.Reader = r.small
+	r.dropLarge()
 	r.Reset(src)
 }
 
@@ -43,6 +50,15 @@ func (r *h1Reader) grow() {
 	if r.Reader == r.small {
 		r.Reader = largeReaders.Get().(*bufio.Reader)
 		r.Reset(r.small)
+	}
+}
+
+// expectMuch lets the next read take a long request whole, which saves two system calls.
+func (r *h1Reader) expectMuch() {
+	if r.Reader == r.small && guesses.Load() < maxGuesses {
+		guesses.Add(1)
+		r.guessed = true
+		r.grow()
 	}
 }
 
@@ -63,10 +79,21 @@ func (r *h1Reader) buffered() []byte {
 
 // shrink gives back the large buffer once it is empty.
 func (r *h1Reader) shrink() {
-	if r.Reader != r.small && r.Buffered() == 0 {
-		r.Reset(nil)
-		largeReaders.Put(r.Reader)
-		r.Reader = r.small
+	if r.Buffered() == 0 {
+		r.dropLarge()
+	}
+}
+
+func (r *h1Reader) dropLarge() {
+	if r.Reader == r.small {
+		return
+	}
+	r.Reset(nil)
+	largeReaders.Put(r.Reader)
+	r.Reader = r.small
+	if r.guessed {
+		r.guessed = false
+		guesses.Add(-1)
 	}
 }
 
