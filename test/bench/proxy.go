@@ -67,12 +67,12 @@ var _ = register("protocols", "TLS, HTTP/2 and new connections beside nginx", fu
 	output(t, program(t, "openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
 		"-subj", "/CN=127.0.0.1", "-out", cert, "-keyout", key)
 	plain, secure := r.sluice("sluice", r.rules()), r.sluice("sluice-tls", r.rules(), "--tls-cert", cert, "--tls-key", key)
-	nginx := r.nginx(site{TLS: true, Listen: "ssl http2"})
+	nginx := r.nginx(site{TLS: true, Listen: "ssl http2 deferred"})
 	printTable(comparisonHead,
 		r.compare(secure, nginx, workload{name: "TLS", path: proxied.path, tls: true}, 0, 0),
 		r.compare(secure, nginx, workload{name: "HTTP/2 over TLS", path: proxied.path, tls: true, h2: true}, 1.6, 1.3),
 		r.compare(secure, nginx, workload{name: "HTTP/2, one stream each", path: proxied.path, tls: true, h2: true, oneStream: true}, 1.6, 1.3),
-		r.compare(plain, r.nginx(site{}), workload{name: "new connection", path: proxied.path, reconnect: true}, 1.15, 1),
+		r.compare(plain, r.nginx(site{Listen: "deferred"}), workload{name: "new connection", path: proxied.path, reconnect: true}, 1.15, 1),
 		r.compare(secure, nginx, workload{name: "new TLS connection", path: proxied.path, tls: true, reconnect: true}, 0, 0))
 })
 

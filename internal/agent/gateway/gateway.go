@@ -4,7 +4,7 @@
 // upstream's side, each in HTTP/1 (parsed by fasthttp) or HTTP/2 (by net/http);
 // what happens between them is written once. A request passes through:
 //
-//  1. server.go accepts a connection, and clientconn.go waits on it. One that
+//  1. server.go accepts a connection (deferral.go), and clientconn.go waits on it. One that
 //     speaks HTTP/2 is lent to net/http by h2server.go.
 //  2. h1client.go or h2client.go reads the header into a requestMessage (message.go).
 //  3. exchange.go asks the engine, which sees the request through facts.go, for a
@@ -66,6 +66,7 @@ type Options struct {
 
 	// Tests stand in for the system here.
 	connectionsAllowed int
+	busyAccepts        int
 	lookUpHost         func(ctx context.Context, host string) ([]netip.Addr, error)
 	lookUpEvery        time.Duration
 }
@@ -110,6 +111,7 @@ func New(opts Options) (*Gateway, error) {
 	opts.DrainTimeout = cmp.Or(opts.DrainTimeout, defaultDrainTimeout)
 	opts.connectionsAllowed = cmp.Or(opts.connectionsAllowed, connectionsAllowed())
 	opts.MaxConnections = cmp.Or(opts.MaxConnections, opts.connectionsAllowed)
+	opts.busyAccepts = cmp.Or(opts.busyAccepts, busyAccepts)
 	opts.lookUpEvery = cmp.Or(opts.lookUpEvery, lookUpEvery)
 	if opts.lookUpHost == nil {
 		opts.lookUpHost = lookUpHost

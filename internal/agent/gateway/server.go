@@ -31,6 +31,7 @@ type server struct {
 	h2Server  *http.Server
 	h2Conns   *handover
 	grpcConns *handover // nil without a Front
+	deferral  *deferral
 	draining  atomic.Bool
 	vacant    chan *clientConn // to goroutines whose connection has closed
 	waiting   atomic.Int32     // how many of those there are
@@ -52,7 +53,11 @@ func (g *Gateway) Serve(ctx context.Context, ln net.Listener) error {
 		s.grpcConns = newHandover(ln.Addr())
 		s.running.Go(func() { front.ServeGRPC(g.serving, s.grpcConns) })
 	}
-	stopWatching := context.AfterFunc(ctx, func() { _ = ln.Close() })
+	s.deferral = &deferral{ln: ln, busy: g.opts.busyAccepts}
+	stopWatching := context.AfterFunc(ctx, func() {
+		time.Sleep(s.deferral.end(clock()))
+		_ = ln.Close()
+	})
 	defer stopWatching()
 	err := s.accept(ln)
 	close(s.vacant)
@@ -75,6 +80,7 @@ func (s *server) accept(ln net.Listener) error {
 			time.Sleep(acceptPause)
 			continue
 		}
+		s.deferral.noteAccept(clock(), s.retired.Load())
 		sock, err := newSocket(accepted)
 		if err != nil {
 			return errors.Join(err, ln.Close())

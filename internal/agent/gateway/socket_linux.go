@@ -33,3 +33,12 @@ func socketCall(call, fd uintptr, p []byte, flags uintptr) (int, error) {
 	}
 	return int(n), nil
 }
+
+// deferAccepts reports whether it could.
+func deferAccepts(fd uintptr, on bool) bool {
+	seconds := 0
+	if on {
+		seconds = 1
+	}
+	return unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_DEFER_ACCEPT, seconds) == nil
+}

@@ -18,3 +18,5 @@ func quiet(fd uintptr) bool {
 	_, _, err := unix.Recvfrom(int(fd), make([]byte, 1), unix.MSG_PEEK)
 	return errors.Is(err, unix.EAGAIN)
 }
+
+func deferAccepts(uintptr, bool) bool { return false }
