@@ -22,7 +22,7 @@ func (x *exchange) chargeByHeader(trailersFollow bool) {
 		status, said := grpcStatusIn(x.res.fields)
 		if !said {
 			// The header's fields are gone when the trailers come, and one of them may be the cost.
-			x.res.fields.addTo(x.keptHeader(), http.CanonicalHeaderKey)
+			x.res.fields.addTo(x.keptHeader(), canonicalKey)
 			return
 		}
 		answer.Status = status
@@ -36,7 +36,7 @@ func (x *exchange) chargeByTrailers(source body) {
 		return
 	}
 	trailers := source.trailers()
-	trailers.addTo(x.keptHeader(), http.CanonicalHeaderKey)
+	trailers.addTo(x.keptHeader(), canonicalKey)
 	answer := engine.Answer{Status: x.res.status, Header: x.keptHeader()}
 	if x.speaksGRPC() {
 		status, said := grpcStatusIn(trailers)

@@ -38,7 +38,11 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// watchdog ends a wait that has been silent for too long. It watches one wait at a time, and keeps its timer for the next.
+// firstLook is when a watchdog first looks at a wait. Its timer keeps it in memory for about as long after one.
+const firstLook = time.Second
+
+// watchdog ends a wait that has been silent for too long. It watches one wait at a time. After a short
+// one its timer runs on, so that a watchdog which is reused sets it once a second and not for each wait.
 type watchdog struct {
 	// These may be set whenever it is stopped.
 	expire   func()
@@ -46,6 +50,7 @@ type watchdog struct {
 
 	mu              sync.Mutex // guards the fields below, and is held while expire runs
 	timer           *time.Timer
+	due             time.Duration // when the timer fires; never after it has, or has been stopped
 	since, patience time.Duration
 	watching        bool // from start until it is stopped or expires
 }
@@ -55,10 +60,17 @@ func (w *watchdog) start(patience time.Duration) {
 	defer w.mu.Unlock()
 	w.since, w.patience = clock(), patience
 	w.watching = true
+	if wait := min(patience, firstLook); w.timer == nil || w.due > w.since+wait {
+		w.checkIn(wait)
+	}
+}
+
+func (w *watchdog) checkIn(wait time.Duration) {
+	w.due = clock() + wait
 	if w.timer == nil {
-		w.timer = time.AfterFunc(patience, w.check)
+		w.timer = time.AfterFunc(wait, w.check)
 	} else {
-		w.timer.Reset(patience)
+		w.timer.Reset(wait)
 	}
 }
 
@@ -66,7 +78,10 @@ func (w *watchdog) start(patience time.Duration) {
 func (w *watchdog) stop() (expired bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.timer.Stop()
+	if w.due > w.since+2*firstLook {
+		w.timer.Stop()
+		w.due = never
+	}
 	expired = !w.watching
 	w.watching = false
 	return expired
@@ -76,6 +91,7 @@ func (w *watchdog) stop() (expired bool) {
 func (w *watchdog) check() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.due = never
 	if !w.watching {
 		return
 	}
@@ -84,7 +100,7 @@ func (w *watchdog) check() {
 		silentSince = max(silentSince, time.Duration(w.activeAt()))
 	}
 	if left := silentSince + w.patience - clock(); left > 0 {
-		w.timer.Reset(left)
+		w.checkIn(left)
 		return
 	}
 	w.watching = false

@@ -31,7 +31,7 @@ type clientSide interface {
 	gone() bool
 	// outlived says that the call runs on, though the client is gone.
 	outlived()
-	// context ends when the client hangs up.
+	// context ends when the client hangs up. The function stops looking out for that.
 	context() (context.Context, context.CancelFunc)
 	// setPatience says how long a silence a read of the request's body waits out.
 	setPatience(time.Duration)
@@ -55,6 +55,7 @@ type exchange struct {
 	memory   memoryBody
 	judged   judgedBody
 	h1       h1Upstream
+	watches  h2Watches
 	tail     tail
 
 	progress

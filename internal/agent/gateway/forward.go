@@ -62,7 +62,7 @@ func (x *exchange) forward(wait time.Duration) *failure {
 		}
 		x.upstream = &x.h1
 		if x.req.upgrade == "" && (x.endpoint.h2c || x.req.isGRPC()) {
-			x.upstream = &h2Upstream{x: x}
+			x.upstream = &h2Upstream{x: x, h2Watches: &x.watches}
 		}
 		x.triedAt = clock()
 		err := x.upstream.roundTrip(path, try > 1)

@@ -17,7 +17,7 @@ type h2Client struct {
 	x    exchange
 	w    http.ResponseWriter
 	r    *http.Request
-	body *h2RequestBody
+	body h2RequestBody
 	left int64 // of the answer's body
 
 	writeWatch watchdog
@@ -27,6 +27,8 @@ var h2Clients = sync.Pool{New: func() any {
 	c := new(h2Client)
 	c.x.init(c)
 	c.writeWatch.expire = c.failWrite
+	c.body.watch.activeAt = c.body.wroteAt.Load
+	c.body.watch.expire = c.closeBody
 	return c
 }}
 
@@ -40,10 +42,10 @@ func (s *server) serveH2Request(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	c := h2Clients.Get().(*h2Client)
-	c.w, c.r = w, r
+	c.w, c.r, c.body.r = w, r, r
 	c.readRequest()
 	whole := c.x.run(s.Gateway, r.Context().Value(peerKey{}).(*peer))
-	c.w, c.r = nil, nil
+	c.w, c.r, c.body.r = nil, nil, nil
 	h2Clients.Put(c)
 	if !whole {
 		panic(http.ErrAbortHandler) // net/http's way to reset a stream
@@ -61,10 +63,8 @@ func (c *h2Client) readRequest() {
 	req.fields, hop = req.fields.withHeader(r.Header).withTrailerNames(r.Trailer).endToEnd()
 	req.declared = hop.counted
 	req.acceptsTrailers = hop.trailers
-	c.body = nil
 	if r.ContentLength != 0 {
-		c.body = newH2RequestBody(r)
-		req.body = c.body
+		req.body = &c.body
 	}
 }
 
@@ -112,7 +112,7 @@ func (c *h2Client) Write(p []byte) (int, error) {
 	if err == nil && !last {
 		err = http.NewResponseController(c.w).Flush()
 	}
-	if c.body != nil {
+	if c.r.ContentLength != 0 {
 		c.body.wroteAt.Store(int64(clock()))
 	}
 	return n, err
@@ -140,15 +140,17 @@ func (c *h2Client) outlived() {
 }
 
 func (c *h2Client) context() (context.Context, context.CancelFunc) {
-	return context.WithCancel(c.r.Context())
+	return c.r.Context(), func() {}
 }
 
 func (c *h2Client) setPatience(d time.Duration) { c.body.patience = d }
 
 func (c *h2Client) stopReading(stopped <-chan struct{}) {
-	_ = c.r.Body.Close() // never fails
+	c.closeBody()
 	<-stopped
 }
+
+func (c *h2Client) closeBody() { _ = c.r.Body.Close() } // never fails
 
 // h2RequestBody is the body of an HTTP/2 request.
 type h2RequestBody struct {
@@ -156,13 +158,6 @@ type h2RequestBody struct {
 	patience time.Duration // longest silence in both directions
 	wroteAt  atomic.Int64
 	watch    watchdog
-}
-
-func newH2RequestBody(r *http.Request) *h2RequestBody {
-	b := &h2RequestBody{r: r}
-	b.watch.activeAt = b.wroteAt.Load
-	b.watch.expire = func() { _ = r.Body.Close() } // never fails
-	return b
 }
 
 func (b *h2RequestBody) Read(p []byte) (int, error) {

@@ -1,39 +1,25 @@
 package gateway
 
-import (
-	"net/http"
-	"strings"
+import "net/http"
 
-	"github.com/sluice-gateway/sluice/internal/engine"
-)
-
-// wireNames has the fields that the gateway adds to most messages, as HTTP/2 spells them.
-// net/http looks none of them up, and would allocate to put each in lower case again.
-var wireNames = inLowerCase(
-	requestIDField, "X-Forwarded-For", "X-Forwarded-Proto", "X-Forwarded-Host", "X-Forwarded-Port",
-	engine.LimitHeader, engine.RemainingHeader, engine.ResetHeader, engine.RateLimitHeader, engine.PolicyHeader,
-)
-
-// inLowerCase finds each name's lower case by the name as it is given, and by its canonical form.
-func inLowerCase(names ...string) map[string]string {
-	lower := map[string]string{}
-	for _, name := range names {
-		lower[name] = strings.ToLower(name)
-		lower[http.CanonicalHeaderKey(name)] = lower[name]
-	}
-	return lower
-}
+// These make the keys of an http.Header. Each is given a name that it may change and keep.
 
 // h2Key is a field's key in a header that net/http is to send. All spellings of a name have the same.
-func h2Key(name string) string {
-	if key, ok := wireNames[name]; ok {
-		return key
+// It is in lower case, as on the wire, or net/http would allocate to make it so.
+func h2Key(name []byte) string {
+	for i, c := range name {
+		if 'A' <= c && c <= 'Z' {
+			name[i] += 'a' - 'A'
+		}
 	}
-	canonical := http.CanonicalHeaderKey(name)
-	if canonical != name {
-		return h2Key(canonical)
+	switch string(name) { // net/http and the gateway look these up
+	case "connection", "content-encoding", "content-length", "content-type", "date",
+		"expect", "trailer", "transfer-encoding", "upgrade", "user-agent":
+		return canonicalKey(name)
 	}
-	return canonical
+	return view(name)
 }
 
-func h2TrailerKey(name string) string { return http.TrailerPrefix + http.CanonicalHeaderKey(name) }
+func canonicalKey(name []byte) string { return http.CanonicalHeaderKey(view(name)) }
+
+func h2TrailerKey(name []byte) string { return http.TrailerPrefix + canonicalKey(name) }

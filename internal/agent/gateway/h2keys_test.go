@@ -13,7 +13,7 @@ func TestEverySpellingOfAFieldHasOneKeyInHTTP2(t *testing.T) {
 		{"RATELIMIT", "third"}, {"Set-Cookie", "b"}, {"X-Empty", ""},
 	}.addTo(got, h2Key)
 	want := http.Header{
-		"ratelimit": {"upstream's", "ours", "third"}, "Set-Cookie": {"a", "b"}, "Content-Type": {"text/plain"}, "X-Empty": {""},
+		"ratelimit": {"upstream's", "ours", "third"}, "set-cookie": {"a", "b"}, "Content-Type": {"text/plain"}, "x-empty": {""},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"io"
@@ -80,6 +81,9 @@ func (c *clientConn) serveHTTP2() {
 	if isGRPC {
 		c.lendToGRPC(in)
 		return
+	}
+	if c.serverTLS == nil { // TLS has a buffer. With none, net/http would make two system calls for each frame.
+		in = bufio.NewReaderSize(in, smallBuffer)
 	}
 	lent := &h2ClientConn{batchedConn: newBatchedConn(c.transport), peer: &c.peer, in: in}
 	select {

@@ -82,8 +82,7 @@ type h2Upstream struct {
 	sending  atomic.Bool  // the upload waits for its client
 	activeAt atomic.Int64 // when the upload last moved
 
-	readWatch  watchdog // over the wait for the answer's header, and then for each piece of its body
-	writeWatch watchdog // over each piece of the upload
+	*h2Watches
 
 	written     context.Context // ends once net/http has sent all of the request that it will
 	markWritten context.CancelFunc
@@ -91,6 +90,12 @@ type h2Upstream struct {
 	mu       sync.Mutex // held by other goroutines while they use x
 	answered bool       // the wait for the answer's header is over
 	over     bool       // x has moved on, and may be serving another request
+}
+
+// h2Watches belong to the exchange, so that their timers are reused. Only it and its upload touch them.
+type h2Watches struct {
+	readWatch  watchdog // over the wait for the answer's header, and then for each piece of its body
+	writeWatch watchdog // over each piece of the upload
 }
 
 func (u *h2Upstream) roundTrip(path string, _ bool) error {
@@ -238,7 +243,7 @@ func (u *h2Upstream) prepareUpload(req *http.Request) func() {
 			if clientFailed {
 				u.cancel(err)
 			} else if err == nil && req.Trailer != nil {
-				x.req.body.trailers().addTo(req.Trailer, http.CanonicalHeaderKey)
+				x.req.body.trailers().addTo(req.Trailer, canonicalKey)
 			}
 			u.sending.Store(false)
 			u.sink.CloseWithError(err)

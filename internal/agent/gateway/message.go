@@ -137,18 +137,17 @@ func appendUpgrade(buf []byte, protocol string) []byte {
 
 // addTo puts a copy of each field in h, under the key that keyOf makes of its name.
 // The copies share two allocations, where each would take three.
-func (fs fields) addTo(h http.Header, keyOf func(name string) string) {
-	var text strings.Builder
-	text.Grow(fs.size())
-	clone := func(s string) string {
-		start := text.Len()
-		text.WriteString(s)
-		return text.String()[start:]
+func (fs fields) addTo(h http.Header, keyOf func(name []byte) string) {
+	text := make([]byte, 0, fs.size())
+	clone := func(s string) []byte {
+		start := len(text)
+		text = append(text, s...)
+		return text[start:]
 	}
 	values := make([]string, len(fs))
 	for i, f := range fs {
 		key := keyOf(clone(f.name))
-		values[i] = clone(f.value)
+		values[i] = view(clone(f.value))
 		if earlier := h[key]; len(earlier) > 0 {
 			h[key] = append(earlier, values[i])
 		} else {

@@ -22,3 +22,17 @@ func TestAWatchdogTimesEachWaitAfresh(t *testing.T) {
 		}
 	}
 }
+
+func TestAWatchdogEndsAWaitThatOutlastsItsFirstLook(t *testing.T) {
+	t.Parallel()
+	expiries := make(chan time.Duration, 1)
+	w := watchdog{expire: func() { expiries <- clock() }}
+	w.start(time.Millisecond * 500) // leaves its timer running
+	if w.stop() {
+		<-expiries
+	}
+	const long = firstLook + 200*time.Millisecond
+	began := clock()
+	w.start(long)
+	equal(t, "it waited its time", await(t, "the wait to expire", expiries)-began >= long, true)
+}
