@@ -18,7 +18,7 @@ import (
 // FileCommands work on rule files, offline.
 type FileCommands struct {
 	Check  checkCommand  `cmd:"" help:"Validate and lint a rule file; with --app, against a console too."`
-	Import importCommand `cmd:"" help:"Convert Sentinel rules or Spring Cloud Gateway routes to a rule file."`
+	Import importCommand `cmd:"" help:"Convert Sentinel rules, Spring Cloud Gateway routes or Envoy rate limits to a rule file."`
 	Export exportCommand `cmd:"" help:"Print a rule file as Sentinel JSON."`
 	Schema schemaCommand `cmd:"" help:"Print the JSON Schema of the rule file, with which editors complete it."`
 	Replay replayCommand `cmd:"" help:"Run access logs through a rule file, and count what it would refuse."`

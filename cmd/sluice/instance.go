@@ -34,7 +34,7 @@ type InstanceCommands struct {
 type InstanceFlags struct {
 	Console     string `placeholder:"URL" help:"Console to take releases from and to report to."`
 	Trust       string `placeholder:"KEY" help:"Trust this signing key, and those it hands over to. The default is the console's."`
-	Data        string `placeholder:"DIR" help:"Folder for the last release and the instance's name (default: in the user's cache folder)."`
+	Data        string `placeholder:"DIR" help:"Folder for the last release, what limits have spent and the instance's name (default: in the user's cache folder)."`
 	AdminListen string `placeholder:"ADDR" help:"Address for /healthz, /readyz and /metrics. Off unless given."`
 	Redis       string `placeholder:"URL" help:"Redis or Valkey for cluster limits, such as redis://:password@host:6379. Without it, instances split them evenly."`
 

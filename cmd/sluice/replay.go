@@ -18,7 +18,7 @@ type replayCommand struct {
 	OutputFlag
 	Rules          string   `required:"" placeholder:"FILE" help:"The rule file to try."`
 	TrustedProxies []string `placeholder:"CIDRS" help:"Proxies whose X-Forwarded-For, logged after the user agent, names the client."`
-	Logs           []string `arg:"" name:"access-log" help:"nginx or Apache combined logs, or a gateway's own; plain or gzipped. Several are merged by time; - is standard input."`
+	Logs           []string `arg:"" name:"access-log" help:"Combined logs, nginx's JSON or a gateway's own; plain or gzipped. Several are merged by time; - is standard input."`
 }
 
 func (c *replayCommand) Run(ctx context.Context) error {
