@@ -63,21 +63,31 @@ func literal(e ast.Expr) string {
 	return ""
 }
 
-// messages finds each literal that is given as a format to one of our functions, or
-// that labels a field of a form.
-func messages(files []*ast.File) map[string]bool {
-	positions := map[string][]int{"word": {1}, "plural": {2, 3}}
+// asFormat is how a message with no arguments stands in a catalogue; see rules.Problem.Stating.
+func asFormat(message string) string { return strings.ReplaceAll(message, "%", "%%") }
+
+// parameters gives, by the name of each function, the positions of its parameters of that name.
+func parameters(files []*ast.File, wanted string) map[string][]int {
+	positions := map[string][]int{}
 	inspect(files, func(f *ast.FuncDecl) {
 		i := 0
 		for _, param := range f.Type.Params.List {
 			for _, name := range param.Names {
-				if name.Name == "format" {
+				if name.Name == wanted {
 					positions[f.Name.Name] = append(positions[f.Name.Name], i)
 				}
 				i++
 			}
 		}
 	})
+	return positions
+}
+
+// messages finds each literal that is given as a format or a message to one of our functions, that is
+// a constant of either name, or that labels a field of a form.
+func messages(files []*ast.File) map[string]bool {
+	positions, stated := parameters(files, "format"), parameters(files, "message")
+	positions["word"], positions["plural"] = []int{1}, []int{2, 3}
 	found := map[string]bool{}
 	inspect(files, func(call *ast.CallExpr) {
 		name, _ := call.Fun.(*ast.Ident)
@@ -94,6 +104,16 @@ func messages(files []*ast.File) map[string]bool {
 			if i < len(call.Args) && (call.Fun == name && len(name.Name) <= len("plural") && name.Name != "fail" || strings.Contains(literal(call.Args[i]), " ")) {
 				found[literal(call.Args[i])] = true
 			}
+		}
+		for _, i := range stated[name.Name] {
+			if i < len(call.Args) && strings.Contains(literal(call.Args[i]), " ") {
+				found[asFormat(literal(call.Args[i]))] = true
+			}
+		}
+	})
+	inspect(files, func(spec *ast.ValueSpec) {
+		if len(spec.Values) == 1 && slices.Contains([]string{"format", "message"}, spec.Names[0].Name) {
+			found[literal(spec.Values[0])] = true
 		}
 	})
 	inspect(files, func(pair *ast.KeyValueExpr) {
@@ -139,7 +159,7 @@ func TestEveryMessageHasChinese(t *testing.T) {
 
 func TestChineseKeepsArgumentsAndHasNothingLeftOver(t *testing.T) {
 	used := map[string]bool{}
-	inspect(parseSources(t, "ui", "web", "internal"), func(e ast.Expr) { used[literal(e)] = true })
+	inspect(parseSources(t, "ui", "web", "internal"), func(e ast.Expr) { used[literal(e)], used[asFormat(literal(e))] = true, true })
 	for english, translated := range chinese() {
 		if !used[english] {
 			t.Errorf("no code says %q", english)
