@@ -3,6 +3,7 @@ package foreign
 
 import (
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/sluice-gateway/sluice/internal/rules"
@@ -37,5 +38,28 @@ func Import(f File, opts convert.Options) (convert.Result, error) {
 			return convert.Result{}, rules.Problems{rules.Problem{Field: "type"}.Saying("name the type: the same JSON can be valid as several of Sentinel's types")}
 		}
 	}
-	return sentinel.Import(typ, f.Data, opts)
+	result, err := sentinel.Import(typ, f.Data, opts)
+	if meant := typeByLook(f.Data); err != nil && meant != "" {
+		// What Sentinel would make of it is of no help.
+		return convert.Result{}, rules.Problems{rules.Problem{Field: "type"}.Saying("this file is not Sentinel's; import it with the type %s", meant)}
+	}
+	return result, err
+}
+
+var (
+	springMarks = regexp.MustCompile(`(?m)^spring[:.]|"predicates"\s*:`)
+	envoyMarks  = regexp.MustCompile(`(?m)^descriptors:`)
+)
+
+// typeByLook gives the type of a file that is plainly Spring's or Envoy's, and else "".
+func typeByLook(data []byte) string {
+	switch {
+	case sentinel.IsArchive(data):
+		return ""
+	case springMarks.Match(data):
+		return Routes
+	case envoyMarks.Match(data):
+		return Envoy
+	}
+	return ""
 }
