@@ -2,6 +2,7 @@ package web
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/a-h/templ"
 
@@ -14,6 +15,9 @@ import (
 // ruleSettingsForm edits the settings that are released with the rules.
 func (s *Server) ruleSettingsForm(r *http.Request, actor record.Actor, app ui.AppPage) (reply, error) {
 	page := func(state ui.Review) templ.Component {
+		for i, p := range state.Problems { // so that each shows at its field
+			state.Problems[i].Field = strings.TrimPrefix(p.Field, "settings.")
+		}
 		return ui.RuleForm(app, ui.RuleEditor{Review: state, Kind: rules.KindSettings})
 	}
 	if posted(r) {

@@ -81,6 +81,7 @@ limits: [{name: %[2]s, desc: %[2]s, resource: %[1]s, key: [header:X-User-Id], th
 
 	// A table that does scroll sideways stays there when it is refreshed.
 	b.Open("/apps/" + app + "/instances")
+	b.Run(runScript(`{ const wide = new CSSStyleSheet(); wide.insertRule(".scroll table { width: 900px }"); document.adoptedStyleSheets = [wide]; }`))
 	const table = `document.querySelector("[data-polls] .scroll")`
 	b.Run(runScript(`Object.assign(` + table + `, {scrollLeft: 40, stale: true})`))
 	b.WaitUntil(`!` + table + `.stale && ` + table + `.scrollLeft === 40`)

@@ -99,7 +99,8 @@ function draw(page, url, refused, sent) {
 /** Brings into view what the answer has to say, unless that is a mistake in a field, which has the focus. */
 function showOutcome() {
   if (document.querySelector("[aria-invalid], .file-editor.ace_focus")) return;
-  const notice = [...document.querySelectorAll("#review [role=alert], #findings, main .notice.bad[role=alert], #secret")].at(-1);
+  const urgent = [...document.querySelectorAll("#review [role=alert], #findings, main .notice.bad[role=alert], #secret")].at(-1);
+  const notice = urgent ?? document.querySelector("main:not(:has(#review)) .notice[role=status]");
   if (!notice) return;
   notice.closest("#review")?.querySelector(":scope > .actions")?.scrollIntoView({ block: "nearest" });
   notice.scrollIntoView({ block: "nearest" });
