@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/sluice-gateway/sluice/internal/limit"
 	"github.com/sluice-gateway/sluice/internal/rules"
@@ -58,6 +59,12 @@ func (e *Engine) Explain(entry Entry, now int64) wire.Explanation {
 		}
 	}
 	return x.Explanation
+}
+
+// BanStatus is the status with which a limit refuses a key that it has banned.
+func BanStatus(l *rules.Limit) int {
+	ban := banning{custom: l.Refusal}
+	return ban.refusal(l.Name, time.Time{}).Status
 }
 
 type explainer struct {

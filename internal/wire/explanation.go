@@ -1,6 +1,10 @@
 package wire
 
-import "github.com/sluice-gateway/sluice/internal/rules"
+import (
+	"time"
+
+	"github.com/sluice-gateway/sluice/internal/rules"
+)
 
 // Explanation is what a request meets in a rule set, had nothing been counted yet.
 type Explanation struct {
@@ -22,9 +26,10 @@ type Meeting struct {
 	Effect   Effect     `json:"effect"`
 	KeyID
 	// Threshold is the one that a limit holds this key to: an exception's, if Exception is set.
-	Threshold *float64 `json:"threshold,omitempty"`
-	Exception bool     `json:"exception,omitempty"`
-	Tier      string   `json:"tier,omitempty"` // whose threshold it is
+	Threshold   *float64  `json:"threshold,omitempty"`
+	Exception   bool      `json:"exception,omitempty"`
+	Tier        string    `json:"tier,omitempty"` // whose threshold it is
+	BannedUntil time.Time `json:"bannedUntil,omitzero"`
 }
 
 // Effect sums a Meeting up.
@@ -34,7 +39,7 @@ type Effect string
 const (
 	EffectCounts      Effect = "counts"  // a limit, breaker or system rule, which refuses as its state has it
 	EffectAdmits      Effect = "admits"  // an access list
-	EffectRefuses     Effect = "refuses" // always
+	EffectRefuses     Effect = "refuses" // always, or for as long as its ban lasts
 	EffectCharges     Effect = "charges" // it counts toward a limit on another resource
 	EffectOtherCaller Effect = "other-caller"
 	EffectOtherKey    Effect = "other-key" // the key is missing, or filtered out

@@ -77,7 +77,7 @@ func TestBrowserPromotesByCanary(t *testing.T) {
 	b.Open("/apps/shop/explain")
 	b.Fill("url", "/order")
 	b.Press("Try it")
-	wantText(t, b.Text("main"), "Some instances run the canary of plan #1")
+	wantText(t, b.Text("main"), "Under the stable rules", "1000 per 1s", "On the canary of plan #1", "2 per 1s")
 	fitsAPhone("explain")
 	c.prints("(all)     canary", "plans", "show", "1")
 

@@ -51,19 +51,27 @@ func TopKeysText(top record.TopKeys) string {
 		accuracy = fmt.Sprintf("estimated: %d are in no key's count, so a count may be too low", top.Unattributed)
 	}
 	text := fmt.Sprintf("%s%d requests from %s to %s; %s\n", rows, top.Requests, cell(top.From), cell(top.To), accuracy)
+	if len(top.Standings) > 0 {
+		text += table("KEY TIER BANNED_UNTIL", top.Standings, func(s record.KeyStanding) []any {
+			return []any{keyText(s.KeyID), s.Tier, untilText(s.BannedUntil)}
+		})
+	}
 	if len(top.Blocked) > 0 {
 		text += table("BLOCKED BY UNTIL", top.Blocked, func(b record.Block) []any {
-			until := ""
-			if !b.Until.IsZero() {
-				until = cell(b.Until)
-			}
-			return []any{keyText(b.KeyID), strings.TrimSpace(b.List + " " + b.Range), until}
+			return []any{keyText(b.KeyID), strings.TrimSpace(b.List + " " + b.Range), untilText(b.Until)}
 		})
 	}
 	if top.MoreBlocked > 0 {
 		text += fmt.Sprintf("and %d more\n", top.MoreBlocked)
 	}
 	return text
+}
+
+func untilText(end time.Time) string {
+	if end.IsZero() {
+		return ""
+	}
+	return cell(end)
 }
 
 // RefusalsText gives a row to each refusal, and says if they are a sample.
@@ -97,17 +105,22 @@ func ExplanationText(x record.Explanation) string {
 	case x.Unrouted:
 		outcome = "no route matches, so a gateway answers 404"
 	}
-	if x.Canary != 0 {
-		outcome += fmt.Sprintf("\nthis is by the stable rules: some instances run the canary of plan #%d, and may answer otherwise",
-			x.Canary)
-	}
 	if x.Unverified {
 		outcome += "\na token's signature is taken for good here: only an instance can check it"
+	}
+	if x.OnCanary != nil {
+		outcome += fmt.Sprintf("\n\nthat is by the stable rules; some instances run the canary of plan #%d, where:\n", x.Canary)
+		outcome += strings.TrimSuffix(ExplanationText(*x.OnCanary), "\n")
+	} else if x.Canary != 0 {
+		outcome += fmt.Sprintf("\nsome instances run the canary of plan #%d, where it meets the same rules", x.Canary)
 	}
 	rows := table("RULE KIND RESOURCE EFFECT KEY THRESHOLD", x.Rules, func(m wire.Meeting) []any {
 		effect, threshold := string(m.Effect), ""
 		if m.Shadow {
 			effect += " (shadow)"
+		}
+		if !m.BannedUntil.IsZero() {
+			effect += " (banned until " + cell(m.BannedUntil) + ")"
 		}
 		if m.Threshold != nil {
 			threshold = valueText(*m.Threshold)

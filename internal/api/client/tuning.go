@@ -41,6 +41,9 @@ func ForecastText(f record.Forecast) string {
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "from %s to %s\n", cell(f.From), cell(f.To))
+	if f.Canary != 0 {
+		fmt.Fprintf(&text, "this takes all instances to run the stable rules; what was refused at the time includes the canary of plan #%d\n", f.Canary)
+	}
 	for _, r := range f.Rules {
 		if r.Certainty == record.Unknown {
 			fmt.Fprintf(&text, "%s: cannot know\n", line(r.Rule))

@@ -22,6 +22,14 @@ type TopKeys struct {
 	Requests     int64           `json:"requests"` // of all keys, listed or not
 	Blocked      []Block         `json:"blocked,omitempty" doc:"Values of the key that the live release denies on the limit's resource."`
 	MoreBlocked  int             `json:"moreBlocked,omitempty" doc:"Those left out of blocked; none is in keys."`
+	Standings    []KeyStanding   `json:"standings,omitempty" doc:"Those of keys that now have one of the limit's tiers in the table, or a ban."`
+}
+
+// KeyStanding is how a limit treats one key otherwise than its rule says.
+type KeyStanding struct {
+	wire.KeyID
+	Tier        string    `json:"tier,omitempty"`
+	BannedUntil time.Time `json:"bannedUntil,omitzero"`
 }
 
 // Block is a value of a limit's key that an access list denies.
@@ -112,7 +120,8 @@ type Explanation struct {
 	Version int64 `json:"version,omitempty"`
 	Canary  int64 `json:"canary,omitempty" doc:"The plan whose canary some instances run. The answer is that of the stable rules."`
 	wire.Explanation
-	Unverified bool `json:"unverified,omitempty" doc:"A rule reads a token, whose signature only an instance can check."`
+	OnCanary   *Explanation `json:"onCanary,omitempty" doc:"The answer of the canary's rules, if the request meets any that differ."`
+	Unverified bool         `json:"unverified,omitempty" doc:"A rule reads a token, whose signature only an instance can check."`
 	// Unrouted means that a gateway has no route for it, and answers 404 unless a rule refuses first.
 	Unrouted bool       `json:"unrouted,omitempty"`
 	Set      *rules.Set `json:"-"`

@@ -10,8 +10,9 @@ import (
 // Forecast is what the rules that an edit changes would have refused in a period.
 type Forecast struct {
 	Period
-	Rules []RuleForecast `json:"rules"`
-	More  int            `json:"more,omitempty" doc:"Changed rules that were left out."`
+	Rules  []RuleForecast `json:"rules"`
+	More   int            `json:"more,omitempty" doc:"Changed rules that were left out."`
+	Canary int64          `json:"canary,omitempty" doc:"The plan whose canary some instances run. The forecast is of the stable rules on all."`
 }
 
 // Certainty says how far a forecast can be trusted.

@@ -197,7 +197,7 @@ func (s *Service) CanaryChanges(ctx context.Context, actor record.Actor, name st
 
 // triedOver is what the canary's instances enforce otherwise than the live release.
 func (c *canary) triedOver(head *store.Snapshot) []rules.Change {
-	tried := c.over(c.stableIn(proposal{draft: draft{set: head.Set}, head: head})).Tried
+	tried := c.rulesOver(head)
 	return diff(head.Set, tried.Set, tried.Renames)
 }
 

@@ -6,13 +6,14 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
-	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/request"
@@ -20,29 +21,45 @@ import (
 	"github.com/sluice-gateway/sluice/internal/token"
 )
 
-// Explain says what a request would meet in a draft or, if that is nil, in the live release.
+// Explain says what a request would meet in a draft or, if that is nil, in the live release and on its canary.
 func (s *Service) Explain(ctx context.Context, actor record.Actor, name string, p record.Probe, draft *rules.Set) (record.Explanation, error) {
-	app, err := s.control.App(ctx, actor, name)
+	app, live, err := s.liveApp(ctx, actor, name)
 	if err != nil {
 		return record.Explanation{}, err
 	}
-	live, err := s.control.Snapshot(ctx, app, control.Live)
-	if err != nil {
-		return record.Explanation{}, err
-	}
-	entry, err := entryOf(p)
-	if err != nil {
-		return record.Explanation{}, err
-	}
-	x := record.Explanation{Set: draft, Draft: draft != nil}
-	if draft == nil {
-		x.Set, x.Version = live.Set, live.Version
-		x.Canary, _, err = s.control.CanaryChanges(ctx, actor, name)
-		if err != nil {
+	explain := func(set *rules.Set, with *explainer) (record.Explanation, error) {
+		x, err := s.explainIn(ctx, app, set, with, p)
+		x.Draft = draft != nil
+		if err != nil || x.Draft {
 			return x, err
 		}
+		x.Version = live.Version
+		err = s.markBans(ctx, app, live, &x)
+		return x, err
 	}
-	e, err := s.explainer.compiled(x.Set)
+	x, err := explain(cmp.Or(draft, live.Set), &s.explainer)
+	if err != nil || x.Draft {
+		return x, err
+	}
+	plan, tried, err := s.control.LiveCanary(ctx, app, live)
+	if plan == 0 {
+		return x, err
+	}
+	x.Canary = plan
+	onCanary, err := explain(tried, new(explainer)) // the stable rules stay compiled
+	if err == nil && !meetAlike(x, onCanary) {
+		x.OnCanary = &onCanary
+	}
+	return x, err
+}
+
+func (s *Service) explainIn(ctx context.Context, app record.App, set *rules.Set, with *explainer, p record.Probe) (record.Explanation, error) {
+	x := record.Explanation{Set: set}
+	entry, err := entryOf(p)
+	if err != nil {
+		return x, err
+	}
+	e, err := with.compiled(set)
 	if err != nil {
 		return x, err
 	}
@@ -56,6 +73,16 @@ func (s *Service) Explain(ctx context.Context, actor record.Actor, name string, 
 	x.Unverified = meetsToken(x)
 	x.Unrouted = p.Resource == "" && x.Route == "" && !x.Malformed
 	return x, nil
+}
+
+// meetAlike reports whether a request meets the same rules in two sets, and to the same effect.
+func meetAlike(a, b record.Explanation) bool {
+	met := append([]string{a.Route}, a.Groups...)
+	for _, m := range a.Rules {
+		met = append(met, m.Rule)
+	}
+	differs := func(name string) bool { return name != "" && !rules.Equal(a.Set.Find(name), b.Set.Find(name)) }
+	return reflect.DeepEqual(a.Explanation, b.Explanation) && !slices.ContainsFunc(met, differs)
 }
 
 // explainer keeps the last rule set compiled, as someone tries one request after another.

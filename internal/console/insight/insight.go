@@ -10,6 +10,7 @@
 //	resources.go  the resources that instances have counted
 //	keys.go       hot keys and refusals; blockends.go adds when a key's block ends
 //	explain.go    what a request would meet; reenact.go rebuilds one that was refused
+//	standings.go  the tiers and bans of the keys that those two name
 //	search.go     apps and rules by text; renamed.go finds a rule by its old name
 //	tuning.go     what an edit would have refused, and advice on thresholds
 //	tiers.go      the tier table, and what other views need of it

@@ -41,9 +41,15 @@ func (s *Service) TopKeys(ctx context.Context, actor record.Actor, name, rule st
 		return found, nil
 	}
 	l, err := control.KeyedLimit(live.Set, found.Rule)
-	if err == nil {
-		found.Blocked, found.MoreBlocked = denylist.Blocks(live.Set, l, found.Keys, min(limit, control.MaxPage))
-	} else if found.Requests == 0 {
+	if err != nil && found.Requests > 0 { // the limit is gone, but not its counts
+		return found, nil
+	}
+	if err != nil {
+		return found, err
+	}
+	found.Blocked, found.MoreBlocked = denylist.Blocks(live.Set, l, found.Keys, min(limit, control.MaxPage))
+	found.Standings, err = s.standings(ctx, app, live, l, found.Keys)
+	if err != nil {
 		return found, err
 	}
 	return found, s.addBlockEnds(ctx, app, found)
@@ -86,6 +92,10 @@ func (s *Service) HotKeys(ctx context.Context, actor record.Actor, name string, 
 	for i, t := range top {
 		if l, isLimit := live.Set.Find(t.Rule).(*rules.Limit); isLimit && len(l.Key) > 0 {
 			top[i].Blocked, top[i].MoreBlocked = denylist.Blocks(live.Set, l, t.Keys, keys)
+			top[i].Standings, err = s.standings(ctx, app, live, l, t.Keys)
+			if err != nil {
+				return nil, err
+			}
 		}
 	}
 	top = slices.DeleteFunc(top, func(t record.TopKeys) bool { return t.Requests == 0 && len(t.Blocked) == 0 })

@@ -47,7 +47,15 @@ func (s *Service) Reenact(ctx context.Context, actor record.Actor, name string, 
 		return Reenactment{}, err
 	}
 	again := Reenactment{Rule: names.Now(record.Series{Kind: record.RuleSeries, Name: rule})}
-	again.Probe, again.Unknown = withKey(live.Set, p, again.Rule, id)
+	set := live.Set
+	if set.Find(again.Rule) == nil { // only a canary may have it
+		_, tried, err := s.control.LiveCanary(ctx, app, live)
+		if err != nil {
+			return again, err
+		}
+		set = cmp.Or(tried, set)
+	}
+	again.Probe, again.Unknown = withKey(set, p, again.Rule, id)
 	return again, nil
 }
 

@@ -32,7 +32,12 @@ func (s *Service) Forecast(ctx context.Context, actor record.Actor, e control.Ed
 	if err != nil {
 		return record.Forecast{}, err
 	}
-	return tuning.Forecast(tuning.Edit{Before: p.Before, After: p.After, Renames: p.Renames, Changes: p.Changes}, history)
+	forecast, err := tuning.Forecast(tuning.Edit{Before: p.Before, After: p.After, Renames: p.Renames, Changes: p.Changes}, history)
+	if err != nil {
+		return forecast, err
+	}
+	forecast.Canary, _, err = s.control.CanaryChanges(ctx, actor, p.App.Name)
+	return forecast, err
 }
 
 // PlanForecast is Forecast for what a plan would do to one of its apps.
