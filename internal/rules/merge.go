@@ -69,12 +69,9 @@ func named(name string) func(Rule) bool {
 // one field, merged has mine. A nil set is empty.
 func Merge(base, mine, theirs *Set) (merged *Set, conflicts []string) {
 	base, mine, theirs = orEmpty(base), orEmpty(mine), orEmpty(theirs)
-	settings := theirs.Settings
-	if b, m, t := base.Settings.withDefaults(), mine.Settings.withDefaults(), settings.withDefaults(); m != b {
-		settings = mine.Settings
-		if t != b && t != m {
-			conflicts = append(conflicts, string(KindSettings))
-		}
+	settings := theirs.Settings.with(mine.Settings, base.Settings.changedIn(mine.Settings)...)
+	if b, m, t := base.Settings.withDefaults(), mine.Settings.withDefaults(), theirs.Settings.withDefaults(); m != b && t != b && t != m {
+		conflicts = append(conflicts, string(KindSettings))
 	}
 
 	b, m, t := newSide(base, base), newSide(mine, base), newSide(theirs, base)

@@ -1,6 +1,9 @@
 package rules
 
-import "cmp"
+import (
+	"cmp"
+	"reflect"
+)
 
 // DefaultOriginHeader carries the calling app's name unless Settings names another.
 const DefaultOriginHeader = "X-Sluice-Origin"
@@ -32,6 +35,32 @@ func (s Settings) withDefaults() Settings {
 	s.OriginHeader = cmp.Or(s.OriginHeader, DefaultOriginHeader)
 	s.EnvoyOverrides = cmp.Or(s.EnvoyOverrides, Enforce)
 	return s
+}
+
+// with returns s with some settings as from has them.
+func (s Settings) with(from Settings, paths ...string) Settings {
+	for _, path := range paths {
+		slot, _, _ := locate(reflect.ValueOf(&s).Elem(), path)
+		value, _, _ := locate(reflect.ValueOf(from), path)
+		slot.Set(value)
+	}
+	return s
+}
+
+// agreesWith reports whether one setting has the same value in force in both.
+func (s Settings) agreesWith(other Settings, path string) bool {
+	return s.with(other, path).withDefaults() == s.withDefaults()
+}
+
+// changedIn returns the paths of the settings that have another value in force in after.
+func (s Settings) changedIn(after Settings) (paths []string) {
+	if s == after {
+		return nil
+	}
+	for _, c := range rawChanges(s.withDefaults(), after.withDefaults()) {
+		paths = append(paths, c.Field)
+	}
+	return paths
 }
 
 // overlaid has the settings that top states in place of its own.

@@ -13,6 +13,9 @@ type Trail struct {
 	Settings [2]Settings `json:"settings"` // before and after
 	Marks    []*Mark     `json:"marks"`
 	Version  int64       `json:"version,omitempty"` // of the release whose names it has, if that is not the one that the change made
+	// SettingsRestated are those that it set to the values that they had, and SettingsCeded those that a lasting change has set since.
+	SettingsRestated []string `json:"settingsRestated,omitempty"`
+	SettingsCeded    []string `json:"settingsCeded,omitempty"`
 }
 
 // A Mark is what a change did to one rule.
@@ -73,6 +76,7 @@ const keptFollowers = 8
 // even if it had that value already, so that the value outlasts an earlier change that ends.
 func TrailOf(before, after *Set, renames map[string]string, made []Amendment) *Trail {
 	t := &Trail{Settings: [2]Settings{before.Settings, after.Settings}}
+	t.SettingsRestated = restatedSettings(before.Settings, after.Settings, made)
 	named, added := map[string][]string{}, map[string]bool{}
 	for _, a := range made {
 		added[a.Rule] = added[a.Rule] || a.Add != "" && len(a.entries()) == 0
@@ -160,7 +164,7 @@ func (t *Trail) Follow(of *Set, renames map[string]string) {
 
 // Reversed is the trail whose Undo makes the change again.
 func (t *Trail) Reversed() *Trail {
-	reversed := &Trail{Settings: [2]Settings{t.Settings[1], t.Settings[0]}}
+	reversed := &Trail{Settings: [2]Settings{t.Settings[1], t.Settings[0]}, SettingsCeded: t.SettingsCeded}
 	for _, m := range slices.Backward(t.Marks) {
 		rule := cmp.Or(m.Before.Rule, m.After.Rule)
 		if rule == nil { // it removed what an earlier change had added, and that has ended
@@ -184,6 +188,9 @@ func (t *Trail) Reversed() *Trail {
 // Spots returns all that the change set.
 func (t *Trail) Spots() map[Spot]bool {
 	spots := map[Spot]bool{}
+	for _, path := range t.settingsHeld() {
+		spots[settingSpot(path)] = true
+	}
 	for _, m := range t.Marks {
 		if m.whole() && m.Entries == nil || m.Readds {
 			spots[Spot{Rule: m.Name}] = true
@@ -201,6 +208,9 @@ func (t *Trail) Spots() map[Spot]bool {
 // Touched is Spots, and what the change has ceded since.
 func (t *Trail) Touched() map[Spot]bool {
 	spots := t.Spots()
+	for _, path := range t.SettingsCeded {
+		spots[settingSpot(path)] = true
+	}
 	for _, m := range t.Marks {
 		for _, field := range m.Ceded {
 			spots[Spot{m.Name, field}] = true
@@ -213,7 +223,7 @@ func (m *Mark) whole() bool { return m.Before.Rule == nil || m.After.Rule == nil
 
 // Clone returns a trail that Follow, Cede and Undo can edit without harm to t.
 func (t *Trail) Clone() *Trail {
-	clone := &Trail{Settings: t.Settings, Version: t.Version}
+	clone := &Trail{Settings: t.Settings, Version: t.Version, SettingsRestated: t.SettingsRestated, SettingsCeded: slices.Clone(t.SettingsCeded)}
 	for _, m := range t.Marks {
 		copied := *m
 		copied.Fields, copied.Ceded, copied.Entries = slices.Clone(m.Fields), slices.Clone(m.Ceded), maps.Clone(m.Entries)
@@ -228,6 +238,11 @@ func (t *Trail) Clone() *Trail {
 // Restated returns the fields and entries that the change set to the values that they had.
 func (t *Trail) Restated() map[Spot]bool {
 	spots := map[Spot]bool{}
+	for _, path := range t.SettingsRestated {
+		if t.Settings[0].agreesWith(t.Settings[1], path) {
+			spots[settingSpot(path)] = true
+		}
+	}
 	for _, m := range t.Marks {
 		for _, field := range m.Fields {
 			if !m.whole() && sameField(m.After.Rule, m.Before.Rule, field) {
@@ -246,6 +261,7 @@ func (t *Trail) Restated() map[Spot]bool {
 // Cede gives up the fields, entries and added rules that a lasting change has set since, so that they
 // stay as that made them even where it chose the same value. It reports whether there were any.
 func (t *Trail) Cede(lasting map[Spot]bool) (ceded bool) {
+	ceded = t.cedeSettings(lasting)
 	for _, m := range t.Marks {
 		held := len(m.Fields) + len(m.Entries)
 		if m.Before.Rule == nil && m.Entries == nil && lasting[Spot{Rule: m.Name}] && !slices.Contains(m.Ceded, "") {

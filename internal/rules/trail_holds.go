@@ -5,8 +5,7 @@ import "slices"
 // HoldsIn reports whether live still has anything that the change set and has not ceded.
 // The trail must call rules as live does.
 func (t *Trail) HoldsIn(live *Set) bool {
-	before, after := t.Settings[0].withDefaults(), t.Settings[1].withDefaults()
-	if before != after && live.Settings.withDefaults() != before {
+	if slices.ContainsFunc(t.settingsHeld(), func(path string) bool { return live.Settings.agreesWith(t.Settings[1], path) }) {
 		return true
 	}
 	all := live.All()

@@ -120,20 +120,6 @@ func (u *undoing) fields(m *Mark, current *Rule, heirs []*Mark) {
 	}
 }
 
-func (u *undoing) settings(t *Trail, live Settings, later []*Trail) Settings {
-	changes := func(t *Trail) bool { return t.Settings[0].withDefaults() != t.Settings[1].withDefaults() }
-	holder := &live
-	if i := slices.IndexFunc(later, changes); i >= 0 {
-		holder = &later[i].Settings[0]
-	}
-	if changes(t) && holder.withDefaults() == t.Settings[1].withDefaults() {
-		*holder = t.Settings[0]
-	} else if changes(t) {
-		u.Left = append(u.Left, Spot{Rule: string(KindSettings)})
-	}
-	return live
-}
-
 // dropInvalid leaves a rule as it is in live if its old values do not fit what was edited since.
 func (u *undoing) dropInvalid(live []Rule, settings Settings) {
 	for dropped := true; dropped; {
