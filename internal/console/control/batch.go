@@ -62,7 +62,7 @@ func (s *Service) release(ctx context.Context, b *batch, p proposal, r store.New
 		}
 	}
 	signed := wire.Release{App: r.Entry.App, Version: r.Version, Seq: r.Seq, Rules: p.set, Identities: r.Identities}
-	signed.Ends, err = s.endsAfter(ctx, b, p)
+	signed.Ends, err = s.endsAfter(ctx, b, p, signed)
 	if err != nil {
 		return err
 	}

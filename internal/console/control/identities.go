@@ -8,7 +8,7 @@ import (
 
 // identitiesAfter returns those of the release that p makes.
 func (s *Service) identitiesAfter(ctx context.Context, p proposal, version int64) (rules.Identities, error) {
-	former, err := s.formerIdentities(ctx, p.app.ID, p.head.Set, p.draft)
+	former, err := s.formerIdentities(ctx, p.app.ID, p.head.Set, p.head.Identities, p.draft)
 	if err != nil {
 		return nil, err
 	}
@@ -17,7 +17,8 @@ func (s *Service) identitiesAfter(ctx context.Context, p proposal, version int64
 
 // formerIdentities is for NextRecalling. Usage and bans are stored under a limit's identity, so one that comes back
 // with the same name, resource and key, as in a rollback, takes up the one that it had. No other limit may.
-func (s *Service) formerIdentities(ctx context.Context, appID int64, before *rules.Set, after draft) (map[string]string, error) {
+// A route or group that has been renamed meanwhile is the same resource.
+func (s *Service) formerIdentities(ctx context.Context, appID int64, before *rules.Set, ids rules.Identities, after draft) (map[string]string, error) {
 	arriving := map[string]*rules.Limit{}
 	var names []string
 	for _, l := range rules.Arriving(before, after.set, after.renames) {
@@ -29,8 +30,12 @@ func (s *Service) formerIdentities(ctx context.Context, appID int64, before *rul
 		return former, nil
 	}
 	earlier, err := s.store.FormerLimits(ctx, appID, names)
+	resources := ids.Next(before, after.set, after.renames, 0)
 	for i := range earlier {
 		was := &earlier[i].Limit
+		if now := arriving[was.Name].Resource; resources.Of(now) == earlier[i].ResourceIdentity {
+			was.Resource = now
+		}
 		identity := former[was.Name]
 		if was.CountsAs(arriving[was.Name]) {
 			identity = earlier[i].Identity

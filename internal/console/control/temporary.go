@@ -79,9 +79,9 @@ func without(set *rules.Set, trail *rules.Trail, later []*rules.Trail) (draft, [
 	return draft{set: undone.Set, renames: undone.Renames}.followRenames(), undone.Left
 }
 
-// endsAfter works out what the ends of the running plans will do to p, if nobody steps in.
+// endsAfter works out what the ends of the running plans will do to p, which is to be that release, if nobody steps in.
 // Whatever changes that, be it only a plan's time, must add a release.
-func (s *Service) endsAfter(ctx context.Context, b *batch, p proposal) ([]wire.End, error) {
+func (s *Service) endsAfter(ctx context.Context, b *batch, p proposal, release wire.Release) ([]wire.End, error) {
 	running, err := s.runningIn(ctx, b, p.app, p.head)
 	if err != nil {
 		return nil, err
@@ -96,17 +96,18 @@ func (s *Service) endsAfter(ctx context.Context, b *batch, p proposal) ([]wire.E
 	ending := slices.DeleteFunc(slices.Clone(running), func(plan *store.Plan) bool { return plan.Ends.IsZero() })
 	slices.SortFunc(ending, func(x, y *store.Plan) int { return cmp.Or(x.Ends.Compare(y.Ends), cmp.Compare(x.ID, y.ID)) })
 	var ends []wire.End
-	set := p.set
+	set, identities := p.set, release.Identities
 	for _, plan := range ending[:min(len(ending), maxEnds)] {
 		at := slices.Index(running, plan)
 		next, _ := without(set, trails[at], trails[at+1:])
 		running, trails = slices.Delete(running, at, at+1), slices.Delete(trails, at, at+1)
 		if changes := rules.Amendments(set, next.set, next.renames); len(changes) > 0 {
-			former, err := s.formerIdentities(ctx, p.app.ID, set, next)
+			former, err := s.formerIdentities(ctx, p.app.ID, set, identities, next)
 			if err != nil {
 				return nil, err
 			}
 			ends = append(ends, wire.End{At: plan.Ends, Plan: plan.ID, Changes: changes, Former: former})
+			identities = identities.NextRecalling(former, set, next.set, next.renames, release.Version+int64(len(ends)))
 		}
 		for _, trail := range trails {
 			trail.Follow(set, next.renames)
@@ -241,7 +242,7 @@ func prolonged(p proposal, h record.Heading, temporary []*store.Plan) (changes [
 	} else if !end.IsZero() {
 		asked = end.UTC().Format(time.RFC3339)
 	}
-	kinds := map[string]rules.Kind{}
+	kinds := map[string]rules.Kind{string(rules.KindSettings): rules.KindSettings}
 	for _, rule := range p.set.All() {
 		kinds[rule.Head().Name] = rule.Kind()
 	}
