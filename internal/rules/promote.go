@@ -69,7 +69,7 @@ func (s Environment) Into(target *Set) (Promoted, error) {
 	if route, isRoute := p.Promoted.Set.Find(p.Only).(*Route); isRoute && ours[p.Only] == nil {
 		p.placeAsInSource(route, unrenamed)
 	}
-	p.checkBlocks(target)
+	p.checkBlocks(target, blocksIn(target))
 	if p.Only == "" && p.Set.Settings.withDefaults().OriginHeader != target.Settings.withDefaults().OriginHeader {
 		p.Notes.Add(Problem{Field: settingsPrefix + "originHeader"}.Saying("this belongs to the environment, and stays as it is here"))
 	}

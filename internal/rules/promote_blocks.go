@@ -62,14 +62,14 @@ type blockCheck struct {
 	target  *Set
 }
 
-// checkBlocks stops a promotion that hands requests to a route on which the target's blocks do not hold.
-func (p *promotion) checkBlocks(target *Set) {
+// checkBlocks stops a promotion that hands requests to a route on which those blocks of the target do not hold.
+func (p *promotion) checkBlocks(target *Set, before []block) {
 	result := p.Promoted.Set
 	c := blockCheck{promotion: p, after: blocksIn(result), groups: result.EnclosingGroups(), earlier: map[string]int{}, target: target}
 	for i, r := range target.Routes {
 		c.earlier[p.nameOf(r.Name)] = i
 	}
-	now, before := rulesByName(result), blocksIn(target)
+	now := rulesByName(result)
 	resources := Set{Routes: target.Routes, Groups: target.Groups}
 	for _, old := range resources.All() {
 		successor := now[p.nameOf(old.Head().Name)]
@@ -79,6 +79,36 @@ func (p *promotion) checkBlocks(target *Set) {
 			}
 		}
 	}
+}
+
+// NewBlocksFreed says where an edit of live would let in keys that have been blocked since the edit was worked out.
+// since has the rules of then, and what they are called in live.
+func NewBlocksFreed(since Edited, live *Set, edit Edited) Problems {
+	known := map[string][]string{}
+	for _, b := range blocksIn(since.Set) {
+		known[since.nameOf(b.Head().Name)] = b.keys
+	}
+	var added []block
+	for _, b := range blocksIn(live) {
+		b.keys = without(b.keys, known[b.Head().Name])
+		if len(b.keys) > 0 {
+			added = append(added, b)
+		}
+	}
+	if len(added) == 0 {
+		return nil
+	}
+	p := promotion{Promoted: Promoted{Edited: edit}}
+	after, resources := rulesByName(edit.Set), live.ResourceRenames(edit.Renames)
+	for _, b := range added {
+		name := edit.nameOf(b.Head().Name)
+		successor := after[name]
+		if successor == nil || frees(successor, Following(b.Rule, resources)) || len(without(b.keys, blockedKeys(successor))) > 0 {
+			p.problems.Add(Problem{Rule: name}.Saying("this would let in a key that the rule has come to block since; promote again"))
+		}
+	}
+	p.checkBlocks(live, added)
+	return p.problems
 }
 
 // check follows the requests of a route or group that b is on. successor is nil if that is removed.

@@ -218,7 +218,7 @@ type Step struct {
 	// These are filled in when one plan is read: what it did or, until it starts, would do now.
 	Diff     []rules.Change `json:"diff,omitempty"`
 	Problems rules.Problems `json:"problems,omitempty"`
-	Warnings rules.Problems `json:"warnings,omitempty" doc:"What it means for a canary: its own, or one that runs."`
+	Warnings rules.Problems `json:"warnings,omitempty" doc:"Until it starts, what its review says; then, what its canary leaves out."`
 	Sides    *Sides         `json:"sides,omitempty"`
 	// Undone is filled in when plans are listed too.
 	Undone bool `json:"undone,omitempty" doc:"The plan runs, but a rollback or later edits have left nothing of it in force in this app."`

@@ -108,7 +108,13 @@ func (s *Service) forAll(ctx context.Context, p *store.Plan) ([]proposal, error)
 			return nil, err
 		}
 		wanted := c.over(c.stableIn(now)).Wanted
-		proposals[i], err = s.newProposal(ctx, now.app, now.head, draft{set: wanted.Set, renames: wanted.Renames}, Change{})
+		next := draft{set: wanted.Set, renames: wanted.Renames}
+		if p.Steps[i].PromotedFrom != "" {
+			if err := checkNewBlocks(c.base, now.head, next); err != nil {
+				return nil, err
+			}
+		}
+		proposals[i], err = s.newProposal(ctx, now.app, now.head, next, Change{})
 		if err != nil {
 			return nil, err
 		}

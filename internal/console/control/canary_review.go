@@ -74,7 +74,7 @@ func (s *Service) reviewCanary(ctx context.Context, b *batch, terms record.Terms
 			r.notes.Add(rules.Problem{}.Saying(
 				"the stable rules are already so, and the canary stays as it is; to take that back, end plan %s", r.running.plan.Label()))
 		default:
-			r.mustRead = r.running.overriddenBy(p)
+			r.mustRead = append(r.running.overriddenBy(p), r.running.waysRound(p)...)
 			r.notes.Add(rules.Problem{}.Saying(
 				"plan %s runs as a canary; an edit reaches its instances too, and leaves the rest of it in force", r.running.plan.Label()))
 		}
@@ -231,6 +231,15 @@ func (c *canary) overriddenBy(p proposal) (notes rules.Problems) {
 			notes.Add(rules.Problem{Rule: name, Field: change.Field}.Saying(
 				"plan %s tries a change to this on its canary; your edit takes its place there", c.plan.Label()))
 		}
+	}
+	return notes
+}
+
+// waysRound lists the rules through which the canary's instances would let in a key that p blocks.
+func (c *canary) waysRound(p proposal) (notes rules.Problems) {
+	for _, freed := range p.freedBy(c.over(c.stableIn(p)).Tried) {
+		notes.Add(rules.Problem{Rule: freed.Rule}.Saying(
+			"on the canary of plan %s, this rule lets in what your edit blocks; take the canary back, or block the same on *", c.plan.Label()))
 	}
 	return notes
 }

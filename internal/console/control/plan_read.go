@@ -129,7 +129,7 @@ func (s *Service) foresee(ctx context.Context, b *batch, h record.Heading, step 
 	// What stands in a canary's way now may be gone by its start, so it is only a warning.
 	review, err := s.reviewCanary(ctx, b, h.Terms, proposed)
 	review.addTo(&proposed)
-	step.Diff, step.Warnings = proposed.outcome.Changes, slices.Concat(problemsOf(review.refusal), review.mustRead, review.notes)
+	step.Diff, step.Warnings = proposed.outcome.Changes, slices.Concat(problemsOf(review.refusal), proposed.outcome.Warnings)
 	return proposed, err
 }
 
@@ -151,6 +151,15 @@ func (s *Service) proposeStep(ctx context.Context, step record.Step) (proposal, 
 	head, next, err := s.merge(ctx, app, Edit{Base: Live, Change: StepChange(step)})
 	if err != nil {
 		return proposal{}, err
+	}
+	if step.PromotedFrom != "" {
+		asked, err := s.Snapshot(ctx, app, min(step.BaseVersion, head.Version))
+		if err != nil {
+			return proposal{}, err
+		}
+		if err := checkNewBlocks(asked, head, next); err != nil {
+			return proposal{}, err
+		}
 	}
 	return s.newProposal(ctx, app, head, next, Change{})
 }

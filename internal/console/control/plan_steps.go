@@ -100,7 +100,8 @@ func (s *Service) setAnewLater(ctx context.Context, p proposal) (notes rules.Pro
 	}
 	release := func(version int64) (*store.Snapshot, error) { return s.Snapshot(ctx, p.app, version) }
 	for _, plan := range scheduled {
-		changes, err := inNamesOf(p.head, stepIn(plan, p.app.Name), release)
+		step := stepIn(plan, p.app.Name)
+		changes, err := inNamesOf(p.head, step, release)
 		if err != nil {
 			return nil, err
 		}
@@ -113,7 +114,7 @@ func (s *Service) setAnewLater(ctx context.Context, p proposal) (notes rules.Pro
 			a.Before = cmp.Or(p.renames[a.Before], a.Before)
 			changes[i], planned[a.Rule] = a, append(planned[a.Rule], a)
 		}
-		if fitted && !fits(p.set, changes) {
+		if fitted && (!fits(p.set, changes) || step.PromotedFrom != "" && p.isFreedBy(changes)) {
 			notes.Add(rules.Problem{}.Saying("after this, plan %s, by %s, could no longer start", plan.Label(), plan.Author()))
 			continue
 		}
@@ -129,6 +130,12 @@ func (s *Service) setAnewLater(ctx context.Context, p proposal) (notes rules.Pro
 func fits(set *rules.Set, changes []rules.Amendment) bool {
 	next, _, err := set.Amend(changes)
 	return err == nil && next.Validate() == nil
+}
+
+// isFreedBy reports whether changes that fit after p would let in a key that p blocks.
+func (p proposal) isFreedBy(changes []rules.Amendment) bool {
+	set, renames, _ := p.set.Amend(changes)
+	return len(p.freedBy(draft{set: set, renames: renames}.followRenames().edited())) > 0
 }
 
 // sets reports whether an amendment has a say in a field, as it does in exceptions.vip if it sets exceptions.

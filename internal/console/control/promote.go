@@ -60,6 +60,19 @@ func (c Change) origin() string {
 	return c.subject
 }
 
+// checkNewBlocks refuses a promotion into head, which was checked against an earlier release, if it frees what has been blocked since.
+func checkNewBlocks(checked, head *store.Snapshot, next draft) error {
+	if checked.Version == head.Version {
+		return nil
+	}
+	return rules.NewBlocksFreed(rules.Edited{Set: checked.Set, Renames: checked.RenamesTo(head)}, head.Set, next.edited()).Err()
+}
+
+// freedBy says where an edit that is made after p would let in a key that p blocks.
+func (p proposal) freedBy(later rules.Edited) rules.Problems {
+	return rules.NewBlocksFreed(rules.Edited{Set: p.head.Set, Renames: p.renames}, p.set, later)
+}
+
 // sourceOf returns an app's lasting rules, with what became there of the target's rules. The notes say what is left out.
 func (s *Service) sourceOf(ctx context.Context, from record.App, target *rules.Set) (_ rules.Environment, notes rules.Problems, _ error) {
 	head, err := s.Snapshot(ctx, from, Live)

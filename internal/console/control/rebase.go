@@ -53,6 +53,9 @@ func (s *Service) merge(ctx context.Context, app record.App, e Edit) (*store.Sna
 		return nil, draft{}, err
 	}
 	mine.renames, err = s.withNamesTakenBack(ctx, app, head, mine)
+	if err == nil && e.Change.action == record.Promote {
+		err = checkNewBlocks(base, head, mine)
+	}
 	return head, mine, err
 }
 
