@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sluice-gateway/sluice/internal/rules/tree"
@@ -28,6 +29,24 @@ type Problem struct {
 func (p Problem) Saying(format string, args ...any) Problem {
 	p.Message, p.Format, p.Args = fmt.Sprintf(format, args...), format, args
 	return p
+}
+
+// A Tally is an argument of a message that moves while the problem stays the same, such as a number of customers.
+type Tally int64
+
+// WithoutTallies returns the problems with 0 for each Tally, so that those of two moments can be compared.
+func (ps Problems) WithoutTallies() Problems {
+	steady := slices.Clone(ps)
+	for i, p := range steady {
+		for at, arg := range p.Args {
+			if _, isTally := arg.(Tally); isTally {
+				args := slices.Clone(steady[i].Args)
+				args[at] = Tally(0)
+				steady[i] = p.Saying(p.Format, args...)
+			}
+		}
+	}
+	return steady
 }
 
 // Stating is Saying for a message that has no arguments, and so is no format.

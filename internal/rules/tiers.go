@@ -55,7 +55,7 @@ func LintTierTable(s *Set, keysByTier map[string]int64) (warnings Problems) {
 	for _, tier := range sortedKeys(keysByTier) {
 		if !slices.Contains(known, tier) {
 			const text = "the tier table puts keys in the tier %s (%d in all), which no limit takes from it, so they get the plain threshold"
-			warnings.Add(Problem{Field: "tiers"}.Saying(text, tree.Quote(tier), keysByTier[tier]))
+			warnings.Add(Problem{Field: "tiers"}.Saying(text, tree.Quote(tier), Tally(keysByTier[tier])))
 		}
 	}
 	return warnings
@@ -82,7 +82,7 @@ func LostTiers(before, after *Set, renames map[string]string, keysByTier map[str
 				continue
 			}
 			const text = "no longer takes the tier %s from the tier table, so its keys (%d in all) get this limit's plain threshold"
-			warnings.Add(Problem{Rule: name, Field: "tiers"}.Saying(text, tree.Quote(tier), keysByTier[tier]))
+			warnings.Add(Problem{Rule: name, Field: "tiers"}.Saying(text, tree.Quote(tier), Tally(keysByTier[tier])))
 		}
 	}
 	return warnings

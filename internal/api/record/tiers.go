@@ -68,7 +68,7 @@ type TierEffect struct {
 // Changes is the number of keys that get another tier.
 func (e TierEffect) Changes() int { return e.Added + e.Changed + e.Removed }
 
-// TierRequest is what a plan would do to a tier table, as of when it was asked for.
+// TierRequest is the most that a plan would do to a tier table, as it leaves alone the keys that were set after it.
 type TierRequest struct {
 	TierEffect
 	Replace bool           `json:"replace,omitempty" doc:"It removes the keys that it does not list."`

@@ -20,7 +20,7 @@ var ErrNotAsShown = fault.New(fault.Conflict, "the change is no longer the one y
 // digestOf stands for what a review shows: the changes, and what lint says of them.
 func digestOf(changes []rules.Change, warnings rules.Problems) string {
 	sum := sha256.New()
-	_ = json.NewEncoder(sum).Encode([]any{changes, warnings.Error()}) // changes are made of what JSON has
+	_ = json.NewEncoder(sum).Encode([]any{changes, warnings.WithoutTallies().Error()}) // changes are made of what JSON has
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
@@ -48,6 +48,9 @@ func awaitsAPerson(p record.Plan) bool {
 // refresh fills in what a plan that awaits a person would do now, and has b fail if that moves. A revision stands for
 // that diff too: if it is another than was last shown, the plan gets a new one, and loses its approval in that app.
 func (s *Service) refresh(ctx context.Context, b *batch, p *store.Plan) error {
+	if p.Action == record.SetTiers && p.State == record.Waiting {
+		return s.refreshTiers(ctx, b, p)
+	}
 	if !awaitsAPerson(p.Plan) {
 		return nil
 	}
@@ -85,6 +88,9 @@ func (s *Service) requireRevision(ctx context.Context, b *batch, p *store.Plan, 
 	}
 	if err := s.refresh(ctx, b, p); err != nil || revision == p.Revision {
 		return err
+	}
+	if p.DiffMovedAt == p.Revision && p.Action == record.SetTiers {
+		return fault.New(fault.Conflict, "the tier table has changed since you looked, and plan %d now does more; read it again first", p.ID)
 	}
 	if p.DiffMovedAt == p.Revision {
 		return fault.New(fault.Conflict, "the rules that plan %d changes have been edited since you looked; read its new diff first", p.ID)

@@ -16,9 +16,6 @@ import (
 	"github.com/sluice-gateway/sluice/internal/rules/tree"
 )
 
-// maxTierRequests may wait for approval in one app. Nobody reads more, and every page of the app lists them.
-const maxTierRequests = 200
-
 // TierEdit is a change to an app's tier table.
 type TierEdit struct {
 	App, Reason string
@@ -195,74 +192,4 @@ func (t tierTerms) spell(typed string) (tier string, known bool) {
 		}
 	}
 	return tier, fits == 1
-}
-
-// askForTiers files a change as a plan that waits. It returns nil if there is nothing to approve.
-func (s *Service) askForTiers(ctx context.Context, b *batch, actor record.Actor, change *store.TierChange) (*record.Plan, error) {
-	app := change.App.Name
-	if !actor.Answerable() {
-		return nil, nobodyBehind(app)
-	}
-	waiting, err := s.store.PlansIn(ctx, app, record.Waiting)
-	if err != nil {
-		return nil, err
-	}
-	waiting = slices.DeleteFunc(waiting, func(p *store.Plan) bool { return p.Action != record.SetTiers })
-	head, err := s.store.TierHead(ctx, change.App.ID)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.store.ForeseeTiers(ctx, change); err != nil {
-		return nil, err
-	}
-	// With another request or an import ahead of it, even a change of nothing may be the one that puts things right.
-	if change.Effect.Changes() == 0 && len(waiting) == 0 && !head.Importing() {
-		return nil, nil
-	}
-	if len(waiting) >= maxTierRequests {
-		return nil, fault.New(fault.Conflict,
-			"%d changes to the tier table wait for approval already: settle them, or use a token that skips approval", len(waiting))
-	}
-	step := record.Step{Intent: record.Intent{App: app}, NeedsApproval: true}
-	p, err := s.newPlan(ctx, actor, record.SetTiers, record.Heading{Reason: change.Entry.Reason}, step)
-	if err != nil {
-		return nil, err
-	}
-	p.State, change.Plan = record.Waiting, p.ID
-	b.save(p)
-	b.note(actor, record.AskApproval, p, p.Reason)
-	b.TierRequest = change
-	return &p.Plan, nil
-}
-
-// grantTiers makes the change that an approved plan asked for. The rules may have changed since, so it is checked again.
-func (s *Service) grantTiers(ctx context.Context, b *batch, author record.Actor, p *store.Plan) error {
-	app, err := s.tierApp(ctx, record.System, p.Steps[0].App)
-	if err != nil {
-		return err
-	}
-	if err := s.awaitTierImport(ctx, app); err != nil {
-		return err
-	}
-	entries, replace, err := s.store.RequestedTiers(ctx, p.ID)
-	if err != nil {
-		return err
-	}
-	edit := TierEdit{Replace: replace, Rows: make([]tiercsv.Row, len(entries))}
-	for i, entry := range entries {
-		edit.Rows[i] = tiercsv.Row{Key: entry.Key, Tier: entry.Tier}
-	}
-	change, err := s.tierChange(ctx, app, edit)
-	if err != nil {
-		return err
-	}
-	change.Plan, change.Cleared = p.ID, true
-	change.Entry = author.Did(record.SetTiers)
-	change.Entry.App, change.Entry.Reason = app.Name, p.Reason
-	if err := s.stageTiers(ctx, change); err != nil {
-		return err
-	}
-	b.TierChange = change
-	b.close(p, record.Done, author, cause{})
-	return nil
 }

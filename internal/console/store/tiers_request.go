@@ -54,12 +54,15 @@ func saveTiers(ctx context.Context, tx pgx.Tx, b Batch) error {
 	return nil
 }
 
+// saveTierRequest stores a request, or the new effect of one.
 func saveTierRequest(ctx context.Context, tx pgx.Tx, c *TierChange) error {
 	if err := dropClosedTierRequests(ctx, tx, c.App.ID); err != nil {
 		return err
 	}
 	e := c.Effect
-	_, err := tx.Exec(ctx, `INSERT INTO tier_requests (plan_id, app_id, replaces, plain, effect, entries) VALUES ($1, $2, $3, $4, $5, $6)`,
+	_, err := tx.Exec(ctx, `
+		INSERT INTO tier_requests AS r (plan_id, app_id, replaces, plain, effect, entries) VALUES ($1, $2, $3, $4, $5, $6)
+		ON CONFLICT (plan_id) DO UPDATE SET effect = $5, plain = r.plain OR $4`,
 		c.Plan, c.App.ID, c.Replace, !c.Secret, storedTierEffect{e.Added, e.Changed, e.Removed, e.Unchanged, e.Sample}, packTierRows(c.Rows))
 	return err
 }
