@@ -31,6 +31,7 @@ func TestWhatACanaryTriesOfAClusterLimit(t *testing.T) {
 		{total, "scope: cluster, threshold: 101", "held"},
 		{total, total + ", exceptions: {10.0.0.1: 500}", "held"},
 		{total + ", exceptions: {10.0.0.1: 5}", total, "held"},
+		{total + ", tiers: {suspended: 0}", total + ", tiers: {suspended: 0}, exceptions: {10.0.0.1: 5}", "held"},
 		{total, total + ", window: 1m", "held"},
 		{total, total + ", cost: 2", "held"},
 		{total, total + ", mode: off", "held"},

@@ -152,7 +152,7 @@ func allowsNoMore(before, after Limit) bool {
 	for key, threshold := range after.Exceptions {
 		had, excepted := before.Exceptions[key]
 		if !excepted {
-			had = before.Threshold
+			had = slices.Min(slices.AppendSeq([]float64{before.Threshold}, maps.Values(before.Tiers))) // the key may have any tier
 		}
 		if threshold > had {
 			return false
