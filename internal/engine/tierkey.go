@@ -56,12 +56,7 @@ func EntrySum(entry string) [sha256.Size]byte {
 	return sha256.Sum256([]byte(entry))
 }
 
-// ExceptionFor returns the threshold of l's exception for a key, which is a value or the hash of one.
-func ExceptionFor(l *rules.Limit, entry string) (threshold float64, found bool) {
-	return Exceptions(l)(entry)
-}
-
-// Exceptions returns ExceptionFor for many keys of one limit.
+// Exceptions returns a look-up of l's exception for a key, which is a value or the hash of one.
 func Exceptions(l *rules.Limit) func(entry string) (threshold float64, found bool) {
 	k := newKey(l.Key)
 	var exceptions valueSet[float64]

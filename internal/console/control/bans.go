@@ -8,7 +8,6 @@ import (
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/engine"
-	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
@@ -69,22 +68,4 @@ func (s *Service) liftsOf(ctx context.Context, app record.App, live *store.Snaps
 		b.Lifted = true
 	}
 	return bans, err
-}
-
-// liftBans is ResetUsage for a limit that bans and is no quota.
-func (s *Service) liftBans(
-	ctx context.Context, app record.App, live *store.Snapshot, l *rules.Limit, lifts []wire.Ban, e record.AuditEntry,
-) error {
-	if len(lifts) == 0 {
-		return fault.New(fault.NotFound, "%q has not banned this key", l.Name)
-	}
-	if l.Scope != rules.Cluster {
-		return s.store.LiftBans(ctx, app.ID, lifts, e)
-	}
-	// Without Redis the instances add up its counts through the log of usage, which would go on refusing the key.
-	ids := make([]wire.CountID, len(lifts))
-	for i, lift := range lifts {
-		ids[i] = engine.CountOfBan(lift)
-	}
-	return s.store.ResetUsage(ctx, app.ID, resetsOf(QuotaOf(live, l), ids), lifts, e)
 }

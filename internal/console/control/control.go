@@ -41,8 +41,13 @@
 //
 // The tier table:
 //
-//	tiers.go       changing it, at once or by a plan that waits; tiers_read.go looks keys up
-//	tiers_tend.go  bringing an import into force, and hashing keys that have become secret
+//	tiers.go          changing it; tiers_read.go looks keys up
+//	tiers_request.go  a change that waits for approval
+//	tiers_tend.go     bringing an import into force, and hashing keys that have become secret
+//
+// A customer's usage:
+//
+//	usage.go  reading and resetting a quota; bans.go does so for bans, and canary_bans.go finds a canary's
 //
 // Apps whose Java clients use Sentinel:
 //

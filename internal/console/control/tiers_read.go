@@ -23,20 +23,27 @@ func (s *Service) TierRow(ctx context.Context, app record.App, key []rules.Key, 
 
 // Allowance returns what a limit holds a key to, which is given as a value or as its hash. The caller checks the actor's rights.
 func (s *Service) Allowance(ctx context.Context, app record.App, l *rules.Limit, key string) (record.Allowance, error) {
-	allowance := record.Allowance{Threshold: l.Threshold}
+	var row store.TierRow
+	var err error
 	if l.UsesTierTable() {
-		row, err := s.TierRow(ctx, app, l.Key, key)
-		if err != nil {
-			return allowance, err
-		}
-		if threshold, has := l.Tiers[row.Tier]; has {
-			allowance = record.Allowance{Tier: row.Tier, Threshold: threshold}
-		}
+		row, err = s.TierRow(ctx, app, l.Key, key)
 	}
-	if threshold, found := engine.ExceptionFor(l, key); found {
-		allowance.Threshold, allowance.Exception = threshold, true
+	return Allowances(l)(key, row.Tier), err
+}
+
+// Allowances returns Allowance for many keys of one limit, each with its tier in the table.
+func Allowances(l *rules.Limit) func(key, tier string) record.Allowance {
+	exceptionFor := engine.Exceptions(l)
+	return func(key, tier string) record.Allowance {
+		allowance := record.Allowance{Threshold: l.Threshold}
+		if threshold, has := l.Tiers[tier]; has {
+			allowance = record.Allowance{Tier: tier, Threshold: threshold}
+		}
+		if threshold, found := exceptionFor(key); found {
+			allowance.Threshold, allowance.Exception = threshold, true
+		}
+		return allowance
 	}
-	return allowance, nil
 }
 
 // SealTiers signs a part of a tier table for an instance.

@@ -95,7 +95,7 @@ func (s *Service) ResetUsage(ctx context.Context, actor record.Actor, name strin
 	if err != nil {
 		return err
 	}
-	live, err := s.Snapshot(ctx, app, Live)
+	live, err := s.AsCustomersMeetIt(ctx, app)
 	if err != nil {
 		return err
 	}
@@ -113,24 +113,38 @@ func (s *Service) ResetUsage(ctx context.Context, actor record.Actor, name strin
 			return err
 		}
 	}
-	if !l.IsQuota() {
-		e.Subject = resetSubject(live.Set, reset, bansHoldInClear(lifts, reset.Key))
-		return s.liftBans(ctx, app, live, l, lifts, e)
-	}
-	q := QuotaOf(live, l)
-	counts, err := s.CountsOf(ctx, app, q, reset.Key)
-	if err != nil {
+	ids, isHeldInClear, err := s.countsToReset(ctx, app, live, l, reset.Key, lifts)
+	switch {
+	case err != nil:
 		return err
+	case len(ids)+len(lifts) == 0 && l.IsQuota():
+		return fault.New(fault.NotFound, "%q has counted nothing for this key", l.Name)
+	case len(ids)+len(lifts) == 0:
+		return fault.New(fault.NotFound, "%q has not banned this key", l.Name)
 	}
-	if len(counts)+len(lifts) == 0 {
-		return fault.New(fault.NotFound, "%q has counted nothing for this key", reset.Rule)
+	e.Subject = resetSubject(live.Set, reset, isHeldInClear || bansHoldInClear(lifts, reset.Key))
+	if l.Scope != rules.Cluster {
+		return s.store.LiftBans(ctx, app.ID, lifts, e)
 	}
-	ids := make([]wire.CountID, len(counts))
-	for i, c := range counts {
-		ids[i] = c.ID
+	return s.store.ResetUsage(ctx, app.ID, resetsOf(QuotaOf(live, l), ids), lifts, e)
+}
+
+// countsToReset names a key's counts in the log of usage. Without Redis, instances add up even a short
+// cluster limit there, which would go on refusing a key whose ban is lifted.
+func (s *Service) countsToReset(ctx context.Context, app record.App, live *store.Snapshot, l *rules.Limit, key string, lifts []wire.Ban) (
+	ids []wire.CountID, isHeldInClear bool, _ error,
+) {
+	if !l.IsQuota() {
+		for _, lift := range lifts {
+			ids = append(ids, engine.CountOfBan(lift))
+		}
+		return ids, false, nil
 	}
-	e.Subject = resetSubject(live.Set, reset, HoldsInClear(counts, reset.Key) || bansHoldInClear(lifts, reset.Key))
-	return s.store.ResetUsage(ctx, app.ID, resetsOf(q, ids), lifts, e)
+	counts, err := s.CountsOf(ctx, app, QuotaOf(live, l), key)
+	for _, c := range counts {
+		ids = append(ids, c.ID)
+	}
+	return ids, HoldsInClear(counts, key), err
 }
 
 // resetsOf is the order to forget what some counts have spent until now.

@@ -37,7 +37,7 @@ func (s *Service) liveApp(ctx context.Context, actor record.Actor, name string) 
 	if err != nil {
 		return app, nil, err
 	}
-	live, err := s.control.Snapshot(ctx, app, control.Live)
+	live, err := s.control.AsCustomersMeetIt(ctx, app)
 	return app, live, err
 }
 
@@ -75,7 +75,7 @@ func (s *Service) ListUsage(ctx context.Context, actor record.Actor, name, rule 
 	if err := s.store.FoldUsage(ctx, app.ID, true); err != nil {
 		return err
 	}
-	exceptionFor := engine.Exceptions(q.Limit)
+	allowanceOf := control.Allowances(q.Limit)
 	now := time.Now() // one instant for all pages, so that all are of one window
 	for after := []byte(nil); ; {
 		counts, err := s.store.UsageOfRule(ctx, app.ID, q.Identity, after)
@@ -89,14 +89,7 @@ func (s *Service) ListUsage(ctx context.Context, actor record.Actor, name, rule 
 		}
 		var page []record.LimitUsage
 		for _, c := range counts {
-			allowance := record.Allowance{Threshold: q.Threshold}
-			if threshold, has := q.Tiers[tiers[c.Label.Key]]; has {
-				allowance = record.Allowance{Tier: tiers[c.Label.Key], Threshold: threshold}
-			}
-			if threshold, has := exceptionFor(c.Label.Key); has {
-				allowance.Threshold = threshold
-				allowance.Exception = true
-			}
+			allowance := allowanceOf(c.Label.Key, tiers[c.Label.Key])
 			if u := readCount(q, c, allowance, now); u.Used > 0 {
 				page = append(page, u)
 			}
