@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"io"
 	"net/http"
-	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -78,16 +77,39 @@ func buffer(r *http.Request) int64 {
 	return n
 }
 
-// wholeSetViews are the last parts of the routes that compare, check or print all of an app's rules.
-var wholeSetViews = []string{"file", "diff", "rollback", "lint", "advice", "preview", "sentinel", "{id}"}
+// wholeSetViews are the routes that compare, check or print all of an app's rules.
+var wholeSetViews = slices.Concat(
+	patternsOf(api.GetRules.Operation, api.GetDiff.Operation, api.GetLint.Operation, api.GetAdvice.Operation,
+		api.GetSentinel.Operation, api.GetPlan.Operation, api.PreviewPlan.Operation),
+	[]string{
+		"/apps/{app}/file", "/apps/{app}/diff", "/apps/{app}/rollback", "/apps/{app}/lint", "/apps/{app}/advice",
+		"/apps/{app}/sentinel", "/plans/{id}",
+	},
+)
 
+// customerCalls are posted, but are about one key or the tier table. Support must not wait behind a queue of rule sets.
+var customerCalls = slices.Concat(
+	patternsOf(api.LookUpKey.Operation, api.ResetUsage.Operation),
+	[]string{
+		"/apps/{app}/usage", "/apps/{app}/usage/find", "/apps/{app}/usage/reset", "/apps/{app}/usage/tier",
+		"/apps/{app}/tiers", "/apps/{app}/tiers/find",
+	},
+)
+
+func patternsOf(calls ...api.Operation) (patterns []string) {
+	for _, call := range calls {
+		patterns = append(patterns, api.Prefix+call.Path)
+	}
+	return patterns
+}
+
+// readsWholeSets holds for any change to an app or a plan that is not known to be light, so a new one takes its turn.
 func readsWholeSets(r *http.Request) bool {
 	route := chi.RouteContext(r.Context()).RoutePattern()
-	if !strings.Contains(route, "/apps/{app}/") && !strings.Contains(route, "/plans") {
-		return false
+	if r.Method == http.MethodGet || r.Method == http.MethodHead {
+		return slices.Contains(wholeSetViews, route)
 	}
-	changes := r.Method != http.MethodGet && r.Method != http.MethodHead
-	return changes || route == "/api/v1/apps/{app}/rules" || slices.Contains(wholeSetViews, path.Base(route))
+	return (strings.Contains(route, "/apps/{app}/") || strings.Contains(route, "/plans")) && !slices.Contains(customerCalls, route)
 }
 
 // A turnEnder ends a call's turn once its answer is made, so that a slow reader holds up nobody.

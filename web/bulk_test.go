@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -59,4 +60,32 @@ func TestLargeCallsTakeTurns(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestWhichRoutesWaitBehindLargeRuleSets(t *testing.T) {
+	waits := map[string]bool{}
+	served := map[string]bool{}
+	err := chi.Walk(new(Server).Router(), func(method, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+		routing := chi.NewRouteContext()
+		routing.RoutePatterns = []string{route}
+		r := httptest.NewRequestWithContext(context.WithValue(t.Context(), chi.RouteCtxKey, routing), method, "/", nil)
+		waits[method+" "+route], served[route] = readsWholeSets(r), true
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, route := range slices.Concat(wholeSetViews, customerCalls) {
+		if !served[route] {
+			t.Errorf("%s is listed, and is no route", route)
+		}
+	}
+	for call, want := range map[string]bool{
+		"POST /api/v1/apps/{app}/promote": true, "POST /plans/{id}": true, "GET /api/v1/apps/{app}/rules": true,
+		"POST /api/v1/apps/{app}/usage/reset": false, "POST /apps/{app}/usage/tier": false, "GET /apps/{app}/status": false,
+	} {
+		if got, known := waits[call]; got != want || !known {
+			t.Errorf("%s waits: %v, and is a route: %v", call, got, known)
+		}
+	}
 }
