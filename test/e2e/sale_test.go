@@ -8,6 +8,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/test/browser"
 	"github.com/sluice-gateway/sluice/test/harness"
 )
@@ -174,6 +175,13 @@ func (s *sale) tightenByCanary() {
 	s.b.Press("Send to all")
 	s.WaitApplied("mall", 6, 2)
 	s.wantPasses(s.rest, "cyd", 1)
+
+	// A refusal has the rule that its gateway ran, also once the canary is over.
+	s.open("/apps/mall/refusals?q=cat")
+	s.b.WaitFor("canary of #1 1 per 50m")
+	wantText(s.t, s.b.Text(".refusals"), "Release v5 by lin · one each")
+	s.open("/apps/mall/refusals?q=cai")
+	s.b.WaitFor(perBuyer + " 3 per 50m")
 }
 
 func (s *sale) banAndLift() {
@@ -195,4 +203,33 @@ func (s *sale) banAndLift() {
 	s.b.Press("Lift ban")
 	awaitLogin("the ban is lifted", http.StatusOK)
 	wantText(s.t, s.try("/login?user=ann", ""), "It passes")
+}
+
+func TestARefusalNamesARuleThatOnlyACanaryHad(t *testing.T) {
+	t.Parallel()
+	c := terminal{t, harness.StartConsole(t)}
+	stable := fmt.Sprintf(`
+routes: [{name: shop, desc: The shop, match: {paths: [/**]}, upstreams: [%s]}]
+access:
+  - {name: closed, desc: Known scalpers, resource: shop, key: [query:user], deny: [eve]}`, harness.StartUpstream(t, nil).URL)
+	c.Publish("shop", stable)
+	g := c.StartGateway("shop", "--label", "zone=a")
+	tried := stable + "\n  - {name: trial, desc: Suspects, resource: shop, key: [query:user], deny: [mal]}"
+	c.ok("apply", "--app", "shop", harness.WriteFile(t, "shop.yaml", tried), "-m", "a hunch", "--canary", "zone=a", "--wait", "60s")
+	g.Get("/?user=eve")
+	g.Get("/?user=mal")
+	c.ok("plans", "end", "1", "-m", "it was wrong")
+
+	var found record.Refusals
+	c.WaitUntil("both refusals are listed", func() bool {
+		c.API("GET", "/apps/shop/refusals", nil, &found)
+		return len(found.Refusals) == 2
+	})
+	want := map[string]string{"trial": "plan 1, v2 set in v2: Suspects", "closed": "plan 0, v2 set in v1: Known scalpers"}
+	for _, r := range found.Refusals {
+		if got := fmt.Sprintf("plan %d, v%d set in v%d: %s", r.Canary, r.Version, r.ChangedIn, r.Desc); got != want[r.Rule] {
+			t.Errorf("%s: got %q, want %q", r.Rule, got, want[r.Rule])
+		}
+	}
+	c.prints("2 (canary of #1)", "refusals", "--app", "shop", "mal")
 }

@@ -81,7 +81,11 @@ func RefusalsText(found record.Refusals) string {
 		if r.Path != "" {
 			request = strings.TrimSpace(r.Method + " " + r.Host + r.Path)
 		}
-		return []any{r.Time, r.RequestID, r.Status, r.Rule, keyText(r.KeyID), r.Client, request, r.Version, r.Author, r.Desc}
+		version := fmt.Sprint(r.Version)
+		if r.Canary != 0 {
+			version += fmt.Sprintf(" (canary of #%d)", r.Canary)
+		}
+		return []any{r.Time, r.RequestID, r.Status, r.Rule, keyText(r.KeyID), r.Client, request, version, r.Author, r.Desc}
 	})
 	if found.Sampled {
 		text += fmt.Sprintf("this is a sample: %d more refusals in this period were counted but not listed\n", found.Unlisted)

@@ -72,6 +72,7 @@ type Refusal struct {
 	Method string `json:"method,omitempty"`
 	Host   string `json:"host,omitempty"`
 	Path   string `json:"path,omitempty"`
+	Canary int64  `json:"canary,omitempty" doc:"The plan whose canary had changed or added the rule on that instance."`
 	Seq    int64  `json:"-"`
 	Provenance
 }

@@ -8,9 +8,10 @@
 //	audit.go      the audit log and its export
 //	charts.go     traffic over time
 //	resources.go  the resources that instances have counted
-//	keys.go       hot keys and refusals; blockends.go adds when a key's block ends
+//	keys.go       hot keys; blockends.go adds when a key's block ends
+//	refusals.go   recent refusals, each with the rule that its instance had
 //	explain.go    what a request would meet; reenact.go rebuilds one that was refused
-//	standings.go  the tiers and bans of the keys that those two name
+//	standings.go  the tiers and bans of the keys that hot keys and explain name
 //	search.go     apps and rules by text; renamed.go finds a rule by its old name
 //	tuning.go     what an edit would have refused, and advice on thresholds
 //	tiers.go      the tier table, and what other views need of it

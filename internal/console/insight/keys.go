@@ -2,14 +2,12 @@ package insight
 
 import (
 	"context"
-	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/console/denylist"
-	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
@@ -100,17 +98,4 @@ func (s *Service) HotKeys(ctx context.Context, actor record.Actor, name string, 
 	}
 	top = slices.DeleteFunc(top, func(t record.TopKeys) bool { return t.Requests == 0 && len(t.Blocked) == 0 })
 	return top, s.addBlockEnds(ctx, app, top...)
-}
-
-// Refusals returns an app's recent refusals. A secret key is found by its value or by its hash.
-func (s *Service) Refusals(ctx context.Context, actor record.Actor, name string, f record.RefusalFilter) (record.Refusals, error) {
-	app, err := s.control.App(ctx, actor, name)
-	if err != nil {
-		return record.Refusals{}, err
-	}
-	if addr, err := netip.ParseAddr(f.Search); err == nil {
-		f.Search = addr.Unmap().String()
-	}
-	f.Limit = min(f.Limit, control.MaxPage)
-	return s.traffic.Refusals(ctx, app.ID, f, engine.HashValue(f.Search))
 }

@@ -19,12 +19,12 @@ type RefusalRow struct {
 	record.Refusal
 }
 
-const refusalColumns = `time, instance, seq, rule, resource, status, retry_ms, request_id, key, missing, fair_by, client, method, host, path`
+const refusalColumns = `time, instance, seq, rule, resource, status, retry_ms, request_id, key, missing, fair_by, client, method, host, path, canary`
 
 func refusalFields(r *record.Refusal) []any {
 	return []any{
 		&r.Time, &r.Instance, &r.Seq, &r.Rule, &r.Resource, &r.Status, &r.RetryMs, &r.RequestID,
-		&r.Key, &r.Missing, &r.By, &r.Client, &r.Method, &r.Host, &r.Path,
+		&r.Key, &r.Missing, &r.By, &r.Client, &r.Method, &r.Host, &r.Path, &r.Canary,
 	}
 }
 
