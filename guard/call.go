@@ -10,7 +10,7 @@ import (
 // Do runs fn if the rules of resource admit it, and otherwise returns a *Refusal.
 // Keys such as arg:0 read args.
 func Do[T any](ctx context.Context, g *Guard, resource string, fn func(context.Context) (T, error), args ...string) (T, error) {
-	result, _, err := run(ctx, g, &engine.Entry{Resource: resource}, args, fn, nil)
+	result, _, err := run(ctx, g, &engine.Entry{Resource: resource, NoHeaders: true}, args, fn, nil)
 	return result, err
 }
 
@@ -31,7 +31,7 @@ type Call[T any] struct {
 
 // Do runs fn if the rules admit it. A panic in fn counts as a failure, and goes on.
 func (c Call[T]) Do(ctx context.Context, g *Guard, fn func(context.Context) (T, error), args ...string) (T, error) {
-	result, end, err := run(ctx, g, &engine.Entry{Resource: c.Resource, Cost: c.Cost}, args, fn, c.Expected)
+	result, end, err := run(ctx, g, &engine.Entry{Resource: c.Resource, Cost: c.Cost, NoHeaders: true}, args, fn, c.Expected)
 	switch {
 	case end == refused && c.OnRefusal != nil:
 		refusal, _ := errors.AsType[*Refusal](err)

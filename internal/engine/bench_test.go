@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/sluice-gateway/sluice/internal/request"
@@ -131,20 +132,44 @@ func BenchmarkDecisionInParallel(b *testing.B) {
 }
 
 // BenchmarkOneHotLimit has every core decide under the same limit. With -cpu 1,2 it shows what a second core adds.
+// The cases "apart" show what the machine allows: each core has its own engine, and shares nothing, or one cache line for each key.
 func BenchmarkOneHotLimit(b *testing.B) {
-	for _, bc := range []struct{ name, key string }{{"10000-keys", "header:X-User-Id"}, {"one-count", ""}} {
+	const byUser = "header:X-User-Id"
+	requests := busyRequests(10_000)
+	lines := make([]struct {
+		atomic.Int64
+		_ [56]byte
+	}, len(requests))
+	for _, bc := range []struct {
+		name, key      string
+		apart, oneLine bool
+	}{
+		{name: "one-count"},
+		{name: "10000-keys", key: byUser},
+		{name: "apart", key: byUser, apart: true},
+		{name: "apart-but-one-line", key: byUser, apart: true, oneLine: true},
+	} {
 		b.Run(bc.name, func(b *testing.B) {
-			r := newRig(b, `
+			file := `
 routes: [{name: order, match: {paths: [/api/order/**]}, upstreams: ['http://127.0.0.1:1']}]
-limits: [{name: hot, resource: order, key: [`+bc.key+`], algorithm: token-bucket, threshold: 1e9}]`)
-			requests := busyRequests(10_000)
+limits: [{name: hot, resource: order, key: [` + bc.key + `], algorithm: token-bucket, threshold: 1e9}]`
+			rigs := make(chan *rig, runtime.GOMAXPROCS(0))
+			for r := newRig(b, file); len(rigs) < cap(rigs); rigs <- r {
+				if bc.apart {
+					r = newRig(b, file)
+				}
+			}
 			b.ResetTimer()
 			b.RunParallel(func(pb *testing.PB) {
-				c := new(Call)
-				for i := rand.IntN(len(requests)); pb.Next(); i++ {
-					if r.Route(c, &requests[i%len(requests)], Now()).Refusal != nil {
+				r, c := <-rigs, new(Call)
+				for pb.Next() {
+					i := rand.IntN(len(requests))
+					if r.Route(c, &requests[i], Now()).Refusal != nil {
 						b.Error("refused")
 						return
+					}
+					if bc.oneLine {
+						lines[i].Add(1)
 					}
 					c.Finish(Success, Now())
 				}

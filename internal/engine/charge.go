@@ -23,6 +23,10 @@ func (c *Call) lockClaims(now int64) {
 	var locked *limit.Shard
 	for i := range c.claims {
 		cl := &c.claims[i]
+		if cl.hasLanes {
+			cl.lane = cl.shard.LockShared(c.stripe, cl.quota, cl.n, now)
+			continue
+		}
 		if cl.shard != locked {
 			locked = cl.shard
 			locked.Lock(now)
@@ -37,9 +41,12 @@ func (c *Call) lockClaims(now int64) {
 func (c *Call) unlockClaims() {
 	var unlocked *limit.Shard
 	for i := range c.claims {
-		if shard := c.claims[i].shard; shard != unlocked {
-			unlocked = shard
-			shard.Unlock()
+		switch cl := &c.claims[i]; {
+		case cl.lane != nil:
+			cl.lane.Unlock()
+		case cl.shard != unlocked:
+			unlocked = cl.shard
+			unlocked.Unlock()
 		}
 	}
 }
@@ -59,9 +66,12 @@ func (c *Call) checkClaims(now int64) {
 			continue
 		}
 		var result limit.Result
-		if cl.cluster == nil {
+		switch {
+		case cl.lane != nil:
+			result = cl.lane.Check(cl.n)
+		case cl.cluster == nil:
 			result = cl.shard.Check(cl.hash, cl.quota, cl.n)
-		} else {
+		default:
 			result = c.checkShared(cl, now)
 		}
 		if cl.fair != nil {
@@ -95,9 +105,16 @@ func (c *Call) chargeClaims(now int64) {
 			}
 			continue
 		}
-		cl.turn = cl.shard.Now() + cl.result.Wait
-		if cl.charges() && cl.cluster == nil {
+		if cl.result.Wait != 0 {
+			cl.turn = cl.shard.Now() + cl.result.Wait
+		}
+		if cl.lane != nil {
+			cl.lane.Take(now)
+		} else if cl.charges() && cl.cluster == nil {
 			cl.shard.Take(cl.hash, cl.quota, cl.n)
+			if cl.hasLanes {
+				cl.shard.OfferLanes(c.stripe, cl.hash, cl.quota, cl.n)
+			}
 			if cl.warmth != nil {
 				cl.warmth.Admit(&cl.limitRule.quota, cl.n)
 			}

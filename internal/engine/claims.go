@@ -20,6 +20,7 @@ type claim struct {
 	quota    *limit.Quota
 	n        float64 // permits
 	shard    *limit.Shard
+	lane     *limit.Lane // if set, it is locked and charged in the shard's place
 	result   limit.Result
 	turn     int64 // when a leaky bucket lets the call go
 	tab      *tab  // set only for a limit with counting
@@ -44,6 +45,7 @@ func (c *Call) gatherClaims(in *member, now int64) {
 		cl.quota = &use.quota
 		cl.n = c.cost * use.cost
 		cl.hash = 0
+		cl.lane = nil
 		cl.lacksTier = false
 		if use.simple {
 			cl.hash = c.simpleHash(use.limitRule, in)
@@ -55,7 +57,10 @@ func (c *Call) gatherClaims(in *member, now int64) {
 			}
 		}
 		cl.hash |= notZero
-		cl.shard = use.table.Shard(cl.hash)
+		cl.shard = use.table.Used(cl.hash)
+		if cl.shard == nil {
+			cl.shard = use.table.Shard(cl.hash)
+		}
 		cl.order = use.lockRank*limit.Shards + limit.ShardIndex(cl.hash)
 		at++
 	}

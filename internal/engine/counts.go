@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/sluice-gateway/sluice/internal/limit"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
@@ -49,7 +50,7 @@ func isFitName(name string) bool {
 	return name != "" && len(name) <= maxResourceName && utf8.ValidString(name) && !strings.Contains(name, "\x00")
 }
 
-const stripes = 16
+const stripes = limit.Lanes
 
 // stripe spreads counting over several locks. Each Call keeps to one, and counts
 // all that it decided under it, so a report never holds half a request.

@@ -40,6 +40,26 @@ func (c *Call) decide(now int64) *Verdict {
 	return c.conclude(now)
 }
 
+// hasOneCount reports whether the only rule on the call is a limit that counts all calls together.
+func (c *Call) hasOneCount() bool {
+	if c.inbound || len(c.members) != 1 {
+		return false
+	}
+	r := c.members[0].resource
+	return len(r.limits) == 1 && r.limits[0].hasLanes && len(r.access)+len(r.breakers)+len(r.keyChecks) == 0
+}
+
+// decideOneCount is a short cut for a call that passes: with no other rule to agree with, its count needs no claim.
+func (c *Call) decideOneCount(now int64) *Verdict {
+	r := c.members[0].limits[0].limitRule
+	taken := r.table.Shard(notZero).TryTake(c.stripe, notZero, &r.quota, c.cost*r.cost, now)
+	if !taken {
+		return c.decide(now)
+	}
+	c.admit(&r.rule)
+	return c.conclude(now)
+}
+
 // decideClaims checks all the claims and charges all or none, as one step under their locks.
 // It returns the time at which it decided, which is later than now if it waited for the ledger.
 func (c *Call) decideClaims(now int64) int64 {

@@ -22,6 +22,8 @@ type Entry struct {
 	// Cost multiplies each limit's own. Zero is one.
 	Cost    int
 	Request request.Request // may be nil
+	// NoHeaders says that nobody will tell the caller how much is left, so a verdict that passes may lack the figures.
+	NoHeaders bool
 }
 
 // Route decides a request to the gateway, under the rules of its first route and of all its groups.
@@ -81,6 +83,9 @@ func (e *Engine) Enter(c *Call, entry *Entry, now int64) *Verdict {
 		}
 		c.findResources(req.Method(), inService)
 		now = c.afterBodyWait(now)
+	}
+	if entry.NoHeaders && c.hasOneCount() {
+		return c.decideOneCount(now)
 	}
 	return c.decide(now)
 }

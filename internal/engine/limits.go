@@ -39,6 +39,7 @@ type limitRule struct {
 	cost       float64
 	key        key
 	simple     bool // every call that has the key counts under it alone
+	hasLanes   bool // it is one count, which cores can spend from side by side
 	keyFilter  *filter
 	missing    rules.Missing
 	keyless    *Refusal // for missing: reject
@@ -147,6 +148,7 @@ func (c *compiler) addLimit(l rules.Limit) {
 	oneQuota := r.exceptions == nil && r.tiers == nil && r.warmth == nil && r.cluster == nil
 	r.simple = forEveryCall && oneQuota && len(r.key) <= 1 && !r.perMatch
 	c.makeCounting(r, &l)
+	r.hasLanes = r.simple && len(r.key) == 0 && r.fair == nil && r.quota.HasLanes() && !l.IsForEnvoy()
 	r.policy = newPolicyText(l.Name, &r.quota)
 	c.limits = append(c.limits, r)
 	c.put(r, l.Resource, l.Regex)

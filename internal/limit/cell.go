@@ -26,7 +26,11 @@ func (s *Shard) Check(key uint64, q *Quota, n float64) Result {
 	if q.Never(n) {
 		return Result{Wait: q.span} // no wait helps, but a caller should not spin
 	}
-	c := s.read(key)
+	c := s.probe(key)
+	s.recent = c
+	if s.archive != nil { // which is rare, and so is the cost of this call
+		c = s.read(key)
+	}
 	switch q.Algorithm {
 	case SlidingWindow:
 		return s.checkSliding(c, q, n)

@@ -21,7 +21,7 @@ type Table struct {
 	shards [Shards]atomic.Pointer[Shard] // made on first use: most rules need one
 }
 
-// Shard is the part of a Table under one lock.
+// Shard is the part of a Table under one lock. It fills three cache lines, and a decision on a key writes only to the first.
 type Shard struct {
 	mu         sync.Mutex
 	now        int64
@@ -35,6 +35,9 @@ type Shard struct {
 	sliceAt   int64                // when the current slice of a sliding window began
 	vacancies map[uint64][]vacancy // in leaky buckets, by key
 
+	lanes     atomic.Pointer[laneSet] // nil unless they are open
+	handovers handovers
+
 	budget       *Budget
 	archive      *archive
 	tight        bool  // the last try at making room made little
@@ -47,11 +50,14 @@ func ShardIndex(key uint64) uint64 { return key % Shards }
 
 // Shard returns the shard that holds key.
 func (t *Table) Shard(key uint64) *Shard {
-	if s := t.shards[key%Shards].Load(); s != nil {
+	if s := t.Used(key); s != nil {
 		return s
 	}
 	return t.addShard(key)
 }
+
+// Used is Shard, but returns nil for one that has not been used yet. Unlike Shard, it is inlined.
+func (t *Table) Used(key uint64) *Shard { return t.shards[key%Shards].Load() }
 
 func (t *Table) addShard(key uint64) *Shard {
 	at := &t.shards[ShardIndex(key)]
@@ -65,6 +71,13 @@ func (t *Table) addShard(key uint64) *Shard {
 // they get the lock, so an earlier now leaves the clock where it is.
 func (s *Shard) Lock(now int64) {
 	s.mu.Lock()
+	s.catchUp(now)
+}
+
+func (s *Shard) catchUp(now int64) {
+	if s.lanes.Load() != nil {
+		s.closeLanes()
+	}
 	s.now = max(s.now, now)
 }
 
