@@ -193,6 +193,9 @@ func (l *lease) scheduleSettling(now int64) {
 	if !ok {
 		return
 	}
+	if renewsAt := l.RenewsAt(); renewsAt > now {
+		at = renewsAt
+	}
 	after := time.Duration(max(at-now, 0) + 1)
 	if l.settler == nil {
 		l.settler = time.AfterFunc(after, l.settle)
@@ -201,12 +204,16 @@ func (l *lease) scheduleSettling(now int64) {
 	}
 }
 
-// settle gives back what has lapsed. It runs on a timer, and takes the shard's lock.
+// settle renews permits that are about to lapse, and gives back those that have. It runs on a timer, and takes the shard's lock.
 func (l *lease) settle() {
 	now := Now()
 	l.shard.Lock(now)
 	defer l.shard.Unlock()
 	if l.isBusy() || l.ledger.isAway() {
+		return
+	}
+	if renewsAt := l.RenewsAt(); renewsAt != 0 && renewsAt <= now && l.InDemand() {
+		l.ask(0, 1, 0, now)
 		return
 	}
 	l.Lapse(now)

@@ -23,6 +23,7 @@ type Lease struct {
 	earlier float64 // the demand in the period before that
 	askedAt int64
 	spare   float64 // that the last Ask wanted
+	lavish  bool    // it wanted more than a period will need
 
 	// As of the last Grant.
 	born      int64 // when the ledger began the count; zero before any Grant
@@ -31,6 +32,7 @@ type Lease struct {
 	left      float64 // in the ledger
 	resetAt   int64
 	drained   float64 // permits that a bucket was short of rest
+	slack     bool    // all instances together were far below the limit
 
 	// Until quietUntil the ledger is known to have less than shortOf.
 	quietUntil, retryAt int64

@@ -25,6 +25,11 @@ const (
 	// on one instance. So the ledger gives up to amplePeriods' worth of them, however little is left.
 	highFrom     = 5
 	amplePeriods = 1.5
+	// A key that is granted less than slackBelow of its limit leases for lavishPeriods, so that chance seldom leaves it short.
+	slackBelow    = 0.1
+	lavishPeriods = 3
+	// Such keys renew their buckets' permits on a common beat, of which a period has this many, so that they share calls.
+	beatsPerPeriod = 10
 	// rememberedWindows is how slowly Grant.Total fades, so that shares hold steady from one window to the next.
 	rememberedWindows = 2
 )
@@ -55,6 +60,20 @@ func (l *Lease) Low(now int64) bool {
 	return l.spare > 0 && now >= l.quietUntil && l.held(now) < l.spare*lowWater
 }
 
+// RenewsAt is when to ask ahead for a token bucket whose permits will lapse before they run low, or else zero.
+func (l *Lease) RenewsAt() int64 {
+	lapsesAt, _ := l.LapsesAt()
+	if !l.lavish || l.quota.Algorithm != TokenBucket || lapsesAt == 0 {
+		return 0
+	}
+	beat := max(l.quota.period()/beatsPerPeriod, 1)
+	latest := lapsesAt - beat/2
+	return latest - latest%beat
+}
+
+// InDemand reports whether a request has come since the last Ask.
+func (l *Lease) InDemand() bool { return l.demand > 0 }
+
 // Settle returns an Ask that only gives back, corrects and reports.
 func (l *Lease) Settle(now int64) Ask {
 	q := &l.quota
@@ -70,7 +89,7 @@ func (l *Lease) Settle(now int64) Ask {
 	// The earlier demand took a period, and the latest the time since. Together they are scaled to one period.
 	l.earlier = (l.earlier + l.demand) * float64(ask.Period) / float64(ask.Period+l.sinceAsked(now))
 	l.corrections, l.missed, l.returned = nil, nil, nil
-	l.demand, l.spare = 0, 0
+	l.demand, l.spare, l.lavish = 0, 0, false
 	l.askedAt = now
 	return ask
 }
@@ -86,12 +105,17 @@ func (l *Lease) Ask(waiting, least float64, now int64) Ask {
 	ask.Least = max(least, 1)
 	period := float64(ask.Period)
 	spare := math.Floor(l.expectedDemand(period, now))
+	permitsPerPeriod := period * l.quota.rate
 	if spare >= fewestSpare {
+		// A leaky bucket's spare turns would lengthen its queue.
+		l.lavish = l.slack && l.quota.Algorithm != LeakyBucket && lavishPeriods*spare < slackBelow*permitsPerPeriod
+		if l.lavish {
+			spare *= lavishPeriods
+		}
 		l.spare = spare
 		ask.Spare = spare
 		ask.Lead = l.lead(spare, max(latestRate, l.earlier/period), period)
 	}
-	permitsPerPeriod := period * l.quota.rate
 	if permitsPerPeriod >= highFrom {
 		ask.Ample = math.Floor(amplePeriods * permitsPerPeriod)
 	}
@@ -160,6 +184,7 @@ func (l *Lease) Accept(ask *Ask, g *Grant, whole bool, now int64) (forgot bool) 
 	l.clockLead = g.At - l.askedAt
 	l.grantedAt = now
 	l.left = g.Left
+	l.slack = g.Total < slackBelow*float64(ask.Memory)*l.quota.rate && g.Left > l.quota.capacity/2
 	l.resetAt = now + g.Reset
 	l.drained = float64(g.Reset) * l.quota.rate
 	l.quietUntil = now + quietTime(ask, g)

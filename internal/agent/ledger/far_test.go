@@ -1,0 +1,74 @@
+package ledger
+
+import (
+	"math/rand/v2"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/test/harness"
+)
+
+// spread sends requests at random moments for random keys, and returns how many there were, and how many waited for the ledger.
+func (f *fleet) spread(lasts time.Duration, keys int, perKey float64) (sent, waited int64) {
+	var requests sync.WaitGroup
+	var late atomic.Int64
+	random := rand.New(rand.NewPCG(1, uint64(engine.Now())))
+	for end := time.Now().Add(lasts); time.Now().Before(end); sent++ {
+		time.Sleep(time.Duration(random.ExpFloat64() / perKey / float64(keys) * 1e9))
+		key := strconv.Itoa(random.IntN(keys))
+		requests.Go(func() {
+			arrival := engine.Now()
+			f.request(0, key)
+			if engine.Now() > arrival {
+				late.Add(1)
+			}
+		})
+	}
+	requests.Wait()
+	return sent, late.Load()
+}
+
+func TestKeysFarBelowTheirLimitSeldomWait(t *testing.T) {
+	t.Parallel()
+	const keys, perKey = 10, 60
+	redis := harness.StartRedis(t)
+	for algorithm, mostAsks := range map[string]float64{"token-bucket": 12, "sliding-window": 7, "fixed-window": 8} {
+		simulate(t, redis, 1, "threshold: 10000, key: ['arg:0'], algorithm: "+algorithm, func(f *fleet) {
+			f.spread(time.Second, keys, perKey)
+			f.calls.Store(0)
+			sent, waited := f.spread(2*time.Second, keys, perKey)
+			asks := float64(f.calls.Load()) / 2 / keys
+			if f.refused > 0 || waited > sent/25 || asks > mostAsks {
+				t.Errorf("%s: of %d requests %d were refused and %d waited, with %.1f asks a second for each key",
+					algorithm, sent, f.refused, waited, asks)
+			}
+
+			time.Sleep(time.Second)
+			f.calls.Store(0)
+			time.Sleep(time.Second)
+			if calls := f.calls.Load(); calls > 0 {
+				t.Errorf("%s: %d asks for keys that nobody uses", algorithm, calls)
+			}
+		})
+	}
+}
+
+func TestAKeyThatWasFarBelowItsLimitKeepsToItInASurge(t *testing.T) {
+	t.Parallel()
+	const threshold = 3000
+	redis := harness.StartRedis(t)
+	for _, algorithm := range []string{"token-bucket", "sliding-window", "fixed-window"} {
+		simulate(t, redis, 3, "threshold: 3000, algorithm: "+algorithm, func(f *fleet) {
+			f.load(2*time.Second, 60, 60, 60)
+			f.load(2*time.Second, 2*threshold, 60, 60)
+			over, passed := f.excess(algorithm, threshold, threshold), f.between(2*time.Second, 4*time.Second)
+			if over > 0 || passed < 0.95*2*threshold {
+				t.Errorf("%s: %v passed in the surge, at worst %v over the bound", algorithm, passed, over)
+			}
+		})
+	}
+}
