@@ -1,7 +1,9 @@
 package main
 
 import (
+	"flag"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/sluice-gateway/sluice/test/harness"
@@ -17,14 +19,25 @@ const tokenRules = `limits:
 type tokenLoad struct {
 	name                  string
 	flowID, keys, threads int
+	inBatches             bool // from a lighter client than Sentinel's
 }
 
-var tokenLoads = []tokenLoad{{"flow, 1 thread", 1, 0, 1}, {"flow, 32 threads", 1, 0, 32}, {"param, 1,000 keys", 2, 1000, 32}}
+var tokenLoads = []tokenLoad{
+	{"flow, 1 thread", 1, 0, 1, false},
+	{"flow, 32 threads", 1, 0, 32, false},
+	{"param, 1,000 keys", 2, 1000, 32, false},
+	{"batches of 32, 1,000 keys", 2, 1000, 32, true},
+}
+
+var onlyTokenLoad = flag.String("token-load", "", "in token-server, run only the loads whose names begin with this, such as param")
 
 var _ = register("token-server", "Sentinel's Java client on sluice token-server, with and without Redis, and on Sentinel's own", func(t harness.T) {
 	r, java := &rig{t: t}, tokens.Build(t)
-	redis := harness.StartRedis(t)
-	output(t, "taskset", "--all-tasks", "-cp", loadCore, fmt.Sprint(redis.PID()))
+	redisOn := func(core string) string {
+		redis := harness.StartRedis(t)
+		output(t, "taskset", "--all-tasks", "-cp", core, fmt.Sprint(redis.PID()))
+		return redis.URL
+	}
 	sluice := func(name string, more ...string) *subject {
 		addr := harness.FreeAddr(t)
 		s := r.start(subjectCore, addr, harness.Binary(t),
@@ -36,7 +49,12 @@ var _ = register("token-server", "Sentinel's Java client on sluice token-server,
 	theirs := r.start(subjectCore, addr, "java", append([]string{"-Xms256m", "-Xmx256m", "-Dio.netty.leakDetection.level=disabled"},
 		java.Args("Server", addr, tokens.Export(t, tokenRules)...)...)...)
 	theirs.name = "sentinel"
-	servers := []*subject{theirs, sluice("sluice"), sluice("sluice on Redis", "--redis", redis.URL)}
+	// The client is the slowest part, so a Redis on its core slows the load, whatever the server could do.
+	servers := []*subject{
+		theirs, sluice("sluice"),
+		sluice("sluice, Redis on its core", "--redis", redisOn(subjectCore)),
+		sluice("sluice, Redis on the client's", "--redis", redisOn(loadCore)),
+	}
 
 	clients := make([]*tokens.Client, len(servers))
 	for i, s := range servers {
@@ -44,6 +62,9 @@ var _ = register("token-server", "Sentinel's Java client on sluice token-server,
 	}
 	rows := []string{"load\tserver\ta second\tmedian\tp99\tno token\tCPU per request\tratio\tresident"}
 	for _, load := range tokenLoads {
+		if !strings.HasPrefix(load.name, *onlyTokenLoad) {
+			continue
+		}
 		runs := make([][][5]float64, len(servers))
 		for round := -2; round < *rounds; round++ { // the first two warm the JVMs up
 			for i, s := range servers {
@@ -65,7 +86,12 @@ var _ = register("token-server", "Sentinel's Java client on sluice token-server,
 // timeTokens returns the figures of one run, in the order of the table.
 func timeTokens(t harness.T, s *subject, client *tokens.Client, load tokenLoad) [5]float64 {
 	before, _ := s.usage(t)
-	got := client.Ask("time", load.flowID, load.keys, load.threads, runTime.Milliseconds())
+	var got []int
+	if load.inBatches {
+		got = askInBatches(t, s.addr, load)
+	} else {
+		got = client.Ask("time", load.flowID, load.keys, load.threads, runTime.Milliseconds())
+	}
 	after, _ := s.usage(t)
 	requests, failed := float64(got[0]), float64(got[1])
 	if failed == requests {
