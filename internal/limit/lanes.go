@@ -184,11 +184,16 @@ func (s *Shard) closeLanes() {
 }
 
 // collect gives each lane a new start, and returns the uses of those that have any. They hold until the next collect.
+//
+// It first stops all the lanes. Otherwise a use that one takes afterwards could be older than one that is
+// collected from another, and would be charged to a later window than its own.
 func (set *laneSet) collect(start Result, until int64) (held [][]int64) {
+	for i := range set.lanes {
+		set.lanes[i].mu.Lock()
+	}
 	held = set.held[:0]
 	for i := range set.lanes {
 		l := &set.lanes[i]
-		l.mu.Lock()
 		uses := l.uses
 		l.uses, set.spare[i] = set.spare[i][:0], uses
 		l.start, l.until = start, until

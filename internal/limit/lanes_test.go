@@ -2,6 +2,9 @@ package limit
 
 import (
 	"math/rand/v2"
+	"runtime"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -85,6 +88,86 @@ func TestLanesStayShutAtAGatewaysPace(t *testing.T) {
 		shard.TryTake(uint32(i), key, &q, 1, epoch+i*int64(3*time.Microsecond))
 		if shard.lanes.Load() != nil {
 			t.Fatalf("they opened at request %d", i)
+		}
+	}
+}
+
+// A caller who holds a lane while it waits for another limit holds up the emptying of the lanes halfway.
+func TestLanesChargeEachUseToTheWindowThatAdmittedIt(t *testing.T) {
+	const threshold, first, heldUp, last = 1e6, 0, 1, 2
+	q := Spec{Algorithm: FixedWindow, Threshold: threshold, Window: time.Second}.Quota()
+	table, key, end := newTable(), keyOf(0), epoch+second
+	shard := table.Shard(key)
+	for i := uint32(0); shard.lanes.Load() == nil; i++ {
+		shard.TryTake(i, key, &q, 1, end-microsecond)
+	}
+	var callers sync.WaitGroup
+	runAsFarAsItGets := func(call func()) {
+		callers.Go(call)
+		for range 10_000 {
+			runtime.Gosched()
+		}
+	}
+
+	slow := shard.LockShared(heldUp, &q, 1, end-microsecond)
+	runAsFarAsItGets(func() {
+		shard.mu.Lock()
+		defer shard.mu.Unlock()
+		shard.emptyLanes(end - microsecond)
+	})
+	runAsFarAsItGets(func() {
+		shard.TryTake(first, key, &q, 1, end-1)
+		shard.TryTake(last, key, &q, 1, end)
+	})
+	slow.Unlock()
+	callers.Wait()
+
+	if left := peek(table, key, &q, 0, end).Remaining; left != threshold-1 {
+		t.Errorf("the new window has admitted one request, and counts %v", threshold-left)
+	}
+}
+
+// The clock moves only between rounds, so however the callers interleave, as many pass in each as do in turn.
+func TestCallersInLanesPassAsManyAsOneAfterAnother(t *testing.T) {
+	const callers, callsEach, rounds = 4, 1000, 80
+	for algorithm := range models {
+		q := Spec{Algorithm: algorithm, Threshold: 1.5 * farFrom, Window: 20 * time.Millisecond}.Quota()
+		table, twin, key := newTable(), newTable(), keyOf(0)
+		shard, inLanes, refused := table.Shard(key), 0, 0
+		for round := range int64(rounds) {
+			now := epoch + round*300*microsecond
+			var passed atomic.Int64
+			var running sync.WaitGroup
+			for caller := range uint32(callers) {
+				running.Go(func() {
+					for i := range uint32(callsEach) {
+						if shard.TryTake(caller+i%2, key, &q, 1, now) {
+							passed.Add(1)
+						}
+					}
+				})
+			}
+			if round%4 == 0 {
+				running.Go(func() { table.Tidy(now) })
+			}
+			var want int64
+			for range callers * callsEach {
+				if take(twin, key, &q, 1, now).OK {
+					want++
+				} else {
+					refused++
+				}
+			}
+			running.Wait()
+			if passed.Load() != want {
+				t.Fatalf("algorithm %d, round %d: %d passed, want %d", algorithm, round, passed.Load(), want)
+			}
+			if shard.lanes.Load() != nil {
+				inLanes++
+			}
+		}
+		if inLanes == 0 || refused == 0 {
+			t.Errorf("algorithm %d: %d rounds ended in lanes, and %d requests were refused", algorithm, inLanes, refused)
 		}
 	}
 }
