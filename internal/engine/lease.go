@@ -98,9 +98,7 @@ func (l *lease) ask(waiting, least float64, refill, now int64) {
 		l.owed = 0 // too late to matter
 	}
 	ask := l.Ask(waiting+l.owed, least, now)
-	blankAt := l.ledger.blankAt.Load()
-	newlyBlank := blankAt != l.recalledAt && now-blankAt < int64(longestProbation)
-	if l.failedAt != 0 || newlyBlank {
+	if blankAt, due := l.recallIsDue(now); due {
 		l.recalledAt = blankAt
 		// A long bucket says what it has spent instead.
 		if !long {
@@ -108,6 +106,13 @@ func (l *lease) ask(waiting, least float64, refill, now int64) {
 		}
 	}
 	l.send(&ask, now)
+}
+
+// recallIsDue reports whether the ledger may have lost some of the count, and has not been reminded since blankAt.
+func (l *lease) recallIsDue(now int64) (blankAt int64, due bool) {
+	blankAt = l.ledger.blankAt.Load()
+	newlyBlank := blankAt != l.recalledAt && now-blankAt < int64(longestProbation)
+	return blankAt, l.failedAt != 0 || newlyBlank
 }
 
 // send puts ask to the ledger in the background. The answer goes to receive.
@@ -212,7 +217,8 @@ func (l *lease) settle() {
 	if l.isBusy() || l.ledger.isAway() {
 		return
 	}
-	if renewsAt := l.RenewsAt(); renewsAt != 0 && renewsAt <= now && l.InDemand() {
+	_, mustRecall := l.recallIsDue(now) // which only a request can do, as it knows the instance's share
+	if renewsAt := l.RenewsAt(); renewsAt != 0 && renewsAt <= now && l.InDemand() && !mustRecall {
 		l.ask(0, 1, 0, now)
 		return
 	}

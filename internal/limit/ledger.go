@@ -70,7 +70,8 @@ type Grant struct {
 	// Retry is how long until more can be had, or zero if some is left. Again is
 	// when to ask all the same, as another instance may have given some back.
 	Retry, Again int64
-	Reset        int64
+	// Reset is how long until nothing that was granted counts any more.
+	Reset int64
 	// Total is what all instances were granted lately, with older grants fading.
 	Total float64
 }

@@ -6,6 +6,9 @@ local serial, debt, oldGap = count[4] or 0, math.max((count[5] or 0) - elapsed, 
 
 -- Only the last slots given can come back: any others would be given twice.
 debt = math.max(debt + (corrections[serial] or 0) * oldGap, 0)
+-- Spare slots may lie ahead of the next free one. Those that were skipped for them are in the debt, but nobody has spent them.
+local skipped = math.min(count[7] or 0, debt)
+if oldGap ~= gap then debt, skipped = debt - skipped, 0 end
 local deepest = amended and math.huge or span + gap
 if oldGap ~= gap or not leaky then
   debt = math.min(debt / oldGap * gap, deepest)
@@ -18,8 +21,12 @@ local function debtOf(spendings)
   return math.max(paidAt - now, 0)
 end
 for _, spent in ipairs(returned) do debt = math.max(debt - spent.permits * gap, 0) end
-local reported = math.max(debt + debtOf(missed), debtOf(own))
-debt = math.max(debt, leastDebt, math.min(reported, deepest))
+local function raised(from)
+  local reported = math.max(from + debtOf(missed), debtOf(own))
+  return math.max(from, leastDebt, math.min(reported, deepest))
+end
+skipped = raised(debt) - raised(math.max(debt - skipped, 0))
+debt = raised(debt)
 
 local function room(from)
   return math.max(math.floor((span + 1 - from) / gap + 1e-6) + 1, 0)
@@ -28,7 +35,7 @@ end
 local function take(permits, from)
   serial = serial + 1
   grant(permits, 0, from, serial)
-  debt = from + permits * gap
+  debt, skipped = from + permits * gap, skipped + from - debt
 end
 
 -- A queued request needs only its turn's start within reach.
@@ -41,4 +48,5 @@ if spareOf(room(from)) > 0 then take(spareOf(room(from)), from) end
 
 local retry = 0
 if room(debt) < toStart then retry = debt + (toStart - 1) * gap - span end
-return finish({0, 0, 0, serial, debt, gap}, room(debt), retry, retry, debt)
+local reset = leaky and debt or debt - skipped
+return finish({0, 0, 0, serial, debt, gap, skipped}, room(debt), retry, retry, reset)

@@ -72,3 +72,57 @@ func TestAKeyThatWasFarBelowItsLimitKeepsToItInASurge(t *testing.T) {
 		})
 	}
 }
+
+// passes reports whether a call that takes that many permits does, on the first instance.
+func (f *fleet) passes(cost int) bool {
+	return f.engines[0].Enter(new(engine.Call), &engine.Entry{Resource: "job", Cost: cost}, engine.Now()).Refusal == nil
+}
+
+// A bucket's spare permits lie 100 ms ahead, which at the old threshold is twice the new one.
+func TestALoweredBucketCountsOnlyWhatWasSpent(t *testing.T) {
+	t.Parallel()
+	redis := harness.StartRedis(t)
+	for name, edit := range map[string]struct {
+		before, after string
+		burst         int
+	}{
+		"a second":    {"threshold: 10000", "scope: cluster, threshold: 500", 400},
+		"a minute":    {"threshold: 600000, window: 1m", "scope: cluster, threshold: 500, window: 1m", 400},
+		"to instance": {"threshold: 10000", "threshold: 200", 150},
+	} {
+		simulate(t, redis, 2, "algorithm: token-bucket, "+edit.before, func(f *fleet) {
+			f.load(2*time.Second, 60, 60)
+			f.applyFields("name: l, algorithm: token-bucket, " + edit.after)
+			time.Sleep(5 * time.Millisecond)
+			if !f.passes(edit.burst) {
+				t.Errorf("%s: a burst of %d was refused, though next to nothing was spent", name, edit.burst)
+			}
+			if f.passes(edit.burst) {
+				t.Errorf("%s: a second burst passed", name)
+			}
+		})
+	}
+}
+
+func TestARenewalDoesNotStandInForWhatRedisHasLost(t *testing.T) {
+	t.Parallel()
+	redis := harness.StartRedis(t)
+	simulate(t, redis, 2, "algorithm: token-bucket, threshold: 10000, burst: 2e6", func(f *fleet) {
+		if !f.passes(900_000) {
+			t.Fatal("the first burst was refused")
+		}
+		steadily := func(seconds int) (last engine.Verdict) {
+			for range 100 * seconds {
+				time.Sleep(10 * time.Millisecond)
+				last = f.request(1)
+			}
+			return last
+		}
+		steadily(16)
+		f.do(func() { redis.Do("flushall") })
+		const want = 2e6 - 900_000 + 19*10_000
+		if left := steadily(3).Remaining; left > want || left < want-20_000 {
+			t.Errorf("%d permits are left, want nearly %v", left, want)
+		}
+	})
+}
