@@ -51,7 +51,7 @@ type exchange struct {
 	added    fields // what the gateway adds to any answer
 	buf      []byte // where a message is put together
 	text     []byte // holds the text of fields made here
-	held     []byte // a request body short enough to be sent twice
+	room     []byte // for a request body that is read whole
 	memory   memoryBody
 	judged   judgedBody
 	h1       h1Upstream
@@ -72,6 +72,7 @@ type progress struct {
 	route       *route
 	endpoint    *endpoint
 	upstream    upstreamSide  // nil before forward and after hangUp
+	held        []byte        // a request body short enough to be sent twice: in room, or where it arrived
 	upload      *upload       // nil unless the request's body streams
 	ahead       *aheadBody    // nil unless a rule has read the body
 	kept        http.Header   // of the answer, for limits that wait for its trailers

@@ -153,7 +153,6 @@ func (x *exchange) streamsBody() bool {
 }
 
 func (x *exchange) prepareBody() error {
-	x.held = x.held[:0]
 	switch {
 	case x.req.body == nil:
 	case x.streamsBody():
@@ -174,7 +173,12 @@ func (x *exchange) bodyPatience(r *route) time.Duration {
 
 // holdBody reads the whole body into x.held. All of it has one deadline, or a trickle could hold a concurrency place for days.
 func (x *exchange) holdBody(within time.Duration) error {
-	x.held = slices.Grow(x.held, int(x.req.length))[:x.req.length]
+	if b, ok := x.req.body.(*h1Body); ok && b.isBuffered() {
+		x.held = b.lend()
+		return nil
+	}
+	x.room = slices.Grow(x.room[:0], int(x.req.length))
+	x.held = x.room[:x.req.length]
 	deadline := clock() + within
 	rest := x.held
 	for len(rest) > 0 {

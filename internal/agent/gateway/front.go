@@ -85,22 +85,22 @@ func (e Exchange) ReadBody(atMost int) ([]byte, error) {
 			return nil, err
 		}
 	}
-	x.held = x.held[:0]
+	x.room = x.room[:0]
 	deadline := clock() + x.g.opts.ClientTimeout
 	for ended := x.req.body == nil; !ended; {
 		x.client.setPatience(max(deadline-clock(), time.Nanosecond))
 		piece := x.buf[:cap(x.buf)]
 		n, err := x.req.body.Read(piece)
-		x.held = append(x.held, piece[:n]...)
+		x.room = append(x.room, piece[:n]...)
 		ended = errors.Is(err, io.EOF)
 		if err != nil && !ended {
 			return nil, bodyFailure(err)
 		}
-		if len(x.held) > atMost {
+		if len(x.room) > atMost {
 			return nil, ErrLongBody
 		}
 	}
-	return x.held, nil
+	return x.room, nil
 }
 
 // Await waits out what the call's verdict asks for: a place, and then a turn. It reports whether the client is still there.

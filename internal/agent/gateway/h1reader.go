@@ -161,6 +161,18 @@ func (b *h1Body) readCounted(p []byte) (int, error) {
 	return n, err
 }
 
+// isBuffered reports whether all the rest of a body of known length has been read from the connection.
+func (b *h1Body) isBuffered() bool { return b.left > 0 && b.left <= int64(b.in.Buffered()) }
+
+// lend reads such a body without a copy. The bytes are good until the connection is next read, which is for another message.
+func (b *h1Body) lend() []byte {
+	rest := b.in.buffered()[:b.left]
+	_, _ = b.in.Discard(len(rest)) // cannot fail for what is there
+	b.left = 0
+	b.ended.Store(true)
+	return rest
+}
+
 // readTrailers returns io.EOF if the message ended well.
 func (b *h1Body) readTrailers() error {
 	next, _ := b.in.Peek(len("\r\n")) // an error shows again below

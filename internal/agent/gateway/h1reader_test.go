@@ -2,7 +2,9 @@ package gateway
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -31,4 +33,26 @@ func TestRequestsAfterALongOneArriveWhole(t *testing.T) {
 	_ = w.Close()
 	g.stop()
 	equal(t, "large buffers that were not given back", guesses.Load(), 0)
+}
+
+func TestABodyIsSentAgainIntactThoughTheNextRequestHasCome(t *testing.T) {
+	t.Parallel()
+	var calls atomic.Int32
+	arrived, nextSent := make(chan struct{}), make(chan struct{})
+	g := start(t, Options{}, routeTo("http://"+backend(t, func(w http.ResponseWriter, r *http.Request) {
+		if calls.Add(1) == 1 {
+			close(arrived)
+			<-nextSent
+			panic(http.ErrAbortHandler)
+		}
+		echo(w, r)
+	})))
+	const head = "PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: 5\r\n\r\n"
+	w := dial(t, g.addr)
+	w.send(head + "first")
+	await(t, "the first try", arrived)
+	w.send(head + "later")
+	close(nextSent)
+	equal(t, "the first body", w.reply().seen(t).Body, "first")
+	equal(t, "the second body", w.reply().seen(t).Body, "later")
 }
