@@ -19,8 +19,14 @@ type spot struct{ rule, field string }
 // facts gives the value of each spot. In a change, "" takes one away.
 type facts map[spot]string
 
+// settings stands for a rule in the spots of the app's settings.
+const settings = "SETTINGS"
+
+var jwks = spot{settings, "jwks"}
+
 func factsOf(set *rules.Set) facts {
-	f := facts{}
+	jwt := set.Settings.JWT
+	f := facts{jwks: jwt.JWKS, {settings, "issuer"}: jwt.Issuer, {settings, "audience"}: jwt.Audience}
 	resource := func(name string) string {
 		if route := set.Find(name); route != nil {
 			return route.Head().Desc
@@ -34,6 +40,13 @@ func factsOf(set *rules.Set) facts {
 		case *rules.Limit:
 			f[spot{r.Desc, "name"}], f[spot{r.Desc, "resource"}] = r.Name, resource(r.Resource)
 			f[spot{r.Desc, "threshold"}], f[spot{r.Desc, "window"}] = fmt.Sprint(r.Threshold), r.WithDefaults().Window.String()
+			f[spot{r.Desc, "fairBy"}] = rules.JoinKeys(r.FairBy)
+			if r.BanFor != 0 {
+				f[spot{r.Desc, "banFor"}] = r.BanFor.String()
+			}
+			for tier, threshold := range r.Tiers {
+				f[spot{r.Desc, "tier " + tier}] = fmt.Sprint(threshold)
+			}
 		case *rules.Access:
 			for _, key := range r.Deny {
 				f[spot{r.Name, "deny " + key}] = resource(r.Resource)
@@ -43,7 +56,7 @@ func factsOf(set *rules.Set) facts {
 			f[spot{rule.Head().Desc, "copies"}] += "I"
 		}
 	}
-	return f
+	return f.with(nil)
 }
 
 // to returns the change that turns f into after.

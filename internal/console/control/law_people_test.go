@@ -53,6 +53,13 @@ func (w *world) work(n int) {
 	}
 	toPlan := f.ExpiresIn == nil && f.asked == nil && text(f.shown.Changes) != "" && w.random.IntN(8) == 0
 	outcome, done, err := w.press(person(n), f, toPlan)
+	if _, setsKeys := live.to(live.with(change))[jwks]; setsKeys && n == editor && done && !toPlan {
+		w.wantRefusal(err, fault.Forbidden)
+		w.forms[n] = nil
+		w.done["needs an admin"]++
+		w.check("a forbidden publish")
+		return
+	}
 	w.must(err)
 	if !done {
 		w.done["outdated"]++
@@ -73,6 +80,7 @@ func (w *world) work(n int) {
 		w.change(change, planOf(outcome.Plan), writing{reason: f.Reason})
 		w.done["published"]++
 		w.checkToldOfCanary(f, live)
+		w.checkToldOfTiers(f.Reason, live, f.shown.Warnings)
 		w.checkOrigin(f)
 	case f.ExpiresIn == nil || len(live.to(live.with(change))) > 0:
 		w.change(change, 0, writing{reason: f.Reason})
@@ -103,7 +111,7 @@ func (w *world) open() *form {
 	f := &form{Edit: control.Edit{App: w.app, Base: w.head().Version}, before: factsOf(base)}
 	f.kind = pick(w, []string{
 		"form", "form", "rename", "rename", "add", "delete", "file", "import", "adopt", "rollback", "rollback one", "key", "key",
-		"promote",
+		"promote", "form", "settings", "settings", "rename a tier",
 	})
 	if len(base.Limits) == 0 {
 		f.kind = "add"
@@ -112,7 +120,7 @@ func (w *world) open() *form {
 	if f.after == nil {
 		f.after = factsOf(after)
 	}
-	if (f.kind == "form" || f.kind == "key") && w.random.IntN(2) == 0 {
+	if (f.kind == "form" || f.kind == "key" || f.kind == "settings") && w.random.IntN(2) == 0 {
 		f.Terms = lasting(time.Hour)
 	}
 	f.Reason = fmt.Sprint(f.kind, " ", w.fresh())
@@ -139,6 +147,10 @@ func (w *world) fill(f *form, base *rules.Set) *rules.Set {
 		after := w.editedFile(base)
 		f.Change = control.ReplaceAll(after)
 		return after
+	case "settings":
+		after := w.withEditedSettings(base)
+		f.Change = control.PutSettings(after.Settings)
+		return after
 	case "import":
 		return w.fillImport(f, base)
 	case "promote":
@@ -155,6 +167,13 @@ func (w *world) fill(f *form, base *rules.Set) *rules.Set {
 		f.Change = control.RollBack(to.Version, l.Name)
 		f.after = f.before.with(f.before.of(l.Desc).to(factsOf(to.Set).of(l.Desc)))
 		return nil
+	case "rename a tier":
+		if at := slices.IndexFunc(base.Limits, func(l *rules.Limit) bool { return l.Tiers[lawTiers[1]] > 0 }); at >= 0 {
+			renamed := *base.Limits[at]
+			renamed.Tiers = w.withTierRenamed(renamed.Tiers)
+			f.Change = control.PutRule(renamed.Name, &renamed)
+			return base.With(renamed.Name, &renamed)
+		}
 	case "key":
 		if at := slices.IndexFunc(base.Limits, func(l *rules.Limit) bool { return len(l.Key) > 0 }); at >= 0 {
 			l, key := base.Limits[at], pick(w, []string{"x", "y", "z"})
@@ -170,7 +189,7 @@ func (w *world) fill(f *form, base *rules.Set) *rules.Set {
 }
 
 func (w *world) fillImport(f *form, base *rules.Set) *rules.Set {
-	l := w.newLimit(base)
+	l := w.newLimitOf(plain, base)
 	flow := fmt.Appendf(nil, `[{"name": %q, "desc": %q, "resource": %q, "count": %v}]`, l.Name, l.Desc, l.Resource, l.Threshold)
 	var err error
 	f.Change, _, err = w.console.Import(w.Context(), person(0), w.app, foreign.File{Type: "flow", Data: flow}, convert.Options{})
@@ -180,7 +199,7 @@ func (w *world) fillImport(f *form, base *rules.Set) *rules.Set {
 
 // fillAdopt takes in a flow list to which a dashboard has added a rule, and in which it has changed one.
 func (w *world) fillAdopt(f *form, base *rules.Set) *rules.Set {
-	after := base.With("", w.newLimit(base))
+	after := base.With("", w.newLimitOf(plain, base))
 	inFlow := func() []*rules.Limit {
 		return slices.DeleteFunc(slices.Clone(after.Limits), func(l *rules.Limit) bool { return sentinel.Target{}.ListOf(l) != sentinel.Flow })
 	}
@@ -189,61 +208,6 @@ func (w *world) fillAdopt(f *form, base *rules.Set) *rules.Set {
 	after = after.With(changed.Name, &changed)
 	f.Change = control.AdoptFlow(&rules.Set{Limits: inFlow()})
 	return after
-}
-
-func (w *world) newLimit(base *rules.Set) *rules.Limit {
-	n := w.fresh()
-	l := limit(fmt.Sprint("limit", n), float64(n))
-	l.Desc, l.Resource = fmt.Sprint("LIMIT", n), pick(w, base.Routes).Name
-	return l
-}
-
-func (w *world) edited(l *rules.Limit) *rules.Limit {
-	edited := *l
-	if w.random.IntN(4) == 0 {
-		edited.Window = rules.Window(time.Duration(w.fresh()) * time.Second)
-	} else {
-		edited.Threshold = float64(w.fresh())
-	}
-	return &edited
-}
-
-// renamed gives a rule a new name all through a set, as someone would who edits the file.
-func (w *world) renamed(set *rules.Set, old string) (after *rules.Set, name string) {
-	name = fmt.Sprint("name", w.fresh())
-	swap := func(names ...*string) {
-		for _, at := range names {
-			if *at == old {
-				*at = name
-			}
-		}
-	}
-	after, err := rules.Parse(rules.EncodeJSON(set))
-	w.must(err)
-	for _, r := range after.Routes {
-		swap(&r.Name)
-	}
-	for _, l := range after.Limits {
-		swap(&l.Name, &l.Resource)
-	}
-	for _, a := range after.Access {
-		swap(&a.Resource)
-	}
-	return after, name
-}
-
-func (w *world) editedFile(file *rules.Set) *rules.Set {
-	switch n := w.random.IntN(6); {
-	case n == 0 || len(file.Limits) == 0:
-		return file.With("", w.newLimit(file))
-	case n == 1:
-		return file.Without(pick(w, file.Limits).Name)
-	case n == 2:
-		file, _ = w.renamed(file, pick(w, file.Routes).Name)
-		return file
-	}
-	edited := w.edited(pick(w, file.Limits))
-	return file.With(edited.Name, edited)
 }
 
 // proposed is a request, or a plan's draft, that someone else will look at and set going.
@@ -300,6 +264,7 @@ func (w *world) decide() {
 	w.must(err)
 	w.checkShown(verb, version, seen.Steps[0].Diff)
 	w.change(p.change, planOf(&plan), writing{reason: p.reason})
+	w.checkToldOfTiers(verb, live, seen.Steps[0].Warnings)
 	w.done["started"]++
 	w.check(verb)
 }

@@ -21,11 +21,11 @@ type trial struct {
 	seen         *record.Plan // as someone last read it
 }
 
-// over returns the rules of the canary's instances.
+// over returns the rules that sending the canary to all would make.
 func (t *trial) over(stable facts) facts {
 	left := maps.Clone(t.change)
 	maps.DeleteFunc(left, func(at spot, _ string) bool {
-		if strings.HasPrefix(at.field, "deny ") {
+		if strings.HasPrefix(at.field, "deny ") || at.rule == settings {
 			return stable[at] != t.base[at]
 		}
 		theirs := t.base.of(at.rule).to(stable.of(at.rule))
@@ -41,6 +41,19 @@ func (t *trial) over(stable facts) facts {
 	return stable.with(left)
 }
 
+// triedOver returns the rules of the canary's instances. Of a count that all share, they try only a new ban, or a quota's lower threshold.
+func (t *trial) triedOver(stable facts) facts {
+	wanted := t.over(stable)
+	tried := stable.to(wanted)
+	maps.DeleteFunc(tried, func(at spot, value string) bool {
+		isNewBan := isBan(at.rule) && !stable.has(at.rule)
+		isAlone := len(stable.of(at.rule).to(wanted.of(at.rule))) == 1
+		isLower := isQuota(at.rule) && at.field == "threshold" && isAlone && value < stable[at] // all have three digits
+		return isShared(at.rule) && !isNewBan && !isLower
+	})
+	return stable.with(tried)
+}
+
 func (w *world) liveRelease() wire.Release {
 	app, err := w.db.App(w.Context(), w.app)
 	w.must(err)
@@ -54,7 +67,7 @@ func (w *world) checkCanary(after string) {
 	w.Helper()
 	release, want := w.liveRelease(), w.live()
 	if w.trial != nil {
-		want = w.trial.over(want)
+		want = w.trial.triedOver(want)
 	}
 	switch {
 	case release.Canary != nil && w.trial == nil:
@@ -65,7 +78,7 @@ func (w *world) checkCanary(after string) {
 		release, err = release.Canary.Over(release, 0)
 		w.must(err)
 	case w.trial != nil:
-		w.trial = nil
+		want, w.trial = w.trial.over(w.live()), nil
 		w.done["canary overtaken"]++
 	}
 	if got := factsOf(release.Rules); !maps.Equal(got, want) {
@@ -80,7 +93,7 @@ func (w *world) checkCanaryAtTheEnd(release wire.Release) {
 	w.must(err)
 	tried, err := release.Canary.Over(stable, len(release.Ends))
 	w.must(err)
-	if got, want := factsOf(tried.Rules), w.trial.over(factsOf(stable.Rules)); !maps.Equal(got, want) {
+	if got, want := factsOf(tried.Rules), w.trial.triedOver(factsOf(stable.Rules)); !maps.Equal(got, want) {
 		w.Fatalf("wrong rules on the canary after all ends: got %v; want %v", want.to(got), got.to(want))
 	}
 }
@@ -128,14 +141,14 @@ func (w *world) workOnCanary() {
 }
 
 func (w *world) startCanary() {
-	app, err := w.db.App(w.Context(), w.app)
-	w.must(err)
-	w.must(w.db.Greet(w.Context(), app.ID, wire.Hello{ID: "gw", Boot: "1"}, wire.Status{Side: wire.Side{TakesCanary: true}}))
+	w.must(w.db.Greet(w.Context(), w.appID(), wire.Hello{ID: "gw", Boot: "1"}, wire.Status{Side: wire.Side{TakesCanary: true}}))
 	f := w.open()
 	f.Terms, f.Override = record.Terms{Canary: &record.Canary{Instances: 1}}, true
 	change := f.before.to(f.after)
 	w.tell("%s is a canary: %v", f.Reason, change)
 	outcome, err := w.console.Publish(w.Context(), person(0), f.Edit)
+	live := w.live()
+	next := &trial{reason: f.Reason, base: live, change: change}
 	switch {
 	case w.trial != nil && !outcome.Published:
 		w.done["second canary"]++
@@ -143,8 +156,12 @@ func (w *world) startCanary() {
 		w.Fatal("a second canary has started")
 	case len(w.timed) > 0 && err != nil && strings.Contains(err.Error(), "canary"):
 		w.tell("it is refused: %v", err)
+	case len(change) > 0 && maps.Equal(next.triedOver(live), live):
+		w.wantRefusal(err, fault.Invalid)
+		w.done["canary held"]++
 	case outcome.Published:
-		w.trial = &trial{plan: outcome.Plan.ID, since: outcome.Version, reason: f.Reason, base: w.live(), change: change}
+		next.plan, next.since = outcome.Plan.ID, outcome.Version
+		w.trial = next
 		w.done["canary"]++
 	case err != nil || len(change) > 0:
 		w.Fatalf("the canary did not start: %v", err)
@@ -176,7 +193,7 @@ func (w *world) settleCanary(verb string) {
 	w.check(verb)
 }
 
-// fillPromotion edits a copy of the app that has its own upstreams, no blocks and a temporary change, and promotes that.
+// fillPromotion edits a copy of the app that has its own upstreams and settings, no blocks and a temporary change, and promotes that.
 func (w *world) fillPromotion(f *form, base *rules.Set) *rules.Set {
 	staging := w.app + "-staging"
 	publish := func(change control.Change, terms record.Terms) record.Outcome {
@@ -186,14 +203,14 @@ func (w *world) fillPromotion(f *form, base *rules.Set) *rules.Set {
 		w.must(err)
 		return outcome
 	}
-	after := w.editedFile(base)
+	after := rules.NewSet(base.Settings, w.editedFile(base).All())
 	for _, set := range []*rules.Set{base, after} {
 		staged, err := rules.Parse(rules.EncodeJSON(set))
 		w.must(err)
 		for _, r := range staged.Routes {
 			r.Upstreams = []string{"http://staging.invalid"}
 		}
-		staged.Access = nil
+		staged.Access, staged.Settings.JWT = nil, rules.JWT{JWKS: "https://staging.invalid", Audience: "staging"}
 		publish(control.ReplaceAll(staged), record.Terms{})
 	}
 	loadTest := publish(control.ReplaceAll(w.stagedWith(staging, w.newLimit(after))), lasting(time.Hour))
@@ -220,9 +237,7 @@ func (w *world) checkOrigin(f *form) {
 	if slices.ContainsFunc(release.Rules.Routes, func(r *rules.Route) bool { return strings.Contains(r.Upstreams[0], "staging") }) {
 		w.Fatal("a route leads to staging")
 	}
-	app, err := w.db.App(w.Context(), w.app)
-	w.must(err)
-	stored, err := w.db.Release(w.Context(), app.ID, release.Version)
+	stored, err := w.db.Release(w.Context(), w.appID(), release.Version)
 	w.must(err)
 	if !strings.HasPrefix(stored.PromotedFrom, w.app+"-staging v") {
 		w.Fatalf("the release came from %q", stored.PromotedFrom)

@@ -48,6 +48,7 @@ func TestTheLawOfChanges(t *testing.T) {
 	for _, deed := range []string{
 		"published", "conflict", "outdated", "applied", "apply stopped", "started", "diff moved", "expired",
 		"promoted", "canary", "second canary", "canary overridden", "canary overtaken", "canary kept", "canary ended", "canary moved on",
+		"canary held", "needs an admin", "usage reset", "ban lifted", "tiers set", "tiers approved", "unknown tier", "tier lost",
 	} {
 		if done[deed] == 0 && *lawSequences >= 100 {
 			t.Errorf("no sequence came to %q", deed)
@@ -59,6 +60,8 @@ func TestTheLawOfChanges(t *testing.T) {
 type world struct {
 	*testing.T
 	model
+	ledger
+	tierModel
 	db      *store.Store
 	console *control.Service
 	app     string
@@ -75,8 +78,17 @@ type world struct {
 	trial     *trial // the canary that runs
 }
 
+// editor is the one person who is no admin.
+const editor = 2
+
+var onlooker = record.Actor{Name: "onlooker", Rights: record.Rights{Role: record.Viewer}}
+
 func person(n int) record.Actor {
-	return record.Actor{Name: fmt.Sprint("user", n), UserID: int64(n + 1), Rights: record.Rights{Role: record.Admin}}
+	role := record.Admin
+	if n == editor {
+		role = record.Editor
+	}
+	return record.Actor{Name: fmt.Sprint("user", n), UserID: int64(n + 1), Rights: record.Rights{Role: role}}
 }
 
 func (w *world) run(t *testing.T) {
@@ -108,10 +120,14 @@ func (w *world) run(t *testing.T) {
 			w.decide()
 		}
 		w.endOrphans()
+		if w.random.IntN(4) == 0 || w.approvals && w.random.IntN(3) == 0 {
+			w.serveCustomers()
+		}
 	}
 	for len(w.timed) > 0 {
 		w.expire(pick(w, w.timed).plan)
 	}
+	w.checkCustomers()
 }
 
 func (w *world) tell(format string, args ...any) {
@@ -135,6 +151,12 @@ func pick[T any](w *world, from []T) T { return from[w.random.IntN(len(from))] }
 
 func (w *world) head() record.Rules { return w.releases[len(w.releases)-1] }
 
+func (w *world) appID() int64 {
+	app, err := w.db.App(w.Context(), w.app)
+	w.must(err)
+	return app.ID
+}
+
 func (w *world) restart() {
 	var err error
 	w.console, err = control.New(w.Context(), w.db, traffic.New(w.db, traffic.Retention{}), nil)
@@ -146,10 +168,25 @@ func (w *world) create() {
 	orders.Desc, search.Desc, total.Desc, perUser.Desc = "ORDERS", "SEARCH", "TOTAL", "PER-USER"
 	total.Resource, perUser.Resource, perUser.Key = "orders", "orders", []rules.Key{"header:X-User"}
 	w.file = rules.NewSet(rules.Settings{}, []rules.Rule{orders, search, total, perUser})
+	// Few rules make people meet, so each sequence starts with only some of the other sorts.
+	for _, sort := range limitSorts[1:] {
+		if w.random.IntN(4) > 0 {
+			w.file = w.file.With("", w.newLimitOf(sort, w.file))
+		}
+	}
+	if w.random.IntN(2) == 0 {
+		w.file = w.file.Without(total.Name)
+	}
 	w.model = model{lasting: factsOf(w.file), written: map[spot]writing{}}
+	w.ledger = ledger{used: map[account]int64{}, banned: map[account]bool{}}
+	w.tierModel = tierModel{table: map[string]string{}, askedAt: map[string]int{}}
 	_, _, err := w.applyFile(w.file, "the first", false)
 	w.must(err)
 	w.check("the first apply")
+	w.call()
+	if w.someLimitHas(lawTiers[1]) {
+		w.sendTiers(person(0), &tierEdit{tiers: map[string]string{lawCustomers[0]: lawTiers[1]}, askedAt: w.fresh()}, false)
+	}
 }
 
 func (w *world) requireApproval() {
