@@ -25,10 +25,13 @@ func (g *Guard) Handler(resource string, next http.Handler) http.Handler {
 		req.Std = request.Std{R: r, Proxies: g.proxies}
 		defer req.release()
 		pattern := req.route(next)
-		answer := &recorder{ResponseWriter: w, ctx: r.Context()}
+		pass := passes.Get().(*Pass)
+		defer passes.Put(pass)
 		entry := &engine.Entry{Resource: cmp.Or(resource, pattern, Unrouted), Inbound: true, HTTP: true, Request: req}
-		ctx, err := g.enter(r.Context(), &answer.pass, entry, nil)
-		answer.pass.call.LimitFields(w.Header().Add)
+		ctx, err := g.enter(r.Context(), pass, entry, nil)
+		if pass.verdict.Limited {
+			pass.call.AddLimitFields(w.Header())
+		}
 		if refusal, refused := errors.AsType[*Refusal](err); refused {
 			refusal.ServeHTTP(w, r)
 			return
@@ -37,8 +40,9 @@ func (g *Guard) Handler(resource string, next http.Handler) http.Handler {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
 		}
-		answer.pass.verdict.SetHeaders(w.Header())
+		pass.verdict.SetHeaders(w.Header())
 
+		answer := &recorder{ResponseWriter: w, ctx: r.Context(), pass: pass}
 		status := http.StatusInternalServerError // if next panics
 		defer func() { answer.done(status) }()
 		next.ServeHTTP(answer, req.handOver(r.WithContext(ctx)))
@@ -58,7 +62,7 @@ func (r *Refusal) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 type recorder struct {
 	http.ResponseWriter
 	ctx      context.Context
-	pass     Pass
+	pass     *Pass // another call's after done
 	answered bool
 	status   int // that was written
 }
@@ -72,9 +76,11 @@ func (r *recorder) outcome(status int) Outcome {
 	return outcomeOfAnswer(status, r.Header())
 }
 
+var reasonHeader = http.CanonicalHeaderKey(engine.ReasonHeader)
+
 func outcomeOfAnswer(status int, header http.Header) Outcome {
 	switch {
-	case header.Get("X-RateLimit-Reason") != "":
+	case header.Get(reasonHeader) != "":
 		return Ignored
 	case status < http.StatusInternalServerError:
 		return Success
@@ -108,6 +114,7 @@ func (r *recorder) charge(status int, more bool) {
 func (r *recorder) done(status int) {
 	r.charge(cmp.Or(r.status, status), false)
 	r.pass.Done(r.outcome(status))
+	r.answered = true // so that a write after the handler's end leaves the pass alone
 }
 
 // answerFields are a handler's header and trailers.

@@ -119,9 +119,34 @@ func (r *Refusal) OwnHeaders(set func(name, value string)) {
 
 // SetHeaders sets the verdict's Headers in h. A pass leaves the tighter figures of an outer layer.
 func (v *Verdict) SetHeaders(h http.Header) {
-	if v.Refusal != nil || (v.Limited && v.IsTighter(h.Get(RemainingHeader), h.Get(ResetHeader))) {
-		v.Headers(h.Set)
+	if v.Refusal != nil || (v.Limited && v.IsTighter(h.Get(headerKey(RemainingHeader)), h.Get(headerKey(ResetHeader)))) {
+		v.Headers(func(name, value string) { h[headerKey(name)] = []string{value} })
 	}
+}
+
+// AddLimitFields adds copies of the call's LimitFields to h.
+func (c *Call) AddLimitFields(h http.Header) {
+	c.headerText = c.headerText[:0]
+	c.LimitFields(func(name, value string) {
+		key := headerKey(name)
+		h[key] = append(h[key], strings.Clone(value))
+	})
+}
+
+// headerKeys has the names on each answer as an http.Header spells them, which it would allocate each time.
+var headerKeys = func() map[string]string {
+	keys := map[string]string{}
+	for _, name := range []string{LimitHeader, RemainingHeader, ResetHeader, RateLimitHeader, PolicyHeader} {
+		keys[name] = http.CanonicalHeaderKey(name)
+	}
+	return keys
+}()
+
+func headerKey(name string) string {
+	if key, known := headerKeys[name]; known {
+		return key
+	}
+	return http.CanonicalHeaderKey(name)
 }
 
 // Refusal is a rule's ready-made answer. It is shared, so do not change it.
