@@ -1,6 +1,7 @@
 // Soak keeps Sluice busy with everything that comes and goes: releases, keys,
 // instances, browsers and connections. It fails if the memory, goroutines or
-// open files of the processes that stay up have grown.
+// open files of the processes that stay up have grown, or if a quota, a tier,
+// a ban or a canary has not held meanwhile.
 package main
 
 import (
@@ -25,15 +26,19 @@ func main() {
 }
 
 func soak(t harness.T, length time.Duration) {
-	s := startSite(t)
+	s := startSite(t, length)
 	subjects := []*subject{
 		{name: "console", url: s.console.URL},
 		{name: "gateway, link cut", url: s.relinked.AdminURL},
 		{name: "gateway, console restarted", url: s.orphaned.AdminURL},
+		{name: "decider", url: s.decider.AdminURL},
 	}
 	chores := []*chore{
 		{name: "releases", every: 2 * time.Second, do: s.release},
 		{name: "rounds of browsers", every: 4 * time.Second, do: s.replaceBrowsers},
+		{name: "changes of tier", every: 3 * time.Second, do: s.changeTier},
+		{name: "bans", every: banEvery, do: s.banName},
+		{name: "starts and ends of canaries", every: 13 * time.Second, do: s.turnCanary},
 		{name: "cut links", every: 7 * time.Second, do: s.link.Cut},
 		{name: "passing gateways", every: 11 * time.Second, do: s.replaceGateway},
 		{name: "restarts of the other console", every: 23 * time.Second, do: s.restartConsole},
@@ -53,7 +58,9 @@ func soak(t harness.T, length time.Duration) {
 	if t.Failed() {
 		return
 	}
-	s.console.WaitApplied(app, s.version, 3)
+	s.release()
+	s.console.WaitApplied(app, s.version, len(s.staying())+1)
+	s.checkUsage()
 
 	fmt.Printf("In %v: %d requests, each with a new key", length, requests)
 	for _, c := range chores {

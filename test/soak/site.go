@@ -11,6 +11,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/sluice-gateway/sluice/internal/token/tokentest"
 	"github.com/sluice-gateway/sluice/test/harness"
 )
 
@@ -24,8 +25,14 @@ const (
 const rulesFormat = `
 routes:
   - {name: order, desc: d, match: {paths: [/order/**]}, upstreams: [%[1]q]}
+  - {name: api, desc: d, match: {paths: [/api]}, upstreams: [%[1]q]}
+  - {name: login, desc: d, match: {paths: [/login]}, upstreams: [%[1]q]}
+  - {name: door, desc: d, match: {paths: [/door]}, upstreams: [%[1]q]}
   - {name: sale-%[2]d, desc: d, match: {paths: [/**]}, upstreams: [%[1]q]}
-limits:
+access:
+  - {name: signed-in, desc: d, resource: api, key: [jwt:sub], allow: ["*"]}
+limits:%[4]s
+  - {name: order-capacity, desc: d, resource: order, algorithm: adaptive, fairBy: [header:X-User]}
   - {name: per-user, desc: d, resource: order, key: [header:X-User], threshold: %[3]d}
   - {name: per-user-in-all, desc: d, resource: order, key: [header:X-User], threshold: 50, algorithm: token-bucket, scope: cluster}
   - {name: sale-cap-%[2]d, desc: d, resource: sale-%[2]d, threshold: 10}
@@ -33,7 +40,7 @@ limits:
 breakers:
   - {name: sale-errors-%[2]d, desc: d, resource: sale-%[2]d, strategy: error-ratio, threshold: 0.5, minRequests: 20, window: 10s, openFor: 10s}`
 
-// A site is two consoles on one database, and gateways on both.
+// A site is two consoles on one database, with gateways on both and a decider.
 type site struct {
 	t              harness.T
 	nacos          *harness.Nacos
@@ -44,31 +51,55 @@ type site struct {
 	relinked       *harness.Gateway
 	orphaned       *harness.Gateway // of the other console
 	passing        *harness.Gateway
+	decider        *harness.Gateway
 
+	free, wavering *customer
+	paying         []*customer
+	suspended      bool  // is wavering
+	banned         int   // names so far
+	canary         int64 // its plan, while one runs
+
+	zone, rules       string
 	version, replaced int
 	session           string
 	browsers          []*websocket.Conn
 }
 
-func startSite(t harness.T) *site {
-	s := &site{t: t, nacos: harness.StartNacos(t), redis: harness.StartRedis(t), upstream: harness.StartUpstream(t, nil).URL}
+func startSite(t harness.T, length time.Duration) *site {
+	s := &site{t: t, nacos: harness.StartNacos(t), redis: harness.StartRedis(t), zone: zoneWithNoNewMonth(length)}
+	s.upstream = harness.StartUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/login" {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	}).URL
 	s.console = harness.StartConsole(t, "--nacos", s.nacos.Addr)
 	s.other = harness.StartConsoleOn(t, s.console.Database, "--nacos", s.nacos.Addr)
 	s.link = harness.StartSlowLink(t, strings.TrimPrefix(s.console.URL, "http://"))
 	s.session = s.console.LogIn()
 	s.release()
-	s.relinked, s.orphaned, s.passing = s.startGateway("http://"+s.link.Addr), s.startGateway(s.other.URL), s.startGateway(s.console.URL)
+	s.addCustomers()
+	s.relinked = s.start(harness.StartGateway, "http://"+s.link.Addr, "--label", "track=canary")
+	s.orphaned, s.passing = s.start(harness.StartGateway, s.other.URL), s.start(harness.StartGateway, s.console.URL)
+	s.decider = s.start(harness.StartDecide, s.console.URL, "--ticket-timeout", "1s")
 	return s
 }
 
-func (s *site) startGateway(console string) *harness.Gateway {
-	g := harness.StartGateway(s.t, "--app", app, "--console", console, "--token", harness.Token, "--nacos", s.nacos.Addr, "--redis", s.redis.URL)
+func (s *site) start(command func(harness.T, ...string) *harness.Gateway, console string, args ...string) *harness.Gateway {
+	g := command(s.t, append(args, "--app", app, "--console", console, "--token", harness.Token,
+		"--nacos", s.nacos.Addr, "--redis", s.redis.URL, "--jwt-secret", tokentest.Secret)...)
 	g.WaitReady()
 	return g
 }
 
+// staying are the instances that stay up.
+func (s *site) staying() []*harness.Gateway {
+	return []*harness.Gateway{s.relinked, s.orphaned, s.decider}
+}
+
 func (s *site) release() {
-	s.version = s.console.Publish(app, fmt.Sprintf(rulesFormat, s.upstream, s.version, 10+s.version%7))
+	forCustomers := fmt.Sprintf(customerLimitsFormat, s.version, s.zone, freeQuota, loginTries)
+	s.rules = fmt.Sprintf(rulesFormat, s.upstream, s.version, 10+s.version%7, forCustomers)
+	s.version = s.console.Publish(app, s.rules)
 }
 
 // replaceGateway ends one instance, cleanly or not by turns, and starts another under a new name.
@@ -77,7 +108,7 @@ func (s *site) replaceGateway() {
 		s.passing.Kill()
 	}
 	s.passing.Stop()
-	s.passing = s.startGateway(s.console.URL)
+	s.passing = s.start(harness.StartGateway, s.console.URL)
 }
 
 func (s *site) restartConsole() {
@@ -111,7 +142,7 @@ func (s *site) replaceBrowsers() {
 	}
 }
 
-// startBuyers sends requests to the gateways that stay up. stop says how many.
+// startBuyers sends requests to the instances that stay up. stop says how many had a new key.
 func (s *site) startBuyers() (stop func() int64) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var (
@@ -127,6 +158,15 @@ func (s *site) startBuyers() (stop func() int64) {
 				if got := g.Get("/sale", fmt.Sprint("X-User: ", sent.Add(1))); got.Status != http.StatusOK && got.Status != http.StatusTooManyRequests {
 					s.t.Fatalf("the sale got %+v", got)
 				}
+			}
+		})
+	}
+	for _, g := range s.staying() {
+		buyers.Go(func() {
+			for turn := 0; ctx.Err() == nil; turn++ {
+				s.callAPI(g, s.paying[turn%len(s.paying)])
+				s.callAPI(g, s.free)
+				time.Sleep(2 * buyerPause)
 			}
 		})
 	}
