@@ -84,7 +84,6 @@ func (n *noise) addLatency(latency, ownPart float64) {
 type round struct {
 	sample
 	quickest  float64
-	quick     float64 // how many calls were not slow
 	overtaken float64 // calls in flight that began before the quickest, at least
 	began     int64
 	arrivals  float64
@@ -153,13 +152,13 @@ func (e *estimate) limit(l lane, now int64) float64 {
 }
 
 // advance does what time alone brings about.
-func (e *estimate) advance(now int64, queueing, shadow bool) {
+func (e *estimate) advance(now int64, waiting int, shadow bool) {
 	if e.round.began == 0 {
 		e.round.began = now
 	}
 	e.concludeDip(now)
 	if e.alarm.isOpen {
-		e.reviewAlarm(now)
+		e.reviewAlarm(now, waiting)
 	}
 	if !e.engaged {
 		e.watchForStall(now)
@@ -172,7 +171,7 @@ func (e *estimate) advance(now int64, queueing, shadow bool) {
 	if !isDue {
 		return
 	}
-	if !queueing && e.isOver(now, shadow) {
+	if waiting == 0 && e.isOver(now, shadow) {
 		e.engaged = false
 		e.watch.spell = spell{}
 		e.dip = dip{}
@@ -213,11 +212,14 @@ func (e *estimate) end(call ending, now int64, shadow bool) {
 		call.telling = false
 	}
 	e.inFlight--
-	e.opening.note(call)
+	if !e.engaged && e.isYoung() {
+		e.opening.note(call)
+	}
 	e.movedAt = now
 	if e.unloaded > 0 {
 		call.latency = min(call.latency, outlier*max(e.unloaded, e.recent))
 	}
+	e.alarm.note(call)
 	e.dip.note(call)
 	e.round.endings++
 	// What began before the limit, or in a dip, does not show how the limit does.
@@ -230,15 +232,21 @@ func (e *estimate) end(call ending, now int64, shadow bool) {
 		r.quickest = call.latency
 		r.overtaken = float64(int64(e.inFlight) - (e.begun - call.number))
 	}
-	if call.latency < slow*e.unloaded {
-		r.quick++
-	}
 	r.add(call.latency)
 	e.addLatency(call.latency, e.ownPart())
-	length := float64(now - r.began)
-	if now < e.dip.ends || length < e.roundLength() || r.n < e.samplesNeeded() {
-		return
+	if e.isRoundOver(now) {
+		e.endRound(now, shadow)
 	}
+}
+
+func (e *estimate) isRoundOver(now int64) bool {
+	length := float64(now - e.round.began)
+	return now >= e.dip.ends && length >= e.roundLength() && e.round.n >= e.samplesNeeded()
+}
+
+func (e *estimate) endRound(now int64, shadow bool) {
+	r := &e.round
+	length := float64(now - r.began)
 	e.recent = r.mean()
 	e.quickest = r.quickest
 	e.pace += (e.recent - e.pace) * usedMemory

@@ -111,7 +111,7 @@ func (a *Limiter) lock(now int64) {
 	if float64(a.now-a.refusedAt) > shedLatencies*max(a.unloaded, a.recent) {
 		a.shed = 0
 	}
-	a.advance(a.now, a.queue.length > 0, a.terms.Shadow)
+	a.advance(a.now, a.queue.length, a.terms.Shadow)
 }
 
 // SetTerms keeps all that has been learnt.
