@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/console/consoletest"
 	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/console/uplink"
+	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
@@ -182,5 +183,31 @@ func TestAGuardJudgesAnEditedCanaryAfresh(t *testing.T) {
 	p = f.ok(f.Plan(t.Context(), lin, p.ID))
 	if p.GuardUntil.IsZero() || p.Canary.ThenAll {
 		t.Errorf("it is guarded until %v, and its canary is %+v", p.GuardUntil, p.Canary)
+	}
+}
+
+func TestWhatACanaryServedBeforeARenameIsNotCountedAmongTheRest(t *testing.T) {
+	f := startThree(t)
+	onRoute := func(threshold float64) *rules.Limit {
+		l := limit("a", threshold)
+		l.Resource = "orders"
+		return l
+	}
+	f.MustPublish(control.Live, only(route("orders"), onRoute(10)))
+	p := f.file(wei, control.PutRule("a", onRoute(1)), onCanary("1"))
+	for id, report := range map[string]wire.Report{
+		"gw-a": {Total: wire.Counts{Pass: 1, Block: 7}, Canary: p.ID},
+		"gw-b": {Total: wire.Counts{Pass: 9}},
+	} {
+		report.N, report.Second, report.Resources = 1, p.Started.Unix()+1, wire.CountsByName{"orders": report.Total}
+		up := wire.Up{Reports: []wire.Report{report}}
+		f.awaitSecondsOf(up)
+		f.speak(f.conns[id], up)
+	}
+	f.MustPublish(control.Live, control.PutRule("orders", route("checkout")))
+
+	want := record.Comparison{Resource: "checkout", Canary: record.Health{Requests: 8, Refused: 7}, Rest: record.Health{Requests: 9}}
+	if rows := f.ok(f.Plan(t.Context(), lin, p.ID)).Steps[0].Sides.Rows; len(rows) != 2 || rows[1] != want {
+		t.Errorf("the sides are %+v, want %+v on the route", rows, want)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/store"
@@ -48,15 +49,26 @@ func (s *Service) NamesOf(ctx context.Context, app record.App) (*Names, error) {
 	return names, nil
 }
 
+// namesake is the series whose renames another follows: for a canary's, which
+// has the plan as a prefix, that of its resource, and otherwise itself.
+func namesake(series record.Series) (prefix string, named record.Series) {
+	if series.Kind != canarySeries {
+		return "", series
+	}
+	plan, resource, _ := strings.Cut(series.Name, ":")
+	return plan + ":", record.Series{Kind: record.ResourceSeries, Name: resource}
+}
+
 // latest is the current name of the last holder of a name, of those that had taken it by some point.
 func (n *Names) latest(series record.Series, hadTaken func(store.Naming) bool) string {
+	prefix, series := namesake(series)
 	name := series.Name
 	for i, holder := range n.holders[series] {
 		if i == 0 || hadTaken(holder) {
 			name = holder.Latest
 		}
 	}
-	return name
+	return prefix + name
 }
 
 // Now is the current name of the rule that has the name of a series, or had it last.
@@ -80,10 +92,11 @@ func (n *Names) current(series record.Series) record.Series {
 // sources are the names under which the counts of a current series may be stored.
 func (n *Names) sources(series record.Series) []string {
 	names := []string{series.Name}
+	prefix, series := namesake(series)
 	isIt := func(holder store.Naming) bool { return holder.Latest == series.Name }
 	for other, holders := range n.holders {
 		if other.Kind == series.Kind && other != series && slices.ContainsFunc(holders, isIt) {
-			names = append(names, other.Name)
+			names = append(names, prefix+other.Name)
 		}
 	}
 	return names
