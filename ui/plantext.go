@@ -36,7 +36,7 @@ func planTitle(ctx context.Context, p record.Plan) string {
 		return t(ctx, "Send #%d to all", p.Target)
 	case p.Action == record.ExtendPlan:
 		return t(ctx, "Extend #%d", p.Target)
-	case p.Canary != nil:
+	case p.Canary != nil && (p.State != record.Running || p.OnTrial()):
 		return t(ctx, "Canary")
 	case p.Action == record.Promote:
 		return t(ctx, "Promotion")
@@ -50,7 +50,7 @@ func planTitle(ctx context.Context, p record.Plan) string {
 
 func planState(ctx context.Context, p record.Plan) (tone, text string) {
 	if p.Undone() {
-		return "", t(ctx, "nothing of it is in force")
+		return "", t(ctx, "nothing left to take back")
 	}
 	if p.OnTrial() {
 		return "info", t(ctx, "on some instances")

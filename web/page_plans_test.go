@@ -29,7 +29,7 @@ func TestPagesSayThatARolledBackTemporaryChangeIsNotInForce(t *testing.T) {
 	publish(control.RollBack(2, ""), record.Terms{})
 	for _, route := range []string{"GET /plans/1", "GET /plans", "GET /apps/shop/rules"} {
 		body := w.page(route, "")
-		if !strings.Contains(body, "nothing of it is in force") || strings.Contains(body, "ends in") || strings.Contains(body, ">in force<") {
+		if !strings.Contains(body, "nothing left to take back") || strings.Contains(body, "ends in") || strings.Contains(body, ">in force<") {
 			t.Errorf("%s shows the change as in force:\n%s", route, body)
 		}
 	}

@@ -44,7 +44,7 @@ func (m *Mark) holdsIn(current Rule) bool {
 	case current == nil || current.Kind() != m.After.Rule.Kind():
 		return false
 	case m.Before.Rule == nil:
-		return m.Entries == nil
+		return m.Entries == nil && !slices.Contains(m.Ceded, "") && Equal(current, m.After.Rule)
 	}
 	return slices.ContainsFunc(m.Fields, func(field string) bool { return sameField(current, m.After.Rule, field) })
 }

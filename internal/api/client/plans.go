@@ -70,7 +70,7 @@ func PlansText(plans []record.Plan) string {
 
 func stateText(p record.Plan) string {
 	if p.Undone() {
-		return string(p.State) + " (nothing in force)"
+		return string(p.State) + " (nothing to take back)"
 	}
 	if p.OnTrial() {
 		return string(p.State) + " (canary)"

@@ -221,7 +221,7 @@ type Step struct {
 	Warnings rules.Problems `json:"warnings,omitempty" doc:"Until it starts, what its review says; then, what its canary leaves out."`
 	Sides    *Sides         `json:"sides,omitempty"`
 	// Undone is filled in when plans are listed too.
-	Undone bool `json:"undone,omitempty" doc:"The plan runs, but a rollback or later edits have left nothing of it in force in this app."`
+	Undone bool `json:"undone,omitempty" doc:"The plan runs, but a rollback or later edits have left its end nothing to take back in this app."`
 }
 
 // WrittenAt returns the release whose names one of the step's changes uses.
@@ -248,7 +248,7 @@ func (p Plan) ChangesRules() bool {
 	return p.Target == 0 && p.Action != ApprovalOff && p.Action != SetTiers
 }
 
-// Undone reports whether the plan runs with nothing of it in force, in any of its apps.
+// Undone reports whether the plan runs with nothing left to take back, in any of its apps.
 func (p Plan) Undone() bool {
 	return len(p.Steps) > 0 && !slices.ContainsFunc(p.Steps, func(s Step) bool { return !s.Undone })
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
-// undoneAt is the IDs of an app's running plans that have nothing in force in one release.
+// undoneAt is the IDs of an app's running plans that have nothing to take back in one release.
 type undoneAt struct {
 	seq   int64
 	plans map[int64]bool

@@ -66,3 +66,28 @@ func TestATemporaryChangeThatALaterOneCoversIsNotUndone(t *testing.T) {
 	c.wantUndone(first, true)
 	c.wantUndone(second, true)
 }
+
+func TestAnAddedRuleThatWillOutlastTheEndIsNotSaidToEnd(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		edits []control.Change
+		stays bool
+	}{
+		"renamed":                  {[]control.Change{control.PutRule("c", limit("z", 1))}, false},
+		"edited":                   {[]control.Change{control.PutRule("c", limit("c", 2))}, true},
+		"removed and brought back": {[]control.Change{control.RollBack(1, ""), control.RollBack(2, "")}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, _ := startShop(t)
+			p := c.file(lin, control.PutRule("", limit("c", 1)), lasting(time.Hour))
+			for _, edit := range test.edits {
+				c.MustPublish(control.Live, edit)
+			}
+			c.wantUndone(p, test.stays)
+			c.ok(c.decide(lin, "end", p))
+			if limits := c.RulesAt(control.Live).Limits; (len(limits) == 3) != test.stays {
+				t.Errorf("the end left %d limits", len(limits))
+			}
+		})
+	}
+}
