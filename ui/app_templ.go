@@ -292,7 +292,7 @@ func AppStatus(app AppPage) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = badge(stateTone(alarm.State), t(ctx, "%s: %s on %d", alarm.Rule, word(ctx, alarm.State), alarm.Instances)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = badge(stateTone(alarm.State), t(ctx, "%s: %s on %d", alarm.Rule, stateText(ctx, alarm.State), alarm.Instances)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -168,6 +168,15 @@ func kindName(ctx context.Context, k rules.Kind) string {
 	return word(ctx, spec.Noun)
 }
 
+// stateText words a rule's state. A limit in the state "split" is not always divided: it may
+// be on the only instance, or be a quota that instances share through the console.
+func stateText(ctx context.Context, state string) string {
+	if state == wire.StateSplit {
+		return t(ctx, "no Redis")
+	}
+	return word(ctx, state)
+}
+
 func stateTone(state string) string {
 	if state == wire.StateOpen || state == wire.StateShedding {
 		return "bad"

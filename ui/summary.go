@@ -65,22 +65,22 @@ func summarize(ctx context.Context, rule rules.Rule) (s summary) {
 	return s
 }
 
-func windowText(ctx context.Context, w rules.Window) string {
+func rateText(ctx context.Context, threshold string, w rules.Window) string {
 	switch w {
 	case rules.Day:
-		return t(ctx, "calendar day")
+		return t(ctx, "%s per calendar day", threshold)
 	case rules.Week:
-		return t(ctx, "calendar week")
+		return t(ctx, "%s per calendar week", threshold)
 	case rules.Month:
-		return t(ctx, "calendar month")
+		return t(ctx, "%s per calendar month", threshold)
 	default:
-		return w.String()
+		return t(ctx, "%s per %s", threshold, w)
 	}
 }
 
 func summarizeLimit(ctx context.Context, l rules.Limit) summary {
 	s := summary{
-		target: l.Resource, effect: t(ctx, "%s per %s", number(l.Threshold), windowText(ctx, l.Window)),
+		target: l.Resource, effect: rateText(ctx, number(l.Threshold), l.Window),
 		details: []string{string(l.Algorithm)}, mode: l.Mode,
 	}
 	if len(l.Descriptor) > 0 {

@@ -34,16 +34,19 @@ func TestASaleFromAPhone(t *testing.T) {
 	s.addAdaptiveLimit()
 	s.tightenByCanary()
 	s.banAndLift()
+	s.rationCoupons()
 
 	s.open("/apps/mall/rollback?to=2")
-	s.publish("the sale is over", 8)
+	s.publish("the sale is over", 9)
 	s.wantPasses(s.rest, "ann", 0) // she has had more than the plain threshold
 	s.wantPasses(s.rest, "dan", 3)
 	s.open("/audit")
 	wantText(t, s.b.Text("main"), "from Spring", "paying buyers", "sent #1 to all instances", "she called", "the sale is over")
-	for _, page := range []string{"/apps", "/team", "/apps/mall/instances"} {
+	s.b.Press("中文")
+	for _, page := range []string{"/apps", "/team", "/apps/mall/lint", "/plans/1", "/apps/mall/instances"} {
 		s.open(page)
 	}
+	wantText(t, s.b.Text("main"), "来自 控制台")
 }
 
 // open also wants no part of the page to lie beyond the screen's edge, not even in a table that scrolls.
@@ -203,6 +206,18 @@ func (s *sale) banAndLift() {
 	s.b.Press("Lift ban")
 	awaitLogin("the ban is lifted", http.StatusOK)
 	wantText(s.t, s.try("/login?user=ann", ""), "It passes")
+}
+
+// Without Redis the gateways share a quota through the console, so the page must not say that they split it.
+func (s *sale) rationCoupons() {
+	s.addLimit("coupons", "shop", "threshold", "100", "window", "24h", "key", "query:coupon", "scope", "cluster")
+	s.publish("a hundred of each", 8)
+	s.rest.Get("/buy?coupon=spring", "X-User-Id: eva")
+	s.canary.Get("/buy?coupon=spring", "X-User-Id: eva")
+	s.b.Open("/apps/mall/usage?key=spring")
+	s.b.WaitFor("2 of 100 used")
+	s.b.WaitFor("coupons: no Redis on 2")
+	s.open("/apps/mall/lint")
 }
 
 func TestARefusalNamesARuleThatOnlyACanaryHad(t *testing.T) {
