@@ -49,6 +49,8 @@ const (
 	// work. That corrects a dip whose few calls were all quick by chance. scatterMemory is the weight of one round in it.
 	ownScatter    = 0.5
 	scatterMemory = 0.15
+	// A call that needs no worker is not held up, so that correction stops at mostScatter times the quickest.
+	mostScatter = 5
 )
 
 // sample sums up latencies.
@@ -234,14 +236,19 @@ func (e *estimate) end(call ending, now int64, shadow bool) {
 	}
 	r.add(call.latency)
 	e.addLatency(call.latency, e.ownPart())
-	if e.isRoundOver(now) {
+	if e.isRoundOver(now, shadow) {
 		e.endRound(now, shadow)
 	}
 }
 
-func (e *estimate) isRoundOver(now int64) bool {
+func (e *estimate) isRoundOver(now int64, shadow bool) bool {
 	length := float64(now - e.round.began)
-	return now >= e.dip.ends && length >= e.roundLength() && e.round.n >= e.samplesNeeded()
+	if now < e.dip.ends || length < e.roundLength() || e.round.n < e.samplesNeeded() {
+		return false
+	}
+	// Calls that need no worker come back at once, while the others fill the places. To steer by them would raise the limit without end.
+	awaitsSlowCalls := e.engaged && !shadow && e.isPiling(length) && length < float64(e.period())
+	return !awaitsSlowCalls
 }
 
 func (e *estimate) endRound(now int64, shadow bool) {
@@ -267,7 +274,11 @@ func (e *estimate) roundLength() float64 {
 	if !e.engaged && e.watch.spell.piling {
 		return max(e.unloaded, shortestRound)
 	}
-	return max(min(e.round.mean(), 2*e.recent), shortestRound)
+	length := max(min(e.round.mean(), 2*e.recent), shortestRound)
+	if e.engaged { // the first calls to end under a new limit are the quick ones
+		return max(length, e.unloaded)
+	}
+	return length
 }
 
 func (e *estimate) ownPart() float64 {
@@ -341,7 +352,7 @@ func (e *estimate) steer() {
 	}
 	e.scatter += (e.recent - e.quickest - e.scatter) * scatterMemory
 	if e.isUnproven() {
-		e.unloaded = max(e.unloaded, ownScatter*e.scatter)
+		e.unloaded = max(e.unloaded, min(ownScatter*e.scatter, mostScatter*e.quickest))
 	}
 	if e.isGuess && e.limits[ordinary] <= e.floor && e.recent > e.target(ordinary) {
 		// The limit can fall no further. What calls took beyond the quickest was not queueing.

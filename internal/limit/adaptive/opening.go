@@ -6,10 +6,15 @@ import "math"
 // latencies are. With one that grows, the first calls are among the quickest, in whatever order the service takes them.
 
 // opening follows an instance's first calls.
-type opening [32]struct {
+type opening [32]firstCall
+
+type firstCall struct {
 	latency float64 // zero until it has ended
 	quicker float64 // how many later calls were
 }
+
+// rivals is how many of the later calls, which came at that rate or less, can be ranked. The latest have not had the time to be slower.
+func (f *firstCall) rivals(later, rate float64) float64 { return max(later-rate*f.latency, f.quicker) }
 
 func (o *opening) note(call ending) {
 	for i := range o {
@@ -33,13 +38,32 @@ func (o *opening) lead(begun, rate float64) float64 {
 	for i, first := range o {
 		count := float64(i + 1)
 		if first.latency > 0 {
-			// The latest calls have not had the time to be slower.
-			rivals := max(begun-count-rate*first.latency, first.quicker)
-			surprise -= math.Log((first.quicker + withinRank) / (rivals + 1))
+			surprise -= math.Log((first.quicker + withinRank) / (first.rivals(begun-count, rate) + 1))
 		}
 		most = max(most, gammaErrors(surprise, count))
 	}
 	return most
+}
+
+// isLeftBehind reports whether more calls have been slower than all of the first than chance explains. That shows a queue which
+// lead does not: one that many calls go round, such as hits in a cache.
+func (o *opening) isLeftBehind(begun, rate float64) bool {
+	const beyondChance = 1e-5
+	var slowest firstCall
+	for i, first := range o {
+		if first.latency == 0 {
+			return false
+		}
+		if first.latency > slowest.latency {
+			slowest = first
+		}
+		count := float64(i + 1)
+		rank := (slowest.quicker + count/2) / (slowest.rivals(begun-count, rate) + count/2)
+		if math.Pow(rank, count) < beyondChance {
+			return true
+		}
+	}
+	return false
 }
 
 // gammaErrors is by how many standard errors a sum of so many exponential draws is high, after Wilson and Hilferty. Where ranks

@@ -96,3 +96,9 @@ func TestAQueueThatChanceBuildsOnlyWaits(t *testing.T) {
 	}
 	replay(t, w, harm, 110, 135, 231, 382, 566)
 }
+
+func TestAYoungInstanceDoesNotLearnAMildOverloadAsItsLatency(t *testing.T) {
+	w := mildOverload()
+	w.Stages = w.Stages[1:]
+	replay(t, w, surgetest.Result.Shortfall, 3, 8)
+}

@@ -159,6 +159,21 @@ func TestItDoesNotTakeTheFirstAnswersOfACacheForTheUsualLatency(t *testing.T) {
 	}
 }
 
+func TestItDoesNoHarmWhileTrafficIsMovedToIt(t *testing.T) {
+	for name, shape := range unevenShapes {
+		for _, s := range []service{{100, 1, 2000 * ms}, {400, 1, 2000 * ms}} {
+			w := surgetest.Sale(s.workers, s.instances, s.latency)
+			w.Shape = shape
+			w.Stages = nil
+			for load := 7.0; load <= 70; load += 7 {
+				w.Stages = append(w.Stages, surgetest.Stage{Name: fmt.Sprint(load, "%"), Length: s.latency, Buyers: load / 100, Slowness: 1})
+			}
+			w.Stages[len(w.Stages)-1].Length *= 6
+			simulate(t, name, w, harm)
+		}
+	}
+}
+
 func harm(r surgetest.Result) string {
 	if r.Scripts > 0 {
 		return ""
@@ -253,6 +268,18 @@ func TestItServesBuyersOfAServiceThatKeepsNoOrder(t *testing.T) {
 			simulate(t, "no order from start-up", w, underNinety)
 		}
 	}
+}
+
+func TestItServesBuyersWhenSomeCallsNeedNoWorker(t *testing.T) {
+	w := surgetest.Sale(60, 3, 60*ms)
+	w.Bypass = 0.5
+	w.Stages = w.Stages[:2]
+	w.Stages[1].Length /= 3
+	simulate(t, "half", w, underNinety)
+	w = surgetest.Sale(12, 3, 60*ms)
+	w.Bypass = 0.2
+	w.Stages = w.Stages[1:2]
+	simulate(t, "a fifth from start-up", w, underNinety)
 }
 
 func underNinety(r surgetest.Result) string {

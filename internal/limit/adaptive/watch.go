@@ -47,6 +47,7 @@ func (f *flow) catchesUp() bool { return f.endings > busier*f.arrivals }
 type watch struct {
 	usual  flow    // the last rateMemory ordinary rounds, or so
 	learnt float64 // the calls of all ordinary rounds
+	stay   float64 // how long a young instance's calls last by Little's law, which also counts those that have yet to end
 	spell  spell
 }
 
@@ -92,7 +93,7 @@ func (e *estimate) watchRound(last flow, now int64) {
 		return
 	}
 	level := e.ownLevel()
-	queued := e.isSlow() && e.recent > slow*level
+	queued := e.isQueued(level)
 	switch {
 	case queued && last.catchesUp(): // the queue may be gone by the next round
 	case s.rounds > 1 && (e.isFlooded(level) || queued):
@@ -116,6 +117,8 @@ func (e *estimate) isRaised() bool { return e.recent > usual*e.unloaded && e.dif
 func (e *estimate) isSlow() bool {
 	return e.recent > slow*e.unloaded+leastQueueing && e.differs(&e.round.sample)
 }
+
+func (e *estimate) isQueued(level float64) bool { return e.isSlow() && e.recent > slow*level }
 
 // isFlooded reports whether a backlog holds up every call beyond that level, the quickest too. A long tail does not.
 func (e *estimate) isFlooded(level float64) bool {
@@ -185,8 +188,12 @@ func (e *estimate) learn(last flow, latency float64) {
 	const kept = 1 - 1.0/rateMemory
 	w := &e.watch
 	w.spell = spell{}
+	wasYoung := e.isYoung()
 	w.usual = flow{arrivals: w.usual.arrivals * kept, length: w.usual.length * kept}
 	w.usual.add(last)
+	if wasYoung {
+		w.stay = min(float64(e.inFlight)*w.usual.length/w.usual.arrivals, longestStay*e.unloaded)
+	}
 	w.learnt += e.round.n
 	e.learnLatency(latency)
 }

@@ -10,6 +10,9 @@ import (
 
 // This file plays a World. A large one has a hundred million calls, so calls and their tickets are used again.
 
+// bypassSpeed is how many times as fast as the others a call is that needs no worker.
+const bypassSpeed = 20
+
 type call struct {
 	ticket   Ticket
 	wake     func()
@@ -109,7 +112,7 @@ func (w World) Run(newTicket func(instance int) Ticket) []Result {
 		r.countsFrom = r.now + int64(stage.Skip)
 		end := r.now + int64(stage.Length)
 		demand := stage.Buyers + stage.Scripts
-		gap := float64(w.Latency) / float64(w.Workers) / demand
+		gap := float64(w.Latency) / float64(w.Workers) / demand * (1 - w.Bypass)
 		r.work()
 		for range stage.Loopers {
 			r.loop()
@@ -232,6 +235,10 @@ func (r *run) follow(c *call, standing adaptive.Standing) {
 		return
 	}
 	c.began = r.now
+	if r.Bypass > 0 && r.random.Float64() < r.Bypass {
+		r.endings.push(event{at: r.now + int64(r.Latency)/bypassSpeed, call: c})
+		return
+	}
 	r.backlog = append(r.backlog, c)
 	r.work()
 }
@@ -251,8 +258,10 @@ func (r *run) work() {
 }
 
 func (r *run) finish(c *call) {
-	r.idle++
-	r.work()
+	if c.work > 0 {
+		r.idle++
+		r.work()
+	}
 	if !c.noRule {
 		c.ticket.Leave(r.now-c.began, r.clock(c))
 	}

@@ -72,7 +72,8 @@ type World struct {
 	Workers, Instances int
 	Latency            time.Duration // the unloaded mean
 	Shape              Shape
-	Unordered          bool // the service takes any call that waits, and not the oldest
+	Unordered          bool    // the service takes any call that waits, and not the oldest
+	Bypass             float64 // the share of calls that need no worker and never queue, such as hits in a cache. They come on top of Buyers and Scripts
 	Patience           time.Duration
 	ClockError         time.Duration // each instance's clock is off by up to this
 	Stages             []Stage
