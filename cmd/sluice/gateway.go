@@ -30,6 +30,7 @@ func (c *gatewayCommand) Run(ctx context.Context) error {
 		return err
 	}
 	spaceCollections()
+	raiseStackAverage(ctx)
 	return g.run(ctx)
 }
 
