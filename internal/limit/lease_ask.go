@@ -28,6 +28,8 @@ const (
 	// A key that is granted less than slackBelow of its limit leases for lavishPeriods, so that chance seldom leaves it short.
 	slackBelow    = 0.1
 	lavishPeriods = 3
+	// lavishFrom is the demand in a period from which that takes fewer calls than one for each request.
+	lavishFrom = 1
 	// Such keys renew their buckets' permits on a common beat, of which a period has this many, so that they share calls.
 	beatsPerPeriod = 10
 	// rememberedWindows is how slowly Grant.Total fades, so that shares hold steady from one window to the next.
@@ -71,8 +73,8 @@ func (l *Lease) RenewsAt() int64 {
 	return latest - latest%beat
 }
 
-// InDemand reports whether a request has come since the last Ask.
-func (l *Lease) InDemand() bool { return l.demand > 0 }
+// InDemand reports whether the last two periods have had enough requests to lease for another.
+func (l *Lease) InDemand() bool { return l.earlier+l.demand >= 2*lavishFrom }
 
 // Settle returns an Ask that only gives back, corrects and reports.
 func (l *Lease) Settle(now int64) Ask {
@@ -104,14 +106,14 @@ func (l *Lease) Ask(waiting, least float64, now int64) Ask {
 	ask.Need = waiting
 	ask.Least = max(least, 1)
 	period := float64(ask.Period)
-	spare := math.Floor(l.expectedDemand(period, now))
-	permitsPerPeriod := period * l.quota.rate
-	if spare >= fewestSpare {
-		// A leaky bucket's spare turns would lengthen its queue.
-		l.lavish = l.slack && l.quota.Algorithm != LeakyBucket && lavishPeriods*spare < slackBelow*permitsPerPeriod
-		if l.lavish {
-			spare *= lavishPeriods
-		}
+	expected, permitsPerPeriod := l.expectedDemand(period, now), period*l.quota.rate
+	isFarBelow := l.slack && lavishPeriods*expected < slackBelow*permitsPerPeriod
+	// A leaky bucket's spare turns would lengthen its queue.
+	l.lavish = isFarBelow && expected >= lavishFrom && l.quota.Algorithm != LeakyBucket
+	if l.lavish {
+		expected *= lavishPeriods
+	}
+	if spare := math.Floor(expected); spare >= fewestSpare {
 		l.spare = spare
 		ask.Spare = spare
 		ask.Lead = l.lead(spare, max(latestRate, l.earlier/period), period)

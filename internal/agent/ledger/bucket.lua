@@ -21,12 +21,13 @@ local function debtOf(spendings)
   return math.max(paidAt - now, 0)
 end
 for _, spent in ipairs(returned) do debt = math.max(debt - spent.permits * gap, 0) end
+local missedDebt, ownDebt = debtOf(missed), debtOf(own)
 local function raised(from)
-  local reported = math.max(from + debtOf(missed), debtOf(own))
-  return math.max(from, leastDebt, math.min(reported, deepest))
+  return math.max(from, leastDebt, math.min(math.max(from + missedDebt, ownDebt), deepest))
 end
-skipped = raised(debt) - raised(math.max(debt - skipped, 0))
+local spentDebt = raised(math.max(debt - skipped, 0))
 debt = raised(debt)
+skipped = debt - spentDebt
 
 local function room(from)
   return math.max(math.floor((span + 1 - from) / gap + 1e-6) + 1, 0)

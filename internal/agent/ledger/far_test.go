@@ -16,7 +16,7 @@ import (
 func (f *fleet) spread(lasts time.Duration, keys int, perKey float64) (sent, waited int64) {
 	var requests sync.WaitGroup
 	var late atomic.Int64
-	random := rand.New(rand.NewPCG(1, uint64(engine.Now())))
+	random := rand.New(rand.NewPCG(1, uint64(lasts)))
 	for end := time.Now().Add(lasts); time.Now().Before(end); sent++ {
 		time.Sleep(time.Duration(random.ExpFloat64() / perKey / float64(keys) * 1e9))
 		key := strconv.Itoa(random.IntN(keys))
@@ -34,15 +34,25 @@ func (f *fleet) spread(lasts time.Duration, keys int, perKey float64) (sent, wai
 
 func TestKeysFarBelowTheirLimitSeldomWait(t *testing.T) {
 	t.Parallel()
-	const keys, perKey = 10, 60
+	const keys = 10
 	redis := harness.StartRedis(t)
-	for algorithm, mostAsks := range map[string]float64{"token-bucket": 12, "sliding-window": 7, "fixed-window": 8} {
+	for _, tc := range []struct {
+		algorithm                     string
+		perKey, mostAsks, mostWaiting float64
+	}{
+		{"token-bucket", 60, 12, 0.04},
+		{"sliding-window", 60, 7, 0.04},
+		{"fixed-window", 60, 8, 0.04},
+		{"token-bucket", 25, 13, 0.12},
+		{"sliding-window", 25, 8, 0.12},
+	} {
+		algorithm := tc.algorithm
 		simulate(t, redis, 1, "threshold: 10000, key: ['arg:0'], algorithm: "+algorithm, func(f *fleet) {
-			f.spread(time.Second, keys, perKey)
+			f.spread(time.Second, keys, tc.perKey)
 			f.calls.Store(0)
-			sent, waited := f.spread(2*time.Second, keys, perKey)
+			sent, waited := f.spread(2*time.Second, keys, tc.perKey)
 			asks := float64(f.calls.Load()) / 2 / keys
-			if f.refused > 0 || waited > sent/25 || asks > mostAsks {
+			if f.refused > 0 || float64(waited) > float64(sent)*tc.mostWaiting || asks > tc.mostAsks {
 				t.Errorf("%s: of %d requests %d were refused and %d waited, with %.1f asks a second for each key",
 					algorithm, sent, f.refused, waited, asks)
 			}
