@@ -30,6 +30,7 @@ type Meeting struct {
 	Exception   bool      `json:"exception,omitempty"`
 	Tier        string    `json:"tier,omitempty"` // whose threshold it is
 	BannedUntil time.Time `json:"bannedUntil,omitzero"`
+	UsedUp      bool      `json:"usedUp,omitempty"` // the key has nothing left of this quota
 }
 
 // Effect sums a Meeting up.
@@ -39,7 +40,7 @@ type Effect string
 const (
 	EffectCounts      Effect = "counts"  // a limit, breaker or system rule, which refuses as its state has it
 	EffectAdmits      Effect = "admits"  // an access list
-	EffectRefuses     Effect = "refuses" // always, or for as long as its ban lasts
+	EffectRefuses     Effect = "refuses" // always, or for as long as the key is banned or its quota is used up
 	EffectCharges     Effect = "charges" // it counts toward a limit on another resource
 	EffectOtherCaller Effect = "other-caller"
 	EffectOtherKey    Effect = "other-key" // the key is missing, or filtered out

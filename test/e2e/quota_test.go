@@ -46,6 +46,29 @@ limits: [{name: plan, desc: d, resource: api, key: ["header:X-User"], threshold:
 	}
 }
 
+func TestExplainKnowsThatAQuotaIsUsedUp(t *testing.T) {
+	t.Parallel()
+	c := terminal{t, harness.StartConsole(t)}
+	upstream := harness.StartUpstream(t, nil).URL
+	for app, header := range map[string]string{"plain": "X-User", "secret": "X-Api-Key"} {
+		c.Publish(app, `
+routes: [{name: api, desc: d, match: {paths: [/**]}, upstreams: ["`+upstream+`"]}]
+limits:
+  - {name: plan, desc: d, resource: api, key: ["header:`+header+`"], threshold: 2, window: 24h, scope: cluster,
+     tierBy: "header:X-Plan", tiers: {pro: 3}, refusal: {status: 402}}`)
+		g := c.StartGateway(app)
+		for key, used := range map[string]int{"ann": 2, "bob": 1} {
+			g.Statuses(used, "/", header+": "+key)
+			awaitUsed(c.Console, app, key, int64(used))
+		}
+		c.prints("refuses (quota used up)", "explain", "--app", app, "-H", header+": ann", "/")
+		c.prints("refused with 402 by plan", "explain", "--app", app, "-H", header+": ann", "/")
+		c.prints("passes", "explain", "--app", app, "-H", header+": ann", "-H", "X-Plan: pro", "/")
+		c.prints("passes", "explain", "--app", app, "-H", header+": bob", "/")
+		c.prints("passes", "explain", "--app", app, "-H", header+": new", "/")
+	}
+}
+
 func TestAServiceAndATokenServerShareAQuota(t *testing.T) {
 	t.Parallel()
 	c := harness.StartConsole(t)

@@ -210,13 +210,13 @@ func (s *sale) banAndLift() {
 
 // Without Redis the gateways share a quota through the console, so the page must not say that they split it.
 func (s *sale) rationCoupons() {
-	s.addLimit("coupons", "shop", "threshold", "100", "window", "24h", "key", "query:coupon", "scope", "cluster")
-	s.publish("a hundred of each", 8)
+	s.addLimit("coupons", "shop", "threshold", "1", "window", "24h", "key", "query:coupon", "scope", "cluster")
+	s.publish("each counts once", 8)
 	s.rest.Get("/buy?coupon=spring", "X-User-Id: eva")
-	s.canary.Get("/buy?coupon=spring", "X-User-Id: eva")
 	s.b.Open("/apps/mall/usage?key=spring")
-	s.b.WaitFor("2 of 100 used")
+	s.b.WaitFor("1 of 1 used")
 	s.b.WaitFor("coupons: no Redis on 2")
+	wantText(s.t, s.try("/buy?coupon=spring", "X-User-Id: eva"), "Refused with 429 by coupons", "quota used up")
 	s.open("/apps/mall/lint")
 }
 

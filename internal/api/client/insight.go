@@ -126,6 +126,9 @@ func ExplanationText(x record.Explanation) string {
 		if !m.BannedUntil.IsZero() {
 			effect += " (banned until " + cell(m.BannedUntil) + ")"
 		}
+		if m.UsedUp {
+			effect += " (quota used up)"
+		}
 		if m.Threshold != nil {
 			threshold = valueText(*m.Threshold)
 		}

@@ -34,7 +34,7 @@ func (s *Service) Explain(ctx context.Context, actor record.Actor, name string, 
 			return x, err
 		}
 		x.Version = live.Version
-		err = s.markBans(ctx, app, live, &x)
+		err = s.markKnownRefusals(ctx, app, live, &x)
 		return x, err
 	}
 	x, err := explain(cmp.Or(draft, live.Set), &s.explainer)

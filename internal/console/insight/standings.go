@@ -2,8 +2,10 @@ package insight
 
 import (
 	"context"
+	"time"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/rules"
@@ -41,8 +43,9 @@ func (s *Service) standings(ctx context.Context, app record.App, live *store.Sna
 	return found, nil
 }
 
-// markBans has each limit that has banned a request's key refuse it. The engine that explains has counted nothing, and so bans nobody.
-func (s *Service) markBans(ctx context.Context, app record.App, live *store.Snapshot, x *record.Explanation) error {
+// markKnownRefusals has a limit refuse a request whose key it has banned, or whose quota is used up.
+// The engine that explains has counted nothing, and so knows of neither.
+func (s *Service) markKnownRefusals(ctx context.Context, app record.App, live *store.Snapshot, x *record.Explanation) error {
 	for i := range x.Rules {
 		m := &x.Rules[i]
 		l, isLimit := x.Set.Find(m.Rule).(*rules.Limit)
@@ -53,7 +56,11 @@ func (s *Service) markBans(ctx context.Context, app record.App, live *store.Snap
 		if err != nil {
 			return err
 		}
-		if ban.Until.IsZero() {
+		m.UsedUp, err = s.isUsedUp(ctx, app, live, l, *m)
+		if err != nil {
+			return err
+		}
+		if ban.Until.IsZero() && !m.UsedUp {
 			continue
 		}
 		m.Effect, m.BannedUntil = wire.EffectRefuses, ban.Until
@@ -62,4 +69,21 @@ func (s *Service) markBans(ctx context.Context, app record.App, live *store.Snap
 		}
 	}
 	return nil
+}
+
+// isUsedUp reports whether the key that met a quota has nothing left of it. It says no where it cannot tell which count is the request's.
+func (s *Service) isUsedUp(ctx context.Context, app record.App, live *store.Snapshot, l *rules.Limit, m wire.Meeting) (bool, error) {
+	if !l.IsQuota() || m.Shadow || m.Missing || m.Threshold == nil {
+		return false, nil
+	}
+	q := control.QuotaOf(live, l)
+	if !q.Meter.HasOneCount(m.Key) {
+		return false, nil
+	}
+	counts, err := s.control.CountsOf(ctx, app, q, m.Key)
+	if err != nil || len(counts) != 1 {
+		return false, err
+	}
+	_, remaining, _ := q.Meter.Read(counts[0].Spent, *m.Threshold, time.Now())
+	return remaining == 0, nil
 }
