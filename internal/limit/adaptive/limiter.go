@@ -23,7 +23,7 @@ const (
 	// favouredWait is about what that comes to.
 	favouredWait = 2.75
 	// While a first backlog drains, favoured calls wait this many times as long.
-	drainingWait = 2
+	drainingWait = 3
 	// Until then a full house may be a passing matter, so calls wait this many recent latencies, or patientFloor.
 	patientWait  = 6
 	patientFloor = 250 * int64(time.Millisecond)

@@ -102,3 +102,7 @@ func TestAYoungInstanceDoesNotLearnAMildOverloadAsItsLatency(t *testing.T) {
 	w.Stages = w.Stages[1:]
 	replay(t, w, surgetest.Result.Shortfall, 3, 8)
 }
+
+func TestAQuickServiceHasTimeToDrainALargeFirstBacklog(t *testing.T) {
+	replay(t, coldStart(), tooFewBuyers, 103, 104, 118)
+}

@@ -205,15 +205,22 @@ func TestItHoldsLatencyInAMildOverload(t *testing.T) {
 	simulate(t, "mild", mildOverload(), surgetest.Result.Shortfall)
 }
 
-func TestItLosesFewBuyersInTheFirstMomentsOfASurge(t *testing.T) {
+// coldStart is as the drill begins, with nothing left out.
+func coldStart() surgetest.World {
 	w := surgetest.Sale(10, 3, 40*ms)
 	w.Stages = []surgetest.Stage{{Name: "surge", Length: 8 * time.Second, Buyers: 0.7, Scripts: 4.3, Slowness: 1}}
-	simulate(t, "nothing left out", w, func(r surgetest.Result) string {
-		if r.BuyersServed < 0.95 {
-			return "too few buyers"
-		}
-		return ""
-	})
+	return w
+}
+
+func tooFewBuyers(r surgetest.Result) string {
+	if r.BuyersServed < 0.95 {
+		return "too few buyers"
+	}
+	return ""
+}
+
+func TestItLosesFewBuyersInTheFirstMomentsOfASurge(t *testing.T) {
+	simulate(t, "nothing left out", coldStart(), tooFewBuyers)
 }
 
 func TestItFindsAQueueThatWasThereBeforeIt(t *testing.T) {

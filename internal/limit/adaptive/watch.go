@@ -29,8 +29,9 @@ const (
 	raisedRounds = 15
 	// The backlog that a surge leaves drains in at most this many times what it would take with no new calls.
 	drainTimes = 3
-	// It is given drainLatencies at most, or shortestPeriod.
+	// It is given drainLatencies at most, or drainTime. The sooner it must be gone, the more buyers are refused meanwhile.
 	drainLatencies = 30
+	drainTime      = 1.5 * float64(time.Second)
 )
 
 // flow counts calls over some time.
@@ -145,7 +146,7 @@ func (e *estimate) engageOnBacklog(times float64, now int64) {
 	e.backlog = float64(e.inFlight)
 	e.engage(capacity, now)
 	e.alarm = alarm{isOpen: true, mayFlood: s.isBacklogged() || e.watch.isBusier(), latency: e.recent}
-	e.settledAt = now + int64(min(times*e.backlog/capacity, max(drainLatencies*e.unloaded, shortestPeriod)))
+	e.settledAt = now + int64(min(times*e.backlog/capacity, max(drainLatencies*e.unloaded, drainTime)))
 }
 
 // learnOrExcuse takes a round that shows no queue.
