@@ -137,6 +137,8 @@ func (e *estimate) weighDip() {
 		return
 	case isHigher && change > 0 && !d.attended:
 		return
+	case !isHigher && e.isGuess && d.sample.n == 1 && e.isUnproven(): // a guess is low already, and one call may be far quicker
+		return
 	case change <= 0 && !d.attended && d.began%e.period() != 0:
 		return
 	}

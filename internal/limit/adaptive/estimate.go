@@ -271,7 +271,10 @@ func (e *estimate) endRound(now int64, shadow bool) {
 
 // roundLength is shorter while calls pile up, as each moment then adds to what must drain.
 func (e *estimate) roundLength() float64 {
-	if !e.engaged && e.watch.spell.piling {
+	if s := &e.watch.spell; !e.engaged && s.piling {
+		if s.isSuspect && s.rounds <= 2 { // only the last calls that met no queue may have kept it from engaging
+			return max(e.unloaded/2, shortestRound)
+		}
 		return max(e.unloaded, shortestRound)
 	}
 	length := max(min(e.round.mean(), 2*e.recent), shortestRound)

@@ -31,7 +31,7 @@ const (
 	drainTimes = 3
 	// It is given drainLatencies at most, or drainTime. The sooner it must be gone, the more buyers are refused meanwhile.
 	drainLatencies = 30
-	drainTime      = 1.5 * float64(time.Second)
+	drainTime      = 1.8 * float64(time.Second)
 )
 
 // flow counts calls over some time.
@@ -57,6 +57,7 @@ type spell struct {
 	flow
 	rounds, slowRounds int
 	piling             bool    // in its last round
+	isSuspect          bool    // a young instance's first calls led in its last round
 	excused            float64 // the level of a slowdown that came with no more calls
 	overtaken          float64 // the most calls that one has overtaken
 }

@@ -11,11 +11,11 @@ const (
 	// Calls that have yet to end make its youth at most this many times as long. They may be long polls.
 	longestStay = 5
 	// A young instance is slower to engage, and cannot yet tell all scripts from buyers, so its backlog takes this much longer to drain.
-	youngDrain = 1.6
+	youngDrain = 2
 	// A service falls behind from this many calls to each answer. It is less than piledUp, as others that limit leave it room.
 	behind = 1.1
 	// From these standard errors, the lead of the first calls bears out other signs of a queue, or shows one by itself.
-	likelyLead = 2.5
+	likelyLead = 2
 	sureLead   = 4
 	// The first calls may be long polls, which never lead. So a backlog that has lasted this many rounds needs no bearing out.
 	lastingRounds = 6
@@ -31,6 +31,7 @@ func (e *estimate) watchYoung(last flow, now int64) {
 	begun := float64(e.begun)
 	rate := max(last.arrivals/last.length, begun/(e.watch.usual.length+s.length))
 	lead := e.opening.lead(begun, rate)
+	s.isSuspect = lead > likelyLead
 	// The first calls to end are the quick ones. The calls that they overtook were at work, which gives a latency by Little's law.
 	level := max(e.unloaded, s.overtaken*s.length/s.endings)
 
@@ -38,7 +39,7 @@ func (e *estimate) watchYoung(last flow, now int64) {
 	flooded := e.isFlooded(level) && (s.piling || last.fallsBehind())
 	// Where the service takes calls in any order, or some need no worker, some are quick however long its queue.
 	outrun := e.recent > slow*e.unloaded+leastQueueing && s.fallsBehind()
-	isQueue := (flooded && (lead > likelyLead || s.rounds > lastingRounds)) ||
+	isQueue := (flooded && (s.isSuspect || s.rounds > lastingRounds)) ||
 		(outrun && (lead > sureLead || e.opening.isLeftBehind(begun, rate))) ||
 		(e.isQueued(level) && lead > sureLead*e.leeway()) // chance too builds queues where latencies are uneven
 	mayBeMild := e.isRaised() && lead > likelyLead*e.leeway() && s.rounds < raisedRounds
@@ -50,7 +51,8 @@ func (e *estimate) watchYoung(last flow, now int64) {
 		e.isGuess = true
 		e.engageOnBacklog(youngDrain*drainTimes, now)
 		if flooded && lead <= sureLead {
-			e.alarm.heldFor, e.alarm.heldUntil = e.quickest, now+int64(e.recent)
+			// Workers that come free together take calls that have waited somewhat less.
+			e.alarm.heldFor, e.alarm.heldUntil = e.quickest/usual, now+int64(e.recent)
 		}
 	case flooded, mayBeMild, outrun && !s.isBacklogged(), s.piling && !e.isSlow(): // it is too early to tell
 	case s.isKeepingUp() && level > e.unloaded:
