@@ -26,17 +26,17 @@ func decodePackedReport(decoder *jsontext.Decoder, r *Report) error {
 	}{r, &r.packedResources, &r.packedRules})
 }
 
-// EachResource visits the counts of each resource, packed or not. They hold only during the visit.
-func (r *Report) EachResource(visit func(name string, c Counts)) {
+// EachResource visits the counts of each resource, packed or not. They and the name hold only during the visit.
+func (r *Report) EachResource(visit func(name []byte, c *Counts)) {
 	eachOf(r.Resources, r.packedResources, visit)
 }
 
 // EachRule is EachResource for rules.
-func (r *Report) EachRule(visit func(name string, c Counts)) { eachOf(r.Rules, r.packedRules, visit) }
+func (r *Report) EachRule(visit func(name []byte, c *Counts)) { eachOf(r.Rules, r.packedRules, visit) }
 
-func eachOf(plain CountsByName, packed packedByName, visit func(name string, c Counts)) {
+func eachOf(plain CountsByName, packed packedByName, visit func(name []byte, c *Counts)) {
 	for name, c := range plain {
-		visit(name, c)
+		visit([]byte(name), &c)
 	}
-	_ = packed.each(func(name []byte, c *Counts) { visit(string(name), *c) }) // it has been checked, or is empty
+	_ = packed.each(visit) // it has been checked, or is empty
 }

@@ -30,14 +30,14 @@ func TestDecodeUpReadsWhatAnInstanceWrites(t *testing.T) {
 		t.Fatal(err)
 	}
 	clear(message) // a console uses its buffer again
-	gather := func(each func(func(string, Counts))) (all CountsByName) {
-		each(func(name string, c Counts) {
+	gather := func(each func(func([]byte, *Counts))) (all CountsByName) {
+		each(func(name []byte, c *Counts) {
 			if all == nil {
 				all = CountsByName{}
 			}
-			sum := all[name]
-			sum.Add(c)
-			all[name] = sum
+			sum := all[string(name)]
+			sum.Add(*c)
+			all[string(name)] = sum
 		})
 		return all
 	}

@@ -62,6 +62,20 @@ func (s *KeySum) Add(k KeyCount) {
 	s.index[k.KeyID], s.counts = len(s.counts), append(s.counts, k)
 }
 
+// Busiest returns at most n keys, in no promised order, and ends the use of s.
+func (s *KeySum) Busiest(n int) RuleKeys {
+	if len(s.counts) <= n {
+		return RuleKeys{s.counts, s.Others}
+	}
+	return s.Ranked().Cut(n)
+}
+
+// Reset empties s for a new use, and keeps its memory.
+func (s *KeySum) Reset() {
+	clear(s.index)
+	s.Others, s.counts = 0, s.counts[:0]
+}
+
 // Ranked returns every key, and ends the use of s.
 func (s *KeySum) Ranked() RuleKeys {
 	slices.SortFunc(s.counts, func(a, b KeyCount) int {

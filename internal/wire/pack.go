@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
+	"sync"
 )
 
 // ErrCorrupt is the error of an Unpacker.
@@ -43,13 +44,24 @@ type Unpacker struct {
 
 // Number reads a varint.
 func (u *Unpacker) Number() int64 {
-	n, size := binary.Varint(u.Rest)
-	if size <= 0 {
-		u.Rest, u.Err = nil, ErrCorrupt
-		return 0
+	var n [1]int64
+	u.addNumbers(n[:])
+	return n[0]
+}
+
+// addNumbers adds a varint to each of sums. Reading them in runs is much of a console's speed under a large fleet.
+func (u *Unpacker) addNumbers(sums []int64) {
+	rest := u.Rest
+	for i := range sums {
+		zigzag, size := binary.Uvarint(rest) // which is inlined, unlike Varint
+		if size <= 0 {
+			u.Rest, u.Err = nil, ErrCorrupt
+			return
+		}
+		sums[i] += int64(zigzag>>1) ^ -int64(zigzag&1)
+		rest = rest[size:]
 	}
-	u.Rest = u.Rest[size:]
-	return n
+	u.Rest = rest
 }
 
 func (u *Unpacker) upTo(most int) int {
@@ -75,14 +87,12 @@ func (u *Unpacker) Bytes() []byte {
 
 // AddCounts reads counts and adds them to c.
 func (u *Unpacker) AddCounts(c *Counts) {
-	for _, field := range [...]*int64{&c.Pass, &c.Block, &c.Shadow, &c.Errors, &c.LatencyMicros} {
-		*field += u.Number()
-	}
+	sums := [...]int64{c.Pass, c.Block, c.Shadow, c.Errors, c.LatencyMicros}
+	u.addNumbers(sums[:])
+	c.Pass, c.Block, c.Shadow, c.Errors, c.LatencyMicros = sums[0], sums[1], sums[2], sums[3], sums[4]
 	first, end := u.upTo(LatencyBuckets), u.upTo(LatencyBuckets)
 	c.widen(end)
-	for i := first; i < end; i++ {
-		c.Latency[i] += u.Number()
-	}
+	u.addNumbers(c.Latency[min(first, end):end])
 	for range u.upTo(len(u.Rest)) {
 		if c.BlockedBy == nil {
 			c.BlockedBy = map[string]int64{}
@@ -141,18 +151,21 @@ func (p *packedByName) UnmarshalText(text []byte) (err error) {
 	return p.each(func([]byte, *Counts) {})
 }
 
+var spareCounts = sync.Pool{New: func() any { return new(Counts) }}
+
 // each visits every name. Its counts hold only during the visit.
 func (p *packedByName) each(visit func(name []byte, c *Counts)) error {
 	u := Unpacker{Rest: *p}
-	var c Counts
+	c, _ := spareCounts.Get().(*Counts)
+	defer spareCounts.Put(c)
 	for range u.upTo(len(u.Rest)) {
 		name, one := u.Bytes(), Unpacker{Rest: u.Bytes()}
 		c.Reset()
-		one.AddCounts(&c)
+		one.AddCounts(c)
 		if one.Err != nil {
 			return one.Err
 		}
-		visit(name, &c)
+		visit(name, c)
 	}
 	return u.Err
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/auth"
 	"github.com/sluice-gateway/sluice/internal/wire"
@@ -35,16 +37,17 @@ func (s *Service) Overview(ctx context.Context, actor record.Actor) (record.Over
 		shown[app.Name] = true
 	}
 	o.Apps, o.Released = len(apps), slices.ContainsFunc(apps, func(a record.App) bool { return a.Version > 0 })
-	if err := s.addRefusing(ctx, &o, apps); err != nil {
-		return o, err
-	}
-	if err := s.addFailing(ctx, &o, apps); err != nil {
-		return o, err
-	}
-	if err := s.addUnserved(ctx, &o, apps); err != nil {
-		return o, err
-	}
-	if err := s.addTroubles(ctx, &o, shown); err != nil {
+	// Each fills fields of its own, and in a large shop takes as long in PostgreSQL as here.
+	var reading errgroup.Group
+	reading.Go(func() error { return s.addRefusing(ctx, &o, apps) })
+	reading.Go(func() error { return s.addFailing(ctx, &o, apps) })
+	reading.Go(func() error {
+		if err := s.addUnserved(ctx, &o, apps); err != nil {
+			return err
+		}
+		return s.addTroubles(ctx, &o, shown)
+	})
+	if err := reading.Wait(); err != nil {
 		return o, err
 	}
 	if o.Firing, err = s.store.FiringIncidents(ctx); err != nil {

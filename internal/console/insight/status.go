@@ -24,17 +24,13 @@ func (s *Service) Apps(ctx context.Context, actor record.Actor) ([]record.AppSta
 	for _, instance := range instances {
 		byApp[instance.App] = append(byApp[instance.App], instance)
 	}
-	ids := make([]int64, len(apps))
-	for i, app := range apps {
-		ids[i] = app.ID
-	}
-	rates, err := s.traffic.Rates(ctx, ids, record.TotalSeries)
+	rates, err := s.traffic.TotalRates(ctx, apps)
 	if err != nil {
 		return nil, err
 	}
 	statuses := make([]record.AppStatus, len(apps))
 	for i, app := range apps {
-		statuses[i] = record.AppStatus{App: app, Release: live[app.Name], Rate: rates[app.ID][record.Series{Kind: record.TotalSeries}]}
+		statuses[i] = record.AppStatus{App: app, Release: live[app.Name], Rate: rates[app.ID]}
 		statuses[i].RedisMismatch = record.RedisMismatch(byApp[app.Name])
 		if app.Version > 0 {
 			s.trace(&statuses[i].Release, byApp[app.Name])

@@ -45,6 +45,15 @@ func putBans(ctx context.Context, tx pgx.Tx, appID int64, bans []wire.Ban) error
 	return tx.SendBatch(ctx, &b).Close()
 }
 
+// queueLastBans fills the map that it returns, when b is sent, with the seq of the last change to each app's bans.
+func queueLastBans(b *pgx.Batch, apps []int64) map[int64]int64 {
+	byApp := map[int64]int64{}
+	b.Queue(`
+		SELECT app, seq FROM unnest($1::bigint[]) app, LATERAL (SELECT seq FROM bans WHERE app_id = app ORDER BY seq DESC LIMIT 1) newest`,
+		apps).Query(intoMap(byApp))
+	return byApp
+}
+
 // BansAfter returns the next changes to an app's bans, without their keys, and the seq from which to go on.
 func (s *Store) BansAfter(ctx context.Context, appID, seq int64) (bans []wire.Ban, last int64, err error) {
 	last = seq

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -28,10 +29,11 @@ type InboxRow struct {
 
 // Receipt tells an instance which reports are stored and how many instances are live.
 type Receipt struct {
-	Acked  uint64
-	Peers  int
-	CutOff wire.CutOff
-	Status wire.Status // as stored
+	Acked   uint64
+	Peers   int
+	CutOff  wire.CutOff
+	Status  string // a wire.Status, in JSON as it is stored
+	LastBan int64  // the seq of the last change to the app's bans
 }
 
 // Ingest stores counts together with the number of each boot's last report, so a
@@ -48,6 +50,7 @@ func (s *Store) Ingest(ctx context.Context, beats []Heartbeat, fresh func(acked 
 		apps, boots, lasts = append(apps, b.AppID), append(boots, b.ID), append(lasts, int64(b.LastReport))
 		skews, stops = append(skews, b.ClockSkew), append(stops, b.Stopped)
 	}
+	distinctApps := slices.Compact(slices.Sorted(slices.Values(apps)))
 	receipts := make(map[Boot]Receipt, len(beats))
 	err := s.transact(ctx, func(tx pgx.Tx) error {
 		var (
@@ -55,14 +58,14 @@ func (s *Store) Ingest(ctx context.Context, beats []Heartbeat, fresh func(acked 
 			last  uint64
 			acked = make(map[Boot]uint64, len(beats))
 
-			status   wire.Status
-			statuses = make(map[Boot]wire.Status, len(beats))
+			status   string
+			statuses = make(map[Boot]string, len(beats))
 		)
 		rows, _ := tx.Query(ctx, `
-			SELECT app_id, boot, acked, status FROM boots WHERE (app_id, boot) IN (SELECT * FROM unnest($1::bigint[], $2::text[]))
+			SELECT app_id, boot, acked, status::text FROM boots WHERE (app_id, boot) IN (SELECT * FROM unnest($1::bigint[], $2::text[]))
 			ORDER BY app_id, boot FOR UPDATE`, apps, boots)
 		if _, err := pgx.ForEachRow(rows, []any{&boot.AppID, &boot.ID, &last, &status}, func() error {
-			acked[boot], statuses[boot], status = last, status, wire.Status{}
+			acked[boot], statuses[boot] = last, status
 			return nil
 		}); err != nil {
 			return err
@@ -81,13 +84,9 @@ func (s *Store) Ingest(ctx context.Context, beats []Heartbeat, fresh func(acked 
 		// While there is a token server, Java instances draw on its part of a limit and have none of their own.
 		b.Queue(`
 			SELECT app_id, CASE WHEN bool_or(kind = $2) THEN count(*) FILTER (WHERE kind <> $3) ELSE count(*) END
-			FROM instances WHERE app_id = ANY ($1) AND presence = 'live' GROUP BY app_id`, apps, wire.TokenServerKind, record.SentinelKind).
-			Query(func(rows pgx.Rows) error {
-				var n int
-				_, err := pgx.ForEachRow(rows, []any{&boot.AppID, &n}, func() error { peers[boot.AppID] = n; return nil })
-				return err
-			})
-		cutOff := queueCutOff(&b, apps)
+			FROM instances WHERE app_id = ANY ($1) AND presence = 'live' GROUP BY app_id`,
+			distinctApps, wire.TokenServerKind, record.SentinelKind).Query(intoMap(peers))
+		cutOff, lastBans := queueCutOff(&b, distinctApps), queueLastBans(&b, distinctApps)
 		if err := tx.SendBatch(ctx, &b).Close(); err != nil {
 			return err
 		}
@@ -95,12 +94,28 @@ func (s *Store) Ingest(ctx context.Context, beats []Heartbeat, fresh func(acked 
 			if before, known := acked[beat.Boot]; known {
 				receipts[beat.Boot] = Receipt{
 					Acked: max(before, beat.LastReport), Peers: peers[beat.AppID], CutOff: cutOff[beat.AppID], Status: statuses[beat.Boot],
+					LastBan: lastBans[beat.AppID],
 				}
 			}
 		}
 		return nil
 	})
 	return receipts, err
+}
+
+// intoMap reads rows of an app's ID and a value.
+func intoMap[V any](byApp map[int64]V) func(pgx.Rows) error {
+	return func(rows pgx.Rows) error {
+		var (
+			app   int64
+			value V
+		)
+		_, err := pgx.ForEachRow(rows, []any{&app, &value}, func() error {
+			byApp[app] = value
+			return nil
+		})
+		return err
+	}
 }
 
 func copyArrived(ctx context.Context, tx pgx.Tx, rows []InboxRow) error {

@@ -5,10 +5,11 @@ import (
 	"slices"
 )
 
-// InboxSummaries is Inbox with each row's summary as its Data.
+// InboxSummaries returns a row for each app, whose Data is the summaries of all its seconds in a period, end to end.
 func (t Traffic) InboxSummaries(ctx context.Context, appIDs []int64, from, to int64) ([]InboxRow, error) {
-	return collect(ctx, t.tx, inboxFields, `
-		SELECT app_id, second, summary FROM traffic_inbox WHERE app_id = ANY ($1) AND second >= $2 AND second < $3`, appIDs, from, to)
+	return collect(ctx, t.tx, func(r *InboxRow) []any { return []any{&r.AppID, &r.Data} }, `
+		SELECT app_id, string_agg(summary, '') FROM traffic_inbox WHERE app_id = ANY ($1) AND second >= $2 AND second < $3 GROUP BY app_id`,
+		appIDs, from, to)
 }
 
 // AppChunk is a chunk of some app.

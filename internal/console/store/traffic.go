@@ -46,8 +46,9 @@ func (t Traffic) Inbox(ctx context.Context, appIDs []int64, from, to int64) ([]I
 
 // Chunks returns the chunks of some series that have one of those starts.
 func (t Traffic) Chunks(ctx context.Context, table ChunkTable, appID int64, series []string, starts []int64) ([]Chunk, error) {
-	return collect(ctx, t.tx, func(c *Chunk) []any { return []any{&c.Series, &c.Start, &c.Data} },
-		`SELECT series, start, data FROM `+string(table)+` WHERE app_id = $1 AND start = ANY ($3) AND series = ANY ($2)`, appID, series, starts)
+	return collect(ctx, t.tx, func(c *Chunk) []any { return []any{&c.Series, &c.Start, &c.Pass, &c.Block, &c.Data} }, `
+		SELECT series, start, pass, block, data FROM `+string(table)+`
+		WHERE app_id = $1 AND start = ANY ($3) AND series = ANY ($2)`, appID, series, starts)
 }
 
 // Sums adds up Pass and Block of the chunks that start in a period, for each series with that prefix.

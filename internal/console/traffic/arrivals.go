@@ -12,7 +12,6 @@ import (
 type arrivals struct {
 	reports  []instanceReport
 	degraded int64 // instances
-	keys     keySums
 	refusals []store.RefusalRow
 	unlisted int64 // refusals
 }
@@ -25,13 +24,14 @@ type instanceReport struct {
 type appSecond struct{ app, second int64 }
 
 // inboxRows adds up the reports after those in acked, by app and second.
-func inboxRows(waiting []*submission, acked map[store.Boot]uint64, now int64) []store.InboxRow {
+func inboxRows(waiting []*submission, acked map[store.Boot]uint64, now int64, refusals int) []store.InboxRow {
 	var (
 		rows    []store.InboxRow
-		sums    rowSums
+		sums    = rowSums{series: cells[string]{}}
+		keys    wire.KeySum
 		encoded []byte
 	)
-	for key, a := range sortArrivals(waiting, acked, now) {
+	for key, a := range sortArrivals(waiting, acked, now, refusals) {
 		sums.addUp(a)
 		if len(sums.series) == 0 {
 			continue
@@ -39,22 +39,22 @@ func inboxRows(waiting []*submission, acked map[store.Boot]uint64, now int64) []
 		encoded = appendInbox(encoded[:0], sums.series)
 		rows = append(rows, store.InboxRow{
 			AppID: key.app, Second: key.second, Data: bytes.Clone(encoded), Summary: encodeSummary(sums.series),
-			Keys: a.keys.rows(), Refusals: a.refusals,
+			Keys: keyRowsOf(key, a.reports, &keys), Refusals: a.refusals,
 		})
 	}
 	return rows
 }
 
-func sortArrivals(waiting []*submission, acked map[store.Boot]uint64, now int64) map[appSecond]*arrivals {
+// sortArrivals takes as many refusals as there is room for.
+func sortArrivals(waiting []*submission, acked map[store.Boot]uint64, now int64, room int) map[appSecond]*arrivals {
 	seconds := map[appSecond]*arrivals{}
 	at := func(app, second int64) *arrivals {
 		key := appSecond{app, second}
 		if seconds[key] == nil {
-			seconds[key] = &arrivals{keys: keySums{}}
+			seconds[key] = new(arrivals)
 		}
 		return seconds[key]
 	}
-	room := flushRefusals
 	counted := make(map[store.Boot]uint64, len(acked))
 	for _, sub := range waiting {
 		before, known := acked[sub.Boot]
@@ -70,7 +70,6 @@ func sortArrivals(waiting []*submission, acked map[store.Boot]uint64, now int64)
 			second := min(max(report.Second-sub.ClockSkew, now-day), now)
 			a := at(sub.AppID, second)
 			a.reports = append(a.reports, instanceReport{sub.Instance, report})
-			a.keys.addReport(sub.AppID, second, *report)
 			room -= a.addRefusals(&sub.Batch, report, second, room)
 		}
 		if sub.Degraded {
@@ -84,6 +83,7 @@ func sortArrivals(waiting []*submission, acked map[store.Boot]uint64, now int64)
 type rowSums struct {
 	series cells[string]
 	spare  []*cell
+	key    []byte
 }
 
 // addUp replaces the series with those of a.
@@ -92,26 +92,27 @@ func (s *rowSums) addUp(a *arrivals) {
 		c.Reset()
 		s.spare = append(s.spare, c)
 	}
-	s.series = make(cells[string], len(s.series))
+	clear(s.series)
 	for _, r := range a.reports {
 		s.addReport(r.instance, r.Report)
 		s.addCanaryReport(r.Report)
 	}
 	if a.unlisted > 0 {
-		s.of(record.UnlistedSeries, "").Block += a.unlisted
+		s.of(record.UnlistedSeries, nil).Block += a.unlisted
 	}
 	if a.degraded > 0 {
-		s.of(record.DegradedSeries, "").Pass += a.degraded
+		s.of(record.DegradedSeries, nil).Pass += a.degraded
 	}
 }
 
 // of returns the cell of a series.
-func (s *rowSums) of(kind record.SeriesKind, name string) *cell {
+func (s *rowSums) of(kind record.SeriesKind, name []byte) *cell {
 	// An app's instances report the same names, so most are there already, and need no mending.
-	if c := s.series[string(kind)+":"+name]; c != nil {
+	s.key = append(append(append(s.key[:0], kind...), ':'), name...)
+	if c := s.series[string(s.key)]; c != nil {
 		return c
 	}
-	key := seriesKey(kind, name)
+	key := storable(string(s.key), maxSeriesKey)
 	if last := len(s.spare) - 1; last >= 0 && s.series[key] == nil {
 		s.series[key], s.spare = s.spare[last], s.spare[:last]
 	}
@@ -120,11 +121,11 @@ func (s *rowSums) of(kind record.SeriesKind, name string) *cell {
 
 func (s *rowSums) addReport(instance string, r *wire.Report) {
 	if r.Total.Pass+r.Total.Block+r.Total.Finished() > 0 {
-		s.of(record.TotalSeries, "").Add(r.Total)
-		s.of(record.InstanceSeries, instance).Add(r.Total)
+		s.of(record.TotalSeries, nil).Add(r.Total)
+		s.of(record.InstanceSeries, []byte(instance)).Add(r.Total)
 	}
-	r.EachResource(func(name string, counts wire.Counts) {
-		s.of(record.ResourceSeries, name).Add(counts)
+	r.EachResource(func(name []byte, counts *wire.Counts) {
+		s.of(record.ResourceSeries, name).Add(*counts)
 		if counts.Block > 0 && len(counts.BlockedBy) == 0 {
 			s.of(unruledSeries, name).Block += counts.Block
 		}
@@ -133,8 +134,8 @@ func (s *rowSums) addReport(instance string, r *wire.Report) {
 			s.of(unservedSeries, name).Add(wire.Counts{Pass: served, Block: counts.Errors})
 		}
 	})
-	r.EachRule(func(name string, counts wire.Counts) { s.of(record.RuleSeries, name).Add(counts) })
+	r.EachRule(func(name []byte, counts *wire.Counts) { s.of(record.RuleSeries, name).Add(*counts) })
 	for name, limit := range r.Found {
-		s.of(record.RuleSeries, name).addFound(limit)
+		s.of(record.RuleSeries, []byte(name)).addFound(limit)
 	}
 }

@@ -21,8 +21,9 @@ func (s *rowSums) addCanaryReport(r *wire.Report) {
 	if r.Canary == 0 {
 		return
 	}
-	s.of(canarySeries, canaryLine(r.Canary, "").Name).Add(r.Total)
-	r.EachResource(func(name string, counts wire.Counts) { s.of(canarySeries, canaryLine(r.Canary, name).Name).Add(counts) })
+	onAll := []byte(canaryLine(r.Canary, "").Name)
+	s.of(canarySeries, onAll).Add(r.Total)
+	r.EachResource(func(name []byte, counts *wire.Counts) { s.of(canarySeries, append(onAll, name...)).Add(*counts) })
 }
 
 // ReadCanary is Read of a canary's own traffic, on each resource or, for "", on all.

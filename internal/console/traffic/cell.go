@@ -66,6 +66,14 @@ func (m cells[K]) at(key K) *cell {
 	return c
 }
 
+// cellOf is at for a key that is read from packed counts, which it copies only if it is new.
+func cellOf(m cells[string], key []byte) *cell {
+	if c := m[string(key)]; c != nil {
+		return c
+	}
+	return m.at(string(key))
+}
+
 // within returns the cells under key, which it makes if need be.
 func within[Outer, Inner comparable](m map[Outer]cells[Inner], key Outer) cells[Inner] {
 	if m[key] == nil {

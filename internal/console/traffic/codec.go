@@ -1,9 +1,8 @@
 package traffic
 
 import (
+	"cmp"
 	"encoding/binary"
-	"maps"
-	"slices"
 
 	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/wire"
@@ -16,14 +15,18 @@ import (
 
 func appendCell(b []byte, c *cell) []byte {
 	var scratch [128]byte
-	packed := binary.AppendVarint(binary.AppendVarint(c.Pack(scratch[:0]), c.peakPass), c.peakBlock)
-	if c.found > 0 {
-		packed = binary.AppendVarint(binary.AppendVarint(packed, c.found), c.foundFor)
-	}
-	return wire.PackBytes(b, packed)
+	return wire.PackBytes(b, packCell(scratch[:0], c))
 }
 
-// addPacked adds what appendCell wrote after the length.
+func packCell(b []byte, c *cell) []byte {
+	b = binary.AppendVarint(binary.AppendVarint(c.Pack(b), c.peakPass), c.peakBlock)
+	if c.found > 0 {
+		b = binary.AppendVarint(binary.AppendVarint(b, c.found), c.foundFor)
+	}
+	return b
+}
+
+// addPacked adds what packCell wrote.
 func (c *cell) addPacked(data []byte) error {
 	r := wire.Unpacker{Rest: data}
 	r.AddCounts(&c.Counts)
@@ -42,28 +45,35 @@ func appendInbox(data []byte, series cells[string]) []byte {
 	return data
 }
 
-// readInbox adds each series of a row to the cell that into gives for it, if any.
-func readInbox(data []byte, into func(series []byte) *cell) error {
+// listInbox visits each series of a row with its cell, still packed.
+func listInbox(data []byte, visit func(series, packed []byte) error) error {
 	r := wire.Unpacker{Rest: data}
 	for len(r.Rest) > 0 {
-		if c, packed := into(r.Bytes()), r.Bytes(); c != nil {
-			if err := c.addPacked(packed); err != nil {
-				return err
-			}
+		if err := visit(r.Bytes(), r.Bytes()); err != nil {
+			return err
 		}
 	}
 	return r.Err
 }
 
-func encodeChunk(series string, start int64, line cells[int64]) store.Chunk {
-	chunk := store.Chunk{Series: series, Start: start}
-	for _, t := range slices.Sorted(maps.Keys(line)) { // which saves each reader the sorting
-		c := line[t]
-		chunk.Pass += c.Pass
-		chunk.Block += c.Block
-		chunk.Data = appendCell(binary.AppendVarint(chunk.Data, t-start), c)
-	}
-	return chunk
+// readInbox adds each series of a row to the cell that into gives for it, if any.
+func readInbox(data []byte, into func(series []byte) *cell) error {
+	return listInbox(data, func(series, packed []byte) error {
+		if c := into(series); c != nil {
+			return c.addPacked(packed)
+		}
+		return nil
+	})
+}
+
+// appendPoint adds a cell to the end of a chunk.
+func appendPoint(chunk *store.Chunk, at int64, c *cell) {
+	chunk.Data = appendCell(binary.AppendVarint(chunk.Data, at-chunk.Start), c)
+}
+
+// appendEntry is appendPoint for a cell that is packed.
+func appendEntry(chunk *store.Chunk, e chunkEntry) {
+	chunk.Data = wire.PackBytes(binary.AppendVarint(chunk.Data, e.at-chunk.Start), e.cell)
 }
 
 type chunkEntry struct {
@@ -71,22 +81,31 @@ type chunkEntry struct {
 	cell []byte
 }
 
-// listChunk appends the chunk's entries of a period, still packed.
-func listChunk(entries []chunkEntry, chunk store.Chunk, from, to int64) ([]chunkEntry, error) {
+func byTime(a, b chunkEntry) int { return cmp.Compare(a.at, b.at) }
+
+// eachEntry visits the chunk's entries of a period, still packed.
+func eachEntry(chunk store.Chunk, from, to int64, visit func(chunkEntry) error) error {
 	r := wire.Unpacker{Rest: chunk.Data}
 	for len(r.Rest) > 0 {
 		if e := (chunkEntry{chunk.Start + r.Number(), r.Bytes()}); from <= e.at && e.at < to {
-			entries = append(entries, e)
+			if err := visit(e); err != nil {
+				return err
+			}
 		}
 	}
-	return entries, r.Err
+	return r.Err
 }
 
-// readChunk adds the chunk's points of a period to line.
-func readChunk(chunk store.Chunk, from, to int64, line cells[int64]) error {
-	entries, err := listChunk(make([]chunkEntry, 0, minute), chunk, from, to)
-	for i := 0; i < len(entries) && err == nil; i++ {
-		err = line.at(entries[i].at).addPacked(entries[i].cell)
-	}
-	return err
+// listChunk appends those entries.
+func listChunk(entries []chunkEntry, chunk store.Chunk, from, to int64) ([]chunkEntry, error) {
+	err := eachEntry(chunk, from, to, func(e chunkEntry) error {
+		entries = append(entries, e)
+		return nil
+	})
+	return entries, err
+}
+
+// readChunk adds each of the chunk's points of a period to the cell that into gives for its time.
+func readChunk(chunk store.Chunk, from, to int64, into func(at int64) *cell) error {
+	return eachEntry(chunk, from, to, func(e chunkEntry) error { return into(e.at).addPacked(e.cell) })
 }

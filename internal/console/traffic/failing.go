@@ -21,7 +21,7 @@ func (s Summary) failing() bool { return s.Errors >= leastFailures && s.ErrorRat
 
 // Failing lists the resources of those apps whose calls are failing.
 func (s *Service) Failing(ctx context.Context, apps []record.App, now time.Time) ([]record.Failing, error) {
-	sums, err := s.sumUp(ctx, apps, now, FailingWindow, false)
+	sums, err := s.sumUp(ctx, apps, now, FailingWindow, summing{prefixes: []string{unservedPrefix}})
 	if err != nil {
 		return nil, err
 	}

@@ -59,10 +59,10 @@ func TestOneValueUnderTwoKeysOfFairByIsKeptApart(t *testing.T) {
 		{KeyID: wire.KeyID{Key: "7", By: "param:item"}, Pass: 5},
 		{KeyID: wire.KeyID{Missing: true}, Pass: 1},
 	}
-	sums := keySums{}
-	sums.addReport(1, 1, wire.Report{Keys: map[string]wire.RuleKeys{"r": {Top: want}}})
+	report := wire.Report{Keys: map[string]wire.RuleKeys{"r": {Top: want}}}
+	rows := keyRowsOf(appSecond{1, 1}, []instanceReport{{"gw", &report}}, new(wire.KeySum))
 	var read wire.KeySum
-	err := readKeys(sums.rows()[0].Data, &read)
+	err := readKeys(rows[0].Data, &read)
 	if got := read.Ranked().Top; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}

@@ -1,8 +1,11 @@
 package traffic
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/console/store"
@@ -16,6 +19,9 @@ const (
 	flushTimeout = 8 * time.Second
 	// maxFlush lets one flush serve a whole large fleet: the more it has of an app, the fewer rows it writes.
 	maxFlush = 16384
+	// A flush of more than largeFlush is stored in parts at once, so that the console adds up one while PostgreSQL writes another.
+	largeFlush = 1000
+	flushParts = 4
 )
 
 var errUnknownBoot = errors.New("the database does not know this instance; it must say hello again")
@@ -61,7 +67,7 @@ func (s *Service) flushLoop(ctx context.Context) {
 			for range len(s.queue) {
 				waiting = append(waiting, <-s.queue)
 			}
-			s.flush(ctx, waiting)
+			s.flushInParts(ctx, waiting)
 			time.Sleep(flushGap)
 		case <-ctx.Done():
 			return
@@ -69,11 +75,22 @@ func (s *Service) flushLoop(ctx context.Context) {
 	}
 }
 
-func (s *Service) flush(ctx context.Context, waiting []*submission) {
+func (s *Service) flushInParts(ctx context.Context, waiting []*submission) {
+	parts := min(len(waiting)/largeFlush+1, flushParts)
+	slices.SortStableFunc(waiting, func(a, b *submission) int { return cmp.Compare(a.AppID, b.AppID) })
+	var flushing sync.WaitGroup
+	for part := range slices.Chunk(waiting, (len(waiting)+parts-1)/parts) {
+		flushing.Go(func() { s.flush(ctx, part, flushRefusals/parts) })
+	}
+	flushing.Wait()
+}
+
+// flush stores what is waiting in one transaction, with up to so many refusals.
+func (s *Service) flush(ctx context.Context, waiting []*submission, refusals int) {
 	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
 	defer cancel()
 	receipts, err := s.store.Ingest(ctx, heartbeats(waiting), func(acked map[store.Boot]uint64) []store.InboxRow {
-		return inboxRows(waiting, acked, time.Now().Unix())
+		return inboxRows(waiting, acked, time.Now().Unix(), refusals)
 	})
 	for _, sub := range waiting {
 		receipt, known := receipts[sub.Boot]

@@ -78,7 +78,7 @@ func (l *line) walk(p record.Period, visit func(start int64, c *cell)) (err erro
 		if i+1 < len(l.chunks) && l.chunks[i+1].Start == chunk.Start { // the same stretch under another name
 			continue
 		}
-		slices.SortFunc(entries, func(a, b chunkEntry) int { return cmp.Compare(a.at, b.at) })
+		slices.SortFunc(entries, byTime)
 		for _, e := range entries {
 			addInboxBefore(e.at)
 			if err := steps.at(e.at).addPacked(e.cell); err != nil {

@@ -1,6 +1,8 @@
 package traffic
 
 import (
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -8,6 +10,14 @@ import (
 	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
+
+func encodeChunk(series string, start int64, line cells[int64]) store.Chunk {
+	chunk := store.Chunk{Series: series, Start: start}
+	for _, at := range slices.Sorted(maps.Keys(line)) {
+		appendPoint(&chunk, at, line[at])
+	}
+	return chunk
+}
 
 // BenchmarkScanADayOfSeconds is the part of a day's preview that follows the database's answer.
 func BenchmarkScanADayOfSeconds(b *testing.B) {

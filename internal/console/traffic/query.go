@@ -161,6 +161,10 @@ func (s *Service) Busiest(ctx context.Context, appID int64, p record.Period, kin
 // rateSeconds is how many seconds a rate averages.
 const rateSeconds = 5
 
+func (c *cell) rate() record.Rate {
+	return record.Rate{Pass: float64(c.Pass) / rateSeconds, Block: float64(c.Block) / rateSeconds}
+}
+
 // Rates returns, by app ID, the traffic right now of each series of those kinds.
 func (s *Service) Rates(ctx context.Context, appIDs []int64, kinds ...record.SeriesKind) (map[int64]map[record.Series]record.Rate, error) {
 	to := time.Now().Unix() - 1 // the last second may still be arriving
@@ -180,7 +184,7 @@ func (s *Service) Rates(ctx context.Context, appIDs []int64, kinds ...record.Ser
 				row.Second += lag
 			}
 			if row.Second >= to-rateSeconds && row.Second < to && slices.ContainsFunc(prefixes, func(prefix []byte) bool { return bytes.HasPrefix(key, prefix) }) {
-				return within(sums, row.AppID).at(string(key))
+				return cellOf(within(sums, row.AppID), key)
 			}
 			return nil
 		})
@@ -189,7 +193,7 @@ func (s *Service) Rates(ctx context.Context, appIDs []int64, kinds ...record.Ser
 	for app, series := range sums {
 		rates[app] = make(map[record.Series]record.Rate, len(series))
 		for key, c := range series {
-			rates[app][parseSeriesKey(key)] = record.Rate{Pass: float64(c.Pass) / rateSeconds, Block: float64(c.Block) / rateSeconds}
+			rates[app][parseSeriesKey(key)] = c.rate()
 		}
 	}
 	return rates, err

@@ -85,7 +85,7 @@ func recent(now time.Time, length time.Duration, polled bool) (from, to int64) {
 func (s *Service) Summaries(ctx context.Context, apps []record.App, now time.Time, window time.Duration, outcomes bool) (
 	map[int64]Summary, error,
 ) {
-	sums, err := s.sumUp(ctx, apps, now, window, outcomes)
+	sums, err := s.sumUp(ctx, apps, now, window, summing{prefixes: summedPrefixes, outcomes: outcomes})
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +107,28 @@ func (s *Service) Summaries(ctx context.Context, apps []record.App, now time.Tim
 	return summaries, nil
 }
 
-func (s *Service) sumUp(ctx context.Context, apps []record.App, now time.Time, window time.Duration, outcomes bool) (
+// TotalRates returns, by app ID, the traffic right now of those apps that have any.
+func (s *Service) TotalRates(ctx context.Context, apps []record.App) (map[int64]record.Rate, error) {
+	sums, err := s.sumUp(ctx, apps, time.Now(), rateSeconds*time.Second, summing{prefixes: []string{totalKey}})
+	rates := make(map[int64]record.Rate, len(sums))
+	for app, series := range sums {
+		rates[app] = series.at(totalKey).rate()
+	}
+	return rates, err
+}
+
+// summing says what is wanted of apps' summaries: the total, and the series with those prefixes.
+type summing struct {
+	prefixes []string
+	outcomes bool
+}
+
+func (w summing) takes(key []byte) bool {
+	begins := func(prefix string) bool { return len(key) >= len(prefix) && string(key[:len(prefix)]) == prefix }
+	return string(key) == totalKey || slices.ContainsFunc(w.prefixes, begins)
+}
+
+func (s *Service) sumUp(ctx context.Context, apps []record.App, now time.Time, window time.Duration, wanted summing) (
 	map[int64]cells[string], error,
 ) {
 	sums := map[int64]cells[string]{}
@@ -122,7 +143,7 @@ func (s *Service) sumUp(ctx context.Context, apps []record.App, now time.Time, w
 		}
 		for late, ids := range groups {
 			from, to := recent(now, window, late)
-			if err := addSummaries(ctx, tx, ids, from, to, outcomes, sums); err != nil {
+			if err := addSummaries(ctx, tx, ids, from, to, wanted, sums); err != nil {
 				return err
 			}
 		}
@@ -132,26 +153,29 @@ func (s *Service) sumUp(ctx context.Context, apps []record.App, now time.Time, w
 }
 
 func addSummaries(
-	ctx context.Context, tx store.Traffic, appIDs []int64, from, to int64, outcomes bool, sums map[int64]cells[string],
+	ctx context.Context, tx store.Traffic, appIDs []int64, from, to int64, wanted summing, sums map[int64]cells[string],
 ) error {
-	chunks, err := tx.SummaryChunks(ctx, appIDs, totalKey, summedPrefixes, from, to, outcomes)
+	chunks, err := tx.SummaryChunks(ctx, appIDs, totalKey, wanted.prefixes, from, to, wanted.outcomes)
 	if err != nil {
 		return err
 	}
 	for _, chunk := range chunks {
-		sum, line := within(sums, chunk.AppID).at(chunk.Series), cells[int64]{}
+		sum := within(sums, chunk.AppID).at(chunk.Series)
 		if chunk.Data == nil {
 			sum.Add(wire.Counts{Pass: chunk.Pass, Block: chunk.Block})
-		} else if err := readChunk(chunk.Chunk, from, to, line); err != nil {
+		} else if err := readChunk(chunk.Chunk, from, to, func(int64) *cell { return sum }); err != nil {
 			return err
-		}
-		for _, c := range line {
-			sum.add(c)
 		}
 	}
 	rows, err := tx.InboxSummaries(ctx, appIDs, from, to)
 	for _, row := range rows {
-		if err := readInbox(row.Data, func(key []byte) *cell { return within(sums, row.AppID).at(string(key)) }); err != nil {
+		series := within(sums, row.AppID)
+		if err := readInbox(row.Data, func(key []byte) *cell {
+			if !wanted.takes(key) {
+				return nil
+			}
+			return cellOf(series, key)
+		}); err != nil {
 			return err
 		}
 	}

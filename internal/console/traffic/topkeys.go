@@ -34,15 +34,27 @@ func (m keySums) at(stretch keyStretch) *wire.KeySum {
 	return m[stretch]
 }
 
-func (m keySums) addReport(app, second int64, r wire.Report) {
-	for rule, keys := range r.Keys {
-		sum := m.at(keyStretch{app, storable(rule, maxSeriesKey), second, 1})
-		sum.Others += keys.Others
-		for _, k := range keys.Top {
-			k.KeyID = storableKey(k.KeyID)
-			sum.Add(k)
+// keyRowsOf adds up the keys that one app reported for a second. It does so a rule at a time, in sum.
+func keyRowsOf(at appSecond, reports []instanceReport, sum *wire.KeySum) (rows []store.KeyRow) {
+	byRule := map[string][]wire.RuleKeys{}
+	for _, r := range reports {
+		for rule, keys := range r.Keys {
+			rule = storable(rule, maxSeriesKey)
+			byRule[rule] = append(byRule[rule], keys)
 		}
 	}
+	for rule, reported := range byRule {
+		sum.Reset()
+		for _, keys := range reported {
+			sum.Others += keys.Others
+			for _, k := range keys.Top {
+				k.KeyID = storableKey(k.KeyID)
+				sum.Add(k)
+			}
+		}
+		rows = append(rows, keyStretch{at.app, rule, at.second, 1}.row(sum))
+	}
+	return rows
 }
 
 func storableKey(id wire.KeyID) wire.KeyID {
@@ -57,18 +69,23 @@ const (
 	keyHasSource // its By follows its counts
 )
 
-// rows packs each sum: the count of the others, then each key with its flags and counts.
 func (m keySums) rows() []store.KeyRow {
 	rows := make([]store.KeyRow, 0, len(m))
 	for at, sum := range m {
-		keys := sum.Ranked().Cut(storedKeys)
-		data := binary.AppendVarint(nil, keys.Others)
-		for _, k := range keys.Top {
-			data = appendKey(data, k)
-		}
-		rows = append(rows, store.KeyRow{AppID: at.app, Rule: at.rule, Start: at.start, Step: at.step, Data: data})
+		rows = append(rows, at.row(sum))
 	}
 	return rows
+}
+
+// row packs a sum: the count of the others, then each key with its flags and counts.
+func (at keyStretch) row(sum *wire.KeySum) store.KeyRow {
+	const usualKeySize = 24
+	keys := sum.Busiest(storedKeys)
+	data := binary.AppendVarint(make([]byte, 0, usualKeySize*len(keys.Top)), keys.Others)
+	for _, k := range keys.Top {
+		data = appendKey(data, k)
+	}
+	return store.KeyRow{AppID: at.app, Rule: at.rule, Start: at.start, Step: at.step, Data: data}
 }
 
 func appendKey(data []byte, k wire.KeyCount) []byte {

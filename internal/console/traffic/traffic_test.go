@@ -23,7 +23,7 @@ func must[T any](v T, err error) T {
 }
 
 // ingesting returns a service that ingests, and compacts only when told, and one instance's boot.
-func ingesting(t *testing.T, database string) (*Service, store.Boot) {
+func ingesting(t testing.TB, database string) (*Service, store.Boot) {
 	db := must(store.Open(t.Context(), database))
 	s := New(db, Retention{Seconds: day * time.Second, Minutes: 30 * day * time.Second, Hours: 400 * day * time.Second})
 	ctx, cancel := context.WithCancel(t.Context())
@@ -195,10 +195,10 @@ func FuzzChunk(f *testing.F) {
 	f.Add(encodeChunk("", 0, cells[int64]{5: {Counts: wire.Counts{Pass: 1, Latency: []int64{0, 2}, BlockedBy: map[string]int64{"a": 1}}, peakPass: 9}}).Data)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		first, second := cells[int64]{}, cells[int64]{}
-		if readChunk(store.Chunk{Data: data}, 0, minute, first) != nil {
+		if readChunk(store.Chunk{Data: data}, 0, minute, first.at) != nil {
 			return
 		}
-		if err := readChunk(encodeChunk("", 0, first), 0, minute, second); err != nil || !reflect.DeepEqual(first, second) {
+		if err := readChunk(encodeChunk("", 0, first), 0, minute, second.at); err != nil || !reflect.DeepEqual(first, second) {
 			t.Errorf("%v came back as %v, %v", first, second, err)
 		}
 	})

@@ -2,6 +2,7 @@ package uplink
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"reflect"
@@ -34,6 +35,7 @@ type Conn struct {
 	boot     store.Boot
 	instance string
 	status   wire.Status
+	storedAs string         // the text that status was last seen to have in the database, if it has been
 	offset   *time.Duration // of the instance's clock
 	sentSeq  int64
 	key      string // that the welcome named
@@ -99,7 +101,7 @@ func (c *Conn) Handle(ctx context.Context, up wire.Up) (wire.Down, error) {
 	}
 	skew := c.clockSkew(up.Clock)
 	if up.Status != nil && !reflect.DeepEqual(storable(*up.Status), c.status) {
-		c.status = storable(*up.Status)
+		c.status, c.storedAs = storable(*up.Status), ""
 		if err := c.service.store.SetStatus(ctx, c.boot, c.status); err != nil {
 			return wire.Down{}, err
 		}
@@ -109,25 +111,41 @@ func (c *Conn) Handle(ctx context.Context, up wire.Up) (wire.Down, error) {
 			return wire.Down{}, err
 		}
 	}
-	bans, err := c.exchangeBans(ctx, &up, skew)
-	if err != nil {
+	ahead := skew * time.Second.Milliseconds()
+	if err := c.storeBans(ctx, up.Bans, ahead); err != nil {
 		return wire.Down{}, err
 	}
 	receipt, err := c.service.traffic.Submit(ctx, traffic.Batch{
 		Boot: c.boot, Instance: c.instance, Reports: up.Reports, ClockSkew: skew, Stopped: up.Leaving,
 		Degraded: slices.ContainsFunc(c.status.Rules, func(r wire.RuleState) bool { return r.State == wire.StateDegraded }),
 	})
-	// A restore, or a late write by this instance's last connection, can put an older status in place of ours.
-	if err == nil && !reflect.DeepEqual(receipt.Status, c.status) {
-		err = c.service.store.SetStatus(ctx, c.boot, c.status)
+	if err != nil {
+		return wire.Down{}, err
 	}
+	if err := c.keepStatus(ctx, receipt.Status); err != nil {
+		return wire.Down{}, err
+	}
+	bans, err := c.bansToSend(ctx, &up, receipt.LastBan, ahead)
 	return wire.Down{Ack: receipt.Acked, Peers: receipt.Peers, CutOff: receipt.CutOff, Bans: bans}, err
+}
+
+// keepStatus stores ours again if a restore, or a late write by this instance's last connection, has put an older one in its place.
+func (c *Conn) keepStatus(ctx context.Context, stored string) error {
+	if stored == c.storedAs {
+		return nil
+	}
+	var status wire.Status
+	if json.Unmarshal([]byte(stored), &status) == nil && reflect.DeepEqual(status, c.status) {
+		c.storedAs = stored
+		return nil
+	}
+	return c.service.store.SetStatus(ctx, c.boot, c.status)
 }
 
 // storable replaces NUL, which PostgreSQL refuses, in the parts of a status that can
 // quote a request or Nacos. Otherwise one such name would keep the connection from ever opening.
 func storable(status wire.Status) wire.Status {
-	clean := strings.NewReplacer("\x00", "\uFFFD").Replace
+	clean := func(text string) string { return strings.ReplaceAll(text, "\x00", "\uFFFD") }
 	status.Error, status.Rules = clean(status.Error), slices.Clone(status.Rules)
 	status.CanaryError = clean(status.CanaryError)
 	status.Key, status.Trust = clean(status.Key), clean(status.Trust)

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/console/loop"
@@ -32,6 +34,8 @@ type Service struct {
 	traffic *traffic.Service
 	feed    feed
 	tiers   tierFeed
+
+	banReads singleflight.Group
 }
 
 // New returns a Service, which passes on at once what c publishes. Call it before c is in use.
