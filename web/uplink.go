@@ -53,14 +53,19 @@ func (s *Server) uplink(w http.ResponseWriter, r *http.Request, actor record.Act
 	defer instance.Close()
 	withSocket(w, r, func(conn *websocket.Conn) error {
 		conn.SetReadLimit(wire.MaxMessage)
-		if err := exchange(r.Context(), conn, instance.Greet); err != nil {
+		hello, err := readUp(r.Context(), conn)
+		if err != nil {
 			return err
 		}
+		if err := answerUp(r.Context(), conn, hello, instance.Greet); err != nil {
+			return err
+		}
+		queue := newUpQueue()
 		group, ctx := errgroup.WithContext(r.Context())
 		group.Go(func() error { return sendEnvelopes(ctx, conn, instance) })
 		group.Go(func() error {
 			for checked := time.Now(); ; {
-				if err := exchange(ctx, conn, instance.Handle); err != nil {
+				if err := queue.answerWaiting(ctx, conn, instance.Handle); err != nil {
 					return err
 				}
 				if time.Since(checked) > recheckEvery {
@@ -71,6 +76,7 @@ func (s *Server) uplink(w http.ResponseWriter, r *http.Request, actor record.Act
 				}
 			}
 		})
+		queue.fill(ctx, conn)
 		return group.Wait()
 	})
 	return nil
@@ -87,11 +93,10 @@ func withSocket(w http.ResponseWriter, r *http.Request, talk func(*websocket.Con
 	slog.Debug("socket closed", "path", r.URL.Path, "error", err)
 }
 
-func exchange(ctx context.Context, conn *websocket.Conn, answer func(context.Context, wire.Up) (wire.Down, error)) error {
-	up, err := readUp(ctx, conn)
-	if err != nil {
-		return err
-	}
+// An upHandler gives the answer to an instance's message.
+type upHandler func(context.Context, wire.Up) (wire.Down, error)
+
+func answerUp(ctx context.Context, conn *websocket.Conn, up wire.Up, answer upHandler) error {
 	answering, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	down, err := answer(answering, up)

@@ -61,6 +61,11 @@ type Up struct {
 	Leaving   bool  `json:"leaving,omitempty"`   // a clean stop: the instance is not lost
 }
 
+// OnlyCounts reports whether the message says nothing that the next will not say too, but for its reports.
+func (u *Up) OnlyCounts() bool {
+	return u.Hello == nil && u.Status == nil && len(u.Envelope) == 0 && len(u.Bans) == 0 && !u.Leaving
+}
+
 // Down is a message from a console. The first has Welcome. Every Up is
 // answered by a Down, so an instance too can tell a dead link from a quiet one.
 type Down struct {
