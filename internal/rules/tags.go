@@ -51,7 +51,7 @@ func (s *schema) find(name string) (int, bool) {
 }
 
 // in returns the field's value in the struct v, and whether a file would show it.
-func (f taggedField) in(v reflect.Value) (reflect.Value, bool) {
+func (f *taggedField) in(v reflect.Value) (reflect.Value, bool) {
 	value := v.FieldByIndex(f.index)
 	if f.name == "threshold" && value.IsZero() {
 		l, isLimit := v.Interface().(Limit)
