@@ -17,7 +17,12 @@ type RuleFile struct {
 func RuleFileOf(set *rules.Set) RuleFile { return RuleFile{sent: set} }
 
 // MarshalJSON implements json.Marshaler.
-func (f RuleFile) MarshalJSON() ([]byte, error) { return json.Marshal(f.sent) }
+func (f RuleFile) MarshalJSON() ([]byte, error) {
+	if f.sent == nil {
+		return []byte("null"), nil
+	}
+	return json.Marshal(f.sent.LimitsLast())
+}
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (f *RuleFile) UnmarshalJSON(data []byte) error {

@@ -65,6 +65,20 @@ func Equal(a, b Rule) bool {
 
 // pair returns, for each of news, the index of the same rule in olds, or -1.
 func pair(olds, news []Rule, renames map[string]string) []int {
+	was := make([]int, len(news))
+	// Most edits leave most rules in their places, and those need no index.
+	lead, trail := 0, 0
+	if len(renames) == 0 {
+		lead, trail = commonEnds(olds, news)
+	}
+	for i := range lead {
+		was[i] = i
+	}
+	for i := 1; i <= trail; i++ {
+		was[len(news)-i] = len(olds) - i
+	}
+	olds, news = olds[lead:len(olds)-trail], news[lead:len(news)-trail]
+
 	index := make(map[string]int, len(olds))
 	for i, r := range olds {
 		if _, renamed := renames[r.Head().Name]; !renamed {
@@ -76,14 +90,48 @@ func pair(olds, news []Rule, renames map[string]string) []int {
 			index[name] = i
 		}
 	}
-	was := make([]int, len(news))
 	for i, r := range news {
-		was[i] = -1
+		was[lead+i] = -1
 		if j, ok := index[r.Head().Name]; ok && olds[j].Kind() == r.Kind() {
-			was[i] = j
+			was[lead+i] = lead + j
 		}
 	}
 	return was
+}
+
+// commonEnds counts the rules at the start of two lists that agree in name and kind, and then those at their ends.
+func commonEnds(olds, news []Rule) (lead, trail int) {
+	same := func(a, b Rule) bool { return a == b || a.Head().Name == b.Head().Name && a.Kind() == b.Kind() }
+	shorter := min(len(olds), len(news))
+	for lead < shorter && same(olds[lead], news[lead]) {
+		lead++
+	}
+	for lead+trail < shorter && same(olds[len(olds)-1-trail], news[len(news)-1-trail]) {
+		trail++
+	}
+	return lead, trail
+}
+
+// Unshared lists the rules of s that are not the very ones of base, as an edit shares those that it leaves alone.
+func (s *Set) Unshared(base *Set) (own []Rule) {
+	olds, news := base.All(), s.All()
+	for i, was := range pair(olds, news, nil) {
+		if was < 0 || olds[was] != news[i] {
+			own = append(own, news[i])
+		}
+	}
+	return own
+}
+
+// Sharing returns s with base's own rule in place of each that is written the same. All that then compares the two is quick.
+func (s *Set) Sharing(base *Set) *Set {
+	olds, news := base.All(), s.All()
+	for i, was := range pair(olds, news, nil) {
+		if was >= 0 && reflect.DeepEqual(olds[was], news[i]) {
+			news[i] = olds[was]
+		}
+	}
+	return NewSet(s.Settings, news)
 }
 
 // outOfOrder marks the fewest entries that must have moved: those outside a
@@ -129,11 +177,15 @@ func (d *differ) rules(a, b Rule) {
 
 // value compares two structs of one type.
 func (d *differ) value(path string, a, b reflect.Value) {
-	for _, f := range schemaOf(a.Type()).fields {
+	fields := schemaOf(a.Type()).fields
+	for i := range fields {
+		f := &fields[i]
 		x, hasX := f.in(a)
 		y, hasY := f.in(b)
+		if !hasX && !hasY {
+			continue
+		}
 		switch name := joinPath(path, f.name); {
-		case !hasX && !hasY:
 		case x.Kind() == reflect.Struct:
 			d.value(name, x, y)
 		case x.Kind() == reflect.Map:

@@ -78,6 +78,7 @@ type KindSpec struct {
 	keyFields   []*Field // those of the type Key or []Key
 	section     []int    // its index in Set
 	appendRules func(all []Rule, section reflect.Value) []Rule
+	fillSection func(section reflect.Value, all []Rule)
 }
 
 // FormSection is a part of a kind's form. One with a title is folded away while it is empty.
@@ -88,7 +89,7 @@ type FormSection struct {
 
 func declare[R Rule](spec KindSpec) *KindSpec {
 	var rule R
-	spec.appendRules = appendRules[R]
+	spec.appendRules, spec.fillSection = appendRules[R], fillSection[R]
 	return spec.bind(rule.Kind(), reflect.TypeFor[R]().Elem(), reflect.TypeFor[[]R]())
 }
 

@@ -134,8 +134,10 @@ func sameButForName(before, after *Set) map[string]string {
 
 // missingFrom lists the names of other that s lacks, by all else that their rules say.
 func missingFrom(s, other *Set) map[string][]string {
-	has, missing := indexByName(s.All()), map[string][]string{}
-	for _, r := range other.All() {
+	own, others := s.All(), other.All()
+	lead, trail := commonEnds(own, others)
+	has, missing := indexByName(own[lead:len(own)-trail]), map[string][]string{}
+	for _, r := range others[lead : len(others)-trail] {
 		if _, ok := has[r.Head().Name]; !ok {
 			nameless := withName(r, "")
 			content := string(r.Kind()) + string(rawJSON(nameless.inForce(nameless)))

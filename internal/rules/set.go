@@ -44,15 +44,8 @@ const (
 // NewSet sorts rules into their sections, keeping their order within each.
 func NewSet(settings Settings, rules []Rule) *Set {
 	s := &Set{Settings: settings}
-	for _, r := range rules {
-		if r == nil {
-			continue
-		}
-		section := s.sectionOf(r.Kind().Spec())
-		end := section.Len()
-		section.Grow(1)
-		section.SetLen(end + 1)
-		section.Index(end).Set(reflect.ValueOf(r))
+	for _, spec := range kindTable {
+		spec.fillSection(s.sectionOf(spec), rules)
 	}
 	return s
 }
@@ -86,4 +79,15 @@ func appendRules[R Rule](all []Rule, section reflect.Value) []Rule {
 		all = append(all, r)
 	}
 	return all
+}
+
+// fillSection is the reverse: it gives a section those of the rules that are of its type.
+func fillSection[R Rule](section reflect.Value, all []Rule) {
+	var own []R
+	for _, r := range all {
+		if r, isOwn := r.(R); isOwn {
+			own = append(own, r)
+		}
+	}
+	section.Set(reflect.ValueOf(own))
 }

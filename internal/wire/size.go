@@ -20,6 +20,17 @@ func CheckSize(set *rules.Set) error {
 	return rules.Problems{rules.Problem{}.Saying("the release would be %d bytes, and Nacos takes at most %d; split the app", size, MaxEnvelope)}
 }
 
+// CheckEditedSize is CheckSize for an edit of a set whose envelope has that size. It encodes only what is new, unless that leaves a doubt.
+func CheckEditedSize(set, base *rules.Set, baseSize int) error {
+	own := set.Unshared(base)
+	if len(own) <= len(set.All())/2 { // or little would be saved
+		if added, err := sealedSize(rules.NewSet(set.Settings, own)); err == nil && baseSize+added <= MaxEnvelope {
+			return nil
+		}
+	}
+	return CheckSize(set)
+}
+
 // sealedSize is that of the largest envelope of a set, with no annex. It spares a review the signing of megabytes.
 func sealedSize(set *rules.Set) (int, error) {
 	anyKey := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))

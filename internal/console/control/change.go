@@ -23,6 +23,7 @@ type Change struct {
 	file  *rules.Set // the whole rule set that it was given as, if it was
 
 	notes       rules.Problems // for its review
+	unlinted    bool           // its review is not shown
 	rollsBackTo int64          // the version, if it restores all of one
 
 	binds *sentinel.Target                               // what the app is being bound to, if it is
@@ -53,7 +54,7 @@ func NoSuchRule(name string) error { return fault.New(fault.NotFound, "there is 
 // ReplaceAll makes set the app's whole rule set.
 func ReplaceAll(set *rules.Set) Change {
 	change := edit(record.Publish, func(base *rules.Set) (draft, error) {
-		return draft{set: set, renames: rules.InferRenames(base, set)}, nil
+		return draft{set: set.Sharing(base), renames: rules.InferRenames(base, set)}, nil
 	})
 	change.file = set
 	return change
@@ -78,6 +79,9 @@ func put(base *rules.Set, oldName string, rule rules.Rule) (draft, error) {
 
 // followRenames keeps each route or group that d renames protected, and each limit replaced, unless another rule has taken its old name.
 func (d draft) followRenames() draft {
+	if len(d.renames) == 0 {
+		return d
+	}
 	resources := map[string]string{}
 	for from, to := range d.renames {
 		if rule := d.set.Find(to); rule != nil && d.set.Find(from) == nil {

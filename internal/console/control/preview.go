@@ -2,9 +2,11 @@ package control
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
@@ -23,7 +25,18 @@ func (s *Service) Preview(ctx context.Context, actor record.Actor, e Edit) (reco
 		p.outcome.NeedsAdmin = true
 		p.outcome.Warnings = append(problemsOf(refusal), p.outcome.Warnings...)
 	}
-	return p.outcome, wire.CheckSize(p.set)
+	return p.outcome, s.checkSize(ctx, p)
+}
+
+func (s *Service) checkSize(ctx context.Context, p proposal) error {
+	headSize, err := s.store.EnvelopeSize(ctx, p.app.ID, p.head.Seq)
+	if errors.Is(err, store.ErrNotFound) { // the app has no release, or has just moved on
+		return wire.CheckSize(p.set)
+	}
+	if err != nil {
+		return err
+	}
+	return wire.CheckEditedSize(p.set, p.head.Set, headSize)
 }
 
 // A Proposal is what an edit would make of the live release.
@@ -37,6 +50,7 @@ type Proposal struct {
 // Propose merges an edit into the live release as Publish does, and stores nothing.
 func (s *Service) Propose(ctx context.Context, actor record.Actor, e Edit) (Proposal, error) {
 	e.Canary = nil // what comes of an edit is the same, whoever gets it first
+	e.Change.unlinted = true
 	p, err := s.propose(ctx, actor, e)
 	if err != nil {
 		return Proposal{}, err

@@ -96,7 +96,14 @@ func (s *Service) newProposal(ctx context.Context, app record.App, head *store.S
 			return proposal{}, err
 		}
 	}
-	changes, warnings := diff(head.Set, next.set, next.renames), newWarnings(lint, head.Set, next.set)
+	if c.unlinted {
+		lint = func(*rules.Set) rules.Problems { return nil }
+	}
+	// Each takes a good part of a large review.
+	diffed := make(chan []rules.Change, 1)
+	go func() { diffed <- diff(head.Set, next.set, next.renames) }()
+	warnings := newWarnings(lint, head.Set, next.set)
+	changes := <-diffed
 	lostTiers, err := s.tierWarnings(ctx, app, head.Set, next)
 	if err != nil {
 		return proposal{}, err

@@ -141,9 +141,10 @@ func publish(ctx context.Context, tx pgx.Tx, r NewRelease) (Published, error) {
 	if err != nil {
 		return Published{}, err
 	}
-	order := next.layout()
+	next.layOut()
+	order := next.layout
 	count := len(order)
-	if r.Head.Version > 0 && slices.Equal(order, r.Head.layout()) {
+	if r.Head.Version > 0 && slices.Equal(order, r.Head.layout) {
 		order = nil
 	}
 	var b pgx.Batch
@@ -219,26 +220,15 @@ func assignLineages(ctx context.Context, tx pgx.Tx, appID int64, r NewRelease) (
 	return lineages, err
 }
 
-func (s *Snapshot) layout() []int64 {
-	layout := make([]int64, 0, len(s.Lineage))
-	for _, rule := range s.Set.All() {
-		layout = append(layout, s.Lineage[rule.Head().Name])
-	}
-	return layout
-}
-
 // queueRevisions ends the revisions that next drops or changes, and starts its new ones.
 func queueRevisions(b *pgx.Batch, appID int64, head, next *Snapshot) error {
-	ending := make(map[int64]rules.Rule, len(head.Lineage))
-	for _, rule := range head.Set.All() {
-		ending[head.Lineage[rule.Head().Name]] = rule
-	}
+	ending := head.byLineage()
 	var (
 		ended, started []int64
 		kinds, specs   []string
 	)
-	for _, rule := range next.Set.All() {
-		lineage := next.Lineage[rule.Head().Name]
+	for i, rule := range next.Set.All() {
+		lineage := next.layout[i]
 		if old := ending[lineage]; old == rule || reflect.DeepEqual(old, rule) {
 			delete(ending, lineage)
 			continue

@@ -26,6 +26,11 @@ func (s *Store) Release(ctx context.Context, appID, version int64) (record.Relea
 	return one(ctx, s.pool, releaseFields, `SELECT `+releaseColumns+` FROM `+releaseTables+` WHERE r.app_id = $1 AND r.version = $2`, appID, version)
 }
 
+// EnvelopeSize returns that of the app's live release in bytes, or ErrNotFound unless it has that seq.
+func (s *Store) EnvelopeSize(ctx context.Context, appID, seq int64) (int, error) {
+	return one(ctx, s.pool, itself[int], `SELECT octet_length(envelope) FROM apps WHERE id = $1 AND seq = $2 AND envelope IS NOT NULL`, appID, seq)
+}
+
 // Lost reports whether the app's history lacks the release with that seq, and any
 // recovery since, and gives the last release up to it, without its envelope.
 func (s *Store) Lost(ctx context.Context, appID, seq int64) (before Sealed, lost bool, err error) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -16,10 +18,12 @@ type Snapshot struct {
 	Set          *rules.Set
 	Lineage      map[string]int64 // by rule name; it survives edits and renames
 	Identities   rules.Identities // what instances know the rules by
+
+	layout []int64 // the lineage of each rule, in the order of Set.All
 }
 
 // NoRelease is the snapshot of an app before its first release.
-var NoRelease = &Snapshot{Set: new(rules.Set)}
+var NoRelease = &Snapshot{Set: new(rules.Set), Lineage: map[string]int64{}}
 
 // NameOf returns the name of the rule with that lineage, or "" if the release lacks it.
 func (s *Snapshot) NameOf(lineage int64) string {
@@ -33,16 +37,10 @@ func (s *Snapshot) NameOf(lineage int64) string {
 
 // RenamesTo gives the new name of each rule that has another name in to.
 func (s *Snapshot) RenamesTo(to *Snapshot) map[string]string {
-	gone := map[int64]string{}
-	for name, lineage := range s.Lineage {
-		if to.Lineage[name] != lineage {
-			gone[lineage] = name
-		}
-	}
-	renames := map[string]string{}
-	for name, lineage := range to.Lineage {
-		if old, ok := gone[lineage]; ok {
-			renames[old] = name
+	renames, before, after := map[string]string{}, s.byLineage(), to.Set.All()
+	for i, lineage := range to.layout {
+		if old, rule := before[lineage], after[i]; old != nil && old != rule && old.Head().Name != rule.Head().Name {
+			renames[old.Head().Name] = rule.Head().Name
 		}
 	}
 	return renames
@@ -54,7 +52,6 @@ func (s *Store) Snapshot(ctx context.Context, appID, version int64, known *Snaps
 	var (
 		snapshot = &Snapshot{Version: version}
 		settings rules.Settings
-		layout   []int64
 		stillSo  bool
 	)
 	err := s.pool.QueryRow(ctx, `
@@ -62,22 +59,18 @@ func (s *Store) Snapshot(ctx context.Context, appID, version int64, known *Snaps
 			(SELECT layout FROM releases WHERE app_id = $1 AND version <= $2 AND layout IS NOT NULL ORDER BY version DESC LIMIT 1),
 			EXISTS (SELECT FROM releases WHERE app_id = $1 AND version = $3 AND seq = $4)
 		FROM releases WHERE app_id = $1 AND version = $2`,
-		appID, version, known.Version, known.Seq).Scan(&snapshot.Seq, &settings, &snapshot.Identities, &layout, &stillSo)
+		appID, version, known.Version, known.Seq).Scan(&snapshot.Seq, &settings, &snapshot.Identities, &snapshot.layout, &stillSo)
 	if err != nil {
 		return nil, err
 	}
 	if !stillSo { // the database was restored from a backup
 		known = NoRelease
 	}
-	byLineage := make(map[int64]rules.Rule, len(layout))
-	for _, rule := range known.Set.All() {
-		byLineage[known.Lineage[rule.Head().Name]] = rule
-	}
-
 	var (
 		lineage int64
 		kind    rules.Kind
 		spec    []byte
+		read    = map[int64]rules.Rule{}
 	)
 	rows, _ := s.pool.Query(ctx, `
 		SELECT lineage, kind, spec FROM revisions
@@ -85,19 +78,50 @@ func (s *Store) Snapshot(ctx context.Context, appID, version int64, known *Snaps
 			AND (first_version > $3 OR end_version <= $3)`, appID, version, known.Version)
 	_, err = pgx.ForEachRow(rows, []any{&lineage, &kind, &spec}, func() error {
 		rule := rules.New(kind)
-		byLineage[lineage] = rule
+		read[lineage] = rule
 		return json.Unmarshal(spec, rule)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("read the rules of release %d: %w", version, err)
 	}
-
-	ordered := make([]rules.Rule, len(layout))
-	snapshot.Lineage = make(map[string]int64, len(layout))
-	for i, lineage := range layout {
-		ordered[i] = byLineage[lineage]
-		snapshot.Lineage[ordered[i].Head().Name] = lineage
-	}
-	snapshot.Set = rules.NewSet(settings, ordered)
+	snapshot.assemble(settings, read, known)
 	return snapshot, nil
+}
+
+// assemble fills in the rules of s's layout, from those that were read and else from known. It looks
+// into none of those that it shares, as tens of thousands would each have to be fetched from memory.
+func (s *Snapshot) assemble(settings rules.Settings, read map[int64]rules.Rule, known *Snapshot) {
+	unused, ordered := known.byLineage(), make([]rules.Rule, len(s.layout))
+	for i, lineage := range s.layout {
+		if ordered[i] = read[lineage]; ordered[i] == nil {
+			ordered[i] = unused[lineage]
+			delete(unused, lineage)
+		}
+	}
+	s.Set, s.Lineage = rules.NewSet(settings, ordered), maps.Clone(known.Lineage)
+	for _, rule := range unused {
+		delete(s.Lineage, rule.Head().Name)
+	}
+	for lineage, rule := range read {
+		s.Lineage[rule.Head().Name] = lineage
+	}
+	if !slices.Equal(s.Set.All(), ordered) { // stored with the kinds in another order
+		s.layOut()
+	}
+}
+
+// layOut derives the layout from the set and its lineages.
+func (s *Snapshot) layOut() {
+	s.layout = make([]int64, 0, len(s.Lineage)) // never nil, which in a release's row stands for the layout before
+	for _, rule := range s.Set.All() {
+		s.layout = append(s.layout, s.Lineage[rule.Head().Name])
+	}
+}
+
+func (s *Snapshot) byLineage() map[int64]rules.Rule {
+	found, all := make(map[int64]rules.Rule, len(s.layout)), s.Set.All()
+	for i, lineage := range s.layout {
+		found[lineage] = all[i]
+	}
+	return found
 }

@@ -9,8 +9,9 @@ import (
 // whose series are not among those that had traffic since. Java instances count
 // resources alone, so with byResource a rule is judged by its resource.
 func Idle(set, then *rules.Set, busy map[record.Series]bool, byResource bool) (findings rules.Problems) {
-	old := map[string]bool{}
-	for _, rule := range then.All() {
+	olds := then.All()
+	old := make(map[string]bool, len(olds))
+	for _, rule := range olds {
 		old[rule.Head().Name] = rules.ModeOf(rule) != rules.Off
 	}
 	for _, rule := range set.All() {
