@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/sluice-gateway/sluice/internal/api"
 	"github.com/sluice-gateway/sluice/internal/api/record"
@@ -181,7 +183,10 @@ var formulaStart = regexp.MustCompile(`(^|[;\t\r\n])([\s\pZ"]*[=+\-@＝＋－＠
 
 // inert keeps a spreadsheet from running text as a formula.
 func inert(text string) string {
-	if !strings.ContainsAny(text, "=+-@＝＋－＠") {
+	// The pattern is slow, and most text has no sign at all, or is one cell that starts as a word or as JSON.
+	first, _ := utf8.DecodeRuneInString(text)
+	startsHarmless := unicode.IsLetter(first) || first == '{'
+	if startsHarmless && !strings.ContainsAny(text, ";\t\r\n") || !strings.ContainsAny(text, "=+-@＝＋－＠") {
 		return text
 	}
 	return formulaStart.ReplaceAllString(text, "$1'$2")
