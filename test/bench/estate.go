@@ -7,10 +7,13 @@ import (
 	"flag"
 	"fmt"
 	"net/http"
+	"regexp"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
+	"github.com/sluice-gateway/sluice/internal/console/store/privatepg"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/test/harness"
 )
@@ -22,16 +25,23 @@ var (
 	seedTraffic string
 )
 
-var scale = flag.Float64("scale", 1, "multiplies the sizes in reads, ingest and stalled, from 0.1 to 10")
+var (
+	scale = flag.Float64("scale", 1, "multiplies the sizes in reads, ingest and stalled, from 0.1 to 10")
+	keep  = flag.String("keep", "", "a `folder` in which reads keeps its database, so that the next run at that scale need not fill it")
+	only  = new(regexp.Regexp)
+)
+
+func init() {
+	flag.TextVar(only, "only", regexp.MustCompile(""), "a `pattern` for the rows of reads and ingest that are to be measured")
+}
 
 func scaled(usual int) int { return int(float64(usual) * min(max(*scale, 0.1), 10)) }
 
 // estate is a console with a large shop's history. The app "big" has the most of everything.
 type estate struct {
 	*harness.Console
-	t       harness.T
-	db      *pgx.Conn
-	version int // of big
+	t  harness.T
+	db *pgx.Conn
 
 	apps, rules, releases, entries, days int
 }
@@ -71,10 +81,10 @@ func (e *estate) number(sql string, args ...any) (n float64) {
 	return n
 }
 
-// newEstate sends the console one sample of each kind of history, and then multiplies those in SQL.
 func newEstate(t harness.T) *estate {
 	e := &estate{
-		Console: harness.StartConsole(t), t: t, apps: scaled(200), releases: scaled(5000), entries: scaled(1_000_000), days: scaled(30),
+		Console: harness.StartConsoleOn(t, estateDatabase(t)), t: t,
+		apps: scaled(200), releases: scaled(5000), entries: scaled(1_000_000), days: scaled(30),
 		rules: min(scaled(10_000), 40_000), // about as many as a release can hold
 	}
 	fmt.Printf("%d apps; one has %d rules and %d releases; %d audit entries; %d days of traffic\n", e.apps, e.rules, e.releases, e.entries, e.days)
@@ -82,26 +92,53 @@ func newEstate(t harness.T) *estate {
 	e.db, err = pgx.Connect(context.Background(), e.Database)
 	check(t, "connect to the database", err)
 	t.Cleanup(func() { _ = e.db.Close(context.Background()) })
+	if e.versionOf("big") == 0 {
+		e.fill()
+	}
+	if e.versionOf("big") <= e.releases {
+		t.Fatalf("%s was filled only in part, or at a smaller scale: remove it", *keep)
+	}
+	if e.versionOf("paid") == 0 {
+		e.fillPaid()
+	}
+	return e
+}
 
+func estateDatabase(t harness.T) string {
+	if *keep == "" {
+		return pgtest.URL(t)
+	}
+	server, err := privatepg.Start(context.Background(), *keep)
+	check(t, "start PostgreSQL", err)
+	t.Cleanup(func() { check(t, "stop PostgreSQL", server.Stop()) })
+	return server.URL()
+}
+
+// versionOf is that of an app's live release, or 0.
+func (e *estate) versionOf(app string) int {
+	return int(e.number(`SELECT coalesce(max(version), 0) FROM apps WHERE name = $1`, app))
+}
+
+// fill sends the console one sample of each kind of history, and then multiplies those in SQL.
+func (e *estate) fill() {
 	e.publish("big", 0, ruleDocument(e.rules, 50))
 	for i := range e.apps - 1 {
 		e.publish(fmt.Sprint("app-", i), 0, ruleDocument(20, 50))
 	}
-	past, hour := connectStandIn(t, e.Console, "big", "past"), time.Now().Truncate(time.Hour).Unix()
+	past, hour := connectStandIn(e.t, e.Console, "big", "past"), time.Now().Truncate(time.Hour).Unix()
 	for _, sample := range []struct{ start, step, n int64 }{{hour - 3*3600 + 60, 1, 60}, {hour - 2*3600, 60, 60}, {hour - 23*3600, 3600, 23}} {
 		var times []int64
 		for i := range sample.n {
 			times = append(times, sample.start+i*sample.step)
 		}
-		past.report(t, e.Console, 50, sample.step, times)
+		past.report(e.t, e.Console, 50, sample.step, times)
 	}
 	e.exec(fmt.Sprintf(`SET sample.hour = %d; SET sample.entries = %d; SET sample.releases = %d; SET sample.days = %d`, hour, e.entries, e.releases, e.days))
 	e.exec(seedAudit)
 	e.WaitUntil("the samples are rolled up", func() bool { return e.number(`SELECT count(*) FROM traffic_inbox`) == 0 })
 	e.exec(seedTraffic)
 	e.exec(`VACUUM ANALYZE`)
-	e.version = e.publish("big", e.releases, ruleDocument(e.rules, 60))
-	return e
+	e.publish("big", e.releases, ruleDocument(e.rules, 60))
 }
 
 // disk says what one series with traffic in every second takes, indexes included.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -52,6 +53,8 @@ type standIn struct {
 	conn  *websocket.Conn
 	sent  uint64
 	acked atomic.Uint64
+	// releases counts the envelopes that have arrived whole.
+	releases atomic.Int64
 }
 
 func connectStandIn(t harness.T, console *harness.Console, app, id string) *standIn {
@@ -62,7 +65,8 @@ func connectStandIn(t harness.T, console *harness.Console, app, id string) *stan
 	check(t, "connect an instance", err)
 	t.Cleanup(func() { _ = conn.CloseNow() })
 	conn.SetReadLimit(wire.MaxMessage)
-	check(t, "say hello", wsjson.Write(ctx, conn, wire.Up{Hello: &wire.Hello{ID: id, Boot: id, Kind: "gateway", Host: id}, Status: &wire.Status{}}))
+	hello := wire.Hello{ID: id, Boot: fmt.Sprint(rand.Uint64()), Kind: wire.GatewayKind, Host: id}
+	check(t, "say hello", wsjson.Write(ctx, conn, wire.Up{Hello: &hello, Status: &wire.Status{Side: wire.Side{TakesCanary: true}}}))
 	s := &standIn{conn: conn}
 	go func() {
 		for head := make([]byte, 256); ; {
@@ -74,6 +78,9 @@ func connectStandIn(t harness.T, console *harness.Console, app, id string) *stan
 			var down wire.Down
 			if n, _ := io.ReadFull(message, head); n == len(head) {
 				_, _ = io.Copy(io.Discard, message) // a failure ends the next read
+				if bytes.HasPrefix(head, []byte(`{"envelope"`)) {
+					s.releases.Add(1)
+				}
 			} else if json.Unmarshal(head[:n], &down) == nil {
 				s.acked.Store(max(down.Ack, s.acked.Load()))
 			}
@@ -91,6 +98,8 @@ type fleet struct {
 	members []*standIn
 	passes  atomic.Int64 // reported so far
 	broken  atomic.Int64
+	// While the fleet is gathering, its members report only often enough to stay connected, so that it is whole sooner.
+	gathering atomic.Bool
 }
 
 func newFleet(t harness.T, console *harness.Console) *fleet {
@@ -99,10 +108,10 @@ func newFleet(t harness.T, console *harness.Console) *fleet {
 	return f
 }
 
-func (f *fleet) add(app string, resources int) {
+// add starts an instance that sends the same report for every second.
+func (f *fleet) add(app string, report wire.Report) {
 	s := connectStandIn(f.t, f.console, app, fmt.Sprint("instance-", len(f.members)))
 	f.members = append(f.members, s)
-	report := sampleReport(resources, 1)
 	report.Refusals = []wire.Refusal{{Rule: "limit-0", Status: 429, Method: "GET", Host: "shop.test", Path: "/service-0/item", KeyID: wire.KeyID{Key: "user-7"}}}
 	report.Unlisted = report.Total.Block - 1
 	// Encoding each report afresh would cost this program more than the console spends on it.
@@ -117,8 +126,12 @@ func (f *fleet) add(app string, resources int) {
 			case <-f.stop:
 				return
 			}
+			if f.gathering.Load() && second.Unix()%4 != 0 {
+				continue
+			}
 			s.sent++
-			message = fmt.Appendf(message[:0], `{"clock":%d,"reports":[{"n":%d,"second":%d%s]}`, time.Now().UnixMilli(), s.sent, second.Unix(), rest)
+			message = fmt.Appendf(message[:0], `{"clock":%d,"wantsBans":true,"reports":[{"n":%d,"second":%d%s]}`,
+				time.Now().UnixMilli(), s.sent, second.Unix(), rest)
 			if s.conn.Write(context.Background(), websocket.MessageText, message) != nil {
 				f.broken.Add(1)
 				return

@@ -20,7 +20,7 @@ import (
 var _ = register("ingest", "1,000 instances of 50 resources on one core, and the time from a request to the browser", func(t harness.T) {
 	rows := []string{fmt.Sprint(scaled(1000)) + " instances in\tconsole CPU\tresident\tlost\trequest to browser, median\tworst\t"}
 	for _, apps := range []int{1, scaled(200)} {
-		if !harness.Script(func(t harness.T) { rows = append(rows, ingest(t, apps)) }) {
+		if only.MatchString(fmt.Sprint(apps, " apps")) && !harness.Script(func(t harness.T) { rows = append(rows, ingest(t, apps)) }) {
 			t.Fatalf("with %d apps", apps)
 		}
 	}
@@ -33,9 +33,11 @@ func ingest(t harness.T, apps int) string {
 	console.Restart()
 	gateway, session := watchedGateway(t, console), logIn(t, console)
 	f, began := newFleet(t, console), time.Now()
+	f.gathering.Store(true)
 	for i := range scaled(1000) {
-		f.add(fmt.Sprint("app-", i%apps), 50)
+		f.add(fmt.Sprint("app-", i%apps), sampleReport(50, 1))
 	}
+	f.gathering.Store(false)
 	time.Sleep(2 * time.Second)
 
 	process, start := &subject{Process: console.Process}, time.Now()
@@ -99,10 +101,11 @@ func watchedGateway(t harness.T, console *harness.Console) *harness.Gateway {
 	return console.StartGateway("watched")
 }
 
-// logIn returns the cookie of a new admin's session.
+// logIn returns the cookie of an admin's session. A database that was kept has the admin already.
 func logIn(t harness.T, console *harness.Console) string {
-	console.API(http.MethodPost, "/users", map[string]string{"name": "sre", "password": harness.Token, "role": "admin"}, nil)
-	answer := harness.Send(t, http.MethodPost, console.URL+"/login", "name=sre&password="+harness.Token, "Content-Type: application/x-www-form-urlencoded")
+	const password = "the-same-in-every-run"
+	console.Call(http.MethodPost, "/users", map[string]string{"name": "sre", "password": password, "role": "admin"})
+	answer := harness.Send(t, http.MethodPost, console.URL+"/login", "name=sre&password="+password, "Content-Type: application/x-www-form-urlencoded")
 	cookie, _, found := strings.Cut(answer.Header.Get("Set-Cookie"), ";")
 	if !found {
 		t.Fatalf("cannot log in: %d %s", answer.Status, answer.Body)
