@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -58,9 +59,13 @@ type standIn struct {
 }
 
 func connectStandIn(t harness.T, console *harness.Console, app, id string) *standIn {
+	return connectWithToken(t, console, app, id, harness.Token)
+}
+
+func connectWithToken(t harness.T, console *harness.Console, app, id, token string) *standIn {
 	ctx := context.Background()
 	conn, _, err := websocket.Dial(ctx, console.URL+wire.UplinkPath(app), &websocket.DialOptions{ //nolint:bodyclose // Dial closes it
-		HTTPHeader: http.Header{"Authorization": {"Bearer " + harness.Token}},
+		HTTPHeader: http.Header{"Authorization": {"Bearer " + token}},
 	})
 	check(t, "connect an instance", err)
 	t.Cleanup(func() { _ = conn.CloseNow() })
@@ -96,21 +101,29 @@ type fleet struct {
 	stop    chan struct{}
 	working sync.WaitGroup
 	members []*standIn
-	passes  atomic.Int64 // reported so far
+	tokens  map[string]string // by app
+	passes  atomic.Int64      // reported so far
 	broken  atomic.Int64
 	// While the fleet is gathering, its members report only often enough to stay connected, so that it is whole sooner.
 	gathering atomic.Bool
 }
 
 func newFleet(t harness.T, console *harness.Console) *fleet {
-	f := &fleet{t: t, console: console, stop: make(chan struct{})}
+	f := &fleet{t: t, console: console, stop: make(chan struct{}), tokens: map[string]string{}}
 	t.Cleanup(f.halt)
 	return f
 }
 
+// issueToken gives an app's later members a token of its own. Unlike the bootstrap token, the console must look that up.
+func (f *fleet) issueToken(app string) {
+	var issued struct{ Token string }
+	f.console.API(http.MethodPost, "/tokens", map[string]string{"app": app, "name": "fleet"}, &issued)
+	f.tokens[app] = issued.Token
+}
+
 // add starts an instance that sends the same report for every second.
 func (f *fleet) add(app string, report wire.Report) {
-	s := connectStandIn(f.t, f.console, app, fmt.Sprint("instance-", len(f.members)))
+	s := connectWithToken(f.t, f.console, app, fmt.Sprint("instance-", len(f.members)), cmp.Or(f.tokens[app], harness.Token))
 	f.members = append(f.members, s)
 	report.Refusals = []wire.Refusal{{Rule: "limit-0", Status: 429, Method: "GET", Host: "shop.test", Path: "/service-0/item", KeyID: wire.KeyID{Key: "user-7"}}}
 	report.Unlisted = report.Total.Block - 1

@@ -35,7 +35,11 @@ func ingest(t harness.T, apps int) string {
 	f, began := newFleet(t, console), time.Now()
 	f.gathering.Store(true)
 	for i := range scaled(1000) {
-		f.add(fmt.Sprint("app-", i%apps), sampleReport(50, 1))
+		app := fmt.Sprint("app-", i%apps)
+		f.add(app, sampleReport(50, 1))
+		if i < apps { // its first instance has made the app
+			f.issueToken(app)
+		}
 	}
 	f.gathering.Store(false)
 	time.Sleep(2 * time.Second)
