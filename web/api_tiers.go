@@ -167,14 +167,13 @@ func (s *Server) tierFeed(w http.ResponseWriter, r *http.Request, actor record.A
 			defer cancel()
 			return conn.Write(ctx, websocket.MessageText, sealed)
 		}
-		for checked := time.Now(); ; {
+		for checkToken := s.watchToken(r); ; {
 			var ask wire.TierAsk
 			reading, cancel := context.WithTimeout(r.Context(), callTimeout) // the instance first takes in the last answer
 			err := wsjson.Read(reading, conn, &ask)
 			cancel()
-			if err == nil && time.Since(checked) > recheckEvery {
-				_, err = s.bearer(r)
-				checked = time.Now()
+			if err == nil {
+				err = checkToken()
 			}
 			if err == nil {
 				err = instance.AnswerTiers(r.Context(), ask, send)

@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -45,7 +46,8 @@ type Server struct {
 	// ClientAddr gives a request's sender, seen through any trusted proxies.
 	ClientAddr func(*http.Request) netip.Addr
 
-	bulk bulkLane
+	bulk        bulkLane
+	tokenChecks sync.Map // a *tokenCheck for the hash of each token that has opened a socket
 }
 
 // A handler answers for an actor, who is zero on routes that need no login.

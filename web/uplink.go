@@ -20,12 +20,8 @@ import (
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
-const (
-	// socketPatience is how long a socket's peer may be silent, or slow to read.
-	socketPatience = 10 * time.Second
-	// recheckEvery is how long a socket outlives its token or session at most.
-	recheckEvery = 10 * time.Second
-)
+// socketPatience is how long a socket's peer may be silent, or slow to read.
+const socketPatience = 10 * time.Second
 
 // isLocal reports whether the caller is on this host.
 func (s *Server) isLocal(r *http.Request) bool {
@@ -64,15 +60,12 @@ func (s *Server) uplink(w http.ResponseWriter, r *http.Request, actor record.Act
 		group, ctx := errgroup.WithContext(r.Context())
 		group.Go(func() error { return sendEnvelopes(ctx, conn, instance) })
 		group.Go(func() error {
-			for checked := time.Now(); ; {
+			for checkToken := s.watchToken(r); ; {
 				if err := queue.answerWaiting(ctx, conn, instance.Handle); err != nil {
 					return err
 				}
-				if time.Since(checked) > recheckEvery {
-					if _, err := s.bearer(r); err != nil {
-						return err
-					}
-					checked = time.Now()
+				if err := checkToken(); err != nil {
+					return err
 				}
 			}
 		})
