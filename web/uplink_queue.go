@@ -63,7 +63,7 @@ func (q *upQueue) answerWaiting(ctx context.Context, conn *websocket.Conn, handl
 	for range later {
 		reports := up.Reports
 		up = <-q.waiting
-		up.Reports = append(reports, up.Reports...) //nolint:gocritic // the earlier ones go first
+		up.Reports = append(reports, up.Reports...) // the earlier ones go first
 	}
 	err := answerUp(ctx, conn, up, func(ctx context.Context, up wire.Up) (wire.Down, error) {
 		down, err := handle(ctx, up)

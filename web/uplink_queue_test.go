@@ -36,7 +36,7 @@ func TestMessagesThatHaveWaitedAreStoredAsOneAndEachIsAnswered(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 
 	status, last := &wire.Status{Version: 7}, wire.Up{Reports: []wire.Report{{N: 3}}}
 	for _, up := range []wire.Up{{Reports: []wire.Report{{N: 1}}}, {Reports: []wire.Report{{N: 2}}, Status: status}, last} {
