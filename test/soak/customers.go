@@ -169,7 +169,8 @@ func (s *site) turnCanary() {
 		var outcome record.Outcome
 		s.console.API(http.MethodPut, "/apps/"+app+"/rules", map[string]any{
 			"rules": strings.Replace(s.rules, "door, threshold: 1000000", "door, threshold: 0", 1), "reason": "soak",
-			"canary": map[string]any{"labels": map[string]string{"track": "canary"}},
+			"baseVersion": s.version,
+			"canary":      map[string]any{"labels": map[string]string{"track": "canary"}},
 		}, &outcome)
 		s.canary = outcome.Plan.ID
 	}
