@@ -97,7 +97,7 @@ func (w *world) sendTiers(actor record.Actor, e *tierEdit, isFile bool) {
 		w.tell("it waits as plan %d", e.plan)
 	default:
 		w.must(err)
-		changed := len(w.tierModel.set(e))
+		changed := len(w.set(e))
 		if changed != outcome.Changes() || changed > 0 && w.approvals && !actor.SkipsApproval {
 			w.Fatalf("it was to change %d keys, and approval is %v", changed, w.approvals)
 		}
@@ -143,7 +143,7 @@ func (w *world) decideOnTiers() {
 	}
 	w.must(err)
 	w.requests = slices.DeleteFunc(w.requests, func(other *tierEdit) bool { return other == e })
-	for key, tier := range w.tierModel.set(e) {
+	for key, tier := range w.set(e) {
 		isShown := func(c rules.Change) bool { return c.Rule == key && (c.New == tier || c.New == nil && tier == "") }
 		if !slices.ContainsFunc(seen.Tiers.Sample, isShown) {
 			w.Fatalf("another change than was shown: %s became %q, and the approver read %v", key, tier, seen.Tiers.Sample)

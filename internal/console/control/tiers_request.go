@@ -111,8 +111,8 @@ func (s *Service) refreshTiers(ctx context.Context, b *batch, p *store.Plan) err
 	if err == nil {
 		err = s.store.ForeseeTiers(ctx, change)
 	}
-	if problemsOf(err) != nil || errors.Is(err, store.ErrStale) { // it cannot be approved now, so it shows what it did
-		return nil
+	if problemsOf(err) != nil || errors.Is(err, store.ErrStale) {
+		return nil //nolint:nilerr // it cannot be approved now, so it shows what it did
 	}
 	if err != nil {
 		return err
