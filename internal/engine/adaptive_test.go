@@ -38,7 +38,14 @@ func (t *engineTicket) Enter(user uint64, wake func(), now int64) (adaptive.Stan
 }
 
 func (t *engineTicket) Settle(now int64) adaptive.Standing { return t.standing(t.call.Resume(now)) }
-func (t *engineTicket) Leave(_, now int64)                 { t.call.Finish(Success, now) }
+
+func (t *engineTicket) Leave(_ int64, succeeded bool, now int64) {
+	outcome := Failure
+	if succeeded {
+		outcome = Success
+	}
+	t.call.Finish(outcome, now)
+}
 
 func (t *engineTicket) standing(v *Verdict) adaptive.Standing {
 	switch {

@@ -44,7 +44,10 @@ func (t *ticket) Enter(user uint64, wake func(), now int64) (adaptive.Standing, 
 }
 
 func (t *ticket) Settle(now int64) adaptive.Standing { return t.Limiter.Settle(&t.place, now) }
-func (t *ticket) Leave(latency, now int64)           { t.Limiter.Leave(&t.place, latency, true, now) }
+
+func (t *ticket) Leave(latency int64, succeeded bool, now int64) {
+	t.Limiter.Leave(&t.place, latency, succeeded, now)
+}
 
 // simulate runs w once for each seed, and has shortfall judge each stage.
 func simulate(t *testing.T, name string, w surgetest.World, shortfall func(surgetest.Result) string) {
@@ -123,9 +126,7 @@ func TestItDoesNoHarm(t *testing.T) {
 		stage := func(name string, load, slowness float64) surgetest.Stage {
 			return surgetest.Stage{Name: name, Length: length, Buyers: load / slowness, Slowness: slowness}
 		}
-		quiet := stage("hours of quiet", 0, 1)
-		quiet.Length = 6 * time.Hour
-		quiet.Buyers = 500 * float64(s.latency) / float64(quiet.Length) / float64(s.workers) // 500 calls in all
+		quiet := hoursOfQuiet(w, 500)
 		afterSurge := stage("after a surge", 0.7, 1)
 		afterSurge.Skip = w.Stages[1].Skip
 		surge := w.Stages[1]

@@ -22,6 +22,8 @@ const (
 	busier       = 1.2
 	piledUp      = 1.5
 	chanceErrors = 2.5
+	// What came before a round was a lull if calls now come this many times as fast.
+	lullFactor = 4
 	// A slowdown has settlingRounds to reach its level. If it stays there for provingRounds, that is the service's own.
 	settlingRounds = 2
 	provingRounds  = 30
@@ -62,6 +64,14 @@ type spell struct {
 	overtaken          float64 // the most calls that one has overtaken
 }
 
+// leaveOutLull takes the next round. The first that a surge ends also has the quiet before it, which may be hours. With that,
+// the spell would show neither more calls than usual nor what the service completes.
+func (s *spell) leaveOutLull(next flow) {
+	if s.rounds > 0 && exceeds(next.arrivals, lullFactor*max(s.arrivals*next.length/s.length, 1)) {
+		s.length = s.arrivals * next.length / next.arrivals
+	}
+}
+
 func (s *spell) isBacklogged() bool { return exceeds(s.arrivals, piledUp*s.endings) }
 
 func (s *spell) isKeepingUp() bool { return !s.piling && !s.isBacklogged() }
@@ -83,6 +93,7 @@ func (f *flow) isBusierThan(other flow, errors float64) bool {
 // watchRound judges a round that had no limit.
 func (e *estimate) watchRound(last flow, now int64) {
 	s := &e.watch.spell
+	s.leaveOutLull(last)
 	s.add(last)
 	s.rounds++
 	s.overtaken = max(s.overtaken, e.round.overtaken)
@@ -187,8 +198,12 @@ func (e *estimate) plausibleLatency() float64 {
 
 // learn takes a round as ordinary.
 func (e *estimate) learn(last flow, latency float64) {
-	const kept = 1 - 1.0/rateMemory
 	w := &e.watch
+	// The long rounds of a quiet night would outweigh the short ones of the morning for many times the memory.
+	kept := 1 - 1.0/rateMemory
+	if remembered := rateMemory * last.length; w.usual.length > lullFactor*lullFactor*remembered {
+		kept = remembered / w.usual.length
+	}
 	w.spell = spell{}
 	wasYoung := e.isYoung()
 	w.usual = flow{arrivals: w.usual.arrivals * kept, length: w.usual.length * kept}

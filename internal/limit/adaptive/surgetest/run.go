@@ -27,6 +27,7 @@ type visit struct {
 	user           uint64
 	isBuyer, waits bool
 	loops, noRule  bool
+	holdsPlace     bool
 	arrived, began int64
 	work           float64
 }
@@ -180,7 +181,11 @@ func (r *run) ring(e event) {
 	switch {
 	case e.call == nil:
 		r.loop()
-	case e.call.use == e.use:
+	case e.call.use != e.use:
+	case e.call.holdsPlace && r.Timeout > 0 && r.now >= e.call.began+int64(r.Timeout):
+		r.leave(e.call, false)
+		e.call.tally = r.uncounted
+	default:
 		r.settle(e.call)
 	}
 }
@@ -235,6 +240,15 @@ func (r *run) follow(c *call, standing adaptive.Standing) {
 		return
 	}
 	c.began = r.now
+	c.holdsPlace = !c.noRule
+	if r.stage.IsDown {
+		r.leave(c, false)
+		r.answer(c)
+		return
+	}
+	if r.Timeout > 0 {
+		r.timers.push(event{at: r.now + int64(r.Timeout), call: c, use: c.use})
+	}
 	if r.Bypass > 0 && r.random.Float64() < r.Bypass {
 		r.endings.push(event{at: r.now + int64(r.Latency)/bypassSpeed, call: c})
 		return
@@ -262,13 +276,18 @@ func (r *run) finish(c *call) {
 		r.idle++
 		r.work()
 	}
-	if !c.noRule {
-		c.ticket.Leave(r.now-c.began, r.clock(c))
-	}
+	r.leave(c, true)
 	if took := r.now - c.arrived; took <= int64(r.Patience) {
 		c.tally.serve(c, took)
 	}
 	r.answer(c)
+}
+
+func (r *run) leave(c *call, succeeded bool) {
+	if c.holdsPlace {
+		c.holdsPlace = false
+		c.ticket.Leave(r.now-c.began, succeeded, r.clock(c))
+	}
 }
 
 func (t *tally) serve(c *call, took int64) {

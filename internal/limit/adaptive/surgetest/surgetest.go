@@ -20,7 +20,7 @@ type Ticket interface {
 	// Enter has wake called when a wait is decided before its deadline.
 	Enter(user uint64, wake func(), now int64) (standing adaptive.Standing, deadline int64)
 	Settle(now int64) adaptive.Standing
-	Leave(latency, now int64)
+	Leave(latency int64, succeeded bool, now int64)
 }
 
 // Shape draws a call's work, with a mean of 1.
@@ -62,6 +62,8 @@ type Stage struct {
 	NoRule bool
 	// Hangs has the service do no work until the stage is over.
 	Hangs bool
+	// IsDown has every call fail at once.
+	IsDown bool
 }
 
 // IsSurge reports whether any scripts call.
@@ -75,6 +77,7 @@ type World struct {
 	Unordered          bool    // the service takes any call that waits, and not the oldest
 	Bypass             float64 // the share of calls that need no worker and never queue, such as hits in a cache. They come on top of Buyers and Scripts
 	Patience           time.Duration
+	Timeout            time.Duration // if set, an instance gives up a call after that, while the service works on
 	ClockError         time.Duration // each instance's clock is off by up to this
 	Stages             []Stage
 	Seed               uint64
