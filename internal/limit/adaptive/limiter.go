@@ -167,7 +167,8 @@ func (a *Limiter) Enter(p *Place, now int64) Standing {
 		a.admit(p)
 		return Admitted
 	}
-	if a.now >= max(a.dip.ends, a.settledAt) && !a.hasRoom(p) {
+	// A limit that grew for calls which only the ceiling holds back would grow without end.
+	if a.now >= max(a.dip.ends, a.settledAt) && !a.isUnderLimit(p) {
 		a.round.held[p.lane()] = true
 	}
 	a.enqueue(p)
@@ -233,9 +234,12 @@ func (a *Limiter) holding() int { return a.inFlight + a.scout.strays }
 
 func (a *Limiter) isUnderCeiling() bool { return float64(a.holding()+1) <= a.terms.Ceiling }
 
+func (a *Limiter) isUnderLimit(p *Place) bool {
+	return float64(a.inFlight+1) <= a.limit(p.lane(), a.now)+a.fraction || a.needsScout(a.now)
+}
+
 func (a *Limiter) hasRoom(p *Place) bool {
-	fits := float64(a.inFlight+1) <= a.limit(p.lane(), a.now)+a.fraction || a.needsScout(a.now)
-	return a.terms.Shadow || (fits && a.isUnderCeiling())
+	return a.terms.Shadow || (a.isUnderLimit(p) && a.isUnderCeiling())
 }
 
 func (a *Limiter) admit(p *Place) {
