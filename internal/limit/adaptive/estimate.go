@@ -118,12 +118,13 @@ type estimate struct {
 	throughput float64
 
 	noise
-	watch   watch
-	alarm   alarm
-	scout   scout
-	pause   pause
-	opening opening
-	doubt   doubt
+	watch    watch
+	alarm    alarm
+	scout    scout
+	pause    pause
+	timeouts timeouts
+	opening  opening
+	doubt    doubt
 
 	engaged   bool
 	engagedAt int64

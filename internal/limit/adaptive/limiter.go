@@ -191,8 +191,7 @@ func (a *Limiter) Settle(p *Place, now int64) Standing {
 	return p.standing
 }
 
-// Leave frees the call's place, if it has one. The latency of a call that did not succeed counts only
-// if it is long: a quick failure, or a caller who soon left, does not show a quick service.
+// Leave frees the call's place, if it has one.
 func (a *Limiter) Leave(p *Place, latency int64, succeeded bool, now int64) {
 	a.lock(now)
 	defer a.mu.Unlock()
@@ -213,7 +212,7 @@ func (a *Limiter) Leave(p *Place, latency int64, succeeded bool, now int64) {
 		return
 	}
 	a.demand.served++
-	telling := succeeded || (a.unloaded > 0 && float64(latency) > a.unloaded)
+	telling := a.noteOutcome(float64(latency), succeeded, a.now)
 	a.end(ending{began: p.since, dip: p.dip, number: p.number, latency: float64(max(latency, 1)), telling: telling}, a.now, a.terms.Shadow)
 	if succeeded {
 		a.hearScout(p.number)
