@@ -37,6 +37,9 @@ func (s *server) serveH2Request(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler) // the drain is over, and its connection closed
 	}
 	defer s.streams.RUnlock()
+	conn := r.Context().Value(h2ConnKey{}).(*h2ClientConn)
+	conn.beginHandler()
+	defer conn.endHandler()
 	if front := s.opts.Front; front != nil && isGRPCType(r.Header.Get("Content-Type")) && isGRPCPath(r.URL.Path) {
 		front.ServeHTTP(w, r)
 		return
@@ -44,7 +47,7 @@ func (s *server) serveH2Request(w http.ResponseWriter, r *http.Request) {
 	c := h2Clients.Get().(*h2Client)
 	c.w, c.r, c.body.r = w, r, r
 	c.readRequest()
-	whole := c.x.run(s.Gateway, r.Context().Value(peerKey{}).(*peer))
+	whole := c.x.run(s.Gateway, conn.peer)
 	c.w, c.r, c.body.r = nil, nil, nil
 	h2Clients.Put(c)
 	if !whole {
@@ -99,7 +102,8 @@ func (c *h2Client) answer(res *responseMessage) error {
 	return nil
 }
 
-// Write sends a piece of the answer at once, unless it is the last: that goes out with the stream's end.
+// Write sends a piece of the answer at once, unless it is the last: that goes out with
+// the stream's end, under the connection's watchStreams.
 func (c *h2Client) Write(p []byte) (int, error) {
 	last := c.left == int64(len(p))
 	c.left -= int64(len(p))

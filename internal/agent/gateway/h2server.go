@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
+	"time"
 )
 
 const h2Preface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
@@ -42,7 +44,7 @@ func (h *handover) Close() error {
 
 func (h *handover) Addr() net.Addr { return h.addr }
 
-type peerKey struct{}
+type h2ConnKey struct{}
 
 func (s *server) newH2Server() *http.Server {
 	var protocols http.Protocols
@@ -56,7 +58,10 @@ func (s *server) newH2Server() *http.Server {
 		HTTP2:             &http.HTTP2Config{SendPingTimeout: s.opts.IdleTimeout},
 		ErrorLog:          slog.NewLogLogger(s.opts.Log.Handler(), slog.LevelDebug),
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
-			return context.WithValue(ctx, peerKey{}, c.(*h2ClientConn).peer)
+			return context.WithValue(ctx, h2ConnKey{}, c)
+		},
+		ConnState: func(c net.Conn, state http.ConnState) {
+			c.(*h2ClientConn).watchStreams(state == http.StateActive, s.opts.ClientTimeout)
 		},
 	}
 }
@@ -86,6 +91,8 @@ func (c *clientConn) serveHTTP2() {
 		in = bufio.NewReaderSize(in, smallBuffer)
 	}
 	lent := &h2ClientConn{batchedConn: newBatchedConn(c.transport), peer: &c.peer, in: in}
+	lent.endWatch.activeAt = lent.handlingAt
+	lent.endWatch.expire = func() { _ = lent.Close() } // never fails
 	select {
 	case c.h2Conns.conns <- lent:
 		lent.writeAll()
@@ -98,6 +105,36 @@ type h2ClientConn struct {
 	*batchedConn
 	in   io.Reader
 	peer *peer
+
+	handlers  atomic.Int32 // that are running
+	handledAt atomic.Int64 // when the last one returned
+	endWatch  watchdog
 }
 
 func (c *h2ClientConn) Read(p []byte) (int, error) { return c.in.Read(p) }
+
+// watchStreams closes a connection whose streams stay open with no handler left. net/http sends an answer's
+// end after its handler has returned, and would wait for ever for a client that gives it no window.
+// A deadline for each stream would cost every request a timer, and a message to the connection's goroutine.
+func (c *h2ClientConn) watchStreams(anyOpen bool, patience time.Duration) {
+	if anyOpen {
+		c.endWatch.start(patience)
+	} else {
+		c.endWatch.stop()
+	}
+}
+
+func (c *h2ClientConn) beginHandler() { c.handlers.Add(1) }
+
+func (c *h2ClientConn) endHandler() {
+	c.handledAt.Store(int64(clock()))
+	c.handlers.Add(-1)
+}
+
+// handlingAt is when a handler last ran.
+func (c *h2ClientConn) handlingAt() int64 {
+	if c.handlers.Load() > 0 {
+		return int64(clock())
+	}
+	return c.handledAt.Load()
+}
