@@ -31,7 +31,7 @@ services:
     hostname: gateway
     ports: ["127.0.0.1:8080:8080"]
     volumes: ["gateway:/data"]
-    stop_grace_period: 30s # --drain-timeout, and the last counts
+    stop_grace_period: 35s # --drain-timeout, a busy port, and the last counts
     depends_on: [console, valkey]
 
   postgres:

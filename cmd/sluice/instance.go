@@ -58,7 +58,8 @@ type instance struct {
 
 	departure departure
 	// retire, unless nil, makes the server ask its clients to take their next request elsewhere.
-	retire func()
+	// It returns how long the port must still stay open.
+	retire func() time.Duration
 }
 
 // open listens on address, and leaves it to equip to set serve and to join the apps.
@@ -154,14 +155,14 @@ func (in *instance) run(ctx context.Context) error {
 	return in.serve(serving, in.listener)
 }
 
-// depart returns when the port may close.
+// depart returns when the port may close. It saves the counts last, as a successor may read them as soon as the port is free.
 func (in *instance) depart(ctx context.Context) {
 	closeAt := in.departure.begin(ctx, in.flags.ShutdownFlags)
 	for _, a := range in.agents {
 		a.Withdraw()
 	}
 	if in.retire != nil {
-		in.retire()
+		time.Sleep(in.retire())
 	}
 	time.Sleep(time.Until(closeAt))
 	for _, a := range in.agents {

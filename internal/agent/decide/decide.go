@@ -103,9 +103,10 @@ func (s *Server) Serve(ctx context.Context, ln net.Listener) error {
 }
 
 // Retire sends callers elsewhere before the port closes: it ends HTTP/1 connections, and fails gRPC's health check.
-func (s *Server) Retire() {
+// It returns how long the port must still stay open.
+func (s *Server) Retire() time.Duration {
 	s.retired.Store(true)
-	s.Gateway.Retire()
+	return s.Gateway.Retire()
 }
 
 // Apply puts a valid set in force, or changes nothing.

@@ -21,18 +21,23 @@ const (
 // A connection that is kept back when the port closes is dropped without a word. So the
 // port closes only once there is none, and a gateway with few new connections defers none.
 type deferral struct {
-	ln   net.Listener
 	busy int // busyAccepts, but in tests
 
-	mu        sync.Mutex // guards the fields below
+	mu        sync.Mutex   // guards the fields below
+	ln        net.Listener // nil until begin
 	since     time.Duration
 	accepted  int // since then
 	on, ended bool
 	clearAt   time.Duration // when the last that was kept back will have come through
 }
 
-// noteAccept is told whether the port is about to close.
-func (d *deferral) noteAccept(now time.Duration, retired bool) {
+func (d *deferral) begin(ln net.Listener) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.ln = ln
+}
+
+func (d *deferral) noteAccept(now time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	on := d.on
@@ -41,7 +46,7 @@ func (d *deferral) noteAccept(now time.Duration, retired bool) {
 		d.since, d.accepted = now, 0
 	}
 	d.accepted++
-	d.turn((on || d.accepted >= d.busy) && !retired && !d.ended, now)
+	d.turn((on || d.accepted >= d.busy) && !d.ended, now)
 }
 
 // end returns how long the port must stay open.

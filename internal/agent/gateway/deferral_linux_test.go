@@ -8,20 +8,20 @@ import (
 func TestOnlyABusyPortDefers(t *testing.T) {
 	t.Parallel()
 	d, now := deferral{ln: listen(t), busy: busyAccepts}, time.Hour
-	acceptFor := func(span, gap time.Duration, retired bool) bool {
+	acceptFor := func(span, gap time.Duration) bool {
 		for end := now + span; now < end; now += gap {
-			d.noteAccept(now, retired)
+			d.noteAccept(now)
 		}
 		return d.on
 	}
 	const often, seldom = acceptWindow / busyAccepts / 2, acceptWindow / busyAccepts * 2
-	equal(t, "defers when quiet", acceptFor(time.Second, seldom, false), false)
-	equal(t, "defers when busy", acceptFor(time.Second, often, false), true)
-	equal(t, "defers when quiet again", acceptFor(time.Second, seldom, false), false)
-	equal(t, "defers when busy again", acceptFor(time.Second, often, false), true)
-	equal(t, "defers once retired", acceptFor(time.Second, often, true), false)
+	equal(t, "defers when quiet", acceptFor(time.Second, seldom), false)
+	equal(t, "defers when busy", acceptFor(time.Second, often), true)
+	equal(t, "defers when quiet again", acceptFor(time.Second, seldom), false)
+	equal(t, "defers when busy again", acceptFor(time.Second, often), true)
+	equal(t, "the wait at its end", d.end(now), longestDeferral)
+	equal(t, "defers after its end", acceptFor(time.Second, often), false)
 	equal(t, "what is left to wait", d.end(now), longestDeferral-time.Second)
-	equal(t, "defers after its end", acceptFor(time.Second, often, false), false)
 }
 
 func TestTheDrainClosesAConnectionThatWasKeptBack(t *testing.T) {

@@ -86,6 +86,7 @@ type Gateway struct {
 	h2          *http.Transport
 	accessLog   *accessLog
 	files       *upstreamFiles
+	deferral    deferral
 	loaded      atomic.Bool
 	retired     atomic.Bool  // connections are not kept alive
 	runningOn   atomic.Int64 // calls whose clients have left
@@ -118,6 +119,7 @@ func New(opts Options) (*Gateway, error) {
 	}
 	opts.Log = cmp.Or(opts.Log, slog.Default())
 	g := &Gateway{opts: opts, accessLog: newAccessLog(opts.AccessLog, opts.Log)}
+	g.deferral.busy = opts.busyAccepts
 	g.serving, g.stopServing = context.WithCancel(context.Background())
 	g.patient, g.losePatience = context.WithCancel(context.Background())
 	g.files = newUpstreamFiles(max(opts.connectionsAllowed, opts.MaxConnections), g.closeIdle)
@@ -158,7 +160,12 @@ func (g *Gateway) Apply(set *rules.Set) error {
 
 // Retire ends each HTTP/1 connection with its next answer. Its client then connects again, through its load
 // balancer, and is not sending on it when the port closes. HTTP/2 has a way to close that loses no request.
-func (g *Gateway) Retire() { g.retired.Store(true) }
+//
+// It returns how long the port must still stay open, for connections that the kernel has kept back.
+func (g *Gateway) Retire() time.Duration {
+	g.retired.Store(true)
+	return g.deferral.end(clock())
+}
 
 func (g *Gateway) closeIdle() {
 	g.mu.Lock()

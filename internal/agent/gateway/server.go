@@ -31,7 +31,6 @@ type server struct {
 	h2Server  *http.Server
 	h2Conns   *handover
 	grpcConns *handover // nil without a Front
-	deferral  *deferral
 	draining  atomic.Bool
 	vacant    chan *clientConn // to goroutines whose connection has closed
 	waiting   atomic.Int32     // how many of those there are
@@ -53,9 +52,9 @@ func (g *Gateway) Serve(ctx context.Context, ln net.Listener) error {
 		s.grpcConns = newHandover(ln.Addr())
 		s.running.Go(func() { front.ServeGRPC(g.serving, s.grpcConns) })
 	}
-	s.deferral = &deferral{ln: ln, busy: g.opts.busyAccepts}
+	g.deferral.begin(ln)
 	stopWatching := context.AfterFunc(ctx, func() {
-		time.Sleep(s.deferral.end(clock()))
+		time.Sleep(g.Retire())
 		_ = ln.Close()
 	})
 	defer stopWatching()
@@ -80,7 +79,7 @@ func (s *server) accept(ln net.Listener) error {
 			time.Sleep(acceptPause)
 			continue
 		}
-		s.deferral.noteAccept(clock(), s.retired.Load())
+		s.deferral.noteAccept(clock())
 		sock, err := newSocket(accepted)
 		if err != nil {
 			return errors.Join(err, ln.Close())
