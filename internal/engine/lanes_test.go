@@ -94,6 +94,11 @@ func TestWhatLanesHoldIsNeverLost(t *testing.T) {
 			r.apply(file("name: all, threshold: 1e6, mode: 'off'"))
 			r.apply(file("name: all, " + lowered))
 		},
+		"expired and rolled back": func(r *rig) {
+			r.apply(noLimits)
+			r.sleep(time.Minute)
+			r.apply(file("name: all, " + lowered))
+		},
 		"tidied": func(r *rig) {
 			r.sleep(time.Minute)
 			r.Drain(r.now)

@@ -83,6 +83,26 @@ func TestAKeyThatWasFarBelowItsLimitKeepsToItInASurge(t *testing.T) {
 	}
 }
 
+// Leases are at their longest just under a tenth of the limit.
+func TestInstancesThatDieWithLongLeasesLeaveTheRestTheTotal(t *testing.T) {
+	t.Parallel()
+	const threshold = 3000
+	redis := harness.StartRedis(t)
+	for _, algorithm := range []string{"token-bucket", "sliding-window", "fixed-window"} {
+		simulate(t, redis, 4, "threshold: 3000, algorithm: "+algorithm, func(f *fleet) {
+			f.load(3*time.Second, 20, 85, 85, 85)
+			for _, l := range f.ledgers[1:] {
+				f.dead.Store(l, true)
+			}
+			f.load(2*time.Second, 2*threshold)
+			over, passed := f.excess(algorithm, threshold, threshold), f.between(3*time.Second, 5*time.Second)
+			if over > 0 || passed < 0.95*2*threshold {
+				t.Errorf("%s: %v passed in the surge, at worst %v over the bound", algorithm, passed, over)
+			}
+		})
+	}
+}
+
 // passes reports whether a call that takes that many permits does, on the first instance.
 func (f *fleet) passes(cost int) bool {
 	return f.engines[0].Enter(new(engine.Call), &engine.Entry{Resource: "job", Cost: cost}, engine.Now()).Refusal == nil

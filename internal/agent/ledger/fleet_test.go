@@ -31,6 +31,7 @@ type fleet struct {
 	calls      atomic.Int64
 	latency    atomic.Int64
 	down       atomic.Bool
+	dead       sync.Map     // the ledgers of instances that no longer reach Redis
 	redisAhead atomic.Int64 // of the instances' clocks
 
 	mu         sync.Mutex
@@ -106,7 +107,8 @@ type simulatedLink struct {
 
 func (s *simulatedLink) travel(ctx context.Context, call func(context.Context) error) (err error) {
 	half := time.Duration(s.latency.Load()) / 2
-	if time.Sleep(min(half, roundTrip)); s.down.Load() {
+	time.Sleep(min(half, roundTrip))
+	if _, isDead := s.dead.Load(s.ledger); isDead || s.down.Load() {
 		return errors.New("connection refused")
 	}
 	now := engine.Now() / microsecond
