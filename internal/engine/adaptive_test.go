@@ -37,7 +37,10 @@ func (t *engineTicket) Enter(user uint64, wake func(), now int64) (adaptive.Stan
 	return t.standing(v), now + int64(v.Wait)
 }
 
-func (t *engineTicket) Settle(now int64) adaptive.Standing { return t.standing(t.call.Resume(now)) }
+func (t *engineTicket) Settle(now int64) (adaptive.Standing, int64) {
+	v := t.call.Resume(now)
+	return t.standing(v), now + int64(v.Wait)
+}
 
 func (t *engineTicket) Leave(_ int64, succeeded bool, now int64) {
 	outcome := Failure
@@ -90,6 +93,17 @@ func TestOneRuleWithNoNumberServesBuyers(t *testing.T) {
 	r.apply(strings.Replace(noNumber, "capacity", "renamed", 1))
 	if after := r.Drain(r.now).Found; after["renamed"] != before || len(after) != 1 {
 		t.Errorf("after a release and a rename it has found %v, want %v", after, before)
+	}
+}
+
+func TestTwoAdaptiveLimitsOnOneCallServeBuyers(t *testing.T) {
+	w := surgetest.Sale(12, 3, 60*time.Millisecond)
+	w.Stages = w.Stages[:2]
+	results, _ := simulate(t, w, `limits:
+  - {name: all, resource: "jo.", regex: true, algorithm: adaptive, fairBy: [ip]}
+  - {name: capacity, resource: job, algorithm: adaptive, fairBy: [ip]}`)
+	if problem := results[1].Shortfall(); problem != "" {
+		t.Errorf("%s: %v", problem, results[1])
 	}
 }
 

@@ -43,7 +43,9 @@ func (t *ticket) Enter(user uint64, wake func(), now int64) (adaptive.Standing, 
 	return standing, t.place.Deadline
 }
 
-func (t *ticket) Settle(now int64) adaptive.Standing { return t.Limiter.Settle(&t.place, now) }
+func (t *ticket) Settle(now int64) (adaptive.Standing, int64) {
+	return t.Limiter.Settle(&t.place, now), 0
+}
 
 func (t *ticket) Leave(latency int64, succeeded bool, now int64) {
 	t.Limiter.Leave(&t.place, latency, succeeded, now)

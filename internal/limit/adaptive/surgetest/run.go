@@ -29,6 +29,7 @@ type visit struct {
 	loops, noRule  bool
 	holdsPlace     bool
 	arrived, began int64
+	deadline       int64 // of its wait
 	work           float64
 }
 
@@ -185,7 +186,7 @@ func (r *run) ring(e event) {
 	case e.call.holdsPlace && r.Timeout > 0 && r.now >= e.call.began+int64(r.Timeout):
 		r.leave(e.call, false)
 		e.call.tally = r.uncounted
-	default:
+	case e.at == e.call.deadline:
 		r.settle(e.call)
 	}
 }
@@ -193,7 +194,8 @@ func (r *run) ring(e event) {
 func (r *run) settle(c *call) {
 	if c.waits {
 		c.waits = false
-		r.follow(c, c.ticket.Settle(r.clock(c)))
+		standing, deadline := c.ticket.Settle(r.clock(c))
+		r.waitOrFollow(c, standing, deadline)
 	}
 }
 
@@ -223,12 +225,17 @@ func (r *run) arrive(c *call) {
 		return
 	}
 	standing, deadline := c.ticket.Enter(c.user, c.wake, r.clock(c))
+	r.waitOrFollow(c, standing, deadline)
+}
+
+func (r *run) waitOrFollow(c *call, standing adaptive.Standing, deadline int64) {
 	if standing != adaptive.Waiting {
 		r.follow(c, standing)
 		return
 	}
 	c.waits = true
-	r.timers.push(event{at: deadline - r.clockErrors[c.instance], call: c, use: c.use})
+	c.deadline = deadline - r.clockErrors[c.instance]
+	r.timers.push(event{at: c.deadline, call: c, use: c.use})
 }
 
 func (r *run) follow(c *call, standing adaptive.Standing) {

@@ -19,7 +19,8 @@ const Scripts = 20
 type Ticket interface {
 	// Enter has wake called when a wait is decided before its deadline.
 	Enter(user uint64, wake func(), now int64) (standing adaptive.Standing, deadline int64)
-	Settle(now int64) adaptive.Standing
+	// Settle gives Waiting if the call must now wait for another limit.
+	Settle(now int64) (standing adaptive.Standing, deadline int64)
 	Leave(latency int64, succeeded bool, now int64)
 }
 
