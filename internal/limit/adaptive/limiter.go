@@ -212,7 +212,7 @@ func (a *Limiter) Leave(p *Place, latency int64, succeeded bool, now int64) {
 		return
 	}
 	a.demand.served++
-	telling := a.noteOutcome(float64(latency), succeeded, a.now)
+	telling := a.noteOutcome(p.since, float64(latency), succeeded, a.now)
 	a.end(ending{began: p.since, dip: p.dip, number: p.number, latency: float64(max(latency, 1)), telling: telling}, a.now, a.terms.Shadow)
 	if succeeded {
 		a.hearScout(p.number)

@@ -99,3 +99,20 @@ func TestAServiceThatIsAHundredTimesAsSlowIsNoPause(t *testing.T) {
 		t.Errorf("the unloaded latency is %v", got)
 	}
 }
+
+func TestCallsThatARestartCutsOffAreNoTimeouts(t *testing.T) {
+	const latency = 2 * time.Second
+	a := unbounded()
+	now := calm(a, latency, true, int64(time.Hour))
+	calls := make([]Place, 1000)
+	for i := range calls {
+		now += int64(latency) / int64(len(calls))
+		a.Enter(&calls[i], now)
+	}
+	for i := range calls {
+		a.Leave(&calls[i], now-calls[i].since, false, now)
+	}
+	if found := a.Found(now); !math.IsInf(found, 1) {
+		t.Errorf("the limit is %v", found)
+	}
+}

@@ -1,6 +1,7 @@
 package adaptive_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -22,7 +23,9 @@ func TestItRevivesAServiceWhoseCallsAllTimeOut(t *testing.T) {
 			"rule added later": {noRule, surge, recovered},
 		} {
 			w.Stages = stages
-			simulate(t, name+" "+timeout.String(), w, inStage(recovered.Name))
+			for _, w.Bypass = range []float64{0, 0.1} {
+				simulate(t, fmt.Sprint(name, " ", timeout, " ", w.Bypass), w, inStage(recovered.Name))
+			}
 		}
 	}
 }
