@@ -349,8 +349,8 @@ func (e *estimate) steer() {
 	r := &e.round
 	inUse := min(float64(e.inFlight+1), e.limits[favoured])
 	e.used += (inUse - e.used) * usedMemory
-	if e.dip.began > e.engagedAt && e.recent < e.unloaded && e.chance(r.n) < roundError && e.differs(&r.sample) {
-		// The service has become quicker. It is as busy as it was, so the same part of its latency is queueing.
+	if e.dip.began > e.engagedAt && e.hasBecomeQuicker() {
+		// It is as busy as it was, so the same part of its latency is queueing.
 		e.unloaded = e.recent / targets[ordinary]
 		e.evidence = 0
 	}
@@ -379,6 +379,12 @@ func (e *estimate) steer() {
 		lead += 2 * (e.leeway() - 1) * math.Sqrt(e.limits[ordinary])
 	}
 	e.limits[favoured] = max(e.limits[favoured], e.limits[ordinary]+lead)
+}
+
+// hasBecomeQuicker also asks the calls in flight, by Little's law. While places fill after a dip, mostly quick calls end.
+func (e *estimate) hasBecomeQuicker() bool {
+	latency := max(e.recent, float64(e.inFlight)/e.throughput)
+	return latency < e.unloaded && e.chance(e.round.n) < roundError && e.differs(&e.round.sample)
 }
 
 // chance is the standard error in the mean of n latencies, as a part of it.

@@ -106,3 +106,10 @@ func TestAYoungInstanceDoesNotLearnAMildOverloadAsItsLatency(t *testing.T) {
 func TestAQuickServiceHasTimeToDrainALargeFirstBacklog(t *testing.T) {
 	replay(t, coldStart(), tooFewBuyers, 103, 104, 118)
 }
+
+func TestTheCacheHitsThatEndFirstAfterADipAreNoQuickerService(t *testing.T) {
+	w := surgetest.Sale(100, 1, 60*ms)
+	w.Bypass = 0.2
+	w.Stages = w.Stages[:2]
+	replay(t, w, underNinety, 2, 5)
+}
