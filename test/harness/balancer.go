@@ -28,7 +28,7 @@ type Balancer struct {
 // StartBalancer returns a Balancer with no backends, which takes lag to act on a failed probe.
 func StartBalancer(t T, lag time.Duration) *Balancer {
 	t.Helper()
-	listener, err := net.Listen("tcp", FreeAddr(t))
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, "listen", err)
 	ctx, stop := context.WithCancel(context.Background())
 	t.Cleanup(func() {
