@@ -37,7 +37,7 @@ func TestABreakerOpensOnAGRPCServerThatFailsAfterItsHeader(t *testing.T) {
 	}
 	service, server := new(failingHealth), grpc.NewServer()
 	health.RegisterHealthServer(server, service)
-	go server.Serve(listener)
+	go func() { _ = server.Serve(listener) }() // ends with Stop
 	defer server.Stop()
 	gateway := harness.StartGateway(t, "--rules", harness.WriteFile(t, "rules.yaml", `
 routes: [{name: all, desc: d, match: {paths: [/**]}, upstreams: ["h2c://`+listener.Addr().String()+`"]}]
