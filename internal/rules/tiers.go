@@ -61,6 +61,18 @@ func LintTierTable(s *Set, keysByTier map[string]int64) (warnings Problems) {
 	return warnings
 }
 
+// LintUnfilledTiers warns of each limit that takes its tiers from the table, if that has no key in any of them.
+func LintUnfilledTiers(s *Set, keysByTier map[string]int64) (warnings Problems) {
+	hasKeys := func(tier string) bool { return keysByTier[tier] > 0 }
+	for _, l := range s.Limits {
+		if l.UsesTierTable() && !slices.ContainsFunc(sortedKeys(l.Tiers), hasKeys) {
+			const text = "the app's tier table has no key in any of this limit's tiers, so every key gets the plain threshold until you put it in one"
+			warnings.Add(Problem{Rule: l.Name, Field: "tiers"}.Saying(text))
+		}
+	}
+	return warnings
+}
+
 // LostTiers warns of each tier in use that a limit had in before and lacks in after, though another limit keeps it.
 func LostTiers(before, after *Set, renames map[string]string, keysByTier map[string]int64) (warnings Problems) {
 	known := after.TableTiers()

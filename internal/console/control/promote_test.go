@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/fault"
+	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
 func (c console) stage(change control.Change, terms record.Terms) {
@@ -43,6 +44,37 @@ func TestAPromotionLeavesTemporaryChangesWhereTheyAre(t *testing.T) {
 	c.WantLive("a=11 b=200")
 	c.ok(c.decide(wei, "end", sale))
 	c.WantLive("a=11 b=20")
+}
+
+func TestAReviewWarnsOfTiersThatNoKeyHas(t *testing.T) {
+	c, _ := startShop(t)
+	c.addApp("staging")
+	tiered := func(name, tier string, by rules.Key) *rules.Limit {
+		l := limit(name, 1)
+		l.Key, l.Tiers, l.TierBy = []rules.Key{"header:X-User"}, map[string]float64{tier: 5}, by
+		return l
+	}
+	wantWarning := func(of string, change control.Change, want bool) {
+		t.Helper()
+		outcome, err := c.review(change, record.Terms{})
+		if said := outcome.Warnings.Error(); err != nil || strings.Contains(said, "no key in any of this limit's tiers") != want {
+			t.Errorf("the review of %s says %q (%v)", of, said, err)
+		}
+	}
+	c.stage(only(tiered("plan", "pro", "")), record.Terms{})
+	wantWarning("a promotion", c.promotion(), true)
+	wantWarning("an edit", only(tiered("plan", "pro", "")), true)
+	wantWarning("tiers that requests name", only(tiered("plan", "pro", "header:X-Plan")), false)
+
+	c.MustPublish(control.Live, only(tiered("plan", "pro", "header:X-Plan")))
+	wantWarning("the removal of tierBy", only(tiered("plan", "pro", "")), true)
+
+	c.MustPublish(control.Live, only(tiered("plan", "pro", "")))
+	wantWarning("another rule", only(tiered("plan", "pro", ""), limit("a", 3)), false)
+
+	c.setTier("ann", "pro")
+	wantWarning("a tier that a key has", only(tiered("plan", "pro", ""), tiered("rate", "pro", "")), false)
+	wantWarning("a tier that none has", only(tiered("plan", "pro", ""), tiered("rate", "Pro", "")), true)
 }
 
 func TestAPromotionNeedsTheRightToReadItsSource(t *testing.T) {

@@ -51,12 +51,13 @@ func (s *Service) SealTiers(page wire.TierPage) ([]byte, error) {
 	return wire.SealTiers(page, s.key().Private)
 }
 
-// tierWarnings are about the tiers that an edit would take from keys that have them.
+// tierWarnings are about the tiers that an edit would take from keys that have them, or that it brings and no key has.
 func (s *Service) tierWarnings(ctx context.Context, app record.App, before *rules.Set, next draft) (rules.Problems, error) {
-	if !before.UsesTierTable() {
+	if !before.UsesTierTable() && !next.set.UsesTierTable() {
 		return nil, nil
 	}
 	head, err := s.store.TierHead(ctx, app.ID)
 	orphans := newWarnings(func(set *rules.Set) rules.Problems { return rules.LintTierTable(set, head.Counts) }, before, next.set)
-	return slices.Concat(orphans, rules.LostTiers(before, next.set, next.renames, head.Counts)), err
+	unfilled := newWarnings(func(set *rules.Set) rules.Problems { return rules.LintUnfilledTiers(set, head.Counts) }, before, next.set)
+	return slices.Concat(orphans, rules.LostTiers(before, next.set, next.renames, head.Counts), unfilled), err
 }
