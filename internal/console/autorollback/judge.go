@@ -192,7 +192,11 @@ func (j Judge) seeCounts(ctx context.Context, p record.Plan, step record.Step, a
 	if err != nil {
 		return err
 	}
-	names := append([]string{""}, step.Watched...)
+	renamed, err := j.traffic.NamesOf(ctx, app)
+	if err != nil {
+		return err
+	}
+	names := append([]string{""}, renamed.Watched(step)...)
 	lines, err := j.read(ctx, p, app, period, names)
 	if err != nil {
 		return err

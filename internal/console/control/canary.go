@@ -218,14 +218,17 @@ func (s *Service) describeCanary(ctx context.Context, p record.Plan, step *recor
 			return err
 		}
 	}
-	resources := step.Watched[:min(len(step.Watched), comparedResources)]
+	names, err := s.traffic.NamesOf(ctx, app)
+	if err != nil {
+		return err
+	}
+	resources := names.Watched(*step)[:min(len(step.Watched), comparedResources)]
 	// Only the seconds that are all the canary's compare like with like.
 	from := p.Started.Truncate(time.Second).Add(time.Second)
 	until = until.Truncate(time.Second)
 	if !until.After(from) {
 		until = from.Add(time.Second)
 	}
-	var err error
 	sides.Rows, err = s.traffic.Compare(ctx, app.ID, p.ID, from, until, resources)
 	step.Sides = sides
 	return err

@@ -186,15 +186,16 @@ func TestAGuardJudgesAnEditedCanaryAfresh(t *testing.T) {
 	}
 }
 
+func onOrders(threshold float64) *rules.Limit {
+	l := limit("a", threshold)
+	l.Resource = "orders"
+	return l
+}
+
 func TestWhatACanaryServedBeforeARenameIsNotCountedAmongTheRest(t *testing.T) {
 	f := startThree(t)
-	onRoute := func(threshold float64) *rules.Limit {
-		l := limit("a", threshold)
-		l.Resource = "orders"
-		return l
-	}
-	f.MustPublish(control.Live, only(route("orders"), onRoute(10)))
-	p := f.file(wei, control.PutRule("a", onRoute(1)), onCanary("1"))
+	f.MustPublish(control.Live, only(route("orders"), onOrders(10)))
+	p := f.file(wei, control.PutRule("a", onOrders(1)), onCanary("1"))
 	for id, report := range map[string]wire.Report{
 		"gw-a": {Total: wire.Counts{Pass: 1, Block: 7}, Canary: p.ID},
 		"gw-b": {Total: wire.Counts{Pass: 9}},
@@ -210,4 +211,56 @@ func TestWhatACanaryServedBeforeARenameIsNotCountedAmongTheRest(t *testing.T) {
 	if rows := f.ok(f.Plan(t.Context(), lin, p.ID)).Steps[0].Sides.Rows; len(rows) != 2 || rows[1] != want {
 		t.Errorf("the sides are %+v, want %+v on the route", rows, want)
 	}
+}
+
+// reuseOrders renames the route orders to checkout, and gives its name to a new one.
+func (f fleet) reuseOrders() {
+	f.MustPublish(control.Live, control.PutRule("orders", route("checkout")))
+	f.MustPublish(control.Live, control.PutRule("", route("orders")))
+}
+
+func TestACanaryIsNotChargedWithANewRouteOfAnOldName(t *testing.T) {
+	f := startThree(t)
+	f.MustPublish(control.Live, only(route("orders"), onOrders(10)))
+	p := f.file(wei, control.PutRule("a", onOrders(1)), onCanary("1"))
+	report := func(n uint64, second int64, counts wire.CountsByName) {
+		r := wire.Report{N: n, Second: second, Canary: p.ID, Resources: counts}
+		for _, c := range counts {
+			r.Total.Add(c)
+		}
+		up := wire.Up{Reports: []wire.Report{r}}
+		f.awaitSecondsOf(up)
+		f.speak(f.conns["gw-a"], up)
+	}
+	wantOn := func(resource string) {
+		t.Helper()
+		want := record.Comparison{Resource: resource, Canary: record.Health{Requests: 10, Refused: 7}}
+		if rows := f.ok(f.Plan(t.Context(), lin, p.ID)).Steps[0].Sides.Rows; len(rows) != 2 || rows[1] != want {
+			t.Errorf("the sides are %+v, want %+v on the route", rows, want)
+		}
+	}
+	report(1, p.Started.Unix()+1, wire.CountsByName{"orders": {Pass: 1, Block: 7}})
+	f.reuseOrders()
+	report(2, time.Now().Unix()+1, wire.CountsByName{"checkout": {Pass: 2}, "orders": {Pass: 500}})
+	wantOn("checkout")
+
+	f.ok(f.decide(wei, "end", f.ok(f.Plan(t.Context(), lin, p.ID))))
+	f.MustPublish(control.Live, control.PutRule("checkout", route("pay")))
+	f.MustPublish(control.Live, control.PutRule("", route("checkout")))
+	wantOn("pay")
+}
+
+func TestAGuardKeepsToItsRouteWhenANewOneTakesTheName(t *testing.T) {
+	f := startThree(t)
+	f.MustPublish(control.Live, only(route("orders"), onOrders(10)))
+	p := f.file(wei, control.PutRule("a", onOrders(1)), briefGuard)
+	f.reuseOrders()
+	up := wire.Up{Reports: secondsOf(p)}
+	for i := range up.Reports {
+		up.Reports[i].Total = wire.Counts{Pass: 1000, Block: 50}
+		up.Reports[i].Resources = wire.CountsByName{"checkout": {Block: 50}, "orders": {Pass: 1000}}
+	}
+	f.alter("gw-b", "stopped = true")
+	f.alter("gw-c", "stopped = true")
+	f.wantVerdict(p, "gw-a", up, "rolled-back")
 }

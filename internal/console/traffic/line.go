@@ -23,12 +23,12 @@ type line struct {
 // owns reports whether what was stored under a key at a time is this line's, and not that of another holder of the name.
 func (l *line) owns(key string, second int64) bool {
 	stored := parseSeriesKey(key)
-	return l.names.holders[stored] == nil || l.names.at(stored, second) == l.series.Name
+	return l.names.holdersOf(stored) == nil || l.names.at(stored, second) == l.series.Name
 }
 
 // owned keeps those of a chunk's entries that are this line's. Time matters only to a name that has changed hands.
 func (l *line) owned(chunk store.Chunk, entries []chunkEntry) []chunkEntry {
-	if len(l.names.holders[parseSeriesKey(chunk.Series)]) <= 1 && l.owns(chunk.Series, chunk.Start) {
+	if len(l.names.holdersOf(parseSeriesKey(chunk.Series))) <= 1 && l.owns(chunk.Series, chunk.Start) {
 		return entries
 	}
 	return slices.DeleteFunc(entries, func(e chunkEntry) bool { return !l.owns(chunk.Series, e.at) })

@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -59,6 +60,12 @@ func namesake(series record.Series) (prefix string, named record.Series) {
 	return plan + ":", record.Series{Kind: record.ResourceSeries, Name: resource}
 }
 
+// holdersOf lists the rules that have had the name of a series, or gives nil if no rename has touched it.
+func (n *Names) holdersOf(series record.Series) []store.Naming {
+	_, series = namesake(series)
+	return n.holders[series]
+}
+
 // latest is the current name of the last holder of a name, of those that had taken it by some point.
 func (n *Names) latest(series record.Series, hadTaken func(store.Naming) bool) string {
 	prefix, series := namesake(series)
@@ -77,6 +84,17 @@ func (n *Names) Now(series record.Series) string { return n.Since(series, n.Vers
 // Since is the current name of the rule that had the name of a series in a release.
 func (n *Names) Since(series record.Series, version int64) string {
 	return n.latest(series, func(holder store.Naming) bool { return holder.Version <= version })
+}
+
+// Watched gives the resources that a plan's step watches under their current names. The step has those
+// of the release in which it went to all or its canary ended, and until then those of the live one.
+func (n *Names) Watched(step record.Step) []string {
+	version := cmp.Or(step.StartVersion, step.EndVersion, n.Version)
+	current := make([]string, len(step.Watched))
+	for i, name := range step.Watched {
+		current[i] = n.Since(record.Series{Kind: record.ResourceSeries, Name: name}, version)
+	}
+	return current
 }
 
 // at is the current name of the rule whose counts went to a series at a time.
