@@ -58,6 +58,9 @@ func (m *Meter) Count(key string, hashers []wire.CountID) []wire.CountID {
 // Keep is how long a spending can matter.
 func (m *Meter) Keep() time.Duration { return time.Duration(m.rule.keep()) }
 
+// SplitsEvenly reports whether, without Redis, each instance keeps to its share, whatever the others have left.
+func (m *Meter) SplitsEvenly() bool { return !m.rule.followsPool() }
+
 // Seams are those of limit.Quota, in Unix milliseconds.
 func (m *Meter) Seams(now time.Time) []int64 {
 	seams := m.rule.quota.Seams(now.UnixNano())

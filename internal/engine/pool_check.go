@@ -46,9 +46,7 @@ func (u *usage) attachPools(rel *release, hasLedger bool, now int64) {
 		}
 		p.keep = r.keep()
 		p.labelled = isQuota
-		// A share of a few failed logins is a single one, so one slip would shut a key out of an instance.
-		needsWhole := isQuota || r.countsSome()
-		r.cluster.pooling = pooling{pool: p, follows: needsWhole && !paces && r.quota.Refill() >= shortestFollowed, since: now}
+		r.cluster.pooling = pooling{pool: p, follows: r.followsPool(), since: now}
 		if p.fed.isLive() {
 			r.cluster.since = p.fed.rule.cluster.since
 		}
@@ -58,6 +56,13 @@ func (u *usage) attachPools(rel *release, hasLedger bool, now int64) {
 			r.cluster.usage.Store(nil)
 		}
 	}
+}
+
+// followsPool reports whether any instance may spend what is left of the limit's pool.
+func (r *limitRule) followsPool() bool {
+	// A share of a few failed logins is a single one, so one slip would shut a key out of an instance.
+	needsWhole := r.quota.Window >= rules.ShortestQuota || r.countsSome()
+	return needsWhole && r.quota.Algorithm != limit.LeakyBucket && r.quota.Refill() >= shortestFollowed
 }
 
 // keep is how long a spending under the limit can matter.

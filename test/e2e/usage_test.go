@@ -104,6 +104,44 @@ func TestSupportHelpsACustomerOnTheUsagePage(t *testing.T) {
 	shop.sluice(0, "usage", "reset", "--app=shop", "--rule=everyone", "-m=x")
 }
 
+func TestTheUsagePageSaysWhyAKeyWithSomeLeftIsRefused(t *testing.T) {
+	t.Parallel()
+	const ann, why = "X-User: ann", "leaves room for the others"
+	c := terminal{t, harness.StartConsole(t)}
+	c.Publish("shop", fmt.Sprintf(`
+routes:
+  - {name: export, desc: d, match: {paths: [/export]}, upstreams: [%[1]q]}
+  - {name: api, desc: d, match: {paths: [/**]}, upstreams: [%[1]q]}
+limits:
+  - {name: plan, desc: d, resource: api, key: ["header:X-User"], threshold: 5, window: 24h, scope: cluster}
+  - {name: exports, desc: d, resource: export, key: ["header:X-User"], algorithm: leaky-bucket, threshold: 4, window: 24h, scope: cluster}`,
+		harness.StartUpstream(t, nil).URL))
+	gateway := c.StartGateway("shop")
+	gateway.Statuses(1, "/export", ann)
+	gateway.Statuses(1, "/", ann)
+	b := browser.As(t, c.Console, "wei", "viewer")
+	b.Open("/apps/shop/usage?key=ann")
+	b.WaitFor("1 of 5 used, 4 left")
+	if text := b.Text("#usage"); strings.Contains(text, "Redis") {
+		t.Errorf("one instance is exact, but the page says: %s", text)
+	}
+
+	c.StartGateway("shop")
+	b.WaitFor(why)
+	b.WaitFor("an even share")
+	wantText(t, b.Text(limitRow("plan")), why)
+	wantText(t, b.Text(limitRow("exports")), "an even share")
+	c.prints("may hold back what is left for 3 s", "usage", "--app=shop", "ann")
+
+	for range 4 { // all that is left comes free on the one gateway
+		awaitPass(gateway, "/", ann)
+	}
+	b.WaitFor("5 of 5 used, 0 left")
+	if text := b.Text(limitRow("plan")); strings.Contains(text, why) {
+		t.Errorf("nothing is left, but the page says: %s", text)
+	}
+}
+
 func TestACredentialStaysOutOfAddressesAndTheAudit(t *testing.T) {
 	t.Parallel()
 	const secret = "sk-live-0123456789"

@@ -50,6 +50,11 @@ func KeyUsageText(u record.KeyUsage) (text string) {
 	return text
 }
 
+var sharingNotes = map[record.Sharing]string{
+	record.SharedPaced: "no Redis, so an instance may hold back what is left for 3 s",
+	record.SharedSplit: "no Redis, so each instance keeps to an even share",
+}
+
 func keyLimitRows(l record.KeyLimit) (rows [][]any) {
 	const unknown = "?"
 	name, threshold, note := l.Rule, strconv.FormatFloat(l.Threshold, 'f', -1, 64), ""
@@ -71,7 +76,10 @@ func keyLimitRows(l record.KeyLimit) (rows [][]any) {
 		return [][]any{{name, threshold, unknown, unknown, unknown, note}}
 	}
 	for _, c := range l.Counts {
-		counted, left := name, strconv.FormatInt(c.Remaining, 10)
+		counted, left, note := name, strconv.FormatInt(c.Remaining, 10), note
+		if l.MayHoldBack(c) {
+			note = sharingNotes[l.Sharing]
+		}
 		if c.Within != "" {
 			counted += " in " + c.Within
 		}

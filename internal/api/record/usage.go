@@ -63,5 +63,21 @@ type KeyLimit struct {
 	Counts      []LimitUsage `json:"counts"`
 	BannedUntil time.Time    `json:"bannedUntil,omitzero"`
 	CanReset    bool         `json:"canReset"`
+	Sharing     Sharing      `json:"sharing,omitempty" doc:"Without Redis, why an instance may refuse a key that has some left: paced or split."`
 	Spec        *rules.Limit `json:"-"`
+}
+
+// Sharing is how several instances share a quota without Redis.
+type Sharing string
+
+// The ways to share. It is empty with Redis, or on one instance.
+const (
+	SharedPaced Sharing = "paced" // each leaves room for the others, for a few seconds
+	SharedSplit Sharing = "split" // each keeps to an even share
+)
+
+// MayHoldBack reports whether an instance may refuse the key, though its count shows some left.
+func (l KeyLimit) MayHoldBack(c LimitUsage) bool {
+	mayHaveSomeLeft := c.Remaining > 0 || l.TierBy != ""
+	return l.Sharing != "" && !l.Shadow && l.BannedUntil.IsZero() && c.Used > 0 && mayHaveSomeLeft
 }

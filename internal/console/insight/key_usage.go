@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/console/store"
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 const (
@@ -26,11 +27,16 @@ func (s *Service) KeyUsage(ctx context.Context, actor record.Actor, name, key st
 	if err != nil {
 		return usage, err
 	}
+	instances, err := s.store.Instances(ctx, app.ID)
+	if err != nil {
+		return usage, err
+	}
+	shared := sharedWithoutRedis(instances)
 	limits := limitsFor(live.Set, key)
 	usage.MoreLimits = max(len(limits)-limitsOfKey, 0)
 	usage.IsPublic = engine.IsHash(key)
 	for _, l := range limits[:len(limits)-usage.MoreLimits] {
-		under, isHeld, err := s.keyUnder(ctx, app, live, l, key)
+		under, isHeld, err := s.keyUnder(ctx, app, live, l, key, shared[l.Name])
 		if err != nil {
 			return usage, err
 		}
@@ -77,8 +83,21 @@ func limitsFor(set *rules.Set, key string) []*rules.Limit {
 	return append(known, others...)
 }
 
+// sharedWithoutRedis has the limits that some live instance says it shares with others, and with no Redis.
+func sharedWithoutRedis(instances []record.Instance) map[string]bool {
+	shared := map[string]bool{}
+	for _, i := range instances {
+		for _, r := range i.Rules {
+			if i.Presence == record.Live && r.State == wire.StateSplit && r.Detail != engine.OnlyInstance {
+				shared[r.Rule] = true
+			}
+		}
+	}
+	return shared
+}
+
 // keyUnder also reports whether an instance has sent the key in clear under this limit.
-func (s *Service) keyUnder(ctx context.Context, app record.App, live *store.Snapshot, l *rules.Limit, key string) (
+func (s *Service) keyUnder(ctx context.Context, app record.App, live *store.Snapshot, l *rules.Limit, key string, isShared bool) (
 	under record.KeyLimit, isHeld bool, err error,
 ) {
 	allowance, err := s.control.Allowance(ctx, app, l, key)
@@ -100,6 +119,12 @@ func (s *Service) keyUnder(ctx context.Context, app record.App, live *store.Snap
 		return under, isHeld, nil
 	}
 	q := control.QuotaOf(live, l)
+	switch {
+	case isShared && q.Meter.SplitsEvenly():
+		under.Sharing = record.SharedSplit
+	case isShared:
+		under.Sharing = record.SharedPaced
+	}
 	counts, err := s.control.CountsOf(ctx, app, q, key)
 	for _, c := range counts {
 		count := readCount(q, c, allowance, time.Now())
