@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/api/client"
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/rules"
@@ -32,6 +33,37 @@ func TestPagesSayThatARolledBackTemporaryChangeIsNotInForce(t *testing.T) {
 		if !strings.Contains(body, "nothing left to take back") || strings.Contains(body, "ends in") || strings.Contains(body, ">in force<") {
 			t.Errorf("%s shows the change as in force:\n%s", route, body)
 		}
+	}
+}
+
+func TestTheAuditMarksTheStartOfATemporaryChange(t *testing.T) {
+	w := startWalk(t)
+	w.resetShop()
+	const mark = "temporary, until"
+	if strings.Contains(w.page("GET /audit", ""), mark) {
+		t.Error("a lasting change is marked as temporary")
+	}
+	wantMarked := func(ends time.Time) {
+		t.Helper()
+		newest := must(w.Insight.Audit(t.Context(), record.System, record.AuditFilter{App: "shop", Limit: 1})).Entries
+		if newest[0].Ends.Unix() != ends.Unix() {
+			t.Errorf("the entry is %+v, want it to end at %v", newest[0], ends)
+		}
+		_, _, export := w.send("GET /api/v1/audit/export", right{query: "format=json"}, "Authorization: Bearer "+w.tokens[teamAdmin])
+		for _, text := range []string{w.page("GET /audit", ""), export} {
+			if !strings.Contains(text, ends.UTC().Format("2006-01-02T15:04:05")) {
+				t.Errorf("the end at %v is not in:\n%s", ends, text)
+			}
+		}
+		if text := client.AuditText(newest); !strings.Contains(text, mark) {
+			t.Errorf("the command line has %q", text)
+		}
+	}
+	edit := control.Edit{App: "shop", Base: control.Live, Reason: "a test", Change: control.ShadowLimits()}
+	edit.ExpiresIn = new(rules.Duration(time.Hour))
+	wantMarked(must(w.Control.Publish(t.Context(), record.System, edit)).Plan.Ends)
+	if marks := strings.Count(w.page("GET /audit", ""), mark); marks != 1 {
+		t.Errorf("%d entries are marked, want 1", marks)
 	}
 }
 

@@ -166,6 +166,9 @@ func AuditText(entries []record.AuditEntry) string {
 		if e.Version > 0 {
 			words = append(words, fmt.Sprintf("as version %d", e.Version))
 		}
+		if !e.Ends.IsZero() {
+			words = append(words, "(temporary, until "+cell(e.Ends)+")")
+		}
 		text.WriteString(line(strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), " ")))
 		if e.Reason != "" {
 			text.WriteString(": " + line(e.Reason))

@@ -44,6 +44,7 @@ type AuditEntry struct {
 	Subject     string         `json:"subject,omitempty"` // a user, a token, a login's address or a rollback's target
 	Reason      string         `json:"reason"`
 	Remark      Remark         `json:"remark,omitempty"` // Reason, if that is Sluice's own
+	Ends        time.Time      `json:"ends,omitzero" doc:"If it starts a temporary change, the end that this was first given."`
 	Changes     []rules.Change `json:"changes"`
 	MoreChanges int            `json:"moreChanges,omitempty" doc:"Those past the first 1000."`
 }

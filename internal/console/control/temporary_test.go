@@ -122,6 +122,42 @@ func TestATemporaryLimitEndsThoughItsRouteWasRenamed(t *testing.T) {
 }
 
 // Whatever came before, instances that end the changes alone must go through the rules that a console would publish.
+func TestTheAuditHasTheEndOfAChangeHoweverItStarts(t *testing.T) {
+	c, _, _ := startFleet(t)
+	wantEnd := func(of string, want time.Time) {
+		t.Helper()
+		page, err := c.Insight.Audit(t.Context(), lin, record.AuditFilter{App: "shop", Limit: 9})
+		if err != nil {
+			t.Fatal(err)
+		}
+		release := page.Entries[slices.IndexFunc(page.Entries, func(e record.AuditEntry) bool { return e.Version > 0 })]
+		if release.Ends.Unix() != want.Unix() {
+			t.Errorf("the entry of %s is %+v, want an end at %v", of, release, want)
+		}
+	}
+	terms := onCanary("1")
+	terms.ExpiresIn = lasting(time.Hour).ExpiresIn
+	canary := c.file(wei, control.PutRule("a", limit("a", 5)), terms)
+	wantEnd("a canary", canary.Ends)
+	c.ok(c.decide(wei, "keep", c.ok(c.Plan(t.Context(), wei, canary.ID))))
+	wantEnd("its going to all", canary.Ends)
+
+	c.file(wei, control.PutRule("b", limit("b", 21)), briefGuard)
+	wantEnd("a guarded publish", time.Time{})
+
+	kept := c.file(wei, control.PutRule("b", limit("b", 23)), lasting(3*time.Hour))
+	c.ok(c.decide(wei, "keep", kept))
+	wantEnd("the decision to keep it", time.Time{})
+	page, err := c.Insight.Audit(t.Context(), lin, record.AuditFilter{App: "shop", Limit: 2})
+	if err != nil || page.Entries[1].Ends.Unix() != kept.Ends.Unix() {
+		t.Errorf("the start of a change that was kept is %+v (%v)", page.Entries, err)
+	}
+
+	c.requireApproval()
+	asked := c.file(wei, control.PutRule("b", limit("b", 22)), lasting(2*time.Hour))
+	wantEnd("an approved request", c.ok(c.decide(lin, "approve", asked)).Ends)
+}
+
 func TestAnEnvelopeForetellsWhatTheEndsDo(t *testing.T) {
 	c, database := startShop(t)
 	db := openStore(t, database)

@@ -14,6 +14,10 @@ import (
 // Audit returns a page of the entries that the actor may read: those of the apps
 // they may view and, for an admin of the team, the team's.
 func (s *Service) Audit(ctx context.Context, actor record.Actor, f record.AuditFilter) (record.AuditPage, error) {
+	return s.auditPage(ctx, actor, f, temporaryEnds{})
+}
+
+func (s *Service) auditPage(ctx context.Context, actor record.Actor, f record.AuditFilter, ends temporaryEnds) (record.AuditPage, error) {
 	scope := store.AuditScope{Team: actor.Can(record.Admin, "")}
 	switch {
 	case f.App != "":
@@ -33,6 +37,9 @@ func (s *Service) Audit(ctx context.Context, actor record.Actor, f record.AuditF
 	limit := min(f.Limit, control.MaxPage)
 	f.Limit = limit + 1
 	entries, err := s.store.Audit(ctx, f, scope)
+	if err == nil {
+		err = s.markTemporary(ctx, entries, ends)
+	}
 	if len(entries) > limit {
 		return record.AuditPage{Entries: entries[:limit], Next: entries[limit-1].ID}, err
 	}
@@ -58,8 +65,9 @@ func (s *Service) ExportAudit(ctx context.Context, actor record.Actor, f record.
 	default:
 		return fault.New(fault.Throttled, "%d exports are under way; try again when one has ended", cap(exports))
 	}
+	ends := temporaryEnds{}
 	for f.Limit, f.MaxChanges = control.MaxPage, 0; ; {
-		page, err := s.Audit(ctx, actor, f)
+		page, err := s.auditPage(ctx, actor, f, ends)
 		if err != nil {
 			return err
 		}

@@ -77,6 +77,11 @@ func (s *Store) Plans(ctx context.Context, apps []string, closed int) ([]record.
 		(SELECT plan FROM plans WHERE open`+within+`) UNION ALL (SELECT plan FROM plans WHERE NOT open`+within+` LIMIT $2)`, apps, closed)
 }
 
+// TemporaryPlans lists, without their changes, the plans of any of the apps that have started with an end.
+func (s *Store) TemporaryPlans(ctx context.Context, apps []string) ([]record.Plan, error) {
+	return collect(ctx, s.pool, planFields, `SELECT plan FROM plans WHERE apps && $1 AND plan ->> 'ends' IS NOT NULL`, apps)
+}
+
 // DuePlans lists, without their changes, the plans that a console must look at, longest due first.
 func (s *Store) DuePlans(ctx context.Context, now time.Time) ([]record.Plan, error) {
 	return collect(ctx, s.pool, planFields, `SELECT plan FROM plans WHERE due_at <= $1 ORDER BY due_at, id`, now)
