@@ -121,7 +121,6 @@ func TestATemporaryLimitEndsThoughItsRouteWasRenamed(t *testing.T) {
 	c.WantLive("s a=10 b=20")
 }
 
-// Whatever came before, instances that end the changes alone must go through the rules that a console would publish.
 func TestTheAuditHasTheEndOfAChangeHoweverItStarts(t *testing.T) {
 	c, _, _ := startFleet(t)
 	wantEnd := func(of string, want time.Time) {
@@ -158,6 +157,7 @@ func TestTheAuditHasTheEndOfAChangeHoweverItStarts(t *testing.T) {
 	wantEnd("an approved request", c.ok(c.decide(lin, "approve", asked)).Ends)
 }
 
+// Whatever came before, instances that end the changes alone must go through the rules that a console would publish.
 func TestAnEnvelopeForetellsWhatTheEndsDo(t *testing.T) {
 	c, database := startShop(t)
 	db := openStore(t, database)
