@@ -31,7 +31,7 @@ func (a *Agent) putSide(r *release, stable wire.Release) error {
 	if r.chosenFor != 0 {
 		tried, err := r.signed.Canary.Over(stable, r.ended)
 		if err == nil {
-			err = a.put(tried)
+			err = a.put(tried, r.chosenFor)
 		}
 		if err == nil {
 			r.rules, r.canary = tried.Rules, r.chosenFor
@@ -41,8 +41,5 @@ func (a *Agent) putSide(r *release, stable wire.Release) error {
 		a.log.Warn("cannot enforce the canary, so the stable rules hold", "plan", r.chosenFor, "error", err)
 	}
 	r.rules = stable.Rules
-	return a.put(stable)
+	return a.put(stable, 0)
 }
-
-// canary is the plan whose canary is in force, or 0.
-func (a *Agent) canary() int64 { return a.side(a.state().live).Canary }

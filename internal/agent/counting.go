@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -21,10 +20,9 @@ func (a *Agent) Observe(see func(wire.Report)) {
 func (a *Agent) keepCounting(ctx context.Context) {
 	for running := true; running; {
 		second := time.Now().Truncate(time.Second)
-		canaryAtFirst := a.canary()
 		running = sleep(ctx, time.Until(second.Add(time.Second)))
 		report := a.cfg.Engine.Drain(engine.Now())
-		report.Second, report.Canary = second.Unix(), cmp.Or(a.canary(), canaryAtFirst)
+		report.Second = second.Unix()
 		for _, see := range a.state().observers {
 			see(report)
 		}

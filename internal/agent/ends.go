@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
@@ -63,8 +64,8 @@ func (a *Agent) enforceDue(r *release) error {
 	return nil
 }
 
-func (a *Agent) put(r wire.Release) error {
-	a.cfg.Engine.SetSeq(r.Seq)
+func (a *Agent) put(r wire.Release, canary int64) error {
+	a.cfg.Engine.SetSource(engine.Source{Seq: r.Seq, Canary: canary})
 	a.cfg.Engine.SetIdentities(r.Identities)
 	return a.cfg.Enforce(r.Rules)
 }

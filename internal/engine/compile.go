@@ -24,7 +24,7 @@ type release struct {
 	hasFairBy    bool
 	longestBan   time.Duration // of the limits that are enforced
 	hasAdaptive  bool
-	seq          int64
+	source       Source
 	identity     *identityRules // nil unless a rule reads a token or a body
 
 	all       *resource
@@ -101,7 +101,7 @@ func (e *Engine) compile(set *rules.Set, old *release) *release {
 		hasGroups:      len(set.Groups) > 0,
 		hasAccess:      len(set.Access) > 0,
 		hasKeys:        slices.ContainsFunc(set.Limits, func(l *rules.Limit) bool { return len(l.Key) > 0 }),
-		seq:            e.sampler.nextSeq.Load(),
+		source:         e.source,
 		byClusterLimit: map[string]*resource{},
 		resources:      map[string]*resource{},
 		limitStates:    make(map[string]*limitState, len(set.Limits)),

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -203,7 +204,9 @@ func (e *Engine) Drain(now int64) wire.Report {
 		s.mu.Unlock()
 	}
 	report.Keys = keys.top(peers)
-	report.Found = e.current.Load().foundLimits(now)
+	current := e.current.Load()
+	report.Found = current.foundLimits(now)
+	report.Canary = cmp.Or(current.source.Canary, e.replacedCanary.Swap(0))
 	e.sampler.refill(peers)
 	e.tidy(now)
 	return report

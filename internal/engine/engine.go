@@ -52,6 +52,7 @@ type Engine struct {
 	budget     *limit.Budget
 	authority  *token.Authority
 	identities rules.Identities // of the next set to be applied
+	source     Source           // of the same
 
 	retired       []retiree // oldest first, and under mu too
 	tidiedRetiree int
@@ -62,6 +63,8 @@ type Engine struct {
 	other      *counter
 	names      nameSet
 	sampler    refusalSampler
+
+	replacedCanary atomic.Int64 // the last canary that left force since the last Drain
 
 	bans, shadowBans *banTable
 }
@@ -81,6 +84,19 @@ func New() *Engine {
 
 // Apply puts set in force, or else leaves the rules as they are.
 func (e *Engine) Apply(set *rules.Set) error { return e.ApplyWith(set, nil) }
+
+// A Source says where a set of rules is from, for refusals and reports to cite.
+type Source struct {
+	Seq    int64 // of the release; 0 for a rule file
+	Canary int64 // the plan whose canary the set is, or 0
+}
+
+// SetSource names the source of the sets applied from now on.
+func (e *Engine) SetSource(source Source) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.source = source
+}
 
 // SetIdentities says which rule is which in the sets applied from now on, so that a renamed limit keeps what is spent.
 func (e *Engine) SetIdentities(identities rules.Identities) {
@@ -103,6 +119,9 @@ func (e *Engine) ApplyWith(set *rules.Set, attachment any) error {
 	next.attachment = attachment
 	if e.usage != nil {
 		e.usage.apply(next, e.ledger.Load() != nil, Now())
+	}
+	if old.source.Canary != 0 {
+		e.replacedCanary.Store(old.source.Canary)
 	}
 	e.bans.move(moved, func() { e.current.Store(next) })
 	e.shadowBans.move(moved, func() {})

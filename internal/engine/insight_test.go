@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -12,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/wire"
@@ -104,14 +106,14 @@ func TestAShownKeyMeansThatValueAloneInAList(t *testing.T) {
 
 func TestARefusalHoldsNoSecret(t *testing.T) {
 	r := newRig(t, "{}")
-	r.SetSeq(7)
+	r.SetSource(Source{Seq: 7})
 	r.apply(`routes: [{name: reset, match: {paths: ['/reset/{token}/{step}']}, upstreams: ['http://127.0.0.1:1']}]
 limits: [{name: l, resource: reset, key: [path], threshold: 0}]`)
 	r.route(&fakeRequest{
 		method: "GET", host: "Shop.test:80", path: "/reset/s3cr%65t/two;jsessionid=s3cret", client: netip.MustParseAddr("192.0.2.1"),
 		header: http.Header{"X-Request-Id": {"id-1"}},
 	})
-	r.SetSeq(8)
+	r.SetSource(Source{Seq: 8})
 	r.apply("{}")
 	report := r.Drain(r.now)
 	got := report.Refusals[0]
@@ -121,6 +123,28 @@ limits: [{name: l, resource: reset, key: [path], threshold: 0}]`)
 	}
 	if text, _ := json.Marshal(report); got != want || strings.Contains(string(text), "s3cr") {
 		t.Errorf("got %s, want %+v", text, want)
+	}
+}
+
+func TestACanaryThatComesAndGoesWithinOneReportIsNamed(t *testing.T) {
+	r := newRig(t, "{}")
+	for _, canary := range []int64{0, 4, 0} {
+		r.SetSource(Source{Seq: 7, Canary: canary})
+		r.apply(`limits: [{name: l, resource: job, threshold: 0}]`)
+		r.burst(1, withArgs())
+		r.now += int64(time.Millisecond)
+	}
+	report := r.Drain(r.now)
+	slices.SortFunc(report.Refusals, func(a, b wire.Refusal) int { return cmp.Compare(a.At, b.At) })
+	var ofRefusals []int64
+	for _, refusal := range report.Refusals {
+		ofRefusals = append(ofRefusals, refusal.Canary)
+	}
+	if report.Canary != 4 || !slices.Equal(ofRefusals, []int64{0, 4, 0}) {
+		t.Errorf("the report names canary %d, and its refusals %v", report.Canary, ofRefusals)
+	}
+	if next := r.Drain(r.now); next.Canary != 0 {
+		t.Errorf("the next report names canary %d", next.Canary)
 	}
 }
 

@@ -23,14 +23,10 @@ const (
 // Identified is a Request that has an ID other than its X-Request-Id header.
 type Identified interface{ RequestID() string }
 
-// SetSeq names the release that the next Apply puts in force, for its refusals to cite.
-func (e *Engine) SetSeq(seq int64) { e.sampler.nextSeq.Store(seq) }
-
 // refusalSampler picks the refusals to describe. Once it has spent a second's
 // allowance it is only read, so a storm of refusals does not contend for it.
 type refusalSampler struct {
 	hasher         hasher
-	nextSeq        atomic.Int64
 	spent, newKeys atomic.Int64
 	peers          atomic.Int64      // as of the last Drain, less one
 	seen           [64]atomic.Uint64 // a bit for each rule and key described since then, by their hash
@@ -107,7 +103,7 @@ func (c *Call) noteRefusal(s *stripe) {
 	s.refusals = slices.Grow(s.refusals, 1)[:len(s.refusals)+1]
 	n := &s.refusals[len(s.refusals)-1]
 	n.Refusal = wire.Refusal{
-		At: c.began, Seq: c.release.seq, Rule: c.refuser.name,
+		At: c.began, Seq: c.release.source.Seq, Canary: c.release.source.Canary, Rule: c.refuser.name,
 		Status: c.verdict.Refusal.Status, RetryMs: c.verdict.RetryAfter.Milliseconds(),
 	}
 	text := c.appendRefusedKey(s.refusalText, &n.Refusal)

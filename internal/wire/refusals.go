@@ -5,8 +5,9 @@ const MaxRefusalText = 256
 
 // Refusal is one request that a rule refused. It holds no query and no secret.
 type Refusal struct {
-	At        int64  `json:"at"`            // Unix µs, on the instance's clock
-	Seq       int64  `json:"seq,omitempty"` // of the release in force; 0 for a rule file
+	At        int64  `json:"at"`               // Unix µs, on the instance's clock
+	Seq       int64  `json:"seq,omitempty"`    // of the release in force; 0 for a rule file
+	Canary    int64  `json:"canary,omitempty"` // the plan whose canary was in force
 	Rule      string `json:"rule"`
 	Resource  string `json:"resource,omitempty"`
 	Status    int    `json:"status"`

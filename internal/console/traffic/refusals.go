@@ -39,7 +39,7 @@ func refusalRow(b *Batch, report *wire.Report, second int64, r wire.Refusal) sto
 		Time: time.Unix(second, 0).Add(offset), Instance: b.Instance, Seq: r.Seq, Rule: text(r.Rule), Resource: text(r.Resource),
 		Status: min(max(r.Status, 0), math.MaxInt16), RetryMs: r.RetryMs, RequestID: text(r.RequestID),
 		KeyID: storableKey(r.KeyID), Client: text(r.Client), Method: text(r.Method), Host: text(r.Host), Path: text(r.Path),
-		Canary: report.Canary,
+		Canary: r.Canary,
 	}}
 }
 
