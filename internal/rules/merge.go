@@ -74,9 +74,9 @@ func Merge(base, mine, theirs *Set) (merged *Set, conflicts []string) {
 		conflicts = append(conflicts, string(KindSettings))
 	}
 
-	b, m, t := newSide(base, base), newSide(mine, base), newSide(theirs, base)
+	b, m, t := sidesOf(base, mine, theirs)
 	var picked []Rule
-	seen := map[string]bool{}
+	seen := make(map[string]bool, len(m.rules))
 	for _, r := range slices.Concat(m.rules, t.rules) {
 		name := r.Head().Name
 		if seen[name] {
@@ -98,8 +98,10 @@ func Merge(base, mine, theirs *Set) (merged *Set, conflicts []string) {
 			picked = append(picked, winner)
 		}
 	}
-	place := mergeOrder(m, t)
-	slices.SortStableFunc(picked, func(x, y Rule) int { return cmp.Compare(place[x.Head().Name], place[y.Head().Name]) })
+	if !m.isLikeBase || !t.isLikeBase {
+		place := mergeOrder(m, t)
+		slices.SortStableFunc(picked, func(x, y Rule) int { return cmp.Compare(place[x.Head().Name], place[y.Head().Name]) })
+	}
 	return NewSet(settings, picked), conflicts
 }
 
@@ -108,19 +110,28 @@ type side struct {
 	rules []Rule
 	index map[string]int
 	moved map[string]bool // since base
+	// isLikeBase means that it has the same names and kinds in the same order, as after most edits.
+	isLikeBase bool
 }
 
-func newSide(s, base *Set) side {
-	all := s.All()
-	v := side{all, make(map[string]int, len(all)), map[string]bool{}}
-	for i, moved := range outOfOrder(pair(base.All(), all, nil)) {
-		name := all[i].Head().Name
-		v.index[name] = i
+func sidesOf(base, mine, theirs *Set) (b, m, t side) {
+	b = side{rules: base.All()}
+	b.index = indexByName(b.rules)
+	return b, b.editedTo(mine), b.editedTo(theirs)
+}
+
+func (s side) editedTo(set *Set) side {
+	all := set.All()
+	if lead, _ := commonEnds(s.rules, all); lead == len(all) && lead == len(s.rules) {
+		return side{rules: all, index: s.index, isLikeBase: true}
+	}
+	edited := side{rules: all, index: indexByName(all), moved: map[string]bool{}}
+	for i, moved := range outOfOrder(pair(s.rules, all, nil)) {
 		if moved {
-			v.moved[name] = true
+			edited.moved[all[i].Head().Name] = true
 		}
 	}
-	return v
+	return edited
 }
 
 func (s side) rule(name string) Rule {

@@ -20,9 +20,12 @@ func Rebase(base *Set, mine, theirs Edited) (merged Edited, conflicts []string) 
 	for i, name := range conflicts {
 		conflicts[i] = strings.TrimPrefix(name, standIn)
 	}
-
-	was, my, their := newSide(b, b), newSide(m, b), newSide(t, b)
 	latest, renames := map[string]string{}, map[string]string{}
+	if len(renamed) == 0 {
+		return Edited{set, renames}, conflicts
+	}
+
+	was, my, their := sidesOf(b, m, t)
 	for _, old := range renamed {
 		id, myName, theirName := standIn+old, mine.nameOf(old), theirs.nameOf(old)
 		latest[id] = theirName

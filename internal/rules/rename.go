@@ -82,6 +82,9 @@ func withReplaced(r Rule, current func(string) string) Rule {
 
 // Following keeps renamed resources protected by the rules that name them.
 func (s *Set) Following(resources map[string]string) *Set {
+	if len(resources) == 0 {
+		return s
+	}
 	all := s.All()
 	for i, r := range all {
 		all[i] = Following(r, resources)

@@ -33,10 +33,10 @@ func TryOver(base *Set, canary, stable Edited) Trial {
 
 // withNewBlocks keeps the entries that a canary has added to a deny list which has since gone with its last stable entry.
 func withNewBlocks(merged, base *Set, canary, stable Edited) *Set {
-	inCanary, inMerged := rulesByName(canary.Set), rulesByName(merged)
+	inCanary, inMerged, asMerged := listsByName(canary.Set), listsByName(merged), merged
 	for _, was := range base.Access {
-		list, isList := inCanary[was.Name].(*Access)
-		if !isList || len(was.Deny) == 0 || inMerged[stable.nameOf(was.Name)] != nil {
+		list, name := inCanary[was.Name], stable.nameOf(was.Name)
+		if list == nil || len(was.Deny) == 0 || inMerged[name] != nil || asMerged.Find(name) != nil {
 			continue
 		}
 		left := *list
@@ -51,10 +51,10 @@ func withNewBlocks(merged, base *Set, canary, stable Edited) *Set {
 
 // inStableOrder spares a canary a difference that is only in the order of a list's entries.
 func inStableOrder(merged, stable *Set) *Set {
-	inMerged := rulesByName(merged)
+	inMerged := listsByName(merged)
 	for _, theirs := range stable.Access {
-		ours, isList := inMerged[theirs.Name].(*Access)
-		if !isList || Equal(ours, theirs) || !maps.Equal(ours.presence(), theirs.presence()) {
+		ours := inMerged[theirs.Name]
+		if ours == nil || Equal(ours, theirs) || !maps.Equal(ours.presence(), theirs.presence()) {
 			continue
 		}
 		list := *ours
@@ -62,6 +62,14 @@ func inStableOrder(merged, stable *Set) *Set {
 		merged = merged.With(list.Name, &list)
 	}
 	return merged
+}
+
+func listsByName(s *Set) map[string]*Access {
+	lists := make(map[string]*Access, len(s.Access))
+	for _, list := range s.Access {
+		lists[list.Name] = list
+	}
+	return lists
 }
 
 // Try says what a canary can enforce of an edit. A cluster limit has one count for all instances: a side that

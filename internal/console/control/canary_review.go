@@ -74,7 +74,8 @@ func (s *Service) reviewCanary(ctx context.Context, b *batch, terms record.Terms
 			r.notes.Add(rules.Problem{}.Saying(
 				"the stable rules are already so, and the canary stays as it is; to take that back, end plan %s", r.running.plan.Label()))
 		default:
-			r.mustRead = append(r.running.overriddenBy(p), r.running.waysRound(p)...)
+			after := r.running.over(r.running.stableIn(p))
+			r.mustRead = append(r.running.overriddenBy(p, after), r.running.waysRound(p, after)...)
 			r.notes.Add(rules.Problem{}.Saying(
 				"plan %s runs as a canary; an edit reaches its instances too, and leaves the rest of it in force", r.running.plan.Label()))
 		}
@@ -218,11 +219,11 @@ func whoGetsIt(chosen []string, instances []record.Instance) (notes rules.Proble
 	return notes
 }
 
-// overriddenBy lists what the canary tries now, and would no longer try after p.
-func (c *canary) overriddenBy(p proposal) (notes rules.Problems) {
+// overriddenBy lists what the canary tries now, and would no longer try once p has made it after.
+func (c *canary) overriddenBy(p proposal, after rules.Trial) (notes rules.Problems) {
 	stable := proposal{draft: draft{set: p.head.Set}, head: p.head}
 	left := map[rules.Spot]bool{}
-	for _, change := range c.changesOver(p) {
+	for _, change := range diff(p.set, after.Wanted.Set, after.Wanted.Renames) {
 		left[rules.Spot{Rule: change.Rule, Field: change.Field}] = true
 	}
 	for _, change := range c.changesOver(stable) {
@@ -236,8 +237,8 @@ func (c *canary) overriddenBy(p proposal) (notes rules.Problems) {
 }
 
 // waysRound lists the rules through which the canary's instances would let in a key that p blocks.
-func (c *canary) waysRound(p proposal) (notes rules.Problems) {
-	for _, freed := range p.freedBy(c.over(c.stableIn(p)).Tried) {
+func (c *canary) waysRound(p proposal, after rules.Trial) (notes rules.Problems) {
+	for _, freed := range p.freedBy(after.Tried) {
 		notes.Add(rules.Problem{Rule: freed.Rule}.Saying(
 			"on the canary of plan %s, this rule lets in what your edit blocks; take the canary back, or block the same on *", c.plan.Label()))
 	}

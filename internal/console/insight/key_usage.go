@@ -70,13 +70,12 @@ func (s *Service) KeyUsage(ctx context.Context, actor record.Actor, name, key st
 func limitsFor(set *rules.Set, key string) []*rules.Limit {
 	var known, others []*rules.Limit
 	for _, l := range set.Limits {
-		if l.Mode == rules.Off || !engine.CanBeKeyOf(l, key) {
-			continue
-		}
+		isKnown := l.IsQuota() || l.BanFor != 0
 		switch {
-		case l.IsQuota() || l.BanFor != 0:
+		case l.Mode == rules.Off, !isKnown && key == "", !engine.CanBeKeyOf(l, key):
+		case isKnown:
 			known = append(known, l)
-		case key != "":
+		default:
 			others = append(others, l)
 		}
 	}

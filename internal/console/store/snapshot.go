@@ -37,9 +37,9 @@ func (s *Snapshot) NameOf(lineage int64) string {
 
 // RenamesTo gives the new name of each rule that has another name in to.
 func (s *Snapshot) RenamesTo(to *Snapshot) map[string]string {
-	renames, before, after := map[string]string{}, s.byLineage(), to.Set.All()
-	for i, lineage := range to.layout {
-		if old, rule := before[lineage], after[i]; old != nil && old != rule && old.Head().Name != rule.Head().Name {
+	renames, before, after := map[string]string{}, s.inLayout(to.layout), to.Set.All()
+	for i := range to.layout {
+		if old, rule := before[i], after[i]; old != nil && old != rule && old.Head().Name != rule.Head().Name {
 			renames[old.Head().Name] = rule.Head().Name
 		}
 	}
@@ -116,6 +116,18 @@ func (s *Snapshot) layOut() {
 	for _, rule := range s.Set.All() {
 		s.layout = append(s.layout, s.Lineage[rule.Head().Name])
 	}
+}
+
+// inLayout returns the rule that s has for each of the lineages, or nil.
+func (s *Snapshot) inLayout(layout []int64) []rules.Rule {
+	if slices.Equal(s.layout, layout) {
+		return s.Set.All()
+	}
+	own, found := s.byLineage(), make([]rules.Rule, len(layout))
+	for i, lineage := range layout {
+		found[i] = own[lineage]
+	}
+	return found
 }
 
 func (s *Snapshot) byLineage() map[int64]rules.Rule {
