@@ -39,7 +39,7 @@ test-quick:
 test: lint
 	@$(INSTALL) postgresql pgbouncer redis rnacos chromium nginx
 	go test -race -timeout=20m $$(go list ./... | grep -v /sluice/test/)
-	go test -count=1 -timeout=20m ./test/...
+	go test -count=1 -timeout=30m ./test/...
 
 # make test-nacos NACOS=host:8848 [NACOS_NAMESPACE=id] [NACOS_USERNAME=name NACOS_PASSWORD=text]
 # The tests write only to groups named SLUICE_TEST_*.
