@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"errors"
@@ -56,7 +57,7 @@ func (n *fakeNacos) Register(_, service, address string) (func(), error) {
 
 func start(t *testing.T, cfg Config) *Agent {
 	t.Helper()
-	cfg.App, cfg.Kind, cfg.Token, cfg.Engine = "shop", Service, "secret", engine.New()
+	cfg.App, cfg.Kind, cfg.Token, cfg.Engine = "shop", Service, "secret", cmp.Or(cfg.Engine, engine.New())
 	cfg.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
 	if cfg.Enforce == nil {
 		cfg.Enforce = cfg.Engine.Apply

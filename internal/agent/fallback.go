@@ -45,6 +45,7 @@ func (a *Agent) fallBack(set *rules.Set, identities rules.Identities) {
 		return
 	}
 	why := a.Ready()
+	a.cfg.Engine.SetSource(engine.Source{}) // a release that failed to apply has left its own
 	a.cfg.Engine.SetIdentities(identities)
 	if err := a.cfg.Enforce(set); err != nil {
 		a.setProblem(fromFile, fmt.Errorf("the fallback rules: %s: %w", a.cfg.FallbackFile, err))

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"errors"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 func fallbackFile(t *testing.T, text string) string {
@@ -42,6 +44,35 @@ func TestFallbackRulesAreNeverSavedAndNeverBeatARelease(t *testing.T) {
 	third.fallBack(new(rules.Set), nil)
 	if third.OnFallback() || third.Version() != 5 {
 		t.Errorf("it left its snapshot: %+v", third.Status())
+	}
+}
+
+func TestARefusalByFallbackRulesCitesNoReleaseThatFailed(t *testing.T) {
+	t.Parallel()
+	nacos, e := new(fakeNacos), engine.New()
+	refusals := make(chan wire.Refusal, 1)
+	a := start(t, Config{
+		Nacos: nacos, Trust: ours.key(), DataDir: t.TempDir(), Engine: e,
+		FallbackFile: fallbackFile(t, "limits: [{name: closed, desc: d, resource: pay, threshold: 0}]"),
+		Enforce: func(set *rules.Set) error {
+			if set.Find("closed") == nil {
+				return errors.New("not this one")
+			}
+			return e.Apply(set)
+		},
+	})
+	a.Observe(func(report wire.Report) {
+		for _, r := range report.Refusals {
+			refusals <- r
+		}
+	})
+	nacos.publish(ours.seal(t, 5, 500))
+	eventually(t, "the fallback rules", a.OnFallback)
+	if passes(a, "pay") {
+		t.Fatal("the fallback rules let a call pass")
+	}
+	if r := <-refusals; r.Seq != 0 {
+		t.Errorf("the refusal cites release %d", r.Seq)
 	}
 }
 

@@ -206,7 +206,7 @@ func (e *Engine) Drain(now int64) wire.Report {
 	report.Keys = keys.top(peers)
 	current := e.current.Load()
 	report.Found = current.foundLimits(now)
-	report.Canary = cmp.Or(current.source.Canary, e.replacedCanary.Swap(0))
+	report.Canary = cmp.Or(e.lastCanary.Swap(current.source.Canary), current.source.Canary)
 	e.sampler.refill(peers)
 	e.tidy(now)
 	return report

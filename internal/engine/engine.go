@@ -64,7 +64,7 @@ type Engine struct {
 	names      nameSet
 	sampler    refusalSampler
 
-	replacedCanary atomic.Int64 // the last canary that left force since the last Drain
+	lastCanary atomic.Int64 // the last to have been in force since the last Drain
 
 	bans, shadowBans *banTable
 }
@@ -120,10 +120,7 @@ func (e *Engine) ApplyWith(set *rules.Set, attachment any) error {
 	if e.usage != nil {
 		e.usage.apply(next, e.ledger.Load() != nil, Now())
 	}
-	if old.source.Canary != 0 {
-		e.replacedCanary.Store(old.source.Canary)
-	}
-	e.bans.move(moved, func() { e.current.Store(next) })
+	e.bans.move(moved, func() { e.putInForce(next) })
 	e.shadowBans.move(moved, func() {})
 	for identity, state := range old.limitStates {
 		if next.limitStates[identity] != state {
@@ -137,6 +134,14 @@ func (e *Engine) ApplyWith(set *rules.Set, attachment any) error {
 		e.remind(ledger, false, Now())
 	}
 	return nil
+}
+
+// putInForce needs e.mu.
+func (e *Engine) putInForce(next *release) {
+	e.current.Store(next)
+	if next.source.Canary != 0 {
+		e.lastCanary.Store(next.source.Canary)
+	}
 }
 
 // newLockRank needs e.mu.

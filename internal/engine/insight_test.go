@@ -148,6 +148,19 @@ func TestACanaryThatComesAndGoesWithinOneReportIsNamed(t *testing.T) {
 	}
 }
 
+func TestALongCanaryIsNamedUpToTheReportInWhichItEnds(t *testing.T) {
+	r := newRig(t, "{}")
+	r.SetSource(Source{Seq: 7, Canary: 4})
+	r.apply("{}")
+	named := []int64{r.Drain(r.now).Canary, r.Drain(r.now).Canary}
+	r.SetSource(Source{Seq: 8})
+	r.apply("{}")
+	named = append(named, r.Drain(r.now).Canary, r.Drain(r.now).Canary)
+	if !slices.Equal(named, []int64{4, 4, 4, 0}) {
+		t.Errorf("the reports name the canaries %v", named)
+	}
+}
+
 func TestAStormOfRefusalsIsSampledAndHidesNobody(t *testing.T) {
 	r := newRig(t, `limits: [{name: l, resource: job, key: ['arg:0'], threshold: 0}]`)
 	for _, want := range []int{refusalBurst, refusalRate} {
