@@ -14,12 +14,13 @@ import (
 	"github.com/sluice-gateway/sluice/test/interop/tokens"
 )
 
+// The window of "later" is under an hour. A quota's shares would shrink whenever the console tells of the other server's usage.
 const tokenRules = `
 routes:
   - {name: order, desc: Orders, match: {paths: [/**]}, upstreams: [UPSTREAM]}
 limits:
   - {name: total, desc: For Java and Go together, resource: order, scope: cluster, flowId: 1, threshold: 90, window: 1h}
-  - {name: later, desc: Untouched until Redis is gone, resource: refund, scope: cluster, flowId: 2, threshold: 30, window: 1h}
+  - {name: later, desc: Untouched until Redis is gone, resource: refund, scope: cluster, flowId: 2, threshold: 30, window: 30m}
   - {name: paced, desc: Evenly spaced, resource: pay, scope: cluster, flowId: 3, threshold: 10, algorithm: leaky-bucket, maxWait: 2s}
   - name: per-item
     desc: For each item
