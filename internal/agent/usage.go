@@ -20,6 +20,9 @@ import (
 const (
 	// usagePatience is how long rules wait for the usage that they go by.
 	usagePatience = 3 * time.Second
+	// An urgent exchange is followed by a rest, in which more bids gather, so a busy console is asked less often.
+	restPerExchange = 2
+	longestRest     = 100 * time.Millisecond
 	// maxUsageAnswer is well above what a console sends at once.
 	maxUsageAnswer = 64 << 20
 
@@ -49,7 +52,7 @@ func (a *Agent) shareUsage() {
 	}
 }
 
-// keepUsage exchanges usage each second while any limit needs it, and a last time when ctx ends.
+// keepUsage exchanges usage each second while any limit needs it, at once when a call waits for that, and a last time when ctx ends.
 func (a *Agent) keepUsage(ctx context.Context) {
 	tick := time.NewTicker(engine.UsageEvery)
 	defer tick.Stop()
@@ -57,6 +60,10 @@ func (a *Agent) keepUsage(ctx context.Context) {
 		select {
 		case <-tick.C:
 			a.reportUsage(ctx)
+		case <-a.cfg.Engine.UsageUrgent():
+			began := time.Now()
+			a.reportUsage(ctx)
+			sleep(ctx, min(restPerExchange*time.Since(began), longestRest))
 		case <-ctx.Done():
 			last, cancel := context.WithTimeout(context.Background(), leaveWithin)
 			defer cancel()

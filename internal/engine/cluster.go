@@ -36,6 +36,7 @@ type sharing struct {
 	yielded   bool         // to lighter keys, so no permit need be leased for its like
 	paid      payment
 	pooled
+	bidding
 }
 
 // payment is where a claim gets its permits.
@@ -51,7 +52,10 @@ const (
 // OK for now, and is checked again once the ledger has answered.
 func (c *Call) checkShared(cl *claim, now int64) limit.Result {
 	s := cl.sharing
-	s.lacks = 0
+	if s.bid != nil {
+		return c.checkBid(cl, now)
+	}
+	s.lacks, s.mustBid = 0, false
 	s.paid = fromShare
 	if cl.cluster.pool != nil && !cl.quota.Never(cl.n) {
 		c.askPool(cl, cl.quota, now)
@@ -62,7 +66,7 @@ func (c *Call) checkShared(cl *claim, now int64) limit.Result {
 		peers := c.engine.peerCount(cl.quota.Horizon(now))
 		s.share = cl.quota.Scaled(1/peers, cl.n)
 		cl.checkOwn(cl.quota)
-		return s.local
+		return c.checkByConsole(cl, now)
 	}
 
 	away := ledger.isAway()
@@ -94,16 +98,24 @@ func (c *Call) checkShared(cl *claim, now int64) limit.Result {
 
 	switch {
 	case away:
-		return cl.alone()
+		return c.checkInOutage(cl, now)
 	case failing:
 		cl.cluster.aloneAt.Store(now)
 		s.lease.probe(s.local.Reset, now)
-		return cl.alone()
+		return c.checkInOutage(cl, now)
 	case s.outlay != nil && !s.total.OK: // whatever the ledger has lost
 		return s.total
 	default:
 		return c.checkLease(cl, ledger, now)
 	}
+}
+
+// checkInOutage is checkShared while the ledger, or its part with this key, is away.
+func (c *Call) checkInOutage(cl *claim, now int64) limit.Result {
+	if cl.cluster.outage == rules.OutageShare {
+		return c.checkByConsole(cl, now)
+	}
+	return cl.alone()
 }
 
 // checkLease is checkShared while the ledger answers, however slowly.
@@ -201,25 +213,35 @@ func (c *Call) askLedger(now int64) (answers []chan struct{}, deadline int64) {
 	deadline = math.MaxInt64
 	for i := range c.claims {
 		cl := &c.claims[i]
-		if cl.cluster == nil || cl.lacks == 0 {
+		switch {
+		case cl.cluster == nil:
+			continue
+		case cl.mustBid:
+			answers = append(answers, cl.placeBid(now))
+		case cl.lacks > 0:
+			answers = append(answers, c.askForLease(cl, now))
+		default:
 			continue
 		}
-		l := cl.lease
-		if !cl.waited {
-			if l.waiting == 0 || c.arrival < l.waitingSince {
-				l.waitingSince = c.arrival
-			}
-			cl.waited = true
-			l.waiting += cl.n
-		}
-		if !l.isAsking() {
-			forOthers := l.waiting - cl.n
-			l.ask(forOthers+cl.lacks, cl.lacks, cl.local.Reset, now)
-		}
-		answers = append(answers, l.answered)
 		deadline = min(deadline, cl.deadline)
 	}
 	return answers, deadline
+}
+
+func (c *Call) askForLease(cl *claim, now int64) (answered chan struct{}) {
+	l := cl.lease
+	if !cl.waited {
+		if l.waiting == 0 || c.arrival < l.waitingSince {
+			l.waitingSince = c.arrival
+		}
+		cl.waited = true
+		l.waiting += cl.n
+	}
+	if !l.isAsking() {
+		forOthers := l.waiting - cl.n
+		l.ask(forOthers+cl.lacks, cl.lacks, cl.local.Reset, now)
+	}
+	return l.answered
 }
 
 // awaitLedger returns when all the answers have come, or the time is up. No lock may be held.
@@ -242,7 +264,12 @@ func (c *Call) awaitLedger(answers []chan struct{}, atMost time.Duration) {
 func (c *Call) chargeShared(cl *claim, passes bool, now int64) {
 	if passes {
 		cl.chargeShare(now)
+	}
+	switch {
+	case passes && cl.bid == nil:
 		cl.chargePool(cl.n, cl.shard.Now())
+	case !passes && cl.bid != nil:
+		cl.withdrawBid()
 	}
 	l := cl.lease
 	if l == nil {

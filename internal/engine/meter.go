@@ -61,6 +61,17 @@ func (m *Meter) Keep() time.Duration { return time.Duration(m.rule.keep()) }
 // SplitsEvenly reports whether, without Redis, each instance keeps to its share, whatever the others have left.
 func (m *Meter) SplitsEvenly() bool { return !m.rule.followsPool() }
 
+// IsSmall reports whether all calls under that threshold bid for their permits, on that many instances with no Redis.
+func (m *Meter) IsSmall(threshold float64, instances int) bool {
+	return m.rule.isSmall(new(m.quotaAt(threshold)), float64(instances))
+}
+
+func (m *Meter) quotaAt(threshold float64) limit.Quota {
+	spec := m.rule.quota.Spec
+	spec.Threshold = threshold
+	return spec.Quota()
+}
+
 // Seams are those of limit.Quota, in Unix milliseconds.
 func (m *Meter) Seams(now time.Time) []int64 {
 	seams := m.rule.quota.Seams(now.UnixNano())
@@ -85,9 +96,7 @@ func (m *Meter) Read(spendings []wire.Spent, threshold float64, now time.Time) (
 	for i := range spendings {
 		history = history.Add(slotted(&spendings[i]))
 	}
-	spec := m.rule.quota.Spec
-	spec.Threshold = threshold
-	q := spec.Quota()
+	q := m.quotaAt(threshold)
 	permits, reset := history.Used(&q, now.UnixNano())
 	permits = math.Ceil(permits)
 	return int64(permits), int64(min(max(q.Capacity()-permits, 0), wire.MaxPermits)), now.Add(time.Duration(reset))

@@ -14,14 +14,16 @@ import (
 // of what the console holds, and outlays, which are what this instance has spent lately. A key's usage is its
 // account and the part of its outlay that has not come back from the console yet.
 //
-// pool_check.go decides by a pool, pool_handover.go brings in what was spent before there was one, usage.go
-// keeps it in step with the console, and usage_saved.go carries it over a restart.
+// pool_check.go and bids.go decide by a pool, pool_handover.go brings in what was spent before there was
+// one, usage.go keeps it in step with the console, and usage_saved.go carries it over a restart.
 type pool struct {
 	shards [limit.Shards]poolShard
 	// hashers are those of the instances that have handed over, and handovers changes with what they have.
 	hashers   atomic.Pointer[[]hasher]
 	handovers atomic.Int64
 	crowdedAt atomic.Int64 // when a key last found no room
+	unheardAt atomic.Int64 // when a call last needed a bid, and the console was too slow for one
+	urgent    chan<- struct{}
 
 	// Under usage.mu.
 	keep     int64 // how long a spending can matter
@@ -34,9 +36,10 @@ type poolShard struct {
 	mu       sync.Mutex
 	accounts accounts
 	outlays  map[wire.CountID]*outlay
-	sealed   int64 // the number of this instance's last report
-	included int64 // of the last that is in accounts
-	settled  int64 // of the last that all other instances have heard of, and answered with their own
+	bids     map[*outlay][]*bid // that are yet to be judged, oldest first
+	sealed   int64              // the number of this instance's last report
+	included int64              // of the last that is in accounts
+	settled  int64              // of the last that all other instances have heard of, and answered with their own
 	scratch  limit.History
 }
 

@@ -76,6 +76,8 @@ type pooled struct {
 	ahead   int64   // usage.ahead
 	// total is the pool's answer. careful is the same if each other instance has lately spent as much as this one.
 	total, careful limit.Result
+	isWithinPart   bool  // what is left after the call covers as much again on each other instance
+	isQuiet        bool  // all instances have heard of all that is known here
 	isInherited    bool  // the key has spent some since before this instance shared the limit
 	isLate         bool  // other instances spend too, and there is no ledger to tell of that at once
 	resetAt        int64 // of a reset that is in force, or zero
@@ -134,14 +136,18 @@ func (c *Call) askPool(cl *claim, q *limit.Quota, now int64) {
 	cl.isInherited = history.Began(q, now) < cl.cluster.since+cl.ahead
 	cl.total = history.Check(q, cl.n, now)
 	cl.careful = cl.total
+	cl.isWithinPart = cl.total.Remaining >= others*(unsettled+cl.cost)
+	cl.isQuiet = len(history) == 0 || history[len(history)-1].At <= now-settlingTime
 	if unsettled > 0 && cl.countsSome() { // guesses at once must stay within the threshold, so the others may be making this call too
 		unsettled += cl.n
 	}
 	if cl.total.OK && cl.total.Remaining < others*unsettled {
-		// Clients wait for the reset when they are told that none is left.
-		cl.careful = limit.Result{Wait: settlingTime, Reset: settlingTime}
+		cl.careful = heldBack
 	}
 }
+
+// heldBack refuses a key that has some left. It has a reset, as clients wait for that when they are told that none is left.
+var heldBack = limit.Result{Wait: settlingTime, Reset: settlingTime}
 
 func (c *Call) labelOf(cl *claim) (label wire.UsageLabel) {
 	if cl.limitRule.quota.Window < rules.ShortestQuota { // nobody can ask for its usage
@@ -184,10 +190,22 @@ func (cl *claim) checkOwn(whole *limit.Quota) {
 
 // chargePool counts permits, or takes them back, for a call that was admitted at that time.
 func (cl *claim) chargePool(permits float64, admittedAt int64) {
-	if cl.cluster == nil || cl.outlay == nil {
-		return
+	switch {
+	case cl.cluster == nil || cl.outlay == nil:
+	case cl.bid != nil && permits < 0:
+		cl.refundBid(-permits)
+	default:
+		cl.spend(cl.spending(permits, admittedAt))
 	}
-	at := admittedAt + cl.ahead
+}
+
+// spending puts permits on the console's clock.
+func (cl *claim) spending(permits float64, now int64) limit.Slotted {
+	at := now + cl.ahead
+	return limit.Slotted{Slot: cl.quota.Slot(at), Spending: limit.Spending{At: at, Permits: permits}}
+}
+
+func (cl *claim) spend(spent limit.Slotted) {
 	s := cl.cluster.pool.shard(&cl.outlay.id)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -198,7 +216,7 @@ func (cl *claim) chargePool(permits float64, admittedAt int64) {
 	if isNew {
 		t.label = cl.outlay.label
 	}
-	s.spend(t, limit.Slotted{Slot: cl.quota.Slot(at), Spending: limit.Spending{At: at, Permits: permits}})
+	s.spend(t, spent)
 }
 
 // checkNext says whether the key could have n more permits now, by the pool if that decides and else by the instance's own table.

@@ -55,9 +55,6 @@ const aloneShows = int64(2 * time.Second)
 // OnlyInstance is the detail of a cluster limit on an instance that knows of no other.
 const OnlyInstance = "There is no Redis. This is the only instance, so it enforces the whole limit exactly."
 
-// smallQuota is the threshold up to which one request more is a tenth of it, or worse.
-const smallQuota = 10
-
 func (e *Engine) stateOfLimit(r *limitRule, now int64) (state, detail string) {
 	ledger := e.ledger.Load()
 	leased := r.cluster != nil && ledger != nil
@@ -74,11 +71,12 @@ func (e *Engine) stateOfLimit(r *limitRule, now int64) (state, detail string) {
 		return wire.StateDegraded, "There are too many keys, so the console does not hold the usage of further ones."
 	case leased:
 		return "", ""
+	case r.cluster != nil && r.cluster.pool != nil && now-r.cluster.pool.unheardAt.Load() < aloneShows:
+		return wire.StateDegraded, "There is no Redis, and the console is away or slow, so the instances cannot agree on a key's last requests."
 	case r.cluster != nil && r.cluster.follows && e.peerCount(now) == 1:
 		return wire.StateSplit, OnlyInstance
-	case r.cluster != nil && r.cluster.follows && r.slowest.Threshold <= smallQuota:
-		return wire.StateSplit, "There is no Redis, so a key can get its last request once on each instance. " +
-			"Where that must never happen, as with a coupon, use Redis."
+	case r.cluster != nil && r.cluster.follows && r.isSmall(&r.quota, e.peerCount(now)):
+		return wire.StateSplit, "There is no Redis. The limit is small, so each request waits a moment for the console, which keeps it exact."
 	case r.cluster != nil && r.cluster.follows:
 		return wire.StateSplit, "There is no Redis, so the instances share this quota through the console, a second or two late."
 	case r.table.Crowded(now):

@@ -41,6 +41,9 @@ type usage struct {
 	ahead      atomic.Int64
 	hasHeard   atomic.Bool // from the console, whose clock is then known
 	handedOver atomic.Bool
+	// promptUntil is how long the console can be counted on to answer a bid in time.
+	promptUntil atomic.Int64
+	urgent      chan struct{}
 
 	mu       sync.Mutex       // taken under Engine.mu, and before any shard
 	pools    map[string]*pool // by identity; also those of limits that are not in force here
@@ -68,7 +71,7 @@ func newLoading() *loading {
 
 // ShareUsage has long cluster limits hold their totals through the console. Call it before Restore and the first Apply.
 func (e *Engine) ShareUsage() {
-	e.usage = &usage{sender: rand.Text(), pools: map[string]*pool{}, loading: newLoading()}
+	e.usage = &usage{sender: rand.Text(), pools: map[string]*pool{}, loading: newLoading(), urgent: make(chan struct{}, 1)}
 }
 
 // apply readies the pools for a release that is about to go into force.
@@ -83,7 +86,7 @@ func (u *usage) apply(rel *release, hasLedger bool, now int64) {
 func (u *usage) pool(identity string) *pool {
 	p := u.pools[identity]
 	if p == nil {
-		p = new(pool)
+		p = &pool{urgent: u.urgent}
 		p.each(func(_ int, s *poolShard) {
 			s.accounts = accounts{}
 			s.sealed = u.sealed
@@ -217,12 +220,16 @@ func (e *Engine) TakeUsage(up *wire.UsageUp, down *wire.UsageDown, sentAt, now i
 			u.finishLoading()
 		}
 	} else {
-		u.follow(down.Batches, !down.More)
+		u.follow(down)
 	}
-	if !down.More {
-		u.settle(sentAt)
+	if down.More {
+		return false
 	}
-	return !down.More
+	u.settle(sentAt)
+	if now-sentAt < int64(ledgerTimeout) {
+		u.promptUntil.Store(now + longSilence)
+	}
+	return true
 }
 
 func (u *usage) learnClock(console, sentAt, now int64) {
@@ -272,23 +279,24 @@ func (u *usage) finishLoading() {
 		p.each(func(i int, s *poolShard) {
 			s.accounts = loaded[i]
 			s.included = u.sealed
+			s.judgeBids()
 		})
 		p.handovers.Add(1)
 	}
 	u.loading = nil
 }
 
-// follow applies a stretch of the log. With whole it is all there is, so it has this instance's last report. A shard
+// follow applies a stretch of the log. If that is all there is, it has this instance's last report. A shard
 // takes its entries and that news in one step, or a request in between would see its own spending twice.
-func (u *usage) follow(batches []wire.UsageBatch, whole bool) {
+func (u *usage) follow(down *wire.UsageDown) {
 	type entry struct {
 		batch *wire.UsageBatch
 		wire.Spent
 	}
 	sorted := map[*poolShard][]entry{}
 	handedOver := map[*pool]bool{}
-	for i := range batches {
-		b := &batches[i]
+	for i := range down.Batches {
+		b := &down.Batches[i]
 		p := u.pool(b.Rule)
 		for s := range b.All() {
 			p.note(b, &s)
@@ -301,12 +309,18 @@ func (u *usage) follow(batches []wire.UsageBatch, whole bool) {
 	}
 	for _, p := range u.pools {
 		p.each(func(_ int, s *poolShard) {
-			for _, e := range sorted[s] {
-				s.accounts.take(e.batch, &e.Spent, false)
-			}
-			if whole {
+			if !down.More {
 				s.included = u.sealed
 			}
+			isJudged := false
+			for _, e := range sorted[s] {
+				if !isJudged && down.Stored != 0 && e.batch.Seq > down.Stored { // later bids must not count against these
+					s.judgeBids()
+					isJudged = true
+				}
+				s.accounts.take(e.batch, &e.Spent, false)
+			}
+			s.judgeBids()
 		})
 		if handedOver[p] {
 			p.handovers.Add(1)

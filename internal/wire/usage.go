@@ -43,6 +43,8 @@ type UsageDown struct {
 	Batches []UsageBatch `json:"batches,omitempty"`
 	// Seq is how much of the log the answer covers.
 	Seq int64 `json:"seq"`
+	// Stored is where the report ends in the log, if this exchange put it there.
+	Stored int64 `json:"stored,omitempty"`
 	// Next is where the next page starts, if there is one.
 	Next *UsagePlace `json:"next,omitempty"`
 	// More says that the log goes on.

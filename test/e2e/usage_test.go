@@ -113,15 +113,16 @@ routes:
   - {name: export, desc: d, match: {paths: [/export]}, upstreams: [%[1]q]}
   - {name: api, desc: d, match: {paths: [/**]}, upstreams: [%[1]q]}
 limits:
-  - {name: plan, desc: d, resource: api, key: ["header:X-User"], threshold: 5, window: 24h, scope: cluster}
+  - {name: plan, desc: d, resource: api, key: ["header:X-User"], threshold: 11, window: 24h, scope: cluster}
+  - {name: small, desc: d, resource: export, key: ["header:X-User"], threshold: 10, window: 24h, scope: cluster}
   - {name: exports, desc: d, resource: export, key: ["header:X-User"], algorithm: leaky-bucket, threshold: 4, window: 24h, scope: cluster}`,
 		harness.StartUpstream(t, nil).URL))
 	gateway := c.StartGateway("shop")
 	gateway.Statuses(1, "/export", ann)
-	gateway.Statuses(1, "/", ann)
+	gateway.Statuses(9, "/", ann)
 	b := browser.As(t, c.Console, "wei", "viewer")
 	b.Open("/apps/shop/usage?key=ann")
-	b.WaitFor("1 of 5 used, 4 left")
+	b.WaitFor("9 of 11 used, 2 left")
 	if text := b.Text("#usage"); strings.Contains(text, "Redis") {
 		t.Errorf("one instance is exact, but the page says: %s", text)
 	}
@@ -131,12 +132,15 @@ limits:
 	b.WaitFor("an even share")
 	wantText(t, b.Text(limitRow("plan")), why)
 	wantText(t, b.Text(limitRow("exports")), "an even share")
+	if text := b.Text(limitRow("small")); strings.Contains(text, "Redis") {
+		t.Errorf("a small quota holds nothing back, but the page says: %s", text)
+	}
 	c.prints("may hold back what is left for 3 s", "usage", "--app=shop", "ann")
 
-	for range 4 { // all that is left comes free on the one gateway
+	for range 2 { // all that is left comes free on the one gateway
 		awaitPass(gateway, "/", ann)
 	}
-	b.WaitFor("5 of 5 used, 0 left")
+	b.WaitFor("11 of 11 used, 0 left")
 	if text := b.Text(limitRow("plan")); strings.Contains(text, why) {
 		t.Errorf("nothing is left, but the page says: %s", text)
 	}

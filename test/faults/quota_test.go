@@ -206,8 +206,8 @@ func TestWithoutRedisAQuotaFollowsTheTraffic(t *testing.T) {
 	t.Parallel()
 	s := newSeller(t, nil, monthlyPlan)
 	atOnce := s.try("everywhere", quota, s.gateways...)
-	if atOnce > quota+2 { // one request for each other gateway, if an exchange falls within the burst
-		t.Errorf("%d requests passed through three gateways at once, want %d", atOnce, quota)
+	if atOnce > quota {
+		t.Errorf("%d requests passed through three gateways at once, want at most %d", atOnce, quota)
 	}
 	s.spend("sticky", 15, s.gateways[2])
 	s.waitForUsage("sticky", 15)

@@ -70,7 +70,7 @@ type KeyLimit struct {
 // Sharing is how several instances share a quota without Redis.
 type Sharing string
 
-// The ways to share. It is empty with Redis, or on one instance.
+// The ways to share. It is empty with Redis, on one instance, and for a small quota, which is exact.
 const (
 	SharedPaced Sharing = "paced" // each leaves room for the others, for a few seconds
 	SharedSplit Sharing = "split" // each keeps to an even share

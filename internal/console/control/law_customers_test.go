@@ -75,7 +75,8 @@ func (w *world) call() {
 		meter, at := engine.NewMeter(l), time.Now().UnixMilli()
 		batch := wire.UsageBatch{Rule: identity, Keep: meter.Keep().Milliseconds()}
 		batch.AddLabelled(wire.Spent{Count: meter.Count(key, nil)[0], Slot: at, At: at, Permits: 1}, wire.UsageLabel{Key: key})
-		w.must(w.db.AddUsage(w.Context(), w.appID(), &wire.UsageReport{Sender: "gw", N: int64(w.fresh()), Batches: []wire.UsageBatch{batch}}))
+		_, err := w.db.AddUsage(w.Context(), w.appID(), &wire.UsageReport{Sender: "gw", N: int64(w.fresh()), Batches: []wire.UsageBatch{batch}})
+		w.must(err)
 		w.used[account{l.Desc, key}]++
 	}
 }

@@ -82,13 +82,13 @@ func limitsFor(set *rules.Set, key string) []*rules.Limit {
 	return append(known, others...)
 }
 
-// sharedWithoutRedis has the limits that some live instance says it shares with others, and with no Redis.
-func sharedWithoutRedis(instances []record.Instance) map[string]bool {
-	shared := map[string]bool{}
+// sharedWithoutRedis counts, for each limit, the live instances that say they share it with others, and with no Redis.
+func sharedWithoutRedis(instances []record.Instance) map[string]int {
+	shared := map[string]int{}
 	for _, i := range instances {
 		for _, r := range i.Rules {
 			if i.Presence == record.Live && r.State == wire.StateSplit && r.Detail != engine.OnlyInstance {
-				shared[r.Rule] = true
+				shared[r.Rule]++
 			}
 		}
 	}
@@ -96,7 +96,7 @@ func sharedWithoutRedis(instances []record.Instance) map[string]bool {
 }
 
 // keyUnder also reports whether an instance has sent the key in clear under this limit.
-func (s *Service) keyUnder(ctx context.Context, app record.App, live *store.Snapshot, l *rules.Limit, key string, isShared bool) (
+func (s *Service) keyUnder(ctx context.Context, app record.App, live *store.Snapshot, l *rules.Limit, key string, sharers int) (
 	under record.KeyLimit, isHeld bool, err error,
 ) {
 	allowance, err := s.control.Allowance(ctx, app, l, key)
@@ -119,9 +119,10 @@ func (s *Service) keyUnder(ctx context.Context, app record.App, live *store.Snap
 	}
 	q := control.QuotaOf(live, l)
 	switch {
-	case isShared && q.Meter.SplitsEvenly():
+	case sharers == 0:
+	case q.Meter.SplitsEvenly():
 		under.Sharing = record.SharedSplit
-	case isShared:
+	case l.TierBy != "" || !q.Meter.IsSmall(allowance.Threshold, max(sharers, 2)): // the second may have yet to report
 		under.Sharing = record.SharedPaced
 	}
 	counts, err := s.control.CountsOf(ctx, app, q, key)

@@ -18,17 +18,19 @@ const (
 	usagePage = 10_000
 )
 
-// AddUsage appends a report to an app's log, unless it is there already.
-func (s *Store) AddUsage(ctx context.Context, appID int64, report *wire.UsageReport) error {
-	return s.transact(ctx, func(tx pgx.Tx) error {
+// AddUsage appends a report to an app's log, and returns where it ends. That is zero if it was there already.
+func (s *Store) AddUsage(ctx context.Context, appID int64, report *wire.UsageReport) (seq int64, err error) {
+	err = s.transact(ctx, func(tx pgx.Tx) error {
 		tag, err := tx.Exec(ctx, `
 			INSERT INTO usage_senders AS s (app_id, sender, acked) VALUES ($1, $2, $3)
 			ON CONFLICT (app_id, sender) DO UPDATE SET acked = $3, seen_at = now() WHERE s.acked < $3`, appID, report.Sender, report.N)
 		if err != nil || tag.RowsAffected() == 0 {
 			return err
 		}
-		return appendUsage(ctx, tx, appID, report.Batches)
+		seq, err = appendUsage(ctx, tx, appID, report.Batches)
+		return err
 	})
+	return seq, err
 }
 
 // ResetUsage appends a batch of resets.
@@ -39,18 +41,19 @@ func (s *Store) ResetUsage(ctx context.Context, appID int64, resets wire.UsageBa
 				return err
 			}
 		}
-		return appendUsage(ctx, tx, appID, []wire.UsageBatch{resets})
+		_, err := appendUsage(ctx, tx, appID, []wire.UsageBatch{resets})
+		return err
 	})
 }
 
 // appendUsage locks the app's head until tx ends, so rows appear in the order of their numbers. These are
 // at least the time, so that instances go on reading a database that was restored from a backup.
-func appendUsage(ctx context.Context, tx pgx.Tx, appID int64, batches []wire.UsageBatch) error {
-	last, err := one(ctx, tx, itself[int64], `
+func appendUsage(ctx context.Context, tx pgx.Tx, appID int64, batches []wire.UsageBatch) (last int64, err error) {
+	last, err = one(ctx, tx, itself[int64], `
 		INSERT INTO usage_heads AS h (app_id, seq) VALUES ($1, (extract(epoch FROM now()) * 1e6)::bigint + $2)
 		ON CONFLICT (app_id) DO UPDATE SET seq = greatest(h.seq + $2, excluded.seq) RETURNING seq`, appID, len(batches))
 	if err != nil {
-		return err
+		return 0, err
 	}
 	var inserts pgx.Batch
 	for i, b := range batches {
@@ -63,7 +66,7 @@ func appendUsage(ctx context.Context, tx pgx.Tx, appID int64, batches []wire.Usa
 			VALUES ($1, $2, $3, $4, $5, coalesce($6::bytea, ''), $7, $8, $9)`,
 			appID, last-int64(len(batches)-1-i), b.Rule, b.Keep, b.Reset, b.Spent, b.Labels, spentOffsets, labelOffsets)
 	}
-	return tx.SendBatch(ctx, &inserts).Close()
+	return last, tx.SendBatch(ctx, &inserts).Close()
 }
 
 // logQuery selects a part of an app's log.

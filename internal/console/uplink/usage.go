@@ -38,8 +38,9 @@ func (s *Service) ExchangeUsage(
 	if errors.Is(err, store.ErrNotFound) { // the instance is quicker here than on its uplink
 		app, err = s.store.EnsureApp(ctx, name)
 	}
+	var stored int64
 	if err == nil && up.Report != nil {
-		err = s.store.AddUsage(ctx, app.ID, up.Report)
+		stored, err = s.store.AddUsage(ctx, app.ID, up.Report)
 	}
 	switch {
 	case err != nil:
@@ -48,6 +49,7 @@ func (s *Service) ExchangeUsage(
 	case up.After != nil:
 		down, err = s.store.UsageAfter(ctx, app.ID, *up.After)
 	}
+	down.Stored = stored
 	down.Clock = time.Now().UnixMilli()
 	return down, err
 }

@@ -13,11 +13,6 @@ import (
 // failedLogins is the rule of the guide to logins. A fleet has no Redis.
 const failedLogins = "threshold: 5, window: 10m, countWhen: {status: [401]}, banFor: 15m, scope: cluster"
 
-func (f *fleet) begin(e *engine.Engine, key string) (*engine.Call, engine.Verdict) {
-	c := new(engine.Call)
-	return c, *e.Enter(c, &engine.Entry{Resource: "api", Request: withKey{key: key}}, f.now)
-}
-
 // logIn makes one call, which is answered at once with status.
 func (f *fleet) logIn(e *engine.Engine, key string, status int) engine.Verdict {
 	c, v := f.begin(e, key)
@@ -121,23 +116,6 @@ func TestRetryAfterOfABanCoversAQuotaThatIsStillSpent(t *testing.T) {
 	for _, e := range f.engines {
 		if _, v := f.begin(e, "ann"); v.BannedUntil == 0 || v.RetryAfter.Round(time.Minute) != 23*time.Hour {
 			t.Errorf("the first permit is back in 23h, and the verdict is %+v", v)
-		}
-	}
-}
-
-func TestWithoutRedisASmallQuotaIsSpentSoonAndOnce(t *testing.T) {
-	f := newFleet(t, 3, "threshold: 1, window: 24h, scope: cluster, exceptions: {bob: 3}")
-	f.wantPassed(f.engines[0], "ann", 1)
-	f.wantPassed(f.engines[0], "bob", 1)
-	// A client that has none left waits for the reset, so that must not be the window's end.
-	if _, v := f.begin(f.engines[0], "bob"); v.RetryAfter != 3*time.Second || v.Reset != v.RetryAfter {
-		t.Errorf("a key with permits left is told to retry in %v, and of a reset in %v", v.RetryAfter, v.Reset)
-	}
-	for _, want := range []int{1, 1, 0} {
-		f.seconds(3)
-		f.wantPassed(f.engines[0], "bob", want)
-		for _, e := range f.engines {
-			f.wantPassed(e, "ann", 0)
 		}
 	}
 }

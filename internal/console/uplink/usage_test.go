@@ -3,8 +3,6 @@ package uplink_test
 import (
 	"bytes"
 	"fmt"
-	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -140,13 +138,22 @@ func (r withKey) Arg(int) (string, bool) { return r.key, true }
 
 func (f *fleet) try(e *engine.Engine, key string, n int) (passed int) {
 	for range n {
-		var c engine.Call
-		if e.Enter(&c, &engine.Entry{Resource: "api", Request: withKey{key: key}}, f.now).Refusal == nil {
+		c, v := f.begin(e, key)
+		if v.Refusal == nil {
 			passed++
 		}
 		c.Finish(engine.Success, f.now)
 	}
 	return passed
+}
+
+// begin decides a call. If that waits for the console, the instance has its exchange at once.
+func (f *fleet) begin(e *engine.Engine, key string) (*engine.Call, engine.Verdict) {
+	return f.beginWith(&engine.Call{OnWait: func() { f.exchange(e) }}, e, key)
+}
+
+func (f *fleet) beginWith(c *engine.Call, e *engine.Engine, key string) (*engine.Call, engine.Verdict) {
+	return c, *e.Enter(c, &engine.Entry{Resource: "api", Request: withKey{key: key}}, f.now)
 }
 
 func (f *fleet) wantPassed(e *engine.Engine, key string, want int) {
@@ -209,35 +216,6 @@ func TestOneInstanceIsExactAtEveryStepOfAnExchange(t *testing.T) {
 			}
 			f.wantPassed(e, "alice", 10)
 		})
-	}
-}
-
-// Instances exchange at their own moments, and a key floods any of them at any time.
-func TestWithoutRedisAQuotaIsReachedAndBarelyPassed(t *testing.T) {
-	const threshold, keys, ticksPerSecond = 600, 40, 10
-	f := newFleet(t, 3, fmt.Sprintf("threshold: %d, window: 24h, scope: cluster", threshold))
-	random := rand.New(rand.NewPCG(1, 2))
-	passed := make([]int, keys)
-	for tick := range 60 * ticksPerSecond {
-		f.now += int64(time.Second) / ticksPerSecond
-		for i, e := range f.engines {
-			if tick%ticksPerSecond == 3*i {
-				f.exchange(e)
-			}
-			for key := range keys {
-				// The first key floods one instance, and the second all. The others come in bursts, ever more rarely.
-				if (key == 0 && i == 0) || key == 1 || (key > 1 && random.IntN(key) == 0) {
-					passed[key] += f.try(e, fmt.Sprint(key), 1+random.IntN(threshold/3))
-				}
-			}
-		}
-	}
-	t.Log(passed)
-	if passed[0] != threshold {
-		t.Errorf("%d calls passed on one of three instances, want %d", passed[0], threshold)
-	}
-	if least, most := slices.Min(passed), slices.Max(passed); least < threshold || most > threshold+2 {
-		t.Errorf("between %d and %d calls passed, want %d and at most one more for each other instance", least, most, threshold)
 	}
 }
 

@@ -1,0 +1,184 @@
+package uplink_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/sluice-gateway/sluice/internal/console/control"
+	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/wire"
+)
+
+const coupon = "threshold: 1, window: 24h, scope: cluster"
+
+// Instances exchange at their own moments, and a key floods any of them at any time.
+func TestWithoutRedisAQuotaIsReachedAndNeverPassed(t *testing.T) {
+	const keys, ticksPerSecond = 40, 10
+	for _, c := range []struct{ instances, threshold int }{{3, 601}, {2, 11}, {5, 43}, {3, 4}} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			f := newFleet(t, c.instances, fmt.Sprintf("threshold: %d, window: 24h, scope: cluster", c.threshold))
+			random := rand.New(rand.NewPCG(1, 2))
+			passed := make([]int, keys)
+			for tick := range 70 * ticksPerSecond {
+				f.now += int64(time.Second) / ticksPerSecond
+				for i, e := range f.engines {
+					if tick%ticksPerSecond == 3*i%ticksPerSecond {
+						f.exchange(e)
+					}
+					for key := range keys {
+						// The first key floods one instance, and the second all. The others come in bursts, ever more rarely.
+						if (key == 0 && i == 0) || key == 1 || (key > 1 && random.IntN(key) == 0) {
+							passed[key] += f.try(e, fmt.Sprint(key), 1+random.IntN(c.threshold/3))
+						}
+					}
+				}
+			}
+			if slices.Min(passed) != c.threshold || slices.Max(passed) != c.threshold {
+				t.Errorf("the keys got %v", passed)
+			}
+		})
+	}
+}
+
+func TestWithoutRedisASmallQuotaIsSpentAtOnceAndOnce(t *testing.T) {
+	f := newFleet(t, 3, coupon+", exceptions: {bob: 20}")
+	f.wantPassed(f.engines[0], "ann", 1)
+	f.wantPassed(f.engines[0], "bob", 20)
+	for _, e := range f.engines {
+		f.wantPassed(e, "ann", 0)
+		f.wantPassed(e, "bob", 0)
+	}
+	f.seconds(1)
+	f.wantUsed("ann", 1)
+	f.wantUsed("bob", 20)
+}
+
+func TestAKeyThatIsHeldBackIsToldToRetrySoon(t *testing.T) {
+	f := newFleet(t, 3, dailyHundred)
+	f.wantPassed(f.engines[0], "ann", 33)
+	// A client that has none left waits for the reset, so that must not be the window's end.
+	if _, v := f.begin(f.engines[0], "ann"); v.RetryAfter != 3*time.Second || v.Reset != v.RetryAfter {
+		t.Errorf("a key with permits left is told to retry in %v, and of a reset in %v", v.RetryAfter, v.Reset)
+	}
+}
+
+// race begins a call on each of those instances. All their bids are in the log before any of them reads it.
+func (f *fleet) race(key string, on ...*engine.Engine) (passed []bool) {
+	if len(on) == 0 {
+		f.storeAllThenRead()
+		return nil
+	}
+	var others []bool
+	c, v := f.beginWith(&engine.Call{OnWait: func() { others = f.race(key, on[1:]...) }}, on[0], key)
+	c.Finish(engine.Success, f.now)
+	return append([]bool{v.Refusal == nil}, others...)
+}
+
+func (f *fleet) storeAllThenRead() {
+	ups, stored := make([]wire.UsageUp, len(f.engines)), make([]int64, len(f.engines))
+	for i, e := range f.engines {
+		e.CloseUsage(f.now)
+		ups[i] = e.NextUsage()
+		down, err := f.post(f.Console, wire.UsageUp{Report: ups[i].Report})
+		f.must(err)
+		stored[i] = down.Stored
+	}
+	for i, e := range f.engines {
+		down, err := f.post(f.Console, wire.UsageUp{After: ups[i].After})
+		f.must(err)
+		down.Stored = stored[i]
+		e.TakeUsage(&ups[i], &down, f.now, f.now)
+	}
+}
+
+func TestOfCallsAtOnceTheFirstInTheLogPass(t *testing.T) {
+	for name, terms := range map[string]string{
+		"sliding": "window: 24h", "month": "algorithm: fixed-window, window: month", "bucket": "algorithm: token-bucket, window: 24h",
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFleet(t, 3, "threshold: 3, scope: cluster, "+terms)
+			a, b, c := f.engines[0], f.engines[1], f.engines[2]
+			if got, want := f.race("ann", c, b, b, a, a), []bool{false, true, false, true, true}; !slices.Equal(got, want) {
+				t.Errorf("the calls that passed are %v, want %v", got, want)
+			}
+			f.seconds(1)
+			f.wantUsed("ann", 3)
+		})
+	}
+}
+
+func TestABidIsTakenBackWhenAnotherRuleRefusesItsCall(t *testing.T) {
+	f := newFleet(t, 3, coupon)
+	own := planOf(t, "threshold: 1, window: 1m")
+	own.Name, own.Key = "own", nil
+	f.publish(control.PutRule("", own))
+	e := f.engines[0]
+	// While ann waits, bob takes the instance's one permit.
+	_, v := f.beginWith(&engine.Call{OnWait: func() { f.wantPassed(e, "bob", 1) }}, e, "ann")
+	if v.Refusal == nil || v.Refusal.Rule != "own" {
+		t.Fatalf("the verdict is %+v", v)
+	}
+	f.seconds(2)
+	f.wantPassed(f.engines[1], "ann", 1)
+}
+
+func TestGoodLoginsInARowAreNotRefusedOrBanned(t *testing.T) {
+	f := newFleet(t, 3, failedLogins)
+	for i := range 30 {
+		e := f.engines[i%3]
+		if v := f.logIn(e, "ann", http.StatusOK); v.Refusal != nil {
+			t.Fatalf("login %d is refused: %+v", i, v)
+		}
+		select {
+		case <-e.UsageUrgent():
+			f.exchange(e)
+		default:
+			t.Fatal("the permit's return waits for the next exchange")
+		}
+	}
+}
+
+func TestWithTheConsoleAwayOnlyASmallQuotaIsRoundedUp(t *testing.T) {
+	for terms, want := range map[string]int{coupon: 1, coupon + ", outage: closed": 0, dailyHundred: 33} {
+		t.Run(terms, func(t *testing.T) {
+			f := newFleet(t, 3, terms)
+			f.now += int64(time.Minute)
+			for _, e := range f.engines {
+				f.wantPassed(e, "ann", want)
+			}
+			isDegraded := f.engines[0].States(f.now)[0].State == wire.StateDegraded
+			if isDegraded != (terms != dailyHundred) {
+				t.Errorf("the states are %+v", f.engines[0].States(f.now))
+			}
+		})
+	}
+}
+
+func TestACallWaitsOnceForAConsoleThatHasStopped(t *testing.T) {
+	f := newFleet(t, 3, coupon)
+	e, waits := f.engines[0], 0
+	for _, key := range []string{"ann", "bob"} {
+		if _, v := f.beginWith(&engine.Call{OnWait: func() { waits++ }}, e, key); v.Refusal != nil {
+			t.Errorf("%s is refused: %+v", key, v)
+		}
+	}
+	f.seconds(1)
+	f.wantUsed("ann", 1)
+	f.wantUsed("bob", 1)
+	if waits != 1 {
+		t.Errorf("calls waited %d times", waits)
+	}
+}
+
+func TestACallThatCannotWaitForItsBidIsRefusedAndCostsNothing(t *testing.T) {
+	f := newFleet(t, 3, coupon)
+	e := f.engines[0]
+	if _, v := f.beginWith(&engine.Call{Patience: time.Millisecond}, e, "ann"); v.Refusal == nil {
+		t.Error("the call passed with no word from the console")
+	}
+	f.wantPassed(e, "ann", 1)
+}

@@ -1,0 +1,183 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/sluice-gateway/sluice/internal/limit"
+	"github.com/sluice-gateway/sluice/internal/rules"
+)
+
+// With no ledger, instances hear of each other's spending a second or two late. So each spends by itself only an even
+// part of what is left, and a key's last permits, which cannot be parted, go by bids. A bid's permits are put in the
+// console's log at once, and its call passes if the entries before them have left room. The log has one order,
+// so of two bids for one permit the first wins.
+
+// smallQuota is the number of calls, for each other instance, up to which even parts would hold most of a quota back.
+const smallQuota = 10
+
+// isSmall reports whether all calls bid, under that quota of the limit on that many instances.
+func (r *limitRule) isSmall(q *limit.Quota, instances float64) bool {
+	return q.Capacity()/r.cost <= smallQuota*(instances-1)
+}
+
+// A bid is permits that are counted as spent before their call may pass.
+type bid struct {
+	limit.Slotted
+	quota  limit.Quota
+	report int64 // that carries it
+
+	judged chan struct{}
+	result limit.Result // once judged has closed
+}
+
+// bidding is the part of a claim that may bid.
+type bidding struct {
+	bid      *bid // nil until it is placed, and once it is withdrawn
+	mustBid  bool
+	bidsLate bool // so the call goes on without one
+}
+
+// checkByConsole is checkShared while there is no ledger to ask, once checkOwn has had its say.
+func (c *Call) checkByConsole(cl *claim, now int64) limit.Result {
+	isShared := cl.outlay != nil && cl.cluster.follows && !cl.shadow
+	if !isShared || !cl.total.OK {
+		return cl.local
+	}
+	isSmall := cl.isSmall(&cl.share, c.engine.peerCount(now))
+	canBid := !cl.bidsLate && now < c.engine.usage.promptUntil.Load()
+	switch {
+	case !isSmall && cl.isWithinPart:
+	case !isSmall && !cl.isQuiet: // the others may have spent parts that no bid would see
+		cl.local = heldBack
+	case canBid:
+		cl.mustBid = true
+		cl.deadline = c.arrival + c.patience(cl)
+		c.lacking = true
+		return cl.total
+	default:
+		cl.cluster.pool.unheardAt.Store(now)
+		// A small quota is parted in whole calls, rounded up, or an outage of the console would shut out every key.
+		if !isSmall || cl.cluster.outage == rules.OutageClosed {
+			cl.local = heldBack
+		}
+	}
+	return cl.local
+}
+
+// placeBid returns a channel that closes when the claim's bid is judged.
+func (cl *claim) placeBid(now int64) chan struct{} {
+	if cl.bid == nil {
+		cl.bid = &bid{Slotted: cl.spending(cl.n, now), quota: cl.share, judged: make(chan struct{})}
+		cl.cluster.pool.shard(&cl.outlay.id).place(cl.outlay, cl.bid)
+		cl.cluster.pool.hasten()
+	}
+	return cl.bid.judged
+}
+
+// checkBid is checkShared for a claim that has placed its bid.
+func (c *Call) checkBid(cl *claim, now int64) limit.Result {
+	select {
+	case <-cl.bid.judged:
+		cl.mustBid = false
+		cl.local = cl.bid.result
+		return cl.local
+	default:
+	}
+	if now < cl.deadline {
+		c.lacking = true
+		return cl.total
+	}
+	cl.withdrawBid()
+	if c.patience(cl) < int64(longWindowWait) { // a short delay is no reason to go over a quota
+		cl.cluster.pool.unheardAt.Store(now)
+		cl.local = heldBack
+		return cl.local
+	}
+	c.engine.usage.promptUntil.Store(0)
+	cl.bidsLate = true
+	return c.checkShared(cl, now)
+}
+
+func (cl *claim) withdrawBid() {
+	cl.cluster.pool.shard(&cl.outlay.id).forgetBid(cl.outlay, cl.bid)
+	cl.refundBid(cl.n)
+	cl.bidding = bidding{}
+}
+
+// refundBid tells the console at once, as the caller's next request may go to another instance.
+func (cl *claim) refundBid(permits float64) {
+	cl.spend(cl.bid.refund(permits))
+	cl.cluster.pool.hasten()
+}
+
+// hasten asks for an exchange now.
+func (p *pool) hasten() {
+	select {
+	case p.urgent <- struct{}{}:
+	default:
+	}
+}
+
+// UsageUrgent has a value when the next exchange should not wait for its time.
+func (e *Engine) UsageUrgent() <-chan struct{} { return e.usage.urgent }
+
+func (s *poolShard) place(t *outlay, b *bid) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.spend(t, b.Slotted)
+	b.report = s.sealed + 1
+	if s.bids == nil {
+		s.bids = map[*outlay][]*bid{}
+	}
+	s.bids[t] = append(s.bids[t], b)
+}
+
+func (s *poolShard) forgetBid(t *outlay, b *bid) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.keepBids(t, slices.DeleteFunc(s.bids[t], func(other *bid) bool { return other == b }))
+}
+
+func (s *poolShard) keepBids(t *outlay, open []*bid) {
+	if len(open) == 0 {
+		delete(s.bids, t)
+	} else {
+		s.bids[t] = open
+	}
+}
+
+// judgeBids decides those that the accounts have come to include. The shard must be locked.
+func (s *poolShard) judgeBids() {
+	for t, bids := range s.bids {
+		logged := 0
+		for logged < len(bids) && bids[logged].report <= s.included {
+			logged++
+		}
+		s.judge(t, bids[:logged])
+		s.keepBids(t, bids[logged:])
+	}
+}
+
+// judge takes one key's bids out of its history, and puts back in turn those that fit.
+func (s *poolShard) judge(t *outlay, bids []*bid) {
+	a := s.account(&t.id)
+	history := s.known(t, a)
+	for _, b := range bids {
+		if !a.voids(b.At) {
+			history = history.Add(b.refund(b.Permits))
+		}
+	}
+	for _, b := range bids {
+		b.result = history.Check(&b.quota, b.Permits, b.At)
+		if b.result.OK {
+			history = history.Add(b.Slotted)
+		}
+		close(b.judged)
+	}
+}
+
+func (b *bid) refund(permits float64) limit.Slotted {
+	back := b.Slotted
+	back.Permits = -permits
+	return back
+}
