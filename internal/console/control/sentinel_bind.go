@@ -90,7 +90,7 @@ func (s *Service) Bind(ctx context.Context, actor record.Actor, name string, ask
 		}
 	}
 	opts.Existing = live.Set
-	result, err := sentinel.ImportFiles(files, opts)
+	result, err := next.Target().ImportFiles(files, opts)
 	if err == nil && next.Gateway {
 		result.Findings = append(result.Findings, movedFlowRules(next, held[sentinel.Flow], opts)...)
 	}

@@ -21,17 +21,18 @@ type Exported struct {
 	LeftOut []rules.Problem
 }
 
-// Export writes the rules of a valid set that belong to one type. A plain
+// ExportType writes the rules of a valid set that belong to one type. A plain
 // limit belongs to both Flow and GatewayFlow. The error is rules.Problems, for
 // rules that Sentinel cannot enforce at all; the rest is returned with it.
-func Export(typ Type, set *rules.Set) (Exported, error) {
+func (t Target) ExportType(typ Type, set *rules.Set) (Exported, error) {
 	if !slices.Contains(Types, typ) {
 		return Exported{}, rules.Problems{rules.Problem{}.Saying("the rule type must be one of %v, not %s", Types, tree.Quote(string(typ)))}
 	}
-	return export([]Type{typ}, set, Target{Gateway: typ == GatewayFlow || typ == GatewayGroup})
+	t.Gateway = typ == GatewayFlow || typ == GatewayGroup
+	return export([]Type{typ}, set, t)
 }
 
-// ExportAll is Export for every type, with each rule in one list. gateway says
+// ExportAll is ExportType for every type, with each rule in one list. gateway says
 // whether the app is a Spring Cloud Gateway: no other reads the gateway types.
 func ExportAll(set *rules.Set, gateway bool) (Exported, error) {
 	return Target{Gateway: gateway}.Export(set)
@@ -42,7 +43,7 @@ type Target struct {
 	Gateway bool
 	// Instances share each cluster limit; 0 if their number is not known.
 	Instances int
-	// TokenServer means that they ask Sluice's, which applies a limit's own window.
+	// TokenServer means that they ask Sluice's, which has the limits themselves and reads no count.
 	TokenServer bool
 }
 

@@ -53,7 +53,8 @@ func (x *exporter) limit(typ Type, l rules.Limit) object {
 	if l.Cost != 1 {
 		x.note("cost", "Sentinel charges a request 1, so the thresholds are divided by %d", l.Cost)
 		cost := float64(l.Cost)
-		l.Threshold, l.Burst, l.Exceptions = l.Threshold/cost, l.Burst/cost, maps.Clone(l.Exceptions)
+		l.Threshold, l.OutageThreshold, l.Burst = l.Threshold/cost, l.OutageThreshold/cost, l.Burst/cost
+		l.Exceptions = maps.Clone(l.Exceptions)
 		for value := range l.Exceptions {
 			l.Exceptions[value] /= cost
 		}
@@ -85,13 +86,10 @@ func (x *exporter) limit(typ Type, l rules.Limit) object {
 // rate is the threshold for one second, the only window that flow and system rules have.
 func (x *exporter) rate(l rules.Limit) float64 {
 	rate := l.Threshold / seconds(l.Window)
-	if l.Algorithm == rules.LeakyBucket || l.Algorithm == rules.Concurrency {
+	if l.Algorithm == rules.LeakyBucket || l.Algorithm == rules.Concurrency || x.onlyFallsBack(l) {
 		return rate
 	}
 	switch {
-	case rate > 0 && rate < 1 && l.Scope == rules.Cluster && x.TokenServer:
-		x.note("window", "without the token server, each Sentinel client admits 1 a second")
-		return 1
 	case rate > 0 && rate < 1:
 		x.refuse("window", "Sentinel counts this rule by the second, and would refuse everything at less than 1 a second")
 	case l.Window != rules.DefaultWindow && l.Scope != rules.Cluster:
@@ -133,7 +131,7 @@ func (x *exporter) flow(o object, l rules.Limit) {
 		behavior |= behaviorPacing
 		// Sentinel drops a rule whose wait is 0.
 		o["maxQueueingTimeMs"] = max(x.pacing(l), 1)
-		if rate > 0 && rate < 0.5 {
+		if rate > 0 && rate < 0.5 && !x.onlyFallsBack(l) {
 			x.refuse("threshold", "pacing below 0.5 a second stops Sentinel 1.8.7 and later from loading any flow rule")
 		}
 	}
@@ -143,12 +141,19 @@ func (x *exporter) flow(o object, l rules.Limit) {
 
 // pacing returns the wait in milliseconds.
 func (x *exporter) pacing(l rules.Limit) int64 {
-	if gapMs := 1000 * seconds(l.Window) / l.Threshold; gapMs < 0.5 {
+	if !x.onlyFallsBack(l) {
+		x.noteGap(l.Threshold / seconds(l.Window))
+	}
+	return x.whole("maxWait", *l.MaxWait, time.Millisecond)
+}
+
+// noteGap says where Sentinel cannot keep a pace of so many a second.
+func (x *exporter) noteGap(rate float64) {
+	if gapMs := 1000 / rate; gapMs < 0.5 {
 		x.note("threshold", "above 2,000 a second, only flow rules on Sentinel 1.8.7 or later limit at all")
 	} else if math.Abs(math.Round(gapMs)-gapMs) > gapMs/20 {
 		x.note("threshold", "Sentinel may round the gap between requests to %v ms", math.Round(gapMs))
 	}
-	return x.whole("maxWait", *l.MaxWait, time.Millisecond)
 }
 
 func (x *exporter) cluster(o object, l rules.Limit) {
@@ -159,42 +164,26 @@ func (x *exporter) cluster(o object, l rules.Limit) {
 	if l.FlowID == 0 {
 		x.refuse("flowId", "is required: Sentinel's clients ask the token server by this number, which no rule of another app may have")
 	}
-	switch {
-	case l.Outage == rules.OutageOpen:
-	case x.Instances == 0:
-		x.note("outage", "without the token server, each Sentinel client admits the whole threshold")
-	case l.Outage == rules.OutageClosed || l.OutageThreshold > 0:
-		x.note("outage", "without the token server, each Sentinel client admits an even share of the whole threshold")
-	}
 	config := object{"flowId": l.FlowID, "thresholdType": 1, "fallbackToLocalWhenFail": l.Outage != rules.OutageOpen}
 	if len(l.Key) == 0 {
 		// Sentinel cuts the window into ten.
-		config["windowIntervalMs"] = 10 * x.whole("window", rules.Duration(l.Window), 10*time.Millisecond)
+		ms := 10 * x.whole("window", rules.Duration(l.Window), 10*time.Millisecond)
+		config["windowIntervalMs"], l.Window = ms, rules.Window(scale(float64(ms), time.Millisecond))
+	} else if s, ok := o["durationInSec"].(int64); ok {
+		l.Window = rules.Window(scale(float64(s), time.Second))
 	}
-	if x.Instances > 1 && l.Outage != rules.OutageOpen {
-		// Sentinel's own token server multiplies such a count by its clients. Only Import reads sharedBy.
+	isShared := x.Instances > 1 && l.Outage != rules.OutageOpen
+	if isShared {
+		// Only Import reads sharedBy.
 		config["thresholdType"], config["sharedBy"] = 0, x.Instances
-		x.share(o, l)
 	}
+	if x.TokenServer {
+		config["limit"] = x.cutToFallback(o, l)
+	} else if isShared {
+		x.cutToShares(o)
+	}
+	x.noteFallback(l, o["count"].(float64))
 	o["clusterConfig"] = config
-}
-
-// share cuts a cluster rule's counts, which a client applies by itself when it has
-// no token server. None falls so low that Sentinel would refuse everything.
-func (x *exporter) share(o object, l rules.Limit) {
-	least := 1.0
-	if l.WarmUp != 0 {
-		least = 3
-	}
-	part := func(total float64) float64 { return max(math.Floor(total/float64(x.Instances)), min(total, least)) }
-	o["count"] = part(o["count"].(float64))
-	if burst, ok := o["burstCount"].(int32); ok {
-		o["burstCount"] = int(burst) / x.Instances
-	}
-	items, _ := o["paramFlowItemList"].([]object)
-	for _, item := range items {
-		item["count"] = part(float64(item["count"].(int32)))
-	}
 }
 
 // keyed checks what neither hot-parameter nor gateway rules can do.

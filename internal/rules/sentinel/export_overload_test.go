@@ -23,7 +23,7 @@ func TestAnAdaptiveLimitIsNeverExported(t *testing.T) {
 }
 
 func TestFairByIsLeftOutWithANote(t *testing.T) {
-	got, err := Export(Flow, setOf(t, rules.KindLimit, "resource: r, threshold: 5, fairBy: ip"))
+	got, err := new(Target).ExportType(Flow, setOf(t, rules.KindLimit, "resource: r, threshold: 5, fairBy: ip"))
 	if err != nil || len(got.Notes) != 1 || got.Notes[0].Field != "fairBy" || !strings.Contains(string(got.JSON[Flow]), `"r"`) {
 		t.Errorf("exported %s with %v, %v", got.JSON[Flow], got.Notes, err)
 	}

@@ -45,7 +45,7 @@ func TestExportActsOnWhatTheTableStates(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			restate(t, c.statement, c.to)
-			got, err := Export(Flow, set)
+			got, err := new(Target).ExportType(Flow, set)
 			fault := ""
 			if err != nil {
 				fault = err.Error()

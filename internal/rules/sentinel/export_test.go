@@ -13,7 +13,7 @@ import (
 func TestExportKeepsTheMeaningOfAnImport(t *testing.T) {
 	for _, c := range readings {
 		imported := mustImport(t, c.typ, "[{"+c.json+"}]", Options{}).Set
-		exported, err := Export(c.typ, imported)
+		exported, err := new(Target).ExportType(c.typ, imported)
 		data := exported.JSON[c.typ]
 		if err != nil || bytes.Contains(data, []byte("null")) {
 			t.Errorf("%s: %v in %s", c.json, err, data)
@@ -46,7 +46,7 @@ func TestExportSaysWhereSentinelIsCoarser(t *testing.T) {
 		{"resource: r, threshold: 5, key: 'arg:1', exceptions: {7: 9}", ParamFlow, `{"classType":"long","count":9,"object":"7"}`, "missing"},
 		{"resource: '*', threshold: 5", System, `"qps":5`, "resource"},
 	} {
-		exported, err := Export(c.typ, setOf(t, rules.KindLimit, c.fields))
+		exported, err := new(Target).ExportType(c.typ, setOf(t, rules.KindLimit, c.fields))
 		if got := string(exported.JSON[c.typ]); err != nil || !strings.Contains(got, c.want) || len(exported.Notes) != 1 || exported.Notes[0].Field != c.note {
 			t.Errorf("{%s}: got %s, notes %v, %v", c.fields, got, exported.Notes, err)
 		}
@@ -77,7 +77,7 @@ func TestExportRefusesWhatSentinelCannotEnforce(t *testing.T) {
 }
 
 func TestExportLeavesOutShadowRules(t *testing.T) {
-	exported, err := Export(Flow, setOf(t, rules.KindLimit, "resource: r, threshold: 5, mode: shadow"))
+	exported, err := new(Target).ExportType(Flow, setOf(t, rules.KindLimit, "resource: r, threshold: 5, mode: shadow"))
 	if err != nil || string(exported.JSON[Flow]) != "[]\n" || len(exported.LeftOut) != 1 {
 		t.Errorf("got %s, %v, %v", exported.JSON[Flow], exported.LeftOut, err)
 	}
@@ -85,7 +85,7 @@ func TestExportLeavesOutShadowRules(t *testing.T) {
 
 func TestReadingBackAnExportChangesNothing(t *testing.T) {
 	set := setOf(t, rules.KindLimit, "resource: r, threshold: 600, window: 1m, algorithm: fixed-window, refusal: {status: 503}")
-	exported, _ := Export(Flow, set)
+	exported, _ := new(Target).ExportType(Flow, set)
 	if back := mustImport(t, Flow, string(exported.JSON[Flow]), Options{Existing: set}).Set; rules.Diff(set, back, nil) != nil {
 		t.Errorf("changes: %v", rules.Diff(set, back, nil))
 	}

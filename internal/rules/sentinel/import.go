@@ -31,6 +31,15 @@ type File struct {
 // ImportFiles converts several data IDs into one set. One with no content has no rules.
 func ImportFiles(files []File, opts Options) (Result, error) { return newImporter(opts).run(files) }
 
+// ImportFiles reads lists that may have been published for t from opts.Existing.
+func (t Target) ImportFiles(files []File, opts Options) (Result, error) {
+	im := newImporter(opts)
+	if t.TokenServer && opts.Existing != nil {
+		im.sources, im.instances = existingSources(t, opts.Existing), t.Instances
+	}
+	return im.run(files)
+}
+
 type importer struct {
 	*convert.Import
 	spellings map[*dialect]map[string]spelling
@@ -38,7 +47,9 @@ type importer struct {
 	lists     map[string]*list  // by resource
 	noted     map[string]bool   // findings made once for a file
 	asLoaded  bool              // read only what a client reads
-	sharedBy  int               // the instances among which the files share their cluster limits
+	sources   map[flowID]source
+	instances int    // that the app has now
+	target    Target // that the files were published for, as far as they tell
 }
 
 func newImporter(opts Options) *importer {
@@ -70,7 +81,7 @@ func (im *importer) run(files []File) (Result, error) {
 	}
 	result, err := im.Result()
 	if err == nil && im.Existing != nil {
-		result.Set = keepUnchanged(result.Set, im.Existing, im.sharedBy)
+		result.Set = keepUnchanged(result.Set, im.Existing, im.target)
 	}
 	return result, err
 }
@@ -78,15 +89,16 @@ func (im *importer) run(files []File) (Result, error) {
 // keepUnchanged prefers each existing rule that Sentinel cannot tell from the
 // imported one. Reading back what was published then loses nothing that only
 // Sluice has, such as a custom refusal.
-func keepUnchanged(imported, existing *rules.Set, instances int) *rules.Set {
+func keepUnchanged(imported, existing *rules.Set, target Target) *rules.Set {
+	service, gateway := target, target
+	gateway.Gateway = true
 	byName := map[string]rules.Rule{}
 	for _, r := range existing.All() {
 		byName[r.Head().Name] = r
 	}
 	all := imported.All()
 	for i, r := range all {
-		if old, ok := byName[r.Head().Name]; ok && !rules.Equal(old, r) &&
-			(exportAlike(old, r, Target{true, instances, true}) || exportAlike(old, r, Target{false, instances, true})) {
+		if old, ok := byName[r.Head().Name]; ok && !rules.Equal(old, r) && (exportAlike(old, r, gateway) || exportAlike(old, r, service)) {
 			all[i] = old
 		}
 	}

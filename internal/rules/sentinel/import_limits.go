@@ -262,13 +262,9 @@ func (e *entry) cluster(l *rules.Limit) {
 	// A bare clusterMode, which Sentinel never ran, means one total for all.
 	written := !e.get("clusterConfig.thresholdType").Blank()
 	perClient := e.enum("clusterConfig.thresholdType", thresholdTypes) == 0
-	if n := e.amount("clusterConfig.sharedBy"); perClient && n > 1 && !e.im.asLoaded {
-		e.im.sharedBy = int(min(n, math.MaxInt32))
-		l.Threshold, l.Burst = l.Threshold*n, l.Burst*n
-		for value := range l.Exceptions {
-			l.Exceptions[value] *= n
-		}
-	} else if perClient && (written || l.FlowID > 0) {
+	from, isFallback := e.source(l)
+	instances := e.sharedBy(perClient, isFallback)
+	if perClient && instances == 1 && (written || l.FlowID > 0) {
 		e.Note("clusterConfig.thresholdType",
 			"is 0, so the total grows with the number of clients; it becomes a limit on each instance, with the same total and no flowId")
 		l.FlowID = 0
@@ -284,10 +280,32 @@ func (e *entry) cluster(l *rules.Limit) {
 	}
 	if window := e.period("clusterConfig.windowIntervalMs", time.Millisecond); len(l.Key) == 0 && l.Window == 0 {
 		l.Threshold, l.Window = roundOff(l.Threshold*seconds(window)), rules.Window(window)
-	} else if len(l.Key) > 0 && e.typ != GatewayFlow && l.Window != rules.DefaultWindow &&
+	} else if len(l.Key) > 0 && e.typ != GatewayFlow && l.Window != rules.DefaultWindow && !isFallback &&
 		!e.Meant("durationInSec", "1s", l.Window, "is ignored by Sentinel's token server") {
 		l.Window = 0
 	}
+	if isFallback {
+		e.restoreTotals(l, from, instances)
+		return
+	}
+	n := float64(instances)
+	l.Threshold, l.Burst = l.Threshold*n, l.Burst*n
+	for value := range l.Exceptions {
+		l.Exceptions[value] *= n
+	}
+}
+
+// sharedBy returns the number of instances among which Sluice has shared a rule's counts, or 1.
+func (e *entry) sharedBy(perClient, isFallback bool) int {
+	n := int(min(e.amount("clusterConfig.sharedBy"), math.MaxInt32))
+	if n == 0 && isFallback { // a dashboard has stripped it
+		n = e.im.instances
+	}
+	if !perClient || n <= 1 || e.im.asLoaded {
+		return 1
+	}
+	e.im.target.Instances = n
+	return n
 }
 
 // Sentinel numbers flow rules and hot-parameter rules apart.

@@ -27,7 +27,8 @@ func (t Target) Load(lists map[Type][]byte) (Loaded, error) {
 	}
 	set := *result.Set
 	set.System = tightest(set.System)
-	x := newExporter(Types, &set, t)
+	// The counts are those of one client already, and must not be cut again.
+	x := newExporter(Types, &set, Target{Gateway: t.Gateway})
 	return Loaded{x.lists}, x.problems.Err()
 }
 

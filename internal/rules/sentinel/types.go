@@ -79,7 +79,7 @@ func withCommon(fields string) map[string]string {
 }
 
 const clusterFields = ` clusterMode=false clusterConfig.flowId clusterConfig.thresholdType=0 clusterConfig.sharedBy=0
-	clusterConfig.sampleCount=10 clusterConfig.windowIntervalMs=1000 `
+	clusterConfig.limit clusterConfig.sampleCount=10 clusterConfig.windowIntervalMs=1000 `
 
 var javaDialects = map[Type]*dialect{
 	Flow: {convert: (*entry).flow, aliases: map[string]string{"maxQueueingTimeoutMs": "maxQueueingTimeMs"}, defaults: withCommon(
