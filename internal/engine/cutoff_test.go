@@ -12,17 +12,31 @@ func TestALimitLeavesTheirSharesToClientsThatAreCutOff(t *testing.T) {
 		"flowId: 7, outage: open":   12,
 		"flowId: 7, window: 1h":     12,
 		"window: 1s":                12,
+
+		"flowId: 7, window: 3s":                  9,
+		"flowId: 7, window: 30m, key: ['arg:0']": 9,
+		// The clients refuse these.
+		"flowId: 7, outage: closed":                                 12,
+		"flowId: 7, window: 1h, key: ['arg:0']":                     12,
+		"flowId: 7, window: 4s":                                     12,
+		"flowId: 7, outageThreshold: 3":                             12,
+		"flowId: 7, window: 1m, key: ['arg:0'], exceptions: {a: 3}": 3,
 	} {
 		withLedger(t, "threshold: 12, "+fields, func(l *linked) {
 			l.LeaveToClients(0.25, true)
 			l.want(20, passes, 0, "a")
 		})
 	}
-	withLedger(t, "threshold: 12, flowId: 7", func(l *linked) {
-		l.LeaveToClients(0.25, false)
-		l.want(20, 9, 0)
-		l.LeaveToClients(0, false)
-		time.Sleep(time.Millisecond)
-		l.want(20, 3, 0)
-	})
+}
+
+func TestALimitTakesTheSharesBackWhenTheClientsReturn(t *testing.T) {
+	for _, fields := range []string{"window: 1s", "window: 30m, key: ['arg:0']"} {
+		withLedger(t, "threshold: 12, flowId: 7, "+fields, func(l *linked) {
+			l.LeaveToClients(0.25, false)
+			l.want(20, 9, 0, "a")
+			l.LeaveToClients(0, false)
+			time.Sleep(time.Millisecond)
+			l.want(20, 3, 0, "a")
+		})
+	}
 }
