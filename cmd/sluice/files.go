@@ -72,17 +72,25 @@ func (c *importCommand) Run(ctx context.Context) error {
 }
 
 type exportCommand struct {
-	Type string `required:"" placeholder:"TYPE" help:"flow, degrade, system, authority, param-flow, gw-flow or gw-api-group."`
-	File string `arg:"" help:"A rule file in YAML or JSON; - is standard input."`
+	Type      string `required:"" placeholder:"TYPE" help:"flow, degrade, system, authority, param-flow, gw-flow or gw-api-group."`
+	Instances *int   `placeholder:"N" help:"For clients of sluice token-server: how many instances, Java and Go, share each cluster limit."`
+	File      string `arg:"" help:"A rule file in YAML or JSON; - is standard input."`
 }
 
 func (c *exportCommand) Run(ctx context.Context) error {
+	var target sentinel.Target
+	if c.Instances != nil {
+		if *c.Instances < 1 {
+			return errors.New("--instances must be at least 1")
+		}
+		target = sentinel.Target{Instances: *c.Instances, TokenServer: true}
+	}
 	set, err := parseRuleFile(ctx, c.File)
 	if err != nil {
 		return err
 	}
 	typ := sentinel.Type(strings.ToLower(c.Type))
-	exported, err := sentinel.Export(typ, set)
+	exported, err := target.ExportType(typ, set)
 	if err != nil {
 		return inFile(c.File, err)
 	}
