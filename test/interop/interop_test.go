@@ -237,12 +237,14 @@ func (r *rig) listsResource(name string) {
 	}
 }
 
-func (r *rig) startTokenServer() {
+func (r *rig) startTokenServer() *harness.Process {
 	addr := harness.FreeAddr(r.t)
-	harness.Start(r.t, nil, harness.Binary(r.t), "token-server", "--listen", addr, "--app", appName,
-		"--console", r.URL, "--token", harness.Token, "--data", r.t.TempDir()).WaitForPort(addr)
+	server := harness.Start(r.t, nil, harness.Binary(r.t), "token-server", "--listen", addr, "--app", appName,
+		"--console", r.URL, "--token", harness.Token, "--data", r.t.TempDir())
+	server.WaitForPort(addr)
 	r.API(http.MethodPut, "/apps/shop/sentinel", map[string]any{"tokenServer": addr, "reason": "share a total"}, nil)
 	r.fixed = map[string][]string{"limits": {"{name: total, desc: For all together, resource: /cluster, threshold: 3, window: 1h, scope: cluster}"}}
+	return server
 }
 
 // asksTokenServer goes by the server's own counts, as a client decides by itself whenever an answer is slow.
