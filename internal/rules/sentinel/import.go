@@ -47,9 +47,9 @@ type importer struct {
 	lists     map[string]*list  // by resource
 	noted     map[string]bool   // findings made once for a file
 	asLoaded  bool              // read only what a client reads
-	sources   map[flowID]source
-	instances int    // that the app has now
-	target    Target // that the files were published for, as far as they tell
+	sources   map[flowID]source // the existing cluster limits, if the app has Sluice's token server
+	instances int               // that the app has now
+	target    Target            // that the files were published for, as far as they tell
 }
 
 func newImporter(opts Options) *importer {
