@@ -18,7 +18,7 @@ type clusterRule struct {
 	pooling
 	outage   rules.Outage
 	fraction float64 // of the threshold that holds in an outage
-	// byClients says that a Java client with no token server admits a share of it.
+	// byClients says that a Java client with no token server may admit a share of it.
 	byClients bool
 }
 
