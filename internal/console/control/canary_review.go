@@ -219,7 +219,7 @@ func whoGetsIt(chosen []string, instances []record.Instance) (notes rules.Proble
 	return notes
 }
 
-// overriddenBy lists what the canary tries now, and would no longer try once p has made it after.
+// overriddenBy lists what the canary tries now, and would no longer try under p. after is the canary over p's rules.
 func (c *canary) overriddenBy(p proposal, after rules.Trial) (notes rules.Problems) {
 	stable := proposal{draft: draft{set: p.head.Set}, head: p.head}
 	left := map[rules.Spot]bool{}
