@@ -1,5 +1,5 @@
-// Package nacos reads, publishes and watches configuration in Nacos, and follows
-// and registers service instances. Every answer comes from the server: nothing
+// Package nacos reads, publishes and watches configuration in Nacos, and follows,
+// registers and counts service instances. Every answer comes from the server: nothing
 // is cached on disk, so while Nacos is away calls fail and watches fall silent.
 //
 // It is built on the SDK's gRPC services and messages, not on its ready-made

@@ -7,10 +7,13 @@ import (
 	"github.com/nacos-group/nacos-sdk-go/v2/common/remote/rpc/rpc_request"
 )
 
-// RejoinTime is shortened for tests.
-const RejoinTime = 3 * time.Second
+// These are shortened for tests.
+const (
+	RejoinTime    = 3 * time.Second
+	AskAgainAfter = 5 * time.Second
+)
 
-func init() { rejoinTime = RejoinTime }
+func init() { rejoinTime, askAgainAfter = RejoinTime, AskAgainAfter }
 
 // PublishUnchecked leaves it to the server to refuse a bad data ID.
 func (c *Client) PublishUnchecked(ctx context.Context, dataID string) error {

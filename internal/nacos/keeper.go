@@ -167,9 +167,17 @@ func (k *sessionKeeper) wake(changed key) {
 	}
 }
 
+// A step is one round of following something.
+type step func(context.Context, *session) error
+
 // follow runs step in one goroutine: now, after each push about watched, on each new
 // session, and every so often. The channel closes when ctx or the keeper has ended.
-func (k *sessionKeeper) follow(ctx context.Context, watched key, step func(context.Context, *session) error) <-chan struct{} {
+func (k *sessionKeeper) follow(ctx context.Context, watched key, step step) <-chan struct{} {
+	return k.followReporting(ctx, watched, step, func(error) {})
+}
+
+// followReporting is follow, and calls failed each time that step fails or has no session to run on.
+func (k *sessionKeeper) followReporting(ctx context.Context, watched key, step step, failed func(error)) <-chan struct{} {
 	waker, done := make(chan struct{}, 1), make(chan struct{})
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -182,7 +190,7 @@ func (k *sessionKeeper) follow(ctx context.Context, watched key, step func(conte
 		defer close(done)
 		ctx, cancel := until(ctx, k.ctx)
 		defer cancel()
-		k.repeat(ctx, slog.With("module", k.module, "group", watched.group, "name", watched.name), waker, step)
+		k.repeat(ctx, slog.With("module", k.module, "group", watched.group, "name", watched.name), waker, step, failed)
 		k.mu.Lock()
 		defer k.mu.Unlock()
 		delete(k.wakers, waker)
@@ -190,7 +198,7 @@ func (k *sessionKeeper) follow(ctx context.Context, watched key, step func(conte
 	return done
 }
 
-func (k *sessionKeeper) repeat(ctx context.Context, log *slog.Logger, waker <-chan struct{}, step func(context.Context, *session) error) {
+func (k *sessionKeeper) repeat(ctx context.Context, log *slog.Logger, waker <-chan struct{}, step step, failed func(error)) {
 	for failing := false; ; {
 		s, err := k.session(ctx)
 		if err == nil {
@@ -203,6 +211,8 @@ func (k *sessionKeeper) repeat(ctx context.Context, log *slog.Logger, waker <-ch
 		pause := retryAfter/2 + rand.N(retryAfter) // a fleet must not come back all at once
 		if err == nil {
 			ended, pause = s.ctx.Done(), pollEvery
+		} else {
+			failed(err)
 		}
 		switch {
 		case err != nil && !failing:

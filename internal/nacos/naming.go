@@ -19,6 +19,12 @@ import (
 
 const deregisterTimeout = 2 * time.Second
 
+// The kinds of request about an instance.
+const (
+	registerInstance   = "registerInstance"
+	deregisterInstance = "deregisterInstance"
+)
+
 // rejoinTime is how long instances get to find a restarted server, which has forgotten them.
 var rejoinTime = 15 * time.Second
 
@@ -46,20 +52,16 @@ func (c *Client) WatchService(ctx context.Context, group, service string, change
 		return err
 	}
 	var (
-		last              []Instance
-		first, subscribed *session
+		last  []Instance
+		first *session
 	)
+	list := serviceList{Client: c, service: k}
 	c.naming.follow(ctx, k, func(ctx context.Context, s *session) error {
-		var request rpc_request.IRequest = rpc_request.NewServiceQueryRequest(c.namingNamespace(), k.name, k.group, "", false, 0)
-		if s != subscribed {
-			request = rpc_request.NewSubscribeServiceRequest(c.namingNamespace(), k.name, k.group, "", true)
-		}
-		var answer rpc_response.QueryServiceResponse // a subscription's answer has the same form
-		if err := c.naming.callOn(ctx, s, request, &answer); err != nil {
+		hosts, err := list.read(ctx, s)
+		if err != nil {
 			return err
 		}
-		subscribed = s
-		instances := usable(answer.ServiceInfo.Hosts)
+		instances := usable(hosts)
 		if first == nil {
 			first = s
 		} else if slices.Equal(instances, last) || len(instances) == 0 && s != first && time.Since(s.began) < rejoinTime {
@@ -70,6 +72,26 @@ func (c *Client) WatchService(ctx context.Context, group, service string, change
 		return nil
 	})
 	return nil
+}
+
+// serviceList reads one service, and has each session push its changes.
+type serviceList struct {
+	*Client
+	service    key
+	subscribed *session
+}
+
+func (l *serviceList) read(ctx context.Context, s *session) ([]model.Instance, error) {
+	var request rpc_request.IRequest = rpc_request.NewServiceQueryRequest(l.namingNamespace(), l.service.name, l.service.group, "", false, 0)
+	if s != l.subscribed {
+		request = rpc_request.NewSubscribeServiceRequest(l.namingNamespace(), l.service.name, l.service.group, "", true)
+	}
+	var answer rpc_response.QueryServiceResponse // a subscription's answer has the same form
+	if err := l.naming.callOn(ctx, s, request, &answer); err != nil {
+		return nil, err
+	}
+	l.subscribed = s
+	return answer.ServiceInfo.Hosts, nil
 }
 
 func usable(hosts []model.Instance) []Instance {
@@ -97,19 +119,14 @@ func (c *Client) Register(group, service, addr string) (deregister func(), err e
 	if err != nil || port == 0 || host == "" || net.ParseIP(host).IsUnspecified() {
 		return nil, fmt.Errorf("cannot register %q in Nacos: give a host and port that callers can reach", addr)
 	}
-	request := func(kind string) rpc_request.IRequest {
-		return rpc_request.NewInstanceRequest(c.namingNamespace(), k.name, k.group, kind, model.Instance{
-			Ip: host, Port: port, Weight: 1, Healthy: true, Enable: true, Ephemeral: true,
-			ClusterName: "DEFAULT", Metadata: map[string]string{},
-		})
-	}
+	instance := ephemeral(host, port, map[string]string{})
 	var registered *session
 	ctx, stop := context.WithCancel(context.Background())
 	done := c.naming.follow(ctx, k, func(ctx context.Context, s *session) error {
 		if s == registered {
 			return c.naming.callOn(ctx, s, rpc_request.NewHealthCheckRequest(), nil)
 		}
-		err := c.naming.callOn(ctx, s, request("registerInstance"), nil)
+		err := c.naming.callOn(ctx, s, c.instanceRequest(registerInstance, k, instance), nil)
 		if err == nil {
 			registered = s
 		}
@@ -124,10 +141,22 @@ func (c *Client) Register(group, service, addr string) (deregister func(), err e
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), deregisterTimeout)
 		defer cancel()
-		if c.naming.callOn(ctx, s, request("deregisterInstance"), nil) != nil {
+		if c.naming.callOn(ctx, s, c.instanceRequest(deregisterInstance, k, instance), nil) != nil {
 			s.end()
 		}
 	}, nil
+}
+
+// ephemeral is an instance that Nacos lists for as long as the session that registered it lasts.
+func ephemeral(host string, port uint64, metadata map[string]string) model.Instance {
+	return model.Instance{
+		Ip: host, Port: port, Weight: 1, Healthy: true, Enable: true, Ephemeral: true,
+		ClusterName: "DEFAULT", Metadata: metadata,
+	}
+}
+
+func (c *Client) instanceRequest(kind string, service key, instance model.Instance) rpc_request.IRequest {
+	return rpc_request.NewInstanceRequest(c.namingNamespace(), service.name, service.group, kind, instance)
 }
 
 func serviceKey(group, service string) (key, error) {

@@ -17,10 +17,10 @@ import (
 	"github.com/sluice-gateway/sluice/internal/nacos"
 )
 
-// Fake serves configuration over Nacos's own protocol, on loopback. Like
+// Fake serves configuration and naming over Nacos's own protocol, on loopback. Like
 // Alibaba's server it demands a login, refuses a stale compare-and-swap and bad
 // names, and shows a write to readers only after a lag. As on MySQL, it stores no
-// character of four bytes. It has no naming service.
+// character of four bytes.
 type Fake struct {
 	config nacos.Config
 
@@ -34,13 +34,15 @@ type Fake struct {
 	sessions int
 	troubles map[string]Trouble // by data ID
 	entries  map[entryKey]*entry
-	peers    map[string]*peer // by remote address
+	services map[serviceKey][]json.RawMessage // what readers get
+	peers    map[string]*peer                 // by remote address
 }
 
 // Auth is how the fake treats logins and tokens.
 type Auth struct {
 	Off      bool          // requests need no token
 	Status   int           // of every login, which then fails; 0 for one that works
+	ReadOnly bool          // the user may register no instance
 	OnlyV3   bool          // the older login is gone
 	Lifetime time.Duration // that a token is said to have
 }
@@ -92,6 +94,7 @@ func NewFakeWithTLS(t testing.TB, secured TLS) *Fake {
 		config: nacos.Config{Addr: httpPort.Addr().String(), Group: nacos.DefaultGroup, Username: "sluice", Password: rand.Text()},
 		lag:    50 * time.Millisecond, token: rand.Text(),
 		entries: map[entryKey]*entry{}, peers: map[string]*peer{}, troubles: map[string]Trouble{},
+		services: map[serviceKey][]json.RawMessage{},
 	}
 	login := &http.Server{Handler: http.HandlerFunc(f.login), ReadHeaderTimeout: time.Minute}
 	rpc := grpc.NewServer(grpc.MaxRecvMsgSize(10 << 20))

@@ -27,14 +27,20 @@ type object = map[string]any
 
 // peer is a connected client.
 type peer struct {
-	listening map[entryKey]bool
-	pushes    chan entryKey
-	drop      context.CancelFunc
+	listening  map[entryKey]bool
+	instances  map[serviceKey]json.RawMessage
+	subscribed map[serviceKey]bool
+	pushes     chan *api.Payload
+	drop       context.CancelFunc
 }
 
 func (p *peer) notify(k entryKey) {
+	p.push(encode("ConfigChangeNotifyRequest", object{"tenant": k.Tenant, "group": k.Group, "dataId": k.DataID}))
+}
+
+func (p *peer) push(message *api.Payload) {
 	select {
-	case p.pushes <- k:
+	case p.pushes <- message:
 	default: // a real server gives up on a slow client too
 	}
 }
@@ -45,7 +51,11 @@ func (f protocol) RequestBiStream(stream api.BiRequestStream_RequestBiStreamServ
 	}
 	ctx, drop := context.WithCancel(stream.Context())
 	defer drop()
-	p := &peer{listening: map[entryKey]bool{}, pushes: make(chan entryKey, 64), drop: drop}
+	p := &peer{
+		listening: map[entryKey]bool{}, instances: map[serviceKey]json.RawMessage{}, subscribed: map[serviceKey]bool{},
+		pushes: make(chan *api.Payload, 64), drop: drop,
+	}
+	defer f.dropInstances(p)
 	f.mu.Lock()
 	f.peers[remote(ctx)] = p
 	f.sessions++
@@ -61,8 +71,8 @@ func (f protocol) RequestBiStream(stream api.BiRequestStream_RequestBiStreamServ
 		select {
 		case <-ctx.Done():
 			return errDown
-		case k := <-p.pushes:
-			if err := stream.Send(encode("ConfigChangeNotifyRequest", object{"tenant": k.Tenant, "group": k.Group, "dataId": k.DataID})); err != nil {
+		case message := <-p.pushes:
+			if err := stream.Send(message); err != nil {
 				return err
 			}
 		}
@@ -71,6 +81,7 @@ func (f protocol) RequestBiStream(stream api.BiRequestStream_RequestBiStreamServ
 
 type request struct {
 	entryKey
+	namingRequest
 	Content, CasMd5      string
 	ConfigListenContexts []struct {
 		entryKey
@@ -103,6 +114,10 @@ func (f protocol) Request(ctx context.Context, in *api.Payload) (*api.Payload, e
 		answer = failure(403, "token invalid!")
 	case kind == "ConfigBatchListenRequest":
 		answer = f.listen(p, r)
+	case kind == "InstanceRequest":
+		answer = f.register(p, r.namingRequest)
+	case kind == "SubscribeServiceRequest", kind == "ServiceQueryRequest":
+		answer = f.list(p, r.namingRequest)
 	default:
 		answer = f.access(kind, r)
 	}
