@@ -13,6 +13,7 @@
 package engine
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -42,6 +43,7 @@ type Engine struct {
 	peers     atomic.Int64           // as the console last said
 	cutOff    atomic.Pointer[cutOff] // nil while there are none
 	byConsole census
+	byNacos   census
 	ledger    atomic.Pointer[ledgerState] // nil without one
 	usage     *usage                      // nil without a console
 	tierTable tierState
@@ -160,6 +162,13 @@ func (e *Engine) SetPeers(n int) {
 		e.peers.Store(int64(n))
 		e.byConsole.note(n, false, Now())
 	}
+}
+
+// SetListedPeers says how many instances of the app Nacos lists, this one included. A lower number is always
+// doubted, as an instance that has lost its Nacos server serves on. Zero means that Nacos is away, so
+// a number that is still in doubt will not be confirmed.
+func (e *Engine) SetListedPeers(n int, now int64) {
+	e.byNacos.note(cmp.Or(n, e.byNacos.most(now)), true, now)
 }
 
 // Sample feeds system protection, about once a second: the fraction of the CPU

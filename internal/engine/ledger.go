@@ -156,9 +156,9 @@ func probation(window int64) int64 {
 	return int64(bounded + othersNotice)
 }
 
-// peerCount is the highest known number of instances after since, by the console or the ledger.
+// peerCount is the highest known number of instances after since, by the console, Nacos or the ledger.
 func (e *Engine) peerCount(since int64) float64 {
-	peers := e.byConsole.most(since)
+	peers := max(e.byConsole.most(since), e.byNacos.most(since))
 	if l := e.ledger.Load(); l != nil {
 		peers = max(peers, l.peers.most(since))
 	}

@@ -16,10 +16,10 @@ import (
 // A saved state is a savedHead and any number of savedCounts, as gobs. gzip is there for its checksum.
 type savedHead struct {
 	// At is by Now and Wall by the system clock, which may have stepped since the process began.
-	At, Wall            int64
-	ByConsole, ByLedger []headcount
-	Usage               *savedUsage
-	Bans                []savedBan
+	At, Wall                     int64
+	ByConsole, ByNacos, ByLedger []headcount
+	Usage                        *savedUsage
+	Bans                         []savedBan
 }
 
 // savedCounts is a part of one limit's counts.
@@ -57,7 +57,7 @@ func (e *Engine) Peers() int { return int(e.peerCount(Now())) }
 func (e *Engine) Save(w io.Writer, after time.Duration, wall time.Time, now int64) error {
 	checked, _ := gzip.NewWriterLevel(w, gzip.NoCompression) // the level is valid
 	out := gob.NewEncoder(checked)
-	head := savedHead{At: now, Wall: wall.UnixNano(), ByConsole: e.byConsole.headcounts(), Bans: e.bans.toSave()}
+	head := savedHead{At: now, Wall: wall.UnixNano(), ByConsole: e.byConsole.headcounts(), ByNacos: e.byNacos.headcounts(), Bans: e.bans.toSave()}
 	head.Usage = e.saveUsage(now)
 	if ledger := e.ledger.Load(); ledger != nil {
 		head.ByLedger = ledger.peers.headcounts()
@@ -143,6 +143,7 @@ func (e *Engine) Restore(r io.Reader, wall time.Time, now int64) error {
 	e.bans.restore(head.Bans, shift, now)
 	e.restoreUsage(head.Usage, shift)
 	e.byConsole.restore(head.ByConsole, head.At, shift)
+	e.byNacos.restore(head.ByNacos, head.At, shift)
 	if ledger := e.ledger.Load(); ledger != nil {
 		ledger.restorePeers(head.ByLedger, head.At, shift)
 	}
