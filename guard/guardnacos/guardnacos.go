@@ -1,6 +1,7 @@
 // Package guardnacos lets a guarded service take its releases from Nacos too, so
 // that they arrive while the console is away, and list itself there for lb://
-// routes to find.
+// routes to find. Without Redis, its instances also count one another there, to
+// split cluster limits.
 package guardnacos
 
 import (
@@ -26,7 +27,8 @@ type Config struct {
 	ServiceGroup string // DEFAULT_GROUP if empty
 }
 
-// Connect never waits for Nacos, and keeps trying for as long as the Guard runs.
+// Connect keeps trying for as long as the Guard runs. Only a cluster limit with no Redis waits
+// for Nacos: a few seconds at most at the start, for the number of instances.
 func Connect(cfg Config) guard.Extension {
 	var client *nacos.Client
 	return guard.Extension{

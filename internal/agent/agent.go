@@ -8,6 +8,7 @@
 // enforces signed ones, canary.go picks their side, ends.go ends their temporary changes,
 // and snapshot.go saves them in the instance's folder (folder.go). Counts leave by counting.go,
 // backlog.go and uplink.go; unsent.go and spent.go carry them over a restart.
+// peers.go counts the app's instances in Nacos, and alone.go says which limits an instance cannot share.
 // trust.go follows the signing key. The tier table comes by tiers.go, and tierfile.go saves it.
 package agent
 
@@ -95,10 +96,13 @@ type Agent struct {
 	tokens *token.Authority
 	usage  usageLink
 
-	backlog   backlog
-	unsent    *unsentLog // nil without a console or a folder
-	connected atomic.Bool
-	shutOut   atomic.Bool // the console refused the token at the last try
+	peersDeadline atomic.Pointer[time.Time] // for Nacos's first count
+
+	backlog    backlog
+	unsent     *unsentLog // nil without a console or a folder
+	connected  atomic.Bool
+	metConsole atomic.Bool // in this run
+	shutOut    atomic.Bool // the console refused the token at the last try
 
 	serving    context.Context // ends at Withdraw
 	drain      context.CancelFunc
@@ -152,6 +156,11 @@ func launch(cfg Config) (*Agent, error) {
 		a.restoreSpent()
 		a.spentIn = a.folder
 		jobs = append(jobs, a.keepSpent())
+	}
+	a.tellIfAlone()
+	if err := a.joinPeers(); err != nil {
+		a.leaveFolder()
+		return nil, err
 	}
 	if cfg.RuleFile != "" {
 		loaded, _ := os.Stat(cfg.RuleFile) // if it is missing, loadFile says so

@@ -39,6 +39,9 @@ func (s signer) seal(t *testing.T, version, seq int64) []byte {
 type fakeNacos struct {
 	changed func(string)
 	listed  chan string
+	// counted is the instance's own. Unless isSilent, it hears at once that it is the only member.
+	counted  func(int, error)
+	isSilent bool
 }
 
 func (n *fakeNacos) Watch(_ context.Context, _ string, changed func(string)) error {
@@ -47,6 +50,13 @@ func (n *fakeNacos) Watch(_ context.Context, _ string, changed func(string)) err
 }
 
 func (*fakeNacos) Err() error { return nil }
+
+func (n *fakeNacos) Join(_, _ string, counted func(int, error)) error {
+	if n.counted = counted; !n.isSilent {
+		counted(1, nil)
+	}
+	return nil
+}
 
 func (n *fakeNacos) publish(content []byte) { n.changed(string(content)) }
 
@@ -58,7 +68,7 @@ func (n *fakeNacos) Register(_, service, address string) (func(), error) {
 func start(t *testing.T, cfg Config) *Agent {
 	t.Helper()
 	cfg.App, cfg.Kind, cfg.Token, cfg.Engine = "shop", Service, "secret", cmp.Or(cfg.Engine, engine.New())
-	cfg.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
+	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.NewTextHandler(t.Output(), nil)))
 	if cfg.Enforce == nil {
 		cfg.Enforce = cfg.Engine.Apply
 	}

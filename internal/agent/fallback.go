@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
@@ -57,54 +55,6 @@ func (a *Agent) fallBack(set *rules.Set, identities rules.Identities) {
 	})
 	wake(a.released)
 	a.log.Warn("on fallback rules until a release arrives", "file", a.cfg.FallbackFile, "why", why)
-}
-
-const (
-	knowsNoOthers   = "It knows nothing of what others have counted or banned, and allows the whole limit by itself."
-	aloneOnFallback = "This instance is on fallback rules with no console and no Redis. " + knowsNoOthers
-	aloneOnNacos    = "This instance has only Nacos, with no console and no Redis. " + knowsNoOthers
-	perhapsAlone    = "There is no Redis, and no console to say whether there are other instances. This one allows the whole limit by itself."
-)
-
-// whyAlone is empty unless the instance is likely one of several, and has never heard of the others.
-func (a *Agent) whyAlone(now state) string {
-	switch {
-	case now.onFallback():
-		return aloneOnFallback
-	case now.live != nil && a.cfg.Nacos != nil && a.cfg.Console == "":
-		return aloneOnNacos
-	}
-	return ""
-}
-
-// ruleStates adds to the engine's what only the agent knows: that there may be other instances, which it has never heard of.
-func (a *Agent) ruleStates(now state) []wire.RuleState {
-	states := a.cfg.Engine.States(engine.Now())
-	if a.cfg.RedisInUse != nil || a.Connected() {
-		return states
-	}
-	why := a.whyAlone(now)
-	if why == "" {
-		for i := range states {
-			if states[i].Detail == engine.OnlyInstance {
-				states[i].Detail = perhapsAlone
-			}
-		}
-		return states
-	}
-	degraded := map[string]bool{}
-	for _, s := range states {
-		degraded[s.Rule] = degraded[s.Rule] || s.State == wire.StateDegraded
-	}
-	states = slices.DeleteFunc(states, func(s wire.RuleState) bool { return s.State == wire.StateSplit })
-	for _, l := range now.live.rules.Limits {
-		isShared := l.Scope == rules.Cluster || l.BanFor != 0
-		if isShared && l.Mode != rules.Off && !degraded[l.Name] {
-			states = append(states, wire.RuleState{Rule: l.Name, State: wire.StateDegraded, Detail: why})
-		}
-	}
-	slices.SortStableFunc(states, func(a, b wire.RuleState) int { return strings.Compare(a.Rule, b.Rule) })
-	return states
 }
 
 // OnFallback reports whether the rules in force are the fallback rules.

@@ -10,9 +10,9 @@ import (
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
-// withdrawalTime is how long callers take to hear that an instance has gone:
+// pushTime is how long others take to hear that an instance has come or gone:
 // Nacos holds each push back for half a second.
-const withdrawalTime = time.Second
+const pushTime = time.Second
 
 // Source is a config centre, such as Nacos.
 type Source interface {
@@ -21,6 +21,10 @@ type Source interface {
 	Watch(ctx context.Context, dataID string, changed func(content string)) error
 	// Err says why the source cannot be read just now.
 	Err() error
+	// Join returns at once, and keeps the instance among the members of service until the source is closed.
+	// It calls counted every few seconds and at each change: with the number of members, this one included,
+	// or 0 if that cannot be read; and with an error unless the others can count this one too.
+	Join(service, label string, counted func(members int, err error)) error
 }
 
 // Registry is a naming service, such as Nacos.
@@ -37,6 +41,7 @@ func (a *Agent) watchNacos(ctx context.Context) error {
 			return
 		}
 		a.setProblem(problemNacos, nil)
+		a.renewPeersPatience()
 		a.apply(fromNacos, []byte(content))
 	})
 }
@@ -62,7 +67,7 @@ func (a *Agent) Register(registry Registry, group, address string) error {
 		}
 		<-a.serving.Done()
 		withdraw()
-		time.Sleep(withdrawalTime)
+		time.Sleep(pushTime)
 	})
 	return nil
 }

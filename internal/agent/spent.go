@@ -32,8 +32,12 @@ func (a *Agent) restoreSpent() {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		a.log.Warn("cannot take up what the last run's limits had counted, so they start afresh", "file", path, "error", err)
 	}
+	// Whoever counted an earlier run's instances, and counts no more, must not have the last word for good.
 	if a.cfg.Console == "" {
-		a.cfg.Engine.SetPeers(1) // or an earlier run's console would have the last word for good
+		a.cfg.Engine.SetPeers(1)
+	}
+	if !a.cfg.countsInNacos() {
+		a.cfg.Engine.SetListedPeers(1, engine.Now())
 	}
 }
 

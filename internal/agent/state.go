@@ -21,6 +21,7 @@ const (
 	problemUnsent  = "unsent counts"
 	problemUplink  = "uplink"
 	problemNacos   = "nacos link"
+	problemPeers   = "peers"
 )
 
 var ruleSources = []string{fromFile, fromConsole, fromNacos, fromSnapshot}
@@ -35,6 +36,8 @@ type state struct {
 	observers []func(wire.Report)
 	// clockOffset is how far the console's clock is ahead of this host's.
 	clockOffset time.Duration
+	// uncounted says why Nacos does not count the instances just now.
+	uncounted string
 
 	triedTiers bool   // the tier table has come, or the first try for it has failed
 	tierSeq    *int64 // of the table in force
