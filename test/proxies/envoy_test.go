@@ -59,15 +59,19 @@ func TestEnvoy(t *testing.T) {
 	s.expect("GET /", 200, "served")
 	s.expect("GET /", 429, "")
 	s.decide.Stop()
-	s.expect("GET /", 200, "served")
+	s.expect("GET /", 500, "")
+
+	s = newSite(t, "--caller-token", "s3")
+	s.envoy()
+	s.expect("GET /", 500, "")
 
 	s = newSite(t, "--caller-token", "s3", "--envoy-headers")
-	s.envoy("sluice}}", "sluice}, initial_metadata: [{key: x-sluice-token, value: s3}]}", "timeout:", "failure_mode_deny: true\n    timeout:")
+	s.envoy("sluice}}", "sluice}, initial_metadata: [{key: x-sluice-token, value: s3}]}", "failure_mode_deny: true", "failure_mode_deny: false")
 	s.expect("GET /", 200, "served")
 	s.expect("GET /", 200, "served")
 	if headers := s.expect("GET /", 429, ""); headers.Get("Retry-After") == "" || headers.Get("RateLimit-Limit") != "2" {
 		t.Errorf("the headers of a refusal: %v", headers)
 	}
 	s.decide.Stop()
-	s.expect("GET /", 500, "")
+	s.expect("GET /", 200, "served")
 }

@@ -2,6 +2,7 @@ package snippets
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,5 +31,13 @@ func TestTheLinesFollowTheRules(t *testing.T) {
 		if !strings.Contains(snippet.Text, wanted[snippet.Proxy]) {
 			t.Errorf("%s lacks %q", snippet.Proxy, wanted[snippet.Proxy])
 		}
+	}
+}
+
+func TestEnvoyFailsClosed(t *testing.T) {
+	if !slices.ContainsFunc(For(nil), func(s Snippet) bool {
+		return s.Proxy == "Envoy" && strings.Contains(s.Text, "\n    failure_mode_deny: true\n")
+	}) {
+		t.Error("Envoy's lines let requests pass when sluice decide does not answer")
 	}
 }
