@@ -33,6 +33,23 @@ func (b *bodiedRequest) RawQuery() string {
 
 // Body implements request.Bodied.
 func (b *bodiedRequest) Body(wait request.Wait) *request.Held {
+	return b.readAhead(wait, b.R.ContentLength)
+}
+
+// Start implements request.Streamed.
+func (b *bodiedRequest) Start(wait request.Wait) *request.Held {
+	return b.readAhead(wait, request.StartOnly)
+}
+
+// Length implements request.Streamed.
+func (b *bodiedRequest) Length() int64 {
+	if b.R.ContentLength == 0 && b.R.Body != nil && b.R.Body != http.NoBody { // other code has put it there
+		return -1
+	}
+	return b.R.ContentLength
+}
+
+func (b *bodiedRequest) readAhead(wait request.Wait, length int64) *request.Held {
 	if b.decided || b.R.Body == nil || b.R.Body == http.NoBody || len(b.R.PostForm) > 0 {
 		return nil
 	}
@@ -40,13 +57,13 @@ func (b *bodiedRequest) Body(wait request.Wait) *request.Held {
 		return b.held
 	}
 	if wait == request.Briefly {
-		b.held = request.HoldBriefly(b.R.Body, b.R.ContentLength) // net/http ends a read that outlasts its handler
+		b.held = request.HoldBriefly(b.R.Body, length) // net/http ends a read that outlasts its handler
 		return b.held
 	}
 	if wait == request.Strictly {
 		defer b.breakOffLater()()
 	}
-	b.held = request.Hold(b.R.Body, b.R.ContentLength)
+	b.held = request.Hold(b.R.Body, length)
 	return b.held
 }
 

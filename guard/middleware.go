@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -42,11 +43,12 @@ func (g *Guard) Handler(resource string, next http.Handler) http.Handler {
 		}
 		pass.verdict.SetHeaders(w.Header())
 
-		answer := &recorder{ResponseWriter: w, ctx: r.Context(), pass: pass}
+		answer := &recorder{ResponseWriter: w, ctx: r.Context(), pass: pass, body: req.held}
 		status := http.StatusInternalServerError // if next panics
 		defer func() { answer.done(status) }()
 		next.ServeHTTP(answer, req.handOver(r.WithContext(ctx)))
 		status = http.StatusOK
+		answer.answerCutOff()
 	})
 }
 
@@ -64,13 +66,30 @@ type recorder struct {
 	ctx      context.Context
 	pass     *Pass // another call's after done
 	answered bool
-	status   int // that was written
+	status   int           // that was written
+	body     *request.Held // the request's, if it was read ahead
+	cutOff   bool          // the answer is the guard's, and the handler's is dropped
+}
+
+// answerCutOff says why a body was cut off, unless the handler's answer has begun. It reports whether that is the answer.
+func (r *recorder) answerCutOff() bool {
+	if !r.answered && r.body != nil && r.body.WasCutOff() {
+		r.cutOff = true
+		why := request.ErrLateMethod
+		r.answer(why.Status)
+		r.Header().Del("Content-Length")
+		r.Header().Del("Content-Encoding")
+		r.Header().Set("Content-Type", "application/json")
+		r.ResponseWriter.WriteHeader(why.Status)
+		_, _ = fmt.Fprintf(r.ResponseWriter, `{"code":%d,"message":%q}`, why.Status, why.Message) // the caller may have left
+	}
+	return r.cutOff
 }
 
 // outcome does not blame a handler for its caller's hanging up, nor for passing
 // on a refusal.
 func (r *recorder) outcome(status int) Outcome {
-	if errors.Is(r.ctx.Err(), context.Canceled) {
+	if r.cutOff || errors.Is(r.ctx.Err(), context.Canceled) {
 		return Ignored
 	}
 	return outcomeOfAnswer(status, r.Header())
@@ -125,11 +144,17 @@ func (f answerFields) Get(name string) string {
 }
 
 func (r *recorder) WriteHeader(status int) {
+	if r.answerCutOff() {
+		return
+	}
 	r.answer(status)
 	r.ResponseWriter.WriteHeader(status)
 }
 
 func (r *recorder) Write(p []byte) (int, error) {
+	if r.answerCutOff() {
+		return 0, request.ErrLateMethod
+	}
 	r.answer(http.StatusOK)
 	return r.ResponseWriter.Write(p)
 }
@@ -138,6 +163,7 @@ func (r *recorder) Write(p []byte) (int, error) {
 func (r *recorder) Flush() { _ = r.FlushError() }
 
 func (r *recorder) FlushError() error {
+	r.answerCutOff()
 	r.answer(http.StatusOK)
 	return http.NewResponseController(r.ResponseWriter).Flush()
 }

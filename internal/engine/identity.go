@@ -168,19 +168,16 @@ func (c *Call) field(p *keyPart) *bodyField {
 	read := bodyField{name: p.name}
 	if bodied, ok := c.request.(request.Bodied); ok {
 		began := Now()
-		read.values, read.problem = p.field.Read(bodied, c.waitFor(p))
+		read.values, read.problem = p.field.Read(bodied, c.bodyWait())
 		id.waited += Now() - began
 	}
 	id.fields = append(id.fields, read)
 	return &id.fields[len(id.fields)-1]
 }
 
-// waitFor says how the call waits for its body: strictly if it is refused without, and briefly if that is only for rules in shadow.
-func (c *Call) waitFor(p *keyPart) request.Wait {
+// bodyWait says how the call waits for its body: strictly if it is refused without, and briefly if that is only for rules in shadow.
+func (c *Call) bodyWait() request.Wait {
 	wait := request.Briefly
-	if p == &overrideField {
-		wait = request.Patiently
-	}
 	for i := range c.members {
 		in := &c.members[i]
 		if slices.ContainsFunc(in.access, func(r *accessRule) bool { return !r.shadow && r.key.has(fromBody) }) {

@@ -10,13 +10,10 @@ import (
 
 // Rails, Laravel, Symfony and WordPress let a request name another method than its own, with no setting to turn that on.
 const (
-	overrideHeader    = "X-Http-Method-Override"
-	overrideParameter = "_method"
+	overrideHeader = "X-Http-Method-Override"
 	// unnamedMethod stands for any that no route or group lists. It has a space, so none can.
 	unnamedMethod = "any other"
 )
-
-var overrideField = keyPart{source: fromBody, name: overrideParameter, field: request.NewField(overrideParameter)}
 
 // addMethods notes the methods that a route or a group lists.
 func (x *index) addMethods(methods []string) {
@@ -49,42 +46,28 @@ func isHead(method string) bool {
 func (c *Call) findOverrides(sent string, own match, withRoutes bool) {
 	var room [4]string
 	methods := room[:0]
-	for _, by := range [...]selector{{overrideHeader, fromHeader}, {overrideParameter, fromQuery}} {
+	for _, by := range [...]selector{{overrideHeader, fromHeader}, {request.MethodField, fromQuery}} {
 		v := c.valuesOf(by.from, by.name)
 		methods = c.release.index.appendNamed(methods, v.Exact)
 		methods = c.release.index.appendNamed(methods, v.Alike)
 	}
-	if sent == http.MethodPost && c.isForm() && c.otherMethodHasRules(own, withRoutes) {
-		methods = c.release.index.appendNamed(methods, c.field(&overrideField).values.Exact)
-	}
 	for _, method := range methods {
-		c.findInEachPath(search{method: method, withheld: asSent}, withRoutes)
-		if isHead(method) {
-			c.findInEachPath(search{method: http.MethodGet, withheld: asSent}, withRoutes)
-		}
+		c.findUnder(method, withRoutes)
+	}
+	if sent == http.MethodPost {
+		c.findInBody(own, withRoutes)
 	}
 }
 
-func (c *Call) isForm() bool {
-	return slices.ContainsFunc(c.valuesOf(fromHeader, "Content-Type").Exact, request.IsFormType)
-}
-
-// otherMethodHasRules reports whether some method would put the call under further rules. If not, its body is left to stream.
-func (c *Call) otherMethodHasRules(own match, withRoutes bool) bool {
-	members, rematches := len(c.members), len(c.rematches)
-	c.findInEachPath(search{method: unnamedMethod}, withRoutes)
-	for _, method := range c.release.index.methods {
-		c.findInEachPath(search{method: method}, withRoutes)
+// findUnder enters the call into what it matches under a method that is not its own.
+func (c *Call) findUnder(method string, withRoutes bool) {
+	c.findInEachPath(search{method: method, withheld: asSent}, withRoutes)
+	if isHead(method) {
+		c.findInEachPath(search{method: http.MethodGet, withheld: asSent}, withRoutes)
 	}
-	hasRules := slices.ContainsFunc(c.members[members:], func(in member) bool {
-		isOwn := own.matcher != nil && in.resource == own.resource
-		return !isOwn && len(in.limits)+len(in.access)+len(in.breakers) > 0
-	})
-	c.members, c.rematches = c.members[:members], c.rematches[:rematches]
-	return hasRules
 }
 
-// afterBodyWait adds any wait for a form to now, unless checkKeys will.
+// afterBodyWait adds any wait for a body to now, unless checkKeys will.
 func (c *Call) afterBodyWait(now int64) int64 {
 	if c.read&readIdentity == 0 || c.release.identity != nil {
 		return now

@@ -15,6 +15,8 @@ func TestARequestIsUnderTheRulesOfTheMethodThatItAsksFor(t *testing.T) {
 		"POST /order|X-HTTP-Method-Override: DELETE": "create: create drop",
 		"POST /order|x_http_method_override: delete": "create: create drop",
 		"POST /order|X-HTTP-Method-Override: ":       "create: create",
+		"POST /order?+.method=DELETE":                "create: create drop",
+		"POST /order?%5Fmethod%00%=DELETE":           "create: create drop",
 		"POST /order?_method=post":                   "create: create",
 		"POST /order?a=1&_method=Delete":             "create: create drop",
 		"POST /order?_method=PUT&_method=DELETE":     "create: create drop rest",
@@ -56,7 +58,7 @@ func (p *posted) Body(request.Wait) *request.Held {
 	return p.held
 }
 
-func TestAFormIsReadForItsMethodOnlyWhereThatHasRules(t *testing.T) {
+func TestABodyIsReadForItsMethodOnlyWhereThatHasRules(t *testing.T) {
 	r := newRig(t, routes("all", "paths: /**")+`
 groups: [{name: drop, match: {paths: /order, methods: DELETE}}, {name: idle, match: {paths: /cart, methods: DELETE}}]
 limits: [{name: none, resource: drop, threshold: 0}, {name: total, resource: all, threshold: 100}]`)
@@ -69,6 +71,10 @@ limits: [{name: none, resource: drop, threshold: 0}, {name: total, resource: all
 		{"POST /order" + multipart, "--b\r\nContent-Disposition: form-data; name=\"_method\"\r\n\r\nDELETE\r\n--b--\r\n", true, true},
 		{"POST /order" + form, "method=delete", false, true},
 		{"POST /order|Content-Type: application/x-ndjson", "{}", false, false},
+		{"POST /order|Content-Type: application/json", `{"_method": "DELETE"}`, true, true},
+		{"POST /order|Content-Type: text/plain|Content_Type: a/json", `{"_method": "DELETE"}`, true, true},
+		{"POST /order" + form + "; charset=utf-16", "%00_%00m%00e%00t%00h%00o%00d=%00D", true, true},
+		{"POST /cart|Content-Type: application/json", `{"_method": "DELETE"}`, false, false},
 		{"POST /cart" + form, "_method=delete", false, false},
 	} {
 		req := &posted{sent: send(c.head), body: c.body}
@@ -79,5 +85,29 @@ limits: [{name: none, resource: drop, threshold: 0}, {name: total, resource: all
 		if req.held != nil {
 			req.held.Release()
 		}
+	}
+}
+
+func BenchmarkPost(b *testing.B) {
+	const ruleFile = `
+groups: [{name: drop, match: {paths: /order, methods: DELETE}}, {name: edit, match: {paths: /order, methods: PUT}}]
+limits: [{name: none, resource: drop, threshold: 0}]`
+	for name, path := range map[string]string{"DELETE has a rule": "/order", "DELETE has none": "/cart"} {
+		b.Run(name, func(b *testing.B) {
+			r := newRig(b, routes("all", "paths: /**")+ruleFile)
+			req := &posted{sent: send("POST " + path + "|Content-Type: application/json"), body: `{"sku": "a-1", "count": 2}`}
+			var c Call
+			b.ReportAllocs()
+			for b.Loop() {
+				if r.Route(&c, req, r.now).Refusal != nil {
+					b.Fatal("refused")
+				}
+				c.Finish(Success, r.now)
+				if req.held != nil {
+					req.held.Release()
+					req.held = nil
+				}
+			}
+		})
 	}
 }

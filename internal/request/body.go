@@ -145,7 +145,7 @@ func (s *fieldSearch) inBody(r Bodied, wait Wait) {
 		return
 	}
 	held := r.Body(wait)
-	if held == nil || held.IsReading() {
+	if held == nil || held.IsReading() && wait == Briefly { // to a longer wait, one that was given up is too slow
 		return
 	}
 	body, problem := held.Bytes()

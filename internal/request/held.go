@@ -22,7 +22,12 @@ const (
 	smallBody    = 16 << 10
 	// firstBuffer is all that a client gets for merely announcing a body.
 	firstBuffer = 1 << 10
+	// startSize has room for the fields that come before a form's files.
+	startSize = 64 << 10
 )
+
+// StartOnly, in place of the length of a body over MaxBody, has its first bytes read all the same.
+const StartOnly = -2
 
 // Unreadable says why a body, or a field in it, cannot be read. Its message is safe to show anyone.
 type Unreadable struct {
@@ -49,6 +54,7 @@ type Held struct {
 	problem *Unreadable
 	charged atomic.Int64 // to heldBytes
 	late    *lateRead    // nil unless HoldBriefly has left a read under way
+	watch   *methodWatch // nil unless the rest may name a method
 }
 
 // lateRead is one read of a source, in a goroutine of its own.
@@ -107,10 +113,14 @@ func (h *Held) fill(length int64, giveUp <-chan time.Time) *Unreadable {
 	if length > MaxBody {
 		return errBodyTooLarge
 	}
+	most := MaxBody
+	if length == StartOnly {
+		most, length = startSize, startSize
+	}
 	deadline := time.Now().Add(BodyWithin)
 	for h.ended == nil {
 		switch {
-		case len(h.rest) > MaxBody:
+		case len(h.rest) > most:
 			return errBodyTooLarge
 		case time.Now().After(deadline):
 			return errBodySlow
@@ -163,7 +173,17 @@ func (h *Held) Bytes() ([]byte, *Unreadable) { return h.rest, h.problem }
 // Buffered is how much Read can give at once.
 func (h *Held) Buffered() int { return len(h.rest) }
 
+// WasCutOff reports whether Read has failed with ErrLateMethod. It may be called during a Read.
+func (h *Held) WasCutOff() bool { return h.watch != nil && h.watch.cut.Load() }
+
 func (h *Held) Read(p []byte) (int, error) {
+	if h.watch != nil {
+		return h.watch.Read(p)
+	}
+	return h.replay(p)
+}
+
+func (h *Held) replay(p []byte) (int, error) {
 	if len(h.rest) == 0 && h.late != nil {
 		<-h.late.done
 		h.rest, h.ended, h.late = h.late.got, h.late.err, nil

@@ -46,6 +46,8 @@ func (v *Values) AddQuery(query, wanted string) {
 		name, value, _ := strings.Cut(pair, "=")
 		if values := v.listFor(unescapeQuery(name), wanted); values != nil {
 			*values = append(*values, unescapeQuery(value))
+		} else if wanted == MethodField && isEscapedMethodField(name) {
+			v.Alike = append(v.Alike, unescapeQuery(value))
 		}
 		if strings.IndexByte(pair, ';') >= 0 {
 			v.addBetweenSemicolons(pair, wanted)

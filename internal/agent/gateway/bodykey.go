@@ -22,27 +22,34 @@ func (f *facts) RawQuery() string { return strings.TrimPrefix(f.x.query, "?") }
 
 // Body implements request.Bodied. Once the request is decided, its body is the upstream's.
 // That of a call to a Front is not the body of the request that it asks about.
-func (f *facts) Body(wait request.Wait) *request.Held {
-	x := f.x
+func (f *facts) Body(wait request.Wait) *request.Held { return f.x.readAhead(wait, f.x.req.length) }
+
+// Start implements request.Streamed.
+func (f *facts) Start(wait request.Wait) *request.Held { return f.x.readAhead(wait, request.StartOnly) }
+
+// Length implements request.Streamed.
+func (f *facts) Length() int64 { return f.x.req.length }
+
+func (x *exchange) readAhead(wait request.Wait, length int64) *request.Held {
 	switch {
 	case x.req.body == nil || x.verdict != nil || x.g.opts.Front != nil:
 		return nil
 	case x.ahead != nil:
 		return x.ahead.Held
 	case wait == request.Briefly:
-		return x.glanceAtBody()
+		return x.glanceAtBody(length)
 	}
 	source := &aheadSource{x: x, body: x.req.body}
 	if wait == request.Strictly {
 		source.deadline = clock() + request.BodyWithin
 	}
-	held := request.Hold(source, x.req.length)
+	held := request.Hold(source, length)
 	source.passedOn = true
 	return x.keepAhead(held)
 }
 
 // glanceAtBody may leave a read under way, which then has the patience that the route would have given it.
-func (x *exchange) glanceAtBody() *request.Held {
+func (x *exchange) glanceAtBody(length int64) *request.Held {
 	if x.req.upgrade != "" { // the tunnel will need the connection to itself
 		return nil
 	}
@@ -51,10 +58,10 @@ func (x *exchange) glanceAtBody() *request.Held {
 		patience = x.bodyPatience(route)
 	}
 	x.client.setPatience(patience)
-	if x.req.length <= request.MaxBody {
+	if length <= request.MaxBody {
 		x.askForBody()
 	}
-	return x.keepAhead(request.HoldBriefly(x.req.body, x.req.length))
+	return x.keepAhead(request.HoldBriefly(x.req.body, length))
 }
 
 func (x *exchange) keepAhead(held *request.Held) *request.Held {

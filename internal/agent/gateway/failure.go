@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/request"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
@@ -33,6 +34,7 @@ var (
 	errMalformed      = newFailure(http.StatusBadRequest, "the request is not valid HTTP")
 	errBadTarget      = newFailure(http.StatusBadRequest, "the request's method, path or host is not valid")
 	errBadBody        = newFailure(http.StatusBadRequest, "the request's body is cut short or malformed")
+	errLateMethod     = newFailure(request.ErrLateMethod.Status, request.ErrLateMethod.Message)
 	errNeedsTLS       = newFailure(http.StatusBadRequest, "this port takes HTTPS, not plain HTTP")
 	errNoRoute        = newFailure(http.StatusNotFound, "no route matches the request")
 	errClientTimeout  = newFailure(http.StatusRequestTimeout, "the request did not arrive in time")

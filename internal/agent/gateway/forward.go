@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"github.com/sluice-gateway/sluice/internal/request"
 )
 
 // maxHeld is the longest request body that is read before an upstream is
@@ -193,8 +195,11 @@ func (x *exchange) holdBody(within time.Duration) error {
 }
 
 func bodyFailure(err error) *failure {
-	if errors.Is(err, os.ErrDeadlineExceeded) {
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
 		return errClientTimeout
+	case errors.Is(err, request.ErrLateMethod):
+		return errLateMethod
 	}
 	return errBadBody
 }

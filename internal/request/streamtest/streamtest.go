@@ -1,4 +1,4 @@
-// Package streamtest has the two ends of a request that goes on only as it is answered, for tests of what reads bodies.
+// Package streamtest has requests whose bodies stream, for tests of what reads bodies.
 package streamtest
 
 import (
@@ -22,7 +22,7 @@ func Echo(w http.ResponseWriter, r *http.Request) {
 }
 
 // Converse sends Echo some lines, each after the answer to the last.
-func Converse(t *testing.T, client *http.Client, url string) {
+func Converse(t *testing.T, client *http.Client, url string, contentType ...string) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
@@ -33,6 +33,7 @@ func Converse(t *testing.T, client *http.Client, url string) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	req.Header["Content-Type"] = contentType
 	go say(0)
 	res, err := client.Do(req)
 	if err != nil {

@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/sluice-gateway/sluice/internal/request"
+)
+
+// findInBody enters a POST into what it matches under each method that its body names. A body that cannot be
+// read first is watched, as a method that it names later would escape its rules.
+func (c *Call) findInBody(own match, withRoutes bool) {
+	bodied, ok := c.request.(request.Bodied)
+	if !ok || !request.MayNameMethod(bodied, c.valuesOf(fromHeader, "Content-Type")) {
+		return
+	}
+	x := &c.release.index
+	hasRules, enforced := c.furtherRules(request.AnyMethod, own, withRoutes)
+	if !hasRules {
+		return
+	}
+	began := Now()
+	body := request.ReadMethods(bodied, c.ownBodyWait(own), enforced)
+	c.identity().waited += Now() - began
+	if slices.Contains(body.Named, request.AnyMethod) {
+		c.findUnderAll(withRoutes)
+		return
+	}
+	for _, method := range x.appendNamed(nil, body.Named) {
+		c.findUnder(method, withRoutes)
+	}
+	if !body.IsUnfinished() {
+		return
+	}
+	var forbidden []string
+	for _, method := range append([]string{unnamedMethod, http.MethodHead}, x.methods...) {
+		if _, enforced := c.furtherRules(method, own, withRoutes); enforced {
+			forbidden = append(forbidden, method)
+		}
+	}
+	if len(forbidden) > 0 {
+		body.Watch(func(method string) bool {
+			return method == request.AnyMethod || slices.Contains(forbidden, x.namedMethod(method))
+		})
+	}
+}
+
+// findUnderAll is findUnder for every method but POST.
+func (c *Call) findUnderAll(withRoutes bool) {
+	c.findUnder(unnamedMethod, withRoutes)
+	for _, method := range c.release.index.methods {
+		if method != http.MethodPost {
+			c.findUnder(method, withRoutes)
+		}
+	}
+}
+
+// furtherRules reports whether a method would put the call under further rules, and whether any of those is enforced.
+func (c *Call) furtherRules(method string, own match, withRoutes bool) (hasRules, enforced bool) {
+	members, rematches := len(c.members), len(c.rematches)
+	if method == request.AnyMethod {
+		c.findUnderAll(withRoutes)
+	} else {
+		c.findUnder(method, withRoutes)
+	}
+	for _, in := range c.members[members:] {
+		if own.matcher != nil && in.resource == own.resource {
+			continue
+		}
+		hasRules = hasRules || len(in.limits)+len(in.access)+len(in.breakers) > 0
+		enforced = enforced || in.enforcesAny()
+	}
+	c.members, c.rematches = c.members[:members], c.rematches[:rematches]
+	return hasRules, enforced
+}
+
+func (r *resource) enforcesAny() bool {
+	return slices.ContainsFunc(r.limits, func(u limitUse) bool { return !u.shadow }) ||
+		slices.ContainsFunc(r.access, func(a *accessRule) bool { return !a.shadow }) ||
+		slices.ContainsFunc(r.breakers, func(u breakerUse) bool { return !u.shadow })
+}
+
+// ownBodyWait is bodyWait with the call's own route, which it has yet to join: a body is waited for only once.
+func (c *Call) ownBodyWait(own match) request.Wait {
+	members := len(c.members)
+	if c.route != noRoute {
+		appendMember(&c.members, own.resource)
+	}
+	wait := c.bodyWait()
+	c.members = c.members[:members]
+	return wait
+}

@@ -1,0 +1,78 @@
+package request
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"sync/atomic"
+)
+
+// ErrLateMethod ends a body that names a method after the request was decided without that method's rules.
+var ErrLateMethod = &Unreadable{http.StatusBadRequest,
+	"The request's body has _method too late for the rules of that method. Send it first, or in X-HTTP-Method-Override."}
+
+// maxWithheld is more than any one method takes, however it is escaped.
+const maxWithheld = 1 << 10
+
+// methodWatch passes a body on until it names a method that is forbidden.
+type methodWatch struct {
+	read      func([]byte) (int, error)
+	scan      *methodScan
+	forbidden func(method string) bool
+
+	withheld []byte // scanned, and not yet passed on
+	ended    error
+	cut      atomic.Bool
+}
+
+// Read gives no part of a method until it has seen all of it, as an upstream may act on a form that breaks off.
+func (w *methodWatch) Read(p []byte) (int, error) {
+	var n int
+	if len(w.withheld) > 0 {
+		n = copy(p, w.withheld)
+		w.withheld = w.withheld[n:]
+	} else if w.ended == nil {
+		n = w.scanNext(p)
+		w.readPastValue()
+	}
+	switch {
+	case w.cut.Load():
+		w.withheld = nil
+		return 0, ErrLateMethod
+	case w.scan.isInValue(): // the body broke off there
+		w.withheld = nil
+		return 0, w.ended
+	case len(w.withheld) > 0:
+		return n, nil
+	}
+	return n, w.ended
+}
+
+func (w *methodWatch) readPastValue() {
+	for w.ended == nil && w.scan.isInValue() {
+		next := make([]byte, 1)
+		w.withheld = append(w.withheld, next[:w.scanNext(next)]...)
+		if len(w.withheld) > maxWithheld {
+			w.cutOff()
+		}
+	}
+}
+
+func (w *methodWatch) scanNext(p []byte) (n int) {
+	n, w.ended = w.read(p)
+	_, _ = w.scan.Write(p[:n])
+	if errors.Is(w.ended, io.EOF) {
+		w.scan.end()
+	}
+	if slices.ContainsFunc(w.scan.methods, w.forbidden) {
+		w.cutOff()
+	}
+	w.scan.methods = w.scan.methods[:0]
+	return n
+}
+
+func (w *methodWatch) cutOff() {
+	w.ended = ErrLateMethod
+	w.cut.Store(true)
+}
