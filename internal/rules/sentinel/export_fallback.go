@@ -2,6 +2,8 @@ package sentinel
 
 import (
 	"math"
+	"slices"
+	"sort"
 	"strconv"
 	"time"
 
@@ -109,6 +111,27 @@ func (x *exporter) cutToShares(o object) {
 func exceptionItems(o object) []object {
 	items, _ := o["paramFlowItemList"].([]object)
 	return items
+}
+
+// ClientsRefuseFrom returns the fewest instances among which a client that gets no answer from Sluice's
+// token server refuses a request that the cluster limit l could admit. It is math.MaxInt if no fleet is so large.
+func ClientsRefuseFrom(l *rules.Limit) int {
+	const largestFleet = 1 << 16
+	if !clientsRefuse(l, largestFleet) {
+		return math.MaxInt
+	}
+	return 1 + sort.Search(largestFleet, func(others int) bool { return clientsRefuse(l, 1+others) })
+}
+
+// clientsRefuse reads the rule that the clients are given, so that it cannot disagree with them.
+func clientsRefuse(l *rules.Limit, instances int) bool {
+	x := &exporter{Target: Target{Instances: instances, TokenServer: true}}
+	_, write := x.place(l)
+	o := write()
+	count, _ := o["count"].(float64) // none if Sentinel has no such window
+	return count == 0 && l.Threshold > 0 || slices.ContainsFunc(exceptionItems(o), func(item object) bool {
+		return item["count"] == 0.0 && l.Exceptions[item["object"].(string)] > 0
+	})
 }
 
 // noteFallback says what a client does by itself with the count that it is given.
