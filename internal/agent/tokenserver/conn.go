@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/engine"
@@ -30,6 +31,7 @@ type conn struct {
 	in        *bufio.Reader
 	spoke     bool
 	namespace string
+	clients   *atomic.Int64 // connected under that namespace
 }
 
 func (s *Server) newConn(ctx context.Context, socket net.Conn) *conn {
@@ -38,15 +40,14 @@ func (s *Server) newConn(ctx context.Context, socket net.Conn) *conn {
 		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true})
 	}
 	_ = socket.SetReadDeadline(time.Now().Add(firstFrameWithin))
-	s.count("", 1)
 	return &conn{
-		Server: s, socket: socket, in: bufio.NewReaderSize(socket, 2*maxFrame),
+		Server: s, socket: socket, in: bufio.NewReaderSize(socket, 2*maxFrame), clients: s.count("", 1),
 		forget: context.AfterFunc(ctx, func() { _ = socket.Close() }),
 	}
 }
 
 // A reader decides a connection's requests in turn, and sends together the
-// answers to those that came together. When a request has to wait for Redis,
+// answers to those that came together. When a request has to wait,
 // the reader stays with it and leaves the connection to a new one.
 type reader struct {
 	*conn
@@ -70,7 +71,8 @@ func (c *conn) read() {
 			c.close(err)
 			return
 		}
-		r.unsent = r.answer(payload).appendTo(r.unsent, &r.request)
+		answer := r.answer(payload) // which may flush
+		r.unsent = answer.appendTo(r.unsent, &r.request)
 		if r.relieved {
 			r.flush()
 			c.waiting.Release(1)
@@ -93,9 +95,10 @@ func (r *reader) answer(payload []byte) reply {
 	case r.request.kind == ping:
 		r.count(r.namespace, -1)
 		r.namespace = r.request.namespace
-		return reply{status: statusOK, count: r.count(r.namespace, 1)}
+		r.clients = r.count(r.namespace, 1)
+		return reply{status: statusOK, count: r.clients.Load()}
 	default:
-		return r.decide(&r.call, &r.request, r.namespace)
+		return r.decide()
 	}
 }
 
@@ -104,6 +107,17 @@ func (r *reader) standAside() {
 	if !r.relieved && r.waiting.TryAcquire(1) {
 		r.relieved = true
 		r.running.Go(r.read)
+	}
+}
+
+// holdBack returns once a client is likely to wait for the answer to a request that came at that time.
+func (r *reader) holdBack(arrival int64) {
+	left := min(soonestGrant, r.patience) - time.Duration(engine.Now()-arrival)
+	if left <= 0 {
+		return
+	}
+	if r.standAside(); r.relieved {
+		time.Sleep(left)
 	}
 }
 

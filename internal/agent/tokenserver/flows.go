@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/rules/sentinel"
 )
 
 // flowKey names a limit as clients do. Flow and param rules are numbered apart.
@@ -15,8 +16,15 @@ type flowKey struct {
 }
 
 type target struct {
-	app, limit string
-	engine     *engine.Engine
+	app, limit  string
+	engine      *engine.Engine
+	refusedFrom int // so many instances, by a client that gets no answer
+}
+
+// clientsRefuse reports whether a client that misses a grant may refuse its request. The server is not told how many
+// instances the app has, so it errs high: any peer could be a token server with as many clients as this one.
+func (t *target) clientsRefuse(clients int64) bool {
+	return int(clients)*t.engine.Peers() >= t.refusedFrom
 }
 
 // flows has more than one target for a key only if apps have chosen the same flowId.
@@ -47,7 +55,7 @@ func (s *Server) Apply(app string, e *engine.Engine, set *rules.Set) error {
 			slog.Warn("two apps have one flowId, so it is served only to clients that bear the name of either",
 				"flowId", l.FlowID, "app", app, "other", others[0].app)
 		}
-		next[key] = append(next[key], target{app, l.Name, e})
+		next[key] = append(next[key], target{app, l.Name, e, sentinel.ClientsRefuseFrom(l)})
 	}
 	s.flows.Store(&next)
 	return nil
@@ -64,13 +72,15 @@ func (f flows) find(key flowKey, namespace string) *target {
 	return nil
 }
 
-func (s *Server) decide(call *engine.Call, r *request, namespace string) reply {
-	t := s.flows.Load().find(flowKey{r.kind, r.flowID}, namespace)
+func (r *reader) decide() reply {
+	call, asked := &r.call, &r.request
+	clients := r.clients.Load() // before Ask, which may leave the connection to another reader
+	t := r.flows.Load().find(flowKey{asked.kind, asked.flowID}, r.namespace)
 	if t == nil {
 		return reply{status: statusNoSuchRule}
 	}
 	now := engine.Now()
-	v := t.engine.Ask(call, t.limit, r.permits, r.values, now)
+	v := t.engine.Ask(call, t.limit, asked.permits, asked.values, now)
 	switch {
 	case v == nil:
 		return reply{status: statusNoSuchRule}
@@ -80,8 +90,11 @@ func (s *Server) decide(call *engine.Call, r *request, namespace string) reply {
 	// How the call goes is not known here, but it keeps its turn in any queue.
 	call.Answered(engine.Ignored, now)
 	call.Finish(engine.Success, now)
+	if t.clientsRefuse(clients) {
+		r.holdBack(now)
+	}
 	// Told to wait for a param rule, a client would decide by itself instead.
-	if waitMs := v.Wait.Milliseconds(); waitMs > 0 && r.kind == flow {
+	if waitMs := v.Wait.Milliseconds(); waitMs > 0 && asked.kind == flow {
 		return reply{statusShouldWait, v.Remaining, waitMs}
 	}
 	return reply{status: statusOK, count: v.Remaining}

@@ -1,7 +1,7 @@
 // Package tokenserver answers Java Sentinel's cluster clients from the engine's
 // cluster limits, so that they share a total with each other and with Go
-// instances. An answer that needs Redis holds up no other, and waits for only
-// half of the client's timeout: after that the server decides on its own share.
+// instances. An answer that needs Redis or the console holds up no other, and waits
+// for only half of the client's timeout: after that the server decides by itself.
 // The protocol has no authentication, so whoever can connect can use up a quota.
 package tokenserver
 
@@ -20,8 +20,12 @@ import (
 	"github.com/sluice-gateway/sluice/internal/agent/openfiles"
 )
 
-// maxWaiting bounds the requests that wait for Redis aside. Any more hold up their connection.
+// maxWaiting bounds the requests that wait aside. Any more hold up their connection, and no more are held back.
 const maxWaiting = 4096
+
+// soonestGrant gives Sentinel's client the time to begin its wait. It does so only
+// after it has sent, and drops an answer that comes before.
+const soonestGrant = 2 * time.Millisecond
 
 // The default number of connections is what the limit on open files leaves, within these.
 const (
@@ -47,7 +51,7 @@ type Server struct {
 	flows    atomic.Pointer[flows]
 
 	naming      sync.Mutex
-	byNamespace map[string]int64 // connections
+	byNamespace map[string]*atomic.Int64 // connections
 }
 
 // New returns a server that knows no flowId yet.
@@ -57,7 +61,7 @@ func New(o Options) *Server {
 		patience:    o.ClientTimeout / 2,
 		connections: semaphore.NewWeighted(int64(cmp.Or(o.MaxConnections, allowed))),
 		waiting:     semaphore.NewWeighted(maxWaiting),
-		byNamespace: map[string]int64{},
+		byNamespace: map[string]*atomic.Int64{},
 	}
 	s.flows.Store(&flows{})
 	return s
@@ -96,12 +100,12 @@ func (s *Server) complain(message string, args ...any) {
 	}
 }
 
-// count adds to the connections that have named a namespace, and returns how many have.
-func (s *Server) count(namespace string, change int64) int64 {
+// count adds to the connections that have named a namespace, and returns their counter.
+func (s *Server) count(namespace string, change int64) *atomic.Int64 {
 	s.naming.Lock()
 	defer s.naming.Unlock()
-	n := s.byNamespace[namespace] + change
-	if s.byNamespace[namespace] = n; n == 0 {
+	n := cmp.Or(s.byNamespace[namespace], new(atomic.Int64))
+	if s.byNamespace[namespace] = n; n.Add(change) == 0 {
 		delete(s.byNamespace, namespace)
 	}
 	return n

@@ -215,13 +215,15 @@ func TestARequestThatWaitsForRedisHoldsUpNoOther(t *testing.T) {
 	harness.WaitUntil(t, "a ping overtakes a request that waits", func() bool {
 		e := engine.New()
 		defer e.UseLedger(frozenLedger{})()
-		f.apply("shop", e, hourly("orders", 1, 4))
-		c.write(slices.Concat(framed(unhex(t, askFlow(1, 2))), framed(unhex(t, pingAs("shop")))))
+		orders := hourly("orders", 1, 4, "arg:0")
+		orders.Window = rules.Window(time.Minute) // no quota, whose grant would be held back in any case
+		f.apply("shop", e, orders)
+		c.write(slices.Concat(framed(unhex(t, askParam(1, "a", "a"))), framed(unhex(t, pingAs("shop")))))
 		overtaken := kind(c.next()[4]) == ping
 		if last := c.next(); overtaken && status(last[minFrame]) != statusOK {
 			t.Errorf("got %x within the server's share", last)
 		}
-		c.expect(askFlow(1, 1), blocked) // it is one of two instances
+		c.expect(askParam(1, "a"), blocked) // it is one of two instances
 		return overtaken
 	})
 }
