@@ -22,15 +22,15 @@ type tokenServerCommand struct {
 	Rules  []string `placeholder:"FILE" help:"Each app's rule file to watch in place of releases, in the same order."`
 
 	InstanceFlags
-	ClientTimeout  time.Duration `default:"20ms" help:"The clients' requestTimeout. A request waits for Redis half as long, and 40ms at most."`
-	MaxConnections uint32        `placeholder:"N" help:"Most client connections; more are closed. Default: 10000, or what the limit on open files leaves."`
+	ClientTimeout  *time.Duration `placeholder:"D" help:"The clients' requestTimeout (default: 100ms with --console, which sets that, or else 20ms). A request waits up to half as long for Redis or the console."`
+	MaxConnections uint32         `placeholder:"N" help:"Most client connections; more are closed. Default: 10000, or what the limit on open files leaves."`
 }
 
 func (c *tokenServerCommand) Run(ctx context.Context) error {
 	if err := c.check(); err != nil {
 		return err
 	}
-	server := tokenserver.New(tokenserver.Options{ClientTimeout: c.ClientTimeout, MaxConnections: int(c.MaxConnections)})
+	server := tokenserver.New(tokenserver.Options{ClientTimeout: c.clientTimeout(), MaxConnections: int(c.MaxConnections)})
 	apps := make([]agent.Config, len(c.App))
 	for i, name := range c.App {
 		e := engine.New()
@@ -56,6 +56,16 @@ func (c *tokenServerCommand) Run(ctx context.Context) error {
 	return in.run(ctx)
 }
 
+func (c *tokenServerCommand) clientTimeout() time.Duration {
+	switch {
+	case c.ClientTimeout != nil:
+		return *c.ClientTimeout
+	case c.Console != "":
+		return 100 * time.Millisecond // as the console sets it on each client
+	}
+	return 20 * time.Millisecond // Sentinel's default
+}
+
 func (c *tokenServerCommand) check() error {
 	for i := range c.App {
 		if c.App[i] = strings.TrimSpace(c.App[i]); slices.Contains(c.App[:i], c.App[i]) {
@@ -69,7 +79,7 @@ func (c *tokenServerCommand) check() error {
 		return fmt.Errorf("give one --token for each --app, in the same order: got %d for %d", len(c.Token), len(c.App))
 	case len(c.Rules) > 0 && len(c.Rules) != len(c.App):
 		return fmt.Errorf("give one --rules file for each --app, in the same order: got %d for %d", len(c.Rules), len(c.App))
-	case c.ClientTimeout < time.Millisecond:
+	case c.clientTimeout() < time.Millisecond:
 		return errors.New("--client-timeout must be at least 1ms")
 	}
 	return nil
