@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/agent/tokenserver"
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 type tokenServerCommand struct {
@@ -61,7 +62,7 @@ func (c *tokenServerCommand) clientTimeout() time.Duration {
 	case c.ClientTimeout != nil:
 		return *c.ClientTimeout
 	case c.Console != "":
-		return 100 * time.Millisecond // as the console sets it on each client
+		return wire.JavaTimeout
 	}
 	return 20 * time.Millisecond // Sentinel's default
 }

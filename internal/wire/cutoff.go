@@ -1,5 +1,11 @@
 package wire
 
+import "time"
+
+// JavaTimeout is the least that a console has a Java client wait for its token
+// server. Sentinel's 20 ms is less than the server may wait for Redis or the console.
+const JavaTimeout = 100 * time.Millisecond
+
 // CutOff tells of the Java clients that have lost the token server. Each admits its share of a
 // cluster limit by itself, which no ledger hears of, so the other instances leave that part unused.
 type CutOff struct {

@@ -42,7 +42,7 @@ func TestAnInstanceLeavesACutOffJavaClientItsShare(t *testing.T) {
 		}
 	}
 	const connecting, connected = 1, 2
-	const config = `{"clientState": %d, "serverHost": %q, "serverPort": %s}`
+	const config = `{"clientState": %d, "serverHost": %q, "serverPort": %s, "requestTimeout": 100}`
 	host, port, _ := net.SplitHostPort(server)
 	java.set("/getClusterMode", `{"mode":0}`)
 	java.set("/cluster/client/fetchConfig", fmt.Sprintf(config, connected, host, port))
@@ -100,4 +100,15 @@ func TestExportGivesEachOfSoManyInstancesItsShare(t *testing.T) {
 	wantText(t, shared.Stdout+shared.Stderr, `"count":30,`, "admits 30 a second")
 	wantText(t, whole.Stdout+whole.Stderr, `"count":90,`, "export with --instances")
 	wantText(t, export("--instances=0").Stderr, "must be at least 1")
+}
+
+func TestAClientThatHasTheServersAddressGetsTheLongerTimeoutToo(t *testing.T) {
+	t.Parallel()
+	s, java := startJavaShop(t, nacostest.NewFake(t).Config()), startFakeJava(t, "1.8.9")
+	s.bind("--token-server=127.0.0.1:18730")
+	java.set("/cluster/client/fetchConfig", `{"serverHost": "127.0.0.1", "serverPort": 18730, "requestTimeout": 20}`)
+	harness.WaitUntil(t, "the client waits 100 ms", func() bool {
+		java.beat(s.Console, "shop")
+		return java.asksTokenServer(`"requestTimeout":100`)
+	})
 }

@@ -116,7 +116,8 @@ func (r *reader) holdBack(arrival int64) {
 	if left <= 0 {
 		return
 	}
-	if r.standAside(); r.relieved {
+	r.standAside()
+	if r.relieved {
 		time.Sleep(left)
 	}
 }

@@ -105,7 +105,8 @@ func (s *Server) count(namespace string, change int64) *atomic.Int64 {
 	s.naming.Lock()
 	defer s.naming.Unlock()
 	n := cmp.Or(s.byNamespace[namespace], new(atomic.Int64))
-	if s.byNamespace[namespace] = n; n.Add(change) == 0 {
+	s.byNamespace[namespace] = n
+	if n.Add(change) == 0 {
 		delete(s.byNamespace, namespace)
 	}
 	return n

@@ -126,9 +126,9 @@ func (p port) pointAt(ctx context.Context, server string) (connected bool, err e
 	host, number, _ := net.SplitHostPort(server)
 	want := address{host, json.Number(number)}
 	has, err := fetch[config](ctx, p, "cluster/client/fetchConfig")
-	if err == nil && has.address != want {
-		// Sentinel's 20 ms is less than a token server may wait for Redis.
-		data, _ := json.Marshal(config{address: want, Timeout: max(has.Timeout, 100)})
+	timeout := max(has.Timeout, int(wire.JavaTimeout.Milliseconds()))
+	if err == nil && (has.address != want || has.Timeout != timeout) {
+		data, _ := json.Marshal(config{address: want, Timeout: timeout})
 		_, err = p.call(ctx, "cluster/client/modifyConfig", url.Values{"data": {string(data)}})
 	}
 	if err != nil {
