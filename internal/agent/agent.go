@@ -98,11 +98,11 @@ type Agent struct {
 
 	peersDeadline atomic.Pointer[time.Time] // for Nacos's first count
 
-	backlog    backlog
-	unsent     *unsentLog // nil without a console or a folder
-	connected  atomic.Bool
-	metConsole atomic.Bool // in this run
-	shutOut    atomic.Bool // the console refused the token at the last try
+	backlog      backlog
+	unsent       *unsentLog // nil without a console or a folder
+	connected    atomic.Bool
+	metConsoleAt atomic.Pointer[time.Time] // first in this run
+	shutOut      atomic.Bool               // the console refused the token at the last try
 
 	serving    context.Context // ends at Withdraw
 	drain      context.CancelFunc

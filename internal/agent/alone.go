@@ -18,7 +18,8 @@ const (
 		"It splits the limit by the last known number of instances. The cause: "
 	quotaOnNacos = "There is no console and no Redis, so this instance keeps to an even share of the quota, and knows nothing of what others have spent. " +
 		"A new instance brings a fresh share."
-	bansOnNacos = "There is no console and no Redis, so a ban holds only on the instance that began it."
+	bansOnNacos = "There is no console and no Redis, so a ban holds only on the instance that began it. " +
+		"Under scope cluster, each instance gives a key only its share of the tries."
 )
 
 // tellIfAlone has an instance that nothing can tell of others say so once, at its first cluster limit.
@@ -83,5 +84,5 @@ func (a *Agent) whyUnshared(l *rules.Limit, now state) string {
 // hasOnlyNacos is true too for an instance whose console has been away since it started.
 func (a *Agent) hasOnlyNacos(now state) bool {
 	consoleIsAway := now.onFallback() || now.problems[problemUplink] != ""
-	return a.cfg.Nacos != nil && (a.cfg.Console == "" || (consoleIsAway && !a.metConsole.Load()))
+	return a.cfg.Nacos != nil && (a.cfg.Console == "" || (consoleIsAway && a.metConsoleAt.Load() == nil))
 }

@@ -89,7 +89,7 @@ func (a *Agent) session(ctx context.Context, leaving <-chan struct{}) error {
 		return err
 	}
 	a.shutOut.Store(false)
-	a.metConsole.Store(true)
+	a.metConsoleAt.CompareAndSwap(nil, new(time.Now()))
 	a.connected.Store(true)
 	defer a.connected.Store(false)
 	defer a.cfg.Engine.LeaveToClients(0, false) // no word would come of their return

@@ -23,6 +23,11 @@ const (
 	// An urgent exchange is followed by a rest, in which more bids gather, so a busy console is asked less often.
 	restPerExchange = 2
 	longestRest     = 100 * time.Millisecond
+	// One that fails is tried again, for about as long as a call waits.
+	urgentTries = 10
+	urgentRetry = 50 * time.Millisecond
+	// joiningTime is how long the other instances take to hear of a new one, and to report what they spent until then.
+	joiningTime = 1300 * time.Millisecond
 	// maxUsageAnswer is well above what a console sends at once.
 	maxUsageAnswer = 64 << 20
 
@@ -43,12 +48,22 @@ func (a *Agent) shareUsage() {
 		// An instance that joins, or has had no use for usage, learns what is spent before it decides by it.
 		isBehind := isFirst || !a.cfg.Engine.UsageDue()
 		if isBehind && a.cfg.Engine.WouldPool(set) {
+			if isFirst {
+				a.awaitRoom()
+			}
 			ctx, cancel := context.WithTimeout(context.Background(), usagePatience)
 			defer cancel()
 			_ = a.exchangeUsage(ctx) // keepUsage tries again, and says why it cannot
 		}
 		isFirst = false
 		return enforce(set)
+	}
+}
+
+// awaitRoom holds a new instance back until the others leave room for it. Redis needs no such thing.
+func (a *Agent) awaitRoom() {
+	if metAt := a.metConsoleAt.Load(); metAt != nil && a.cfg.RedisInUse == nil && a.cfg.Engine.Peers() > 1 {
+		time.Sleep(time.Until(metAt.Add(joiningTime)))
 	}
 }
 
@@ -61,9 +76,7 @@ func (a *Agent) keepUsage(ctx context.Context) {
 		case <-tick.C:
 			a.reportUsage(ctx)
 		case <-a.cfg.Engine.UsageUrgent():
-			began := time.Now()
-			a.reportUsage(ctx)
-			sleep(ctx, min(restPerExchange*time.Since(began), longestRest))
+			a.reportUrgently(ctx)
 		case <-ctx.Done():
 			last, cancel := context.WithTimeout(context.Background(), leaveWithin)
 			defer cancel()
@@ -74,7 +87,20 @@ func (a *Agent) keepUsage(ctx context.Context) {
 	}
 }
 
-func (a *Agent) reportUsage(ctx context.Context) {
+func (a *Agent) reportUrgently(ctx context.Context) {
+	for range urgentTries {
+		began := time.Now()
+		if a.reportUsage(ctx) {
+			sleep(ctx, min(restPerExchange*time.Since(began), longestRest))
+			return
+		}
+		if !sleep(ctx, urgentRetry) {
+			return
+		}
+	}
+}
+
+func (a *Agent) reportUsage(ctx context.Context) (ok bool) {
 	e := a.cfg.Engine
 	if e.HandedOver() && a.spentIn != nil {
 		a.saveSpent(0)
@@ -82,15 +108,16 @@ func (a *Agent) reportUsage(ctx context.Context) {
 	a.usage.exchanging.Lock() // an answer that is under way must not be taken to cover this report
 	e.CloseUsage(engine.Now())
 	a.usage.exchanging.Unlock()
-	var problem error
+	var err, problem error
 	if e.UsageDue() {
-		err := a.exchangeUsage(ctx)
+		err = a.exchangeUsage(ctx)
 		// Without a link, that is the problem to show.
 		if err != nil && ctx.Err() == nil && a.Connected() {
 			problem = fmt.Errorf("cannot share usage with the console, so each instance keeps to its part of what was left: %w", err)
 		}
 	}
 	a.setProblem(problemUsage, problem)
+	return err == nil
 }
 
 // exchangeUsage goes on until the engine is in step with the console.

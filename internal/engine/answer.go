@@ -202,12 +202,19 @@ func (c *Call) closeTab(cl *claim, permits float64, now int64) (judged chan stru
 		return nil
 	}
 	cl.letGo()
+	if permits == 0 {
+		return nil
+	}
+	keptAll := cl.keepInPool(permits, now)
 	switch {
-	case permits == 0:
 	case cl.isLeased():
 		return cl.judgeByLedger(permits, now)
-	default:
+	case !cl.isHeardLate():
 		cl.judgeAlone(permits, now)
+	case keptAll:
+		cl.beginBan(now)
+	default:
+		cl.countTry(permits, now)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"net/http"
 	"sync/atomic"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/limit"
 	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 // This file says when a key has spent its threshold, and so is banned. Permits that
@@ -224,12 +226,33 @@ func (cl *claim) judgeAlone(permits float64, now int64) {
 		return
 	}
 	next := cl.checkNext(cl.cost-cl.heldPermits(), now)
-	switch {
-	case !next.OK:
+	if !next.OK {
 		cl.beginBan(now)
-	case cl.isHeardLate():
-		cl.countTry(permits, now)
 	}
+}
+
+// keepInPool adds to a second count in the pool, as the first has what other instances' calls
+// only hold. It reports whether answers are known to have kept the whole threshold.
+func (cl *claim) keepInPool(permits float64, now int64) (keptAll bool) {
+	if cl.cluster == nil || cl.outlay == nil || !cl.cluster.follows || !cl.countsSome() {
+		return false
+	}
+	id := cl.id
+	id[0] = wire.CountKept
+	binary.BigEndian.PutUint64(id[9:], binary.BigEndian.Uint64(id[9:])^uint64(cl.resetAt)) // a reset starts another count
+	s := cl.cluster.pool.shard(&id)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t, _ := s.outlayFor(&id)
+	if t == nil {
+		return false
+	}
+	s.spend(t, cl.spending(permits, cl.tab.takenAt))
+	if cl.isLate { // the next guess may go to another instance
+		cl.cluster.pool.hasten()
+	}
+	kept, _ := s.usage(t, 0)
+	return !kept.Check(cl.quota, cl.cost, now+cl.ahead).OK
 }
 
 // countTry is for an instance that may refuse a key after a single permit. One slip must not

@@ -20,6 +20,12 @@ func (r *limitRule) isSmall(q *limit.Quota, instances float64) bool {
 	return q.Capacity()/r.cost <= smallQuota*(instances-1)
 }
 
+// bidders is the number of instances. One whose last peer has only just left goes on as
+// one of two, since a peer that restarts from its snapshot serves before it is counted.
+func (e *Engine) bidders(now int64) float64 {
+	return max(e.peerCount(now), min(e.peerCount(now-restartTime), 2))
+}
+
 // A bid is permits that are counted as spent before their call may pass.
 type bid struct {
 	limit.Slotted
@@ -40,15 +46,24 @@ type bidding struct {
 // checkByConsole is checkShared while there is no ledger to ask, once checkOwn has had its say.
 func (c *Call) checkByConsole(cl *claim, now int64) limit.Result {
 	isShared := cl.outlay != nil && cl.cluster.follows && !cl.shadow
-	if !isShared || !cl.total.OK {
+	if !isShared {
 		return cl.local
 	}
-	isSmall := cl.isSmall(&cl.share, c.engine.peerCount(now))
+	if !cl.total.OK {
+		if cl.isLate && cl.countsSome() && !cl.isQuiet { // another instance may have given a permit back since
+			cl.local = heldBack
+		}
+		return cl.local
+	}
+	isSmall := cl.isSmall(&cl.share, c.engine.bidders(now))
 	canBid := !cl.bidsLate && now < c.engine.usage.promptUntil.Load()
 	switch {
 	case !isSmall && cl.isWithinPart:
 	case !isSmall && !cl.isQuiet: // the others may have spent parts that no bid would see
 		cl.local = heldBack
+		if cl.hasUnsent { // so that it settles sooner
+			cl.cluster.pool.hasten()
+		}
 	case canBid:
 		cl.mustBid = true
 		cl.deadline = c.arrival + c.patience(cl)
@@ -80,6 +95,9 @@ func (c *Call) checkBid(cl *claim, now int64) limit.Result {
 	case <-cl.bid.judged:
 		cl.mustBid = false
 		cl.local = cl.bid.result
+		if !cl.local.OK && cl.countsSome() { // the call that won may give its permit back
+			cl.local = heldBack
+		}
 		return cl.local
 	default:
 	}
@@ -110,16 +128,18 @@ func (cl *claim) refundBid(permits float64) {
 	cl.cluster.pool.hasten()
 }
 
-// hasten asks for an exchange now.
-func (p *pool) hasten() {
+// urgency asks for exchanges ahead of their time.
+type urgency chan struct{}
+
+func (u urgency) hasten() {
 	select {
-	case p.urgent <- struct{}{}:
+	case u <- struct{}{}:
 	default:
 	}
 }
 
 // UsageUrgent has a value when the next exchange should not wait for its time.
-func (e *Engine) UsageUrgent() <-chan struct{} { return e.usage.urgent }
+func (e *Engine) UsageUrgent() <-chan struct{} { return e.usage.urgency }
 
 func (s *poolShard) place(t *outlay, b *bid) {
 	s.mu.Lock()
@@ -146,20 +166,21 @@ func (s *poolShard) keepBids(t *outlay, open []*bid) {
 	}
 }
 
-// judgeBids decides those that the accounts have come to include. The shard must be locked.
-func (s *poolShard) judgeBids() {
+// judgeBids decides those that the accounts have come to include. isPlaced says that the
+// accounts have nothing that came after them in the log. The shard must be locked.
+func (s *poolShard) judgeBids(isPlaced bool) {
 	for t, bids := range s.bids {
 		logged := 0
 		for logged < len(bids) && bids[logged].report <= s.included {
 			logged++
 		}
-		s.judge(t, bids[:logged])
+		s.judge(t, bids[:logged], isPlaced)
 		s.keepBids(t, bids[logged:])
 	}
 }
 
 // judge takes one key's bids out of its history, and puts back in turn those that fit.
-func (s *poolShard) judge(t *outlay, bids []*bid) {
+func (s *poolShard) judge(t *outlay, bids []*bid, isPlaced bool) {
 	a := s.account(&t.id)
 	history := s.known(t, a)
 	for _, b := range bids {
@@ -171,6 +192,8 @@ func (s *poolShard) judge(t *outlay, bids []*bid) {
 		b.result = history.Check(&b.quota, b.Permits, b.At)
 		if b.result.OK {
 			history = history.Add(b.Slotted)
+		} else if !isPlaced { // it may have lost to a later bid, which has lost to it
+			b.result = heldBack
 		}
 		close(b.judged)
 	}

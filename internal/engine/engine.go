@@ -158,9 +158,13 @@ func (e *Engine) OriginHeader() string { return e.current.Load().originHeader }
 // SetPeers says how many instances of the app are live, this one included.
 // Zero means unknown, and leaves the last known number.
 func (e *Engine) SetPeers(n int) {
-	if n > 0 {
-		e.peers.Store(int64(n))
-		e.byConsole.note(n, false, Now())
+	if n <= 0 {
+		return
+	}
+	before := e.peers.Swap(int64(n))
+	e.byConsole.note(n, false, Now())
+	if e.usage != nil && int64(n) > before { // a newcomer is waiting to read what was spent with no room left for it
+		e.usage.hasten()
 	}
 }
 

@@ -23,7 +23,7 @@ type pool struct {
 	handovers atomic.Int64
 	crowdedAt atomic.Int64 // when a key last found no room
 	unheardAt atomic.Int64 // when a call last needed a bid, and the console was too slow for one
-	urgent    chan<- struct{}
+	urgency
 
 	// Under usage.mu.
 	keep     int64 // how long a spending can matter

@@ -78,6 +78,7 @@ type pooled struct {
 	total, careful limit.Result
 	isWithinPart   bool  // what is left after the call covers as much again on each other instance
 	isQuiet        bool  // all instances have heard of all that is known here
+	hasUnsent      bool  // some of what was spent here is in no report yet
 	isInherited    bool  // the key has spent some since before this instance shared the limit
 	isLate         bool  // other instances spend too, and there is no ledger to tell of that at once
 	resetAt        int64 // of a reset that is in force, or zero
@@ -136,8 +137,9 @@ func (c *Call) askPool(cl *claim, q *limit.Quota, now int64) {
 	cl.isInherited = history.Began(q, now) < cl.cluster.since+cl.ahead
 	cl.total = history.Check(q, cl.n, now)
 	cl.careful = cl.total
-	cl.isWithinPart = cl.total.Remaining >= others*(unsettled+cl.cost)
-	cl.isQuiet = len(history) == 0 || history[len(history)-1].At <= now-settlingTime
+	cl.isWithinPart = cl.total.Remaining >= others*(unsettled+cl.n)
+	cl.isQuiet = len(history) == 0 || history[len(history)-1].At <= now-int64(UsageEvery)-othersAnswer
+	cl.hasUnsent = len(t.spent) > 0 && t.spent[len(t.spent)-1].report > s.sealed
 	if unsettled > 0 && cl.countsSome() { // guesses at once must stay within the threshold, so the others may be making this call too
 		unsettled += cl.n
 	}

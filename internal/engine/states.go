@@ -75,7 +75,7 @@ func (e *Engine) stateOfLimit(r *limitRule, now int64) (state, detail string) {
 		return wire.StateDegraded, "There is no Redis, and the console is away or slow, so the instances cannot agree on a key's last requests."
 	case r.cluster != nil && r.cluster.follows && e.peerCount(now) == 1:
 		return wire.StateSplit, OnlyInstance
-	case r.cluster != nil && r.cluster.follows && r.isSmall(&r.quota, e.peerCount(now)):
+	case r.cluster != nil && r.cluster.follows && r.isSmall(&r.quota, e.bidders(now)):
 		return wire.StateSplit, "There is no Redis. The limit is small, so each request waits a moment for the console, which keeps it exact."
 	case r.cluster != nil && r.cluster.follows:
 		return wire.StateSplit, "There is no Redis, so the instances share this quota through the console, a second or two late."

@@ -20,8 +20,9 @@ import (
 const UsageEvery = time.Second
 
 const (
-	// othersAnswer is how long after a report is stored every other instance has read it and sent its own.
-	othersAnswer = int64(UsageEvery * 3 / 2)
+	// othersAnswer is how long after a report is stored every other instance has read it and then sent
+	// all that it had spent until then. Each of those can take until its next exchange.
+	othersAnswer = int64(2*UsageEvery + UsageEvery/4)
 	// settlingTime is about how long a spending takes from being made to being settled.
 	settlingTime = int64(3 * UsageEvery)
 	// reportSize is the size in bytes at which a report is sent in parts.
@@ -43,7 +44,7 @@ type usage struct {
 	handedOver atomic.Bool
 	// promptUntil is how long the console can be counted on to answer a bid in time.
 	promptUntil atomic.Int64
-	urgent      chan struct{}
+	urgency
 
 	mu       sync.Mutex       // taken under Engine.mu, and before any shard
 	pools    map[string]*pool // by identity; also those of limits that are not in force here
@@ -71,7 +72,7 @@ func newLoading() *loading {
 
 // ShareUsage has long cluster limits hold their totals through the console. Call it before Restore and the first Apply.
 func (e *Engine) ShareUsage() {
-	e.usage = &usage{sender: rand.Text(), pools: map[string]*pool{}, loading: newLoading(), urgent: make(chan struct{}, 1)}
+	e.usage = &usage{sender: rand.Text(), pools: map[string]*pool{}, loading: newLoading(), urgency: make(urgency, 1)}
 }
 
 // apply readies the pools for a release that is about to go into force.
@@ -86,7 +87,7 @@ func (u *usage) apply(rel *release, hasLedger bool, now int64) {
 func (u *usage) pool(identity string) *pool {
 	p := u.pools[identity]
 	if p == nil {
-		p = &pool{urgent: u.urgent}
+		p = &pool{urgency: u.urgency}
 		p.each(func(_ int, s *poolShard) {
 			s.accounts = accounts{}
 			s.sealed = u.sealed
@@ -279,7 +280,7 @@ func (u *usage) finishLoading() {
 		p.each(func(i int, s *poolShard) {
 			s.accounts = loaded[i]
 			s.included = u.sealed
-			s.judgeBids()
+			s.judgeBids(false)
 		})
 		p.handovers.Add(1)
 	}
@@ -302,7 +303,7 @@ func (u *usage) follow(down *wire.UsageDown) {
 			p.note(b, &s)
 			shard := p.shard(&s.Count)
 			sorted[shard] = append(sorted[shard], entry{b, s})
-			if s.Count[0] != wire.CountByName {
+			if s.Count[0] == wire.CountByHasher || s.Count[0] == wire.CountOfHasher {
 				handedOver[p] = true
 			}
 		}
@@ -312,15 +313,18 @@ func (u *usage) follow(down *wire.UsageDown) {
 			if !down.More {
 				s.included = u.sealed
 			}
-			isJudged := false
+			isPlaced, isJudged := down.Stored != 0, false
 			for _, e := range sorted[s] {
-				if !isJudged && down.Stored != 0 && e.batch.Seq > down.Stored { // later bids must not count against these
-					s.judgeBids()
+				if isPlaced && !isJudged && e.batch.Seq > down.Stored { // later bids must not count against these
+					s.judgeBids(isPlaced)
 					isJudged = true
 				}
 				s.accounts.take(e.batch, &e.Spent, false)
 			}
-			s.judgeBids()
+			s.judgeBids(isPlaced)
+			if len(s.bids) > 0 { // as when an earlier report had to go first
+				p.hasten()
+			}
 		})
 		if handedOver[p] {
 			p.handovers.Add(1)

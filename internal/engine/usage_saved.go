@@ -62,7 +62,7 @@ func (to *savedPool) add(s *poolShard, others float64) {
 	}
 	for id, t := range s.outlays {
 		for _, own := range t.spent {
-			if own.report > s.included && id[0] == wire.CountByName {
+			if own.report > s.included && id[0] == wire.CountByName && own.Permits > 0 {
 				add(id, own.Slotted, 1+others)
 			} else if own.report > s.included {
 				add(id, own.Slotted, 1)

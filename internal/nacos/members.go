@@ -14,6 +14,13 @@ import (
 // askAgainAfter spares the server a user who may only read, as each refusal costs it a login.
 var askAgainAfter = time.Minute
 
+const (
+	// listingTime is how long a new member waits to be listed, before it counts the others without that.
+	// Alibaba's server shows a new instance only with its next push.
+	listingTime = 1500 * time.Millisecond
+	listingPoll = 100 * time.Millisecond
+)
+
 var errNotListed = errors.New("it has registered, but is not listed")
 
 // Join returns at once, and keeps the client among the members of service, in the configuration's group,
@@ -54,9 +61,29 @@ func (m *member) count(ctx context.Context, s *session) error {
 			return err
 		}
 	}
+	members, err := m.readMembers(ctx, s)
+	for err == nil && !m.isListed && m.denied == nil && time.Since(m.askedAt) < listingTime {
+		time.Sleep(listingPoll)
+		members, err = m.readMembers(ctx, s)
+	}
+	switch {
+	case err != nil:
+		return err
+	case m.denied != nil:
+		m.counted(members, m.denied)
+	case m.isListed:
+		m.counted(members, nil)
+	default:
+		m.counted(members, errNotListed)
+	}
+	return nil
+}
+
+// readMembers counts this one too, listed or not.
+func (m *member) readMembers(ctx context.Context, s *session) (int, error) {
 	hosts, err := m.read(ctx, s)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	members := map[string]bool{}
 	for _, h := range hosts {
@@ -64,15 +91,7 @@ func (m *member) count(ctx context.Context, s *session) error {
 	}
 	m.isListed = members[m.self.Ip]
 	members[m.self.Ip] = true
-	switch {
-	case m.denied != nil:
-		m.counted(len(members), m.denied)
-	case m.isListed:
-		m.counted(len(members), nil)
-	case time.Since(s.began) >= pollEvery: // or else it is only early: Alibaba's server shows a new instance with its next push
-		m.counted(len(members), errNotListed)
-	}
-	return nil
+	return len(members), nil
 }
 
 func (m *member) shouldAskAgain() bool {

@@ -103,3 +103,13 @@ func TestAUserWhoMayOnlyReadCountsTheOthersAndSeldomAsksAgain(t *testing.T) {
 		t.Errorf("it asked again within %v", took)
 	}
 }
+
+func TestAMemberThatIsListedLateStillCountsTheOthersSoon(t *testing.T) {
+	t.Parallel()
+	fake := nacostest.NewFake(t)
+	join(t, nacostest.Dial(t, fake.Config()), "shop").await(t, 1)
+	fake.SetLag(2900 * time.Millisecond) // longer than an instance holds its rules back
+	if got := next(t, join(t, nacostest.Dial(t, fake.Config()), "shop")); got.members != 2 || got.err == nil {
+		t.Errorf("the first count is %+v, want 2 members before it is listed", got)
+	}
+}

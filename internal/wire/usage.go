@@ -75,6 +75,8 @@ const (
 	CountByHasher
 	// CountOfHasher is no count, but the 16 bytes with which others can work out that instance's hashes.
 	CountOfHasher
+	// CountKept is the part of a CountByName that answers have kept, under a limit that bans.
+	CountKept
 )
 
 // Spent is a number of permits, which is negative if they were given back.

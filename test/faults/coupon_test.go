@@ -5,21 +5,27 @@ package faults
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/sluice-gateway/sluice/internal/console/store/pgtest"
+	"github.com/sluice-gateway/sluice/internal/wire"
 	"github.com/sluice-gateway/sluice/test/harness"
 )
 
-// newCouponSeller gives the keys "coupon0" and on one call a day.
-func newCouponSeller(t *testing.T, redis *harness.Redis) *seller {
+// couponTerms give the keys "coupon0" and on one call a day.
+func couponTerms() string {
 	var exceptions strings.Builder
 	for i := range 2000 {
 		fmt.Fprintf(&exceptions, "coupon%d: 1, ", i)
 	}
-	return newSeller(t, redis, "scope: cluster, window: 24h, exceptions: {"+exceptions.String()+"}")
+	return "scope: cluster, window: 24h, exceptions: {" + exceptions.String() + "}"
 }
 
 // redeem sends a key to all the gateways at the same moment, and then to each in turn.
@@ -38,13 +44,13 @@ func (s *seller) redeem(key string) int {
 }
 
 // wantCouponsToPassOnce may take several runs, as a busy machine can make the console seem away.
-func (s *seller) wantCouponsToPassOnce() {
+func (s *seller) wantCouponsToPassOnce(redeem func(key string) int) {
 	key, used := "", 0
 	harness.WaitUntil(s, "20 coupons in a row pass once each", func() bool {
 		for range 20 {
 			key = fmt.Sprint("coupon", used)
 			used++
-			if passed := s.redeem(key); passed != 1 {
+			if passed := redeem(key); passed != 1 {
 				s.Logf("%s passed %d times", key, passed)
 				return false
 			}
@@ -59,15 +65,57 @@ func (s *seller) wantCouponsToPassOnce() {
 
 func TestWithoutRedisACouponPassesOnce(t *testing.T) {
 	t.Parallel()
-	newCouponSeller(t, nil).wantCouponsToPassOnce()
+	s := newSeller(t, nil, couponTerms())
+	s.wantCouponsToPassOnce(s.redeem)
 }
 
 func TestWithRedisAwayACouponPassesOnce(t *testing.T) {
 	t.Parallel()
-	s := newCouponSeller(t, harness.StartRedis(t))
+	s := newSeller(t, harness.StartRedis(t), couponTerms())
 	s.redis.Kill()
 	for _, g := range s.gateways {
 		g.WaitForLog("Redis is away")
 	}
-	s.wantCouponsToPassOnce()
+	s.wantCouponsToPassOnce(s.redeem)
+}
+
+func TestACouponPassesOnceThoughAnExchangeFails(t *testing.T) {
+	t.Parallel()
+	s := newSeller(t, nil, couponTerms())
+	console, _ := url.Parse(s.console.URL)
+	var failNext atomic.Bool
+	proxy := httputil.NewSingleHostReverseProxy(console)
+	balancer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == wire.UsagePath(app) && failNext.Swap(false) {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	t.Cleanup(balancer.Close)
+	token := strings.TrimSpace(s.console.Run("tokens", "issue", "--app="+app, "behind a balancer").Stdout)
+	behind := harness.StartGateway(t, "--app", app, "--console", balancer.URL, "--token", token)
+	behind.WaitReady()
+	s.wantCouponsToPassOnce(func(key string) int {
+		passed := s.try(key, 1, s.gateways[0])
+		failNext.Store(true)
+		return passed + s.try(key, 1, behind)
+	})
+}
+
+func TestACouponPassesOnceFromASecondGatewaysFirstRequest(t *testing.T) {
+	t.Parallel()
+	s := &seller{T: t, console: harness.StartConsoleOn(t, pgtest.URL(t)), upstream: harness.StartUpstream(t, nil).URL}
+	s.publish(couponTerms())
+	for coupon := range 3 { // a busy machine may be late with the news
+		first := s.console.StartGateway(app)
+		time.Sleep(1200 * time.Millisecond) // until it speaks only once a second
+		second := s.console.StartGateway(app)
+		if s.try(fmt.Sprint("coupon", coupon), 1, first, second) == 1 {
+			return
+		}
+		first.Stop()
+		second.Stop()
+	}
+	t.Error("each coupon passed on both gateways")
 }

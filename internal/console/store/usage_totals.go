@@ -184,8 +184,8 @@ func (s *Store) findUsage(ctx context.Context, appID int64, of CountQuery) (f *f
 		// Each way to match has its own index. Joined by OR, they can be planned as a scan of all the limit's keys.
 		stored, err := readTotals(ctx, tx, `app_id = $1 AND rule = $2 AND count = ANY ($3::bytea[]
 			|| ARRAY(SELECT count FROM usage_totals WHERE app_id = $1 AND key <> '' AND key = ANY ($4))
-			|| ARRAY(SELECT count FROM usage_totals WHERE app_id = $1 AND rule = $2 AND count >= $5))`,
-			mostCountsOfKey, appID, rule, rawIDs, keys, []byte{wire.CountOfHasher})
+			|| ARRAY(SELECT count FROM usage_totals WHERE app_id = $1 AND rule = $2 AND count >= $5 AND count < $6))`,
+			mostCountsOfKey, appID, rule, rawIDs, keys, []byte{wire.CountOfHasher}, []byte{wire.CountOfHasher + 1})
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package uplink_test
 
 import (
+	"bytes"
 	"net/http"
 	"testing"
 	"time"
@@ -137,4 +138,71 @@ func TestUsageSurvivesChangesOfTierAndOfTheSigningKey(t *testing.T) {
 	f.wantUsed("ann", 25)
 	f.publish(control.PutRule("plan", planOf(t, monthly+"tiers: {ann: 30}")))
 	f.wantPassed(f.replaceAll(), "ann", 5)
+}
+
+func TestGoodLoginsUnderWayElsewhereBanNobody(t *testing.T) {
+	f := newFleet(t, 3, failedLogins)
+	var good []*engine.Call
+	for i := range 4 {
+		c, _ := f.begin(f.engines[1+i%2], "ann")
+		good = append(good, c)
+	}
+	f.seconds(10)
+	f.logIn(f.engines[0], "ann", http.StatusUnauthorized)
+	for _, c := range good {
+		c.Charge(engine.Answer{Status: http.StatusOK}, f.now)
+	}
+	f.seconds(2)
+	if bans := f.passBans(); bans != 0 {
+		t.Errorf("one failure began %d bans", bans)
+	}
+}
+
+func TestFailuresBeforeALiftDoNotCountTowardTheNextBan(t *testing.T) {
+	f := newFleet(t, 3, failedLogins)
+	fail := func(times int) {
+		for i := range times {
+			f.logIn(f.engines[i%3], "ann", http.StatusUnauthorized)
+			f.seconds(1)
+		}
+	}
+	f.now -= int64(time.Minute) // so that the failures are before the lift, which is on the real clock
+	f.seconds(1)
+	fail(5)
+	f.passBans()
+	f.must(f.Control.ResetUsage(f.Context(), support, "shop", record.UsageReset{Rule: "plan", Key: "ann", Reason: "she called"}))
+	f.now = engine.Now() + int64(time.Second)
+	f.seconds(1)
+	f.passBans()
+	fail(4)
+	f.passBans()
+	if v := f.logIn(f.engines[0], "ann", http.StatusOK); v.Refusal != nil {
+		t.Fatalf("after the lift and four failures, the verdict is %+v", v)
+	}
+	fail(1)
+	f.passBans()
+	if v := f.logIn(f.engines[1], "ann", http.StatusOK); v.BannedUntil == 0 {
+		t.Errorf("five more failures began no ban: %+v", v)
+	}
+}
+
+func TestARestartCountsAnUnsentRefundOnce(t *testing.T) {
+	f := newFleet(t, 3, "threshold: 5, window: 24h, countWhen: {status: [401]}, scope: cluster")
+	e := f.engines[0]
+	for range 3 {
+		f.logIn(e, "ann", http.StatusUnauthorized)
+	}
+	good, _ := f.begin(e, "ann")
+	f.seconds(4)
+	good.Charge(engine.Answer{Status: http.StatusOK}, f.now)
+	var saved bytes.Buffer
+	f.must(e.Save(&saved, 0, time.Unix(0, f.now), f.now))
+
+	restarted := engine.New() // with the console away
+	restarted.ShareUsage()
+	f.must(restarted.Restore(&saved, time.Unix(0, f.now), f.now))
+	f.apply(restarted)
+	if _, v := f.begin(restarted, "ann"); v.Remaining != 1 {
+		t.Errorf("3 of 5 are spent and this call takes one, yet %d remain", v.Remaining)
+	}
 }

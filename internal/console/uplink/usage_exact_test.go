@@ -182,3 +182,76 @@ func TestACallThatCannotWaitForItsBidIsRefusedAndCostsNothing(t *testing.T) {
 	}
 	f.wantPassed(e, "ann", 1)
 }
+
+func TestCallsOfOneLargeCostStayWithinAQuota(t *testing.T) {
+	f, passed := newFleet(t, 3, dailyHundred), 0
+	for _, e := range f.engines {
+		c := &engine.Call{OnWait: func() { f.exchange(e) }}
+		if e.Enter(c, &engine.Entry{Resource: "api", Cost: 90, Request: withKey{key: "ann"}}, f.now).Refusal == nil {
+			passed++
+		}
+	}
+	if passed != 1 {
+		t.Errorf("%d calls of 90 passed under a quota of 100", passed)
+	}
+}
+
+func TestAPartIsNotRenewedBeforeTheOthersHaveReportedTheirs(t *testing.T) {
+	f := newFleet(t, 3, "threshold: 900, window: 24h, scope: cluster")
+	first := f.engines[0]
+	passed := f.try(first, "ann", 900)
+	f.exchange(first)
+	f.now += int64(990 * time.Millisecond)
+	for _, e := range f.engines[1:] { // each spends while its exchange is out, and so reports that a second later
+		e.CloseUsage(f.now)
+		up := e.NextUsage()
+		passed += f.try(e, "ann", 900)
+		down, err := f.post(f.Console, up)
+		f.must(err)
+		e.TakeUsage(&up, &down, f.now, f.now)
+	}
+	f.now += int64(990 * time.Millisecond)
+	f.exchange(first)
+	f.wantPassed(first, "ann", 900-passed)
+}
+
+func TestARefusalForAPermitThatMayComeBackSaysToRetrySoon(t *testing.T) {
+	f := newFleet(t, 3, coupon+", countWhen: {status: [200]}")
+	a, b := f.engines[0], f.engines[1]
+	held, _ := f.begin(a, "ann")
+	for _, cause := range []string{"its bid", "what it has read"} {
+		if _, v := f.begin(b, "ann"); v.RetryAfter != 3*time.Second {
+			t.Errorf("a call that is refused by %s is told to retry in %v", cause, v.RetryAfter)
+		}
+	}
+	held.Charge(engine.Answer{Status: http.StatusOK}, f.now)
+	f.seconds(4)
+	if _, v := f.begin(b, "ann"); v.RetryAfter < 23*time.Hour {
+		t.Errorf("a spent coupon is told to retry in %v", v.RetryAfter)
+	}
+}
+
+func TestABidThatIsSentTwiceMayLoseButIsToldToRetrySoon(t *testing.T) {
+	f := newFleet(t, 3, coupon)
+	a, b := f.engines[0], f.engines[1]
+	_, v := f.beginWith(&engine.Call{OnWait: func() {
+		a.CloseUsage(f.now)
+		_, err := f.post(f.Console, a.NextUsage()) // and the answer is lost
+		f.must(err)
+		f.wantPassed(b, "ann", 0)
+		f.exchange(a)
+	}}, a, "ann")
+	if v.RetryAfter != 3*time.Second {
+		t.Errorf("the verdict is %+v", v)
+	}
+	f.seconds(3)
+	f.wantPassed(a, "ann", 1)
+}
+
+func TestAnInstanceThatHasJustLostItsOnlyPeerStillBids(t *testing.T) {
+	f := newFleet(t, 2, coupon)
+	f.engines[0].SetPeers(1) // the other restarts, and serves before this one hears of it
+	f.seconds(30)
+	f.wantPassed(f.engines[1], "ann", 1)
+	f.wantPassed(f.engines[0], "ann", 0)
+}
