@@ -54,7 +54,7 @@ func (c *Call) findOverrides(sent string, own match, withRoutes bool) {
 	for _, method := range methods {
 		c.findUnder(method, withRoutes)
 	}
-	if sent == http.MethodPost {
+	if strings.EqualFold(sent, http.MethodPost) { // as routes match it
 		c.findInBody(own, withRoutes)
 	}
 }

@@ -69,6 +69,7 @@ limits: [{name: none, resource: drop, threshold: 0}, {name: total, resource: all
 	}{
 		{"POST /order" + form, "a=1&_method=delete", true, true},
 		{"POST /order" + multipart, "--b\r\nContent-Disposition: form-data; name=\"_method\"\r\n\r\nDELETE\r\n--b--\r\n", true, true},
+		{"post /order" + form, "_method=delete", true, true},
 		{"POST /order" + form, "method=delete", false, true},
 		{"POST /order|Content-Type: application/x-ndjson", "{}", false, false},
 		{"POST /order|Content-Type: application/json", `{"_method": "DELETE"}`, true, true},
