@@ -6,12 +6,16 @@ import (
 	"strings"
 )
 
-var boundaryParameter = regexp.MustCompile(`(?i)(boundary[^=;]*)="?([\w+.=-]{0,70})`)
+var (
+	// boundaryParameter takes printable ASCII, up to what some parser ends a boundary at or unescapes.
+	boundaryParameter = regexp.MustCompile(`(?i)(boundary[^=;]*)="?([^[:^graph:]";,\\]{0,70})`)
+	boundaryName      = regexp.MustCompile(`(?i)boundary\s*=`)
+)
 
 // boundaryStart is how the boundary starts for every parser. That is empty if they may disagree.
 func boundaryStart(contentType string) string {
 	all := boundaryParameter.FindAllStringSubmatchIndex(contentType, 2)
-	if len(all) != 1 {
+	if len(all) != 1 || len(boundaryName.FindAllStringIndex(contentType, 2)) != 1 { // Rack takes the last, even within another
 		return ""
 	}
 	at := all[0]

@@ -72,6 +72,9 @@ var methodCases = []struct{ contentType, body, want string }{
 	{"multipart/mixed; boundary=b", disposed("name=_method", "DELETE"), "DELETE"},
 	{"multipart/form-data; boundary=a; boundary =b", disposed("name=_method", "DELETE"), "DELETE"},
 	{"multipart/form-data; BOUNDARY=aboundary; a=b", disposed("name=_method", "DELETE"), "DELETE"},
+	{"multipart/form-data; boundary=aboundary=b", disposed("name=_method", "DELETE"), "DELETE"},
+	{"multipart/form-data; boundary=*****", "--*****\r\nContent-ID: f\r\n\r\n&_method=DELETE&<!-- -->\n<a name=_method>", ""},
+	{`multipart/form-data; boundary="/a:b"`, "--/a:b\r\nContent-ID: _method\r\n\r\nPUT\r\n&_method=DELETE", "PUT"},
 	{"multipart/form-data", "_method=DELETE", "DELETE"},
 }
 
