@@ -3,13 +3,11 @@ package guard
 import (
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/request"
 )
-
-// bodyWithin is shorter in a test.
-var bodyWithin = request.BodyWithin
 
 // bodiedRequest lets rules read a request's body while it is being decided. Calls within the
 // handler see the request without it, as the body is the handler's by then.
@@ -33,12 +31,23 @@ func (b *bodiedRequest) RawQuery() string {
 
 // Body implements request.Bodied.
 func (b *bodiedRequest) Body(wait request.Wait) *request.Held {
-	return b.readAhead(wait, b.R.ContentLength)
+	held := b.Unread()
+	if held == nil {
+		return nil
+	}
+	held.ReadWhole(wait)
+	if wait == request.Strictly && held.IsReading() {
+		b.breakOff()
+	}
+	return held
 }
 
-// Start implements request.Streamed.
-func (b *bodiedRequest) Start(wait request.Wait) *request.Held {
-	return b.readAhead(wait, request.StartOnly)
+// breakOff keeps the server from waiting on for a body that is refused as too slow.
+func (b *bodiedRequest) breakOff() {
+	err := http.NewResponseController(b.w).SetReadDeadline(time.Now())
+	if err == nil { // a wrapper with no Unwrap leaves it to the server
+		<-b.held.ReadEnded()
+	}
 }
 
 // Length implements request.Streamed.
@@ -49,35 +58,31 @@ func (b *bodiedRequest) Length() int64 {
 	return b.R.ContentLength
 }
 
-func (b *bodiedRequest) readAhead(wait request.Wait, length int64) *request.Held {
+// Unread implements request.Streamed.
+func (b *bodiedRequest) Unread() *request.Held {
 	if b.decided || b.R.Body == nil || b.R.Body == http.NoBody || len(b.R.PostForm) > 0 {
 		return nil
 	}
-	if b.held != nil {
-		return b.held
+	if b.held == nil {
+		source := request.Source{Reader: b.R.Body, Length: b.Length()}
+		if strings.EqualFold(b.R.Header.Get("Expect"), "100-continue") {
+			source.Ask = func() {} // net/http asks at the first read
+		}
+		b.held = request.NewHeld(source)
 	}
-	if wait == request.Briefly {
-		b.held = request.HoldBriefly(b.R.Body, length) // net/http ends a read that outlasts its handler
-		return b.held
-	}
-	if wait == request.Strictly {
-		defer b.breakOffLater()()
-	}
-	b.held = request.Hold(b.R.Body, length)
 	return b.held
 }
 
-// breakOffLater sets a deadline only once it has passed, as that of the server's own ReadTimeout could not be put back.
-func (b *bodiedRequest) breakOffLater() (cancel func()) {
-	fired := make(chan struct{})
-	timer := time.AfterFunc(bodyWithin, func() {
-		defer close(fired)
-		_ = http.NewResponseController(b.w).SetReadDeadline(time.Now()) // a wrapper with no Unwrap leaves it to the server
-	})
-	return func() {
-		if !timer.Stop() {
-			<-fired
-		}
+// isBlocked reports whether a read ahead has outlasted its wait in HTTP/1, where it holds net/http's lock on the body.
+func (b *bodiedRequest) isBlocked() bool {
+	return b.held != nil && b.held.IsReading() && b.R.ProtoMajor == 1
+}
+
+// closeIfBlocked comes before an answer's header. To keep the connection, net/http would wait for that
+// lock first; or in full duplex it would break the read off, and take the rest of the body for a request.
+func (b *bodiedRequest) closeIfBlocked() {
+	if b.isBlocked() {
+		b.w.Header().Set("Connection", "close")
 	}
 }
 
@@ -85,12 +90,23 @@ func (b *bodiedRequest) breakOffLater() (cancel func()) {
 func (b *bodiedRequest) handOver(r *http.Request) *http.Request {
 	b.decided = true
 	if b.held != nil {
-		r.Body = struct {
-			io.Reader
-			io.Closer
-		}{b.held, r.Body}
+		r.Body = handedBody{b.held, r.Body, b}
 	}
 	return r
+}
+
+// handedBody is a body that was read ahead, as its handler gets it.
+type handedBody struct {
+	io.Reader
+	source io.Closer
+	of     *bodiedRequest
+}
+
+func (h handedBody) Close() error {
+	if h.of.isBlocked() { // the server closes it after the answer
+		return nil
+	}
+	return h.source.Close()
 }
 
 func (b *bodiedRequest) release() {

@@ -1,15 +1,12 @@
 package guard_test
 
 import (
-	"bufio"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
 
-	"github.com/sluice-gateway/sluice/guard"
 	"github.com/sluice-gateway/sluice/guard/internal/guardtest"
 	"github.com/sluice-gateway/sluice/internal/request/streamtest"
 )
@@ -45,18 +42,10 @@ func TestAHandlerGetsTheBodyThatARuleRead(t *testing.T) {
 }
 
 func TestAnAbandonedBodyIsBrokenOff(t *testing.T) {
-	guard.BreakBodiesOffAtOnce(t)
-	server := httptest.NewServer(guardtest.New(t, perAccount).Handler("login", http.NotFoundHandler()))
-	defer server.Close()
-	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", server.Listener.Addr().String())
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer conn.Close()
-	_, _ = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: shop.test\r\nContent-Length: 100\r\n\r\n{")
-	res, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	if err != nil || res.StatusCode != http.StatusRequestTimeout {
-		t.Errorf("got %v, %v", res, err)
+	t.Parallel()
+	res := firstAnswer(t, perAccount, "Content-Length: 100\r\n\r\n{", http.NotFound)
+	if res.StatusCode != http.StatusRequestTimeout {
+		t.Errorf("got %d", res.StatusCode)
 	}
 }
 

@@ -1,6 +1,7 @@
 package guard_test
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -60,4 +61,28 @@ func TestARuleOnAnotherMethodLetsAStreamFlow(t *testing.T) {
 	server := httptest.NewServer(guardtest.New(t, noDeletes).Handler("files", http.HandlerFunc(streamtest.Echo)))
 	defer server.Close()
 	streamtest.Converse(t, server.Client(), server.URL, streamtest.JSON)
+}
+
+func TestAGuessWhoseBodyIsCutOffCountsAndLearnsNothing(t *testing.T) {
+	const guesses = "\nlimits: [{name: guesses, desc: d, resource: login, threshold: 2, window: 1h, countWhen: {status: [401]}}]"
+	login := guardtest.New(t, noDeletes+guesses).Handler("login", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("password") != "right" {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		w.Header().Set("Set-Cookie", "user=ann")
+		w.WriteHeader(http.StatusOK)
+		w.Header().Set(http.TrailerPrefix+"User", "ann")
+	}))
+	body := "a=" + strings.Repeat("x", 1<<20) + "&_method=DELETE"
+	for i, password := range []string{"wrong", "right", "wrong"} {
+		r, w := httptest.NewRequest(http.MethodPost, "/?password="+password, strings.NewReader(body)), httptest.NewRecorder()
+		r.Header.Set("Content-Type", streamtest.Form)
+		w.Header().Set("Vary", "Origin") // as an outer middleware would
+		login.ServeHTTP(w, r)
+		want := []int{400, 400, 429}[i]
+		if w.Code != want || strings.Contains(fmt.Sprint(w.Header()), "ann") || w.Header().Get("Vary") == "" {
+			t.Errorf("guess %d got %d with %v, want %d", i, w.Code, w.Header(), want)
+		}
+	}
 }

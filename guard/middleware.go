@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 
@@ -33,6 +34,9 @@ func (g *Guard) Handler(resource string, next http.Handler) http.Handler {
 		if pass.verdict.Limited {
 			pass.call.AddLimitFields(w.Header())
 		}
+		if err != nil {
+			req.closeIfBlocked()
+		}
 		if refusal, refused := errors.AsType[*Refusal](err); refused {
 			refusal.ServeHTTP(w, r)
 			return
@@ -43,12 +47,15 @@ func (g *Guard) Handler(resource string, next http.Handler) http.Handler {
 		}
 		pass.verdict.SetHeaders(w.Header())
 
-		answer := &recorder{ResponseWriter: w, ctx: r.Context(), pass: pass, body: req.held}
+		answer := &recorder{ResponseWriter: w, ctx: r.Context(), pass: pass, req: req}
+		if req.held != nil && req.held.IsWatched() {
+			answer.outerHeader = w.Header().Clone()
+		}
 		status := http.StatusInternalServerError // if next panics
 		defer func() { answer.done(status) }()
 		next.ServeHTTP(answer, req.handOver(r.WithContext(ctx)))
 		status = http.StatusOK
-		answer.answerCutOff()
+		answer.beforeHeader()
 	})
 }
 
@@ -66,30 +73,49 @@ type recorder struct {
 	ctx      context.Context
 	pass     *Pass // another call's after done
 	answered bool
-	status   int           // that was written
-	body     *request.Held // the request's, if it was read ahead
-	cutOff   bool          // the answer is the guard's, and the handler's is dropped
+	status   int // that was written
+	req      *bodiedRequest
+
+	outerHeader   http.Header // as it was before the handler, if the body may be cut off
+	droppedHeader http.Header // the handler's, once the answer is the guard's
 }
 
-// answerCutOff says why a body was cut off, unless the handler's answer has begun. It reports whether that is the answer.
-func (r *recorder) answerCutOff() bool {
-	if !r.answered && r.body != nil && r.body.WasCutOff() {
-		r.cutOff = true
-		why := request.ErrLateMethod
-		r.answer(why.Status)
-		r.Header().Del("Content-Length")
-		r.Header().Del("Content-Encoding")
-		r.Header().Set("Content-Type", "application/json")
-		r.ResponseWriter.WriteHeader(why.Status)
-		_, _ = fmt.Fprintf(r.ResponseWriter, `{"code":%d,"message":%q}`, why.Status, why.Message) // the caller may have left
+func (r *recorder) isCutOff() bool { return r.droppedHeader != nil }
+
+func (r *recorder) Header() http.Header {
+	if r.isCutOff() {
+		return r.droppedHeader
 	}
-	return r.cutOff
+	return r.ResponseWriter.Header()
+}
+
+// beforeHeader comes before anything that may send the answer's header.
+func (r *recorder) beforeHeader() {
+	if r.answered {
+		return
+	}
+	r.req.closeIfBlocked()
+	if r.outerHeader != nil && r.req.held.CutOffBy() != "" {
+		r.answerCutOff()
+	}
+}
+
+// answerCutOff says why the body was cut off, and nothing of what the handler made of it.
+func (r *recorder) answerCutOff() {
+	why, header := request.ErrLateMethod, r.Header()
+	r.droppedHeader = header.Clone()
+	r.answer(why.Status)
+	clear(header)
+	maps.Copy(header, r.outerHeader)
+	header.Set("Content-Type", "application/json")
+	r.ResponseWriter.WriteHeader(why.Status)
+	_, _ = fmt.Fprintf(r.ResponseWriter, `{"code":%d,"message":%q}`, why.Status, why.Message) // the caller may have left
 }
 
 // outcome does not blame a handler for its caller's hanging up, nor for passing
 // on a refusal.
 func (r *recorder) outcome(status int) Outcome {
-	if r.cutOff || errors.Is(r.ctx.Err(), context.Canceled) {
+	if r.isCutOff() || errors.Is(r.ctx.Err(), context.Canceled) {
 		return Ignored
 	}
 	return outcomeOfAnswer(status, r.Header())
@@ -121,10 +147,11 @@ func (r *recorder) answer(status int) {
 }
 
 // charge does not believe an error, or silence, once the caller has left: the handler may have been cut short.
+// Nor does a call whose body was cut off have a true status.
 func (r *recorder) charge(status int, more bool) {
 	if r.pass.AwaitsAnswer() {
 		succeeded := r.answered && status < http.StatusBadRequest
-		abandoned := !succeeded && errors.Is(r.ctx.Err(), context.Canceled)
+		abandoned := r.isCutOff() || !succeeded && errors.Is(r.ctx.Err(), context.Canceled)
 		r.pass.charge(engine.Answer{Status: status, Abandoned: abandoned, Header: answerFields(r.Header()), More: more})
 	}
 }
@@ -144,7 +171,8 @@ func (f answerFields) Get(name string) string {
 }
 
 func (r *recorder) WriteHeader(status int) {
-	if r.answerCutOff() {
+	r.beforeHeader()
+	if r.isCutOff() {
 		return
 	}
 	r.answer(status)
@@ -152,7 +180,8 @@ func (r *recorder) WriteHeader(status int) {
 }
 
 func (r *recorder) Write(p []byte) (int, error) {
-	if r.answerCutOff() {
+	r.beforeHeader()
+	if r.isCutOff() {
 		return 0, request.ErrLateMethod
 	}
 	r.answer(http.StatusOK)
@@ -163,7 +192,7 @@ func (r *recorder) Write(p []byte) (int, error) {
 func (r *recorder) Flush() { _ = r.FlushError() }
 
 func (r *recorder) FlushError() error {
-	r.answerCutOff()
+	r.beforeHeader()
 	r.answer(http.StatusOK)
 	return http.NewResponseController(r.ResponseWriter).Flush()
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 
@@ -15,12 +16,12 @@ func (c *Call) findInBody(own match, withRoutes bool) {
 		return
 	}
 	x := &c.release.index
-	hasRules, enforced := c.furtherRules(request.AnyMethod, own, withRoutes)
+	hasRules, enforcer := c.furtherRules(request.AnyMethod, own, withRoutes)
 	if !hasRules {
 		return
 	}
 	began := Now()
-	body := request.ReadMethods(bodied, c.ownBodyWait(own), enforced)
+	body := request.ReadMethods(bodied, c.ownBodyWait(own), enforcer != "")
 	c.identity().waited += Now() - began
 	if slices.Contains(body.Named, request.AnyMethod) {
 		c.findUnderAll(withRoutes)
@@ -32,15 +33,18 @@ func (c *Call) findInBody(own match, withRoutes bool) {
 	if !body.IsUnfinished() {
 		return
 	}
-	var forbidden []string
+	forbiddenBy := map[string]string{}
 	for _, method := range append([]string{unnamedMethod, http.MethodHead}, x.methods...) {
-		if _, enforced := c.furtherRules(method, own, withRoutes); enforced {
-			forbidden = append(forbidden, method)
+		if _, rule := c.furtherRules(method, own, withRoutes); rule != "" {
+			forbiddenBy[method], forbiddenBy[request.AnyMethod] = rule, rule
 		}
 	}
-	if len(forbidden) > 0 {
-		body.Watch(func(method string) bool {
-			return method == request.AnyMethod || slices.Contains(forbidden, x.namedMethod(method))
+	if len(forbiddenBy) > 0 {
+		body.Watch(func(method string) string {
+			if method != request.AnyMethod {
+				method = x.namedMethod(method)
+			}
+			return forbiddenBy[method]
 		})
 	}
 }
@@ -55,8 +59,8 @@ func (c *Call) findUnderAll(withRoutes bool) {
 	}
 }
 
-// furtherRules reports whether a method would put the call under further rules, and whether any of those is enforced.
-func (c *Call) furtherRules(method string, own match, withRoutes bool) (hasRules, enforced bool) {
+// furtherRules reports whether a method would put the call under further rules, and names one of those that is enforced.
+func (c *Call) furtherRules(method string, own match, withRoutes bool) (hasRules bool, enforcer string) {
 	members, rematches := len(c.members), len(c.rematches)
 	if method == request.AnyMethod {
 		c.findUnderAll(withRoutes)
@@ -68,19 +72,33 @@ func (c *Call) furtherRules(method string, own match, withRoutes bool) (hasRules
 			continue
 		}
 		hasRules = hasRules || len(in.limits)+len(in.access)+len(in.breakers) > 0
-		enforced = enforced || in.enforcesAny()
+		enforcer = cmp.Or(enforcer, in.firstEnforced())
 	}
 	c.members, c.rematches = c.members[:members], c.rematches[:rematches]
-	return hasRules, enforced
+	return hasRules, enforcer
 }
 
-func (r *resource) enforcesAny() bool {
-	return slices.ContainsFunc(r.limits, func(u limitUse) bool { return !u.shadow }) ||
-		slices.ContainsFunc(r.access, func(a *accessRule) bool { return !a.shadow }) ||
-		slices.ContainsFunc(r.breakers, func(u breakerUse) bool { return !u.shadow })
+// firstEnforced names a rule that is not in shadow, if there is one.
+func (r *resource) firstEnforced() string {
+	for _, a := range r.access {
+		if !a.shadow {
+			return a.name
+		}
+	}
+	for _, u := range r.limits {
+		if !u.shadow {
+			return u.name
+		}
+	}
+	for _, u := range r.breakers {
+		if !u.shadow {
+			return u.name
+		}
+	}
+	return ""
 }
 
-// ownBodyWait is bodyWait with the call's own route, which it has yet to join: a body is waited for only once.
+// ownBodyWait is bodyWait with the call's own route, which it has yet to join.
 func (c *Call) ownBodyWait(own match) request.Wait {
 	members := len(c.members)
 	if c.route != noRoute {

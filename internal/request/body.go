@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 )
 
@@ -26,13 +27,20 @@ type Wait uint8
 
 // The waits.
 const (
-	// Briefly gives it up for missing after ShadowWait, and the request goes on with it unharmed.
+	// Briefly gives it up for missing after ShadowWait, and does not ask a client for it. The request goes on with it unharmed.
 	Briefly Wait = iota
-	// Patiently gives it up at its first bytes after BodyWithin, and leaves it unharmed too.
+	// Patiently gives it up after BodyWithin, and leaves it unharmed too.
 	Patiently
-	// Strictly fails a read that is still waiting after BodyWithin, and the body is lost.
+	// Strictly gives it up after BodyWithin, and the body may be lost.
 	Strictly
 )
+
+func (w Wait) longest() time.Duration {
+	if w == Briefly {
+		return ShadowWait
+	}
+	return BodyWithin
+}
 
 const (
 	// MaxValues of one key leaves room for a batch of IDs, and bounds the counts that one request can touch.
@@ -145,7 +153,7 @@ func (s *fieldSearch) inBody(r Bodied, wait Wait) {
 		return
 	}
 	held := r.Body(wait)
-	if held == nil || held.IsReading() && wait == Briefly { // to a longer wait, one that was given up is too slow
+	if held == nil || held.problem == errBodySlow && wait == Briefly {
 		return
 	}
 	body, problem := held.Bytes()

@@ -182,7 +182,7 @@ func (trickle) Read([]byte) (int, error) {
 
 func TestHeldBodiesAreBoundedInTimeAndMemory(t *testing.T) {
 	problemOf := func(source io.Reader) *Unreadable {
-		h := Hold(source, -1)
+		h := NewHeld(Source{Reader: source, Length: -1}).ReadWhole(Patiently)
 		defer h.Release()
 		return h.problem
 	}
@@ -190,6 +190,7 @@ func TestHeldBodiesAreBoundedInTimeAndMemory(t *testing.T) {
 		if problem := problemOf(trickle{}); problem != errBodySlow {
 			t.Errorf("a trickle: %v", problem)
 		}
+		time.Sleep(time.Second) // for its last read
 	})
 	heldBytes.Add(heldMemory)
 	defer heldBytes.Add(-heldMemory)

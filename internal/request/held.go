@@ -22,12 +22,9 @@ const (
 	smallBody    = 16 << 10
 	// firstBuffer is all that a client gets for merely announcing a body.
 	firstBuffer = 1 << 10
-	// startSize has room for the fields that come before a form's files.
+	// startSize has room for the fields that come before a form's files. That much takes none of heldMemory.
 	startSize = 64 << 10
 )
-
-// StartOnly, in place of the length of a body over MaxBody, has its first bytes read all the same.
-const StartOnly = -2
 
 // Unreadable says why a body, or a field in it, cannot be read. Its message is safe to show anyone.
 type Unreadable struct {
@@ -46,89 +43,79 @@ var (
 
 var heldBytes atomic.Int64
 
+// Source is a request's body.
+type Source struct {
+	io.Reader
+	// Length is negative if it is not known.
+	Length int64
+	// Arrived says that no read will wait.
+	Arrived bool
+	// Ask is set if the client sends nothing until it is asked, and asks it.
+	Ask func()
+}
+
 // Held reads a body ahead, and then gives all of it to its own reader as if it had not. It must be released.
 type Held struct {
-	source  io.Reader
-	rest    []byte // read from source, and not yet by Read
-	ended   error  // what source said after that
+	source  Source
+	began   time.Time // of every wait, so that two do not add up
+	rest    []byte    // read from source, and not yet by Read
+	ended   error     // what source said after that
 	problem *Unreadable
 	charged atomic.Int64 // to heldBytes
-	late    *lateRead    // nil unless HoldBriefly has left a read under way
+	aside   *asideRead   // nil unless one has outlasted its wait
+	reading atomic.Bool  // such a read is under way
 	watch   *methodWatch // nil unless the rest may name a method
 }
 
-// lateRead is one read of a source, in a goroutine of its own.
-type lateRead struct {
+// asideRead is one read of a source, in a goroutine of its own: to break it off would lose the body.
+type asideRead struct {
 	done chan struct{}
 	got  []byte
 	err  error
 }
 
-// Hold reads source to its end, within the bounds. length is negative if it is not known.
-// It looks at the time between reads; to break off one that waits is up to source.
+// NewHeld reads nothing yet.
+func NewHeld(source Source) *Held { return &Held{source: source, began: time.Now()} }
+
+// Hold reads a body that is in memory to its end, within the bounds. length is negative if it is not known.
 func Hold(source io.Reader, length int64) *Held {
-	h := &Held{source: source}
-	h.problem = h.fill(length, nil)
+	return NewHeld(Source{Reader: source, Length: length, Arrived: true}).ReadWhole(Strictly)
+}
+
+// ReadWhole reads on to the body's end, within the bounds, and returns h.
+func (h *Held) ReadWhole(wait Wait) *Held {
+	h.problem = errBodyTooLarge
+	if h.source.Length <= MaxBody {
+		h.problem = h.fill(MaxBody, wait)
+	}
 	return h
 }
 
-// HoldBriefly is Hold for ShadowWait at most. It may leave a read of source under way, whose bytes Read then gives in their place.
-func HoldBriefly(source io.Reader, length int64) *Held {
-	h := &Held{source: source}
-	h.problem = h.fill(length, time.After(ShadowWait))
-	return h
-}
+// readStart is ReadWhole for the first bytes.
+func (h *Held) readStart(wait Wait) { h.problem = h.fill(startSize, wait) }
 
-// IsReading reports whether such a read is left that Read has not come to yet.
-func (h *Held) IsReading() bool { return h.late != nil }
+// IsReading reports whether a read that outlasted its wait is still under way. Read gives its bytes in their place.
+// It may be called during a Read.
+func (h *Held) IsReading() bool { return h.reading.Load() }
 
 // ReadEnded is closed when that read is over.
-func (h *Held) ReadEnded() <-chan struct{} { return h.late.done }
+func (h *Held) ReadEnded() <-chan struct{} { return h.aside.done }
 
-// readMore reports false if giveUp comes first. With none, it starts no goroutine.
-func (h *Held) readMore(giveUp <-chan time.Time) bool {
-	room := h.rest[len(h.rest):cap(h.rest)]
-	if giveUp == nil {
-		n, err := h.source.Read(room)
-		h.rest, h.ended = h.rest[:len(h.rest)+n], err
-		return true
+func (h *Held) fill(most int, wait Wait) *Unreadable {
+	if h.source.Ask != nil {
+		if wait == Briefly { // whoever serves the request may yet refuse it unsent
+			return errBodySlow
+		}
+		h.source.Ask()
+		h.source.Ask = nil
 	}
-	read := &lateRead{done: make(chan struct{})}
-	go func() {
-		defer close(read.done)
-		n, err := h.source.Read(room)
-		read.got, read.err = room[:n], err
-	}()
-	select {
-	case <-read.done:
-		h.rest, h.ended = h.rest[:len(h.rest)+len(read.got)], read.err
-		return true
-	case <-giveUp:
-		h.late = read
-		return false
-	}
-}
-
-func (h *Held) fill(length int64, giveUp <-chan time.Time) *Unreadable {
-	if length > MaxBody {
-		return errBodyTooLarge
-	}
-	most := MaxBody
-	if length == StartOnly {
-		most, length = startSize, startSize
-	}
-	deadline := time.Now().Add(BodyWithin)
 	for h.ended == nil {
 		switch {
 		case len(h.rest) > most:
 			return errBodyTooLarge
-		case time.Now().After(deadline):
-			return errBodySlow
-		case len(h.rest) == cap(h.rest) && !h.grow(int(length)):
+		case len(h.rest) == cap(h.rest) && !h.grow(most):
 			return errNoRoom
-		}
-		inTime := h.readMore(giveUp)
-		if !inTime {
+		case !h.readMore(wait):
 			return errBodySlow
 		}
 	}
@@ -136,7 +123,7 @@ func (h *Held) fill(length int64, giveUp <-chan time.Time) *Unreadable {
 	switch {
 	case len(h.rest) > MaxBody || isOverLimit:
 		return errBodyTooLarge
-	case errors.Is(h.ended, io.EOF) && len(h.rest) == 0 && length > 0: // some other code has taken it
+	case errors.Is(h.ended, io.EOF) && len(h.rest) == 0 && h.source.Length > 0: // some other code has taken it
 		return errBodyBroken
 	case errors.Is(h.ended, io.EOF):
 		return nil
@@ -146,24 +133,74 @@ func (h *Held) fill(length int64, giveUp <-chan time.Time) *Unreadable {
 	return errBodyBroken
 }
 
+// readMore reports false if the wait ends first.
+func (h *Held) readMore(wait Wait) bool {
+	room := h.rest[len(h.rest):cap(h.rest)]
+	if h.source.Arrived {
+		n, err := h.source.Read(room)
+		h.rest, h.ended = h.rest[:len(h.rest)+n], err
+		return true
+	}
+	left := wait.longest() - time.Since(h.began)
+	if left <= 0 {
+		return false
+	}
+	if h.aside == nil {
+		h.readAside(room)
+	}
+	select {
+	case <-h.aside.done:
+		h.takeAside()
+		return true
+	case <-time.After(left):
+		return false
+	}
+}
+
+func (h *Held) readAside(room []byte) {
+	read := &asideRead{done: make(chan struct{})}
+	h.aside = read
+	h.reading.Store(true)
+	go func() {
+		n, err := h.source.Read(room)
+		read.got, read.err = room[:n], err
+		h.reading.Store(false)
+		close(read.done)
+	}()
+}
+
+func (h *Held) takeAside() {
+	<-h.aside.done
+	h.rest, h.ended, h.aside = append(h.rest, h.aside.got...), h.aside.err, nil
+}
+
 // grow doubles the buffer, if the process has room.
-func (h *Held) grow(expected int) bool {
-	if expected < cap(h.rest) || expected <= 0 {
-		expected = MaxBody
+func (h *Held) grow(most int) bool {
+	expected := most
+	if length := h.source.Length; length > 0 && length >= int64(cap(h.rest)) {
+		expected = int(min(length, int64(most)))
 	}
 	size := min(max(2*cap(h.rest), firstBuffer), expected+1) // the last byte leaves room to learn of the end
+	if most > startSize && !h.charge(size) {
+		return false
+	}
+	h.rest = append(make([]byte, 0, size), h.rest...)
+	return true
+}
+
+// charge has the body take that much of heldMemory in all.
+func (h *Held) charge(size int) bool {
 	room := int64(heldMemory)
 	if size <= smallBody {
 		room += smallReserve
 	}
-	more := int64(size - cap(h.rest))
+	more := int64(size) - h.charged.Load()
 	total := heldBytes.Add(more)
 	if total > room {
 		heldBytes.Add(-more)
 		return false
 	}
 	h.charged.Add(more)
-	h.rest = append(make([]byte, 0, size), h.rest...)
 	return true
 }
 
@@ -173,8 +210,16 @@ func (h *Held) Bytes() ([]byte, *Unreadable) { return h.rest, h.problem }
 // Buffered is how much Read can give at once.
 func (h *Held) Buffered() int { return len(h.rest) }
 
-// WasCutOff reports whether Read has failed with ErrLateMethod. It may be called during a Read.
-func (h *Held) WasCutOff() bool { return h.watch != nil && h.watch.cut.Load() }
+// IsWatched reports whether Read may fail with ErrLateMethod.
+func (h *Held) IsWatched() bool { return h.watch != nil }
+
+// CutOffBy names the rule for whose sake it has, if any. It may be called during a Read.
+func (h *Held) CutOffBy() string {
+	if h.watch == nil {
+		return ""
+	}
+	return h.watch.cutOffBy()
+}
 
 func (h *Held) Read(p []byte) (int, error) {
 	if h.watch != nil {
@@ -184,9 +229,8 @@ func (h *Held) Read(p []byte) (int, error) {
 }
 
 func (h *Held) replay(p []byte) (int, error) {
-	if len(h.rest) == 0 && h.late != nil {
-		<-h.late.done
-		h.rest, h.ended, h.late = h.late.got, h.late.err, nil
+	if len(h.rest) == 0 && h.aside != nil {
+		h.takeAside()
 	}
 	if len(h.rest) == 0 && h.ended == nil {
 		return h.source.Read(p)

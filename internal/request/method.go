@@ -19,8 +19,8 @@ type Streamed interface {
 	Bodied
 	// Length is that of the body, or negative if it is not known.
 	Length() int64
-	// Start is Body for no more than the first bytes.
-	Start(Wait) *Held
+	// Unread is Body without reading any more of it.
+	Unread() *Held
 }
 
 // MayNameMethod reports whether some framework looks for MethodField in the body of a POST with those Content-Types.
@@ -101,16 +101,29 @@ func ReadMethods(r Bodied, needed Wait, enforced bool) BodyMethods {
 	return m
 }
 
-// readAhead waits only briefly for what may be a stream, whose sender goes on only once it is answered.
-func (m *BodyMethods) readAhead(r Streamed, wait Wait, enforced bool) *Held {
-	length := r.Length()
-	if enforced && length >= 0 && (length <= startSize || slices.ContainsFunc(m.types, isFormType)) {
-		wait = max(wait, Patiently)
+// readAhead reads no more than the start of a body, unless other rules need all of it.
+func (m *BodyMethods) readAhead(r Streamed, needed Wait, enforced bool) *Held {
+	if needed == Strictly || needed == Patiently && r.Length() <= MaxBody {
+		return r.Body(needed)
 	}
-	if length > MaxBody && wait != Strictly {
-		return r.Start(wait)
+	held := r.Unread()
+	switch {
+	case held == nil:
+	case enforced && m.isWorthWaitingFor(held.source):
+		held.readStart(Patiently)
+	default:
+		held.readStart(Briefly)
 	}
-	return r.Body(wait)
+	return held
+}
+
+// isWorthWaitingFor is false for what may be a stream, whose sender goes on only once it is
+// answered, and for a large body that the upstream may yet refuse unsent.
+func (m *BodyMethods) isWorthWaitingFor(body Source) bool {
+	if body.Length < 0 || body.Length > MaxBody && body.Ask != nil {
+		return false
+	}
+	return body.Length <= startSize || slices.ContainsFunc(m.types, isFormType)
 }
 
 // inPacked is for a server that unpacks a body for its framework, which none of them does itself.
@@ -133,7 +146,7 @@ func (m *BodyMethods) inPacked(r Request, body []byte) []string {
 func (m *BodyMethods) IsUnfinished() bool { return m.unfinished != nil }
 
 // Watch has an unfinished body fail with ErrLateMethod, in place of passing on a method that is forbidden.
-// forbidden is called by whoever reads the body.
-func (m *BodyMethods) Watch(forbidden func(method string) bool) {
-	m.unfinished.watch = &methodWatch{read: m.unfinished.replay, scan: newMethodScan(m.types), forbidden: forbidden}
+// forbiddenBy names the rule that forbids one, if any, and must name one for AnyMethod. It is called by whoever reads the body.
+func (m *BodyMethods) Watch(forbiddenBy func(method string) (rule string)) {
+	m.unfinished.watch = &methodWatch{read: m.unfinished.replay, scan: newMethodScan(m.types), forbiddenBy: forbiddenBy}
 }

@@ -149,6 +149,7 @@ func FuzzMethodScan(f *testing.F) {
 		f.Add(c.contentType, c.body, uint8(0))
 	}
 	isForbidden := func(method string) bool { return method == "DELETE" || method == AnyMethod }
+	forbiddenBy := func(method string) string { return map[bool]string{true: "staff"}[isForbidden(method)] }
 	f.Fuzz(func(t *testing.T, contentType, body string, size uint8) {
 		whole := scanned(contentType, body, MaxBody)
 		if len(whole) >= MaxValues {
@@ -164,7 +165,7 @@ func FuzzMethodScan(f *testing.F) {
 		}
 
 		source := iotest.OneByteReader(strings.NewReader(body))
-		passed, err := io.ReadAll(&methodWatch{read: source.Read, scan: newMethodScan([]string{contentType}), forbidden: isForbidden})
+		passed, err := io.ReadAll(&methodWatch{read: source.Read, scan: newMethodScan([]string{contentType}), forbiddenBy: forbiddenBy})
 		switch {
 		case forbidden && !errors.Is(err, ErrLateMethod):
 			t.Fatalf("it names %q, and ends with %v", whole, err)

@@ -4,26 +4,25 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"slices"
 	"sync/atomic"
 )
 
 // ErrLateMethod ends a body that names a method after the request was decided without that method's rules.
 var ErrLateMethod = &Unreadable{http.StatusBadRequest,
-	"The request's body has _method too late for the rules of that method. Send it first, or in X-HTTP-Method-Override."}
+	"The request's body has _method too late for the rules of that method. Send it in the query, or in X-HTTP-Method-Override."}
 
 // maxWithheld is more than any one method takes, however it is escaped.
 const maxWithheld = 1 << 10
 
 // methodWatch passes a body on until it names a method that is forbidden.
 type methodWatch struct {
-	read      func([]byte) (int, error)
-	scan      *methodScan
-	forbidden func(method string) bool
+	read        func([]byte) (int, error)
+	scan        *methodScan
+	forbiddenBy func(method string) (rule string)
 
 	withheld []byte // scanned, and not yet passed on
 	ended    error
-	cut      atomic.Bool
+	cut      atomic.Value // the rule's name
 }
 
 // Read gives no part of a method until it has seen all of it, as an upstream may act on a form that breaks off.
@@ -37,7 +36,7 @@ func (w *methodWatch) Read(p []byte) (int, error) {
 		w.readPastValue()
 	}
 	switch {
-	case w.cut.Load():
+	case w.cutOffBy() != "":
 		w.withheld = nil
 		return 0, ErrLateMethod
 	case w.scan.isInValue(): // the body broke off there
@@ -54,7 +53,7 @@ func (w *methodWatch) readPastValue() {
 		next := make([]byte, 1)
 		w.withheld = append(w.withheld, next[:w.scanNext(next)]...)
 		if len(w.withheld) > maxWithheld {
-			w.cutOff()
+			w.check(AnyMethod)
 		}
 	}
 }
@@ -65,14 +64,22 @@ func (w *methodWatch) scanNext(p []byte) (n int) {
 	if errors.Is(w.ended, io.EOF) {
 		w.scan.end()
 	}
-	if slices.ContainsFunc(w.scan.methods, w.forbidden) {
-		w.cutOff()
+	for _, method := range w.scan.methods {
+		w.check(method)
 	}
 	w.scan.methods = w.scan.methods[:0]
 	return n
 }
 
-func (w *methodWatch) cutOff() {
-	w.ended = ErrLateMethod
-	w.cut.Store(true)
+// check cuts the body off if the method is forbidden.
+func (w *methodWatch) check(method string) {
+	if rule := w.forbiddenBy(method); rule != "" {
+		w.ended = ErrLateMethod
+		w.cut.Store(rule)
+	}
+}
+
+func (w *methodWatch) cutOffBy() string {
+	rule, _ := w.cut.Load().(string)
+	return rule
 }

@@ -58,7 +58,7 @@ func TestABodyThatARuleReadsReachesTheUpstreamWhole(t *testing.T) {
 
 func TestABodyThatCannotBeReadIsRefused(t *testing.T) {
 	t.Parallel()
-	routes := routeTo("http://" + backend(t, digests))
+	routes := routeTo("http://"+backend(t, digests), "idleTimeout: 1s")
 	g := start(t, Options{ClientTimeout: time.Second}, routes+fmt.Sprintf(perUser, "enforce"))
 	const head = "POST / HTTP/1.1\r\nHost: shop.test\r\nContent-Type: application/json\r\n"
 	g.ask(head+"Content-Length: 2000000\r\nExpect: 100-continue\r\n\r\n").expect(t, http.StatusRequestEntityTooLarge, "1 MiB")

@@ -1,11 +1,14 @@
 package gateway
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
 	"regexp"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/sluice-gateway/sluice/internal/request/streamtest"
 )
@@ -77,5 +80,48 @@ func TestTheSearchForAMethodHidesNoLateKey(t *testing.T) {
 
 	g.apply(routeTo("http://"+backend(t, digests)) + `groups: [{name: edit, desc: d, match: {paths: /**, methods: PUT}}]
 access: [{name: eve, desc: d, resource: edit, key: [body:user], deny: [ann]}]`)
-	do(client, g.post(late)).expect(t, http.StatusRequestTimeout, "in time")
+	do(client, g.post(late)).expect(t, http.StatusForbidden, "")
+}
+
+const formHead = "POST / HTTP/1.1\r\nHost: shop.test\r\nContent-Type: " + streamtest.Form + "\r\n"
+
+func TestAnUpstreamMayRefuseABodyThatWasNotAskedFor(t *testing.T) {
+	t.Parallel()
+	routes := routeTo("http://" + backend(t, http.NotFound))
+	for _, c := range []struct {
+		rules, length string
+		first         int
+	}{
+		{fmt.Sprintf(perUser, "shadow"), "100", http.StatusNotFound},
+		{fmt.Sprintf(noDeletes, "shadow"), "100", http.StatusNotFound},
+		{fmt.Sprintf(noDeletes, "enforce"), "500000000", http.StatusNotFound},
+		{fmt.Sprintf(noDeletes, "enforce"), "100", http.StatusContinue},
+	} {
+		w := dial(t, start(t, Options{}, routes+c.rules).addr)
+		w.send(formHead + "Expect: 100-continue\r\nContent-Length: " + c.length + "\r\n\r\n")
+		if head := w.head(); !strings.HasPrefix(head, fmt.Sprint("HTTP/1.1 ", c.first)) {
+			t.Errorf("%s bytes under %s got %.25q", c.length, c.rules, head)
+		}
+		_ = w.Close()
+	}
+}
+
+func TestTheSearchForAMethodKeepsTheRoutesIdleTimeout(t *testing.T) {
+	t.Parallel()
+	routes := routeTo("http://"+backend(t, digests), "idleTimeout: 1s")
+	g := start(t, Options{ClientTimeout: time.Hour}, routes+fmt.Sprintf(noDeletes, "enforce"))
+	g.ask(formHead+"Content-Length: 50\r\n\r\na").expect(t, http.StatusRequestTimeout, "in time")
+}
+
+func TestABodyThatIsCutOffCountsAndIsLoggedWithItsRule(t *testing.T) {
+	t.Parallel()
+	var log bytes.Buffer
+	g := start(t, Options{AccessLog: &log}, routeTo("http://"+backend(t, digests))+fmt.Sprintf(noDeletes, "enforce")+oneFailure)
+	late := streamtest.Post{Type: streamtest.Form, Text: "a=" + strings.Repeat("x", 1<<20) + "&_method=DELETE"}
+	do(newClient(t, new(http.Transport)), g.post(late)).expect(t, http.StatusBadRequest, "_method")
+	g.get("/").expect(t, http.StatusTooManyRequests, "")
+	g.stop()
+	if !regexp.MustCompile(`"status":400.*"rule":"staff".*_method`).Match(log.Bytes()) {
+		t.Errorf("the log is %s", &log)
+	}
 }
