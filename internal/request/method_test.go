@@ -72,6 +72,9 @@ var methodCases = []struct{ contentType, body, want string }{
 	{"multipart/mixed; boundary=b", disposed("name=_method", "DELETE"), "DELETE"},
 	{"multipart/form-data; boundary=a; boundary =b", disposed("name=_method", "DELETE"), "DELETE"},
 	{"multipart/form-data; BOUNDARY=aboundary; a=b", disposed("name=_method", "DELETE"), "DELETE"},
+	{"multipart/form-data; boundary=aboundary=b", disposed("name=_method", "DELETE"), "DELETE"},
+	{"multipart/form-data; boundary=*****", "--*****\r\nContent-ID: f\r\n\r\n&_method=DELETE&<!-- -->\n<a name=_method>", ""},
+	{`multipart/form-data; boundary="/a:b"`, "--/a:b\r\nContent-ID: _method\r\n\r\nPUT\r\n&_method=DELETE", "PUT"},
 	{"multipart/form-data", "_method=DELETE", "DELETE"},
 }
 
@@ -146,6 +149,7 @@ func FuzzMethodScan(f *testing.F) {
 		f.Add(c.contentType, c.body, uint8(0))
 	}
 	isForbidden := func(method string) bool { return method == "DELETE" || method == AnyMethod }
+	forbiddenBy := func(method string) string { return map[bool]string{true: "staff"}[isForbidden(method)] }
 	f.Fuzz(func(t *testing.T, contentType, body string, size uint8) {
 		whole := scanned(contentType, body, MaxBody)
 		if len(whole) >= MaxValues {
@@ -161,7 +165,7 @@ func FuzzMethodScan(f *testing.F) {
 		}
 
 		source := iotest.OneByteReader(strings.NewReader(body))
-		passed, err := io.ReadAll(&methodWatch{read: source.Read, scan: newMethodScan([]string{contentType}), forbidden: isForbidden})
+		passed, err := io.ReadAll(&methodWatch{read: source.Read, scan: newMethodScan([]string{contentType}), forbiddenBy: forbiddenBy})
 		switch {
 		case forbidden && !errors.Is(err, ErrLateMethod):
 			t.Fatalf("it names %q, and ends with %v", whole, err)
