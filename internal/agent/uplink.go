@@ -173,6 +173,7 @@ func (u *uplink) take(down wire.Down) {
 	}
 	u.backlog.ack(down.Ack)
 	if down.Peers > 0 {
+		u.cfg.Engine.SetSharers(down.CutOff.Instances)
 		u.cfg.Engine.LeaveToClients(down.CutOff.Share(u.cfg.Kind), down.CutOff.InPeers)
 		u.cfg.Engine.SetPeers(down.Peers)
 	}

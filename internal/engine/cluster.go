@@ -18,8 +18,8 @@ type clusterRule struct {
 	pooling
 	outage   rules.Outage
 	fraction float64 // of the threshold that holds in an outage
-	// byClients says that a Java client with no token server may admit a share of it.
-	byClients bool
+	// byClients is set if a Java client with no token server may admit a share of it.
+	byClients *rules.Fallback
 }
 
 // sharing is the part of a claim on a cluster limit.

@@ -1,31 +1,39 @@
 package engine
 
-import (
-	"math"
-
-	"github.com/sluice-gateway/sluice/internal/limit"
-	"github.com/sluice-gateway/sluice/internal/rules"
-)
+import "github.com/sluice-gateway/sluice/internal/limit"
 
 // cutOff is the part of each cluster limit that Java clients admit by themselves.
 type cutOff struct {
 	share   float64
 	inPeers bool
+	sharers int
 }
+
+// SetSharers says among how many instances, Java and Go, the clients' shares are divided.
+func (e *Engine) SetSharers(n int) { e.changeCutOff(func(c *cutOff) { c.sharers = n }) }
 
 // LeaveToClients has cluster limits leave a share, below 1, to the Java clients that have lost
 // the token server. inPeers says that SetPeers counts those clients, so an even split has left it already.
 func (e *Engine) LeaveToClients(share float64, inPeers bool) {
-	if share <= 0 {
+	e.changeCutOff(func(c *cutOff) { c.share, c.inPeers = share, inPeers })
+}
+
+// changeCutOff has one caller at a time: the link to the console.
+func (e *Engine) changeCutOff(change func(*cutOff)) {
+	var next cutOff
+	if last := e.cutOff.Load(); last != nil {
+		next = *last
+	}
+	if change(&next); next == (cutOff{}) {
 		e.cutOff.Store(nil)
 		return
 	}
-	e.cutOff.Store(&cutOff{share, inPeers})
+	e.cutOff.Store(&next)
 }
 
 func (c *Call) leaveToClients(cl *claim) {
-	clients := c.engine.cutOff.Load()
-	if clients == nil || !cl.mayPassOnClients(clients.share) {
+	clients, fallback := c.engine.cutOff.Load(), cl.cluster.byClients
+	if clients == nil || clients.share <= 0 || fallback == nil || fallback.Refuses(cl.quota.Threshold, clients.sharers) {
 		return
 	}
 	if clients.inPeers && c.engine.ledger.Load() == nil {
@@ -43,23 +51,4 @@ func withoutShare(q *limit.Quota, share, n float64) limit.Quota {
 	slower := q.Spec
 	slower.Threshold, slower.Burst = q.Threshold*(1-share), q.Capacity()
 	return slower.Quota()
-}
-
-// mayPassOnClients is false where clients that have that share between them are sure to refuse, so none need be left.
-// Package sentinel publishes what they do.
-func (cl *claim) mayPassOnClients(share float64) bool {
-	q := cl.quota
-	if !cl.cluster.byClients || cl.cluster.outage == rules.OutageClosed || q.Window >= rules.ShortestQuota {
-		return false
-	}
-	// A client counts whole permits: in each second, or for a key in the window's whole seconds.
-	permits := share * cl.cluster.fraction * q.Threshold / q.Window.Seconds()
-	if len(cl.key) > 0 {
-		if !q.Long() { // rounded up
-			return true
-		}
-		permits *= math.Ceil(q.Window.Seconds())
-	}
-	const roundingError = 1e-6
-	return permits >= 1-roundingError
 }

@@ -23,6 +23,7 @@ func TestALimitLeavesTheirSharesToClientsThatAreCutOff(t *testing.T) {
 		"flowId: 7, window: 1m, key: ['arg:0'], exceptions: {a: 3}": 3,
 	} {
 		withLedger(t, "threshold: 12, "+fields, func(l *linked) {
+			l.SetSharers(4)
 			l.LeaveToClients(0.25, true)
 			l.want(20, passes, 0, "a")
 		})
@@ -32,11 +33,30 @@ func TestALimitLeavesTheirSharesToClientsThatAreCutOff(t *testing.T) {
 func TestALimitTakesTheSharesBackWhenTheClientsReturn(t *testing.T) {
 	for _, fields := range []string{"window: 1s", "window: 30m, key: ['arg:0']"} {
 		withLedger(t, "threshold: 12, flowId: 7, "+fields, func(l *linked) {
+			l.SetSharers(4)
 			l.LeaveToClients(0.25, false)
 			l.want(20, 9, 0, "a")
 			l.LeaveToClients(0, false)
 			time.Sleep(time.Millisecond)
 			l.want(20, 3, 0, "a")
+		})
+	}
+}
+
+func TestNothingIsLeftToClientsWhoseOwnShareIsUnderOne(t *testing.T) {
+	for _, c := range []struct {
+		fields                     string
+		clients, instances, passes int
+	}{
+		{"threshold: 3", 3, 4, 3},
+		{"threshold: 120, window: 1m", 3, 4, 120},
+		{"threshold: 5, window: 1m, key: ['arg:0']", 8, 10, 5},
+		{"threshold: 12, window: 1m, key: ['arg:0'], cost: 4", 1, 4, 3},
+	} {
+		withLedger(t, "flowId: 7, "+c.fields, func(l *linked) {
+			l.SetSharers(c.instances)
+			l.LeaveToClients(float64(c.clients)/float64(c.instances), false)
+			l.want(200, c.passes, 0, "a")
 		})
 	}
 }

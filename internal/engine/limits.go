@@ -174,7 +174,9 @@ func (c *compiler) inheritState(identity string, l rules.Limit) *limitState {
 func (c *compiler) makeCluster(r *limitRule, l *rules.Limit) {
 	r.makeLeases()
 	r.cluster = &clusterRule{leases: r.leases, outage: l.Outage, fraction: 1}
-	r.cluster.byClients = l.FlowID != 0 && l.Outage != rules.OutageOpen
+	if l.FlowID != 0 && l.Outage != rules.OutageOpen {
+		r.cluster.byClients = new(l.Fallback())
+	}
 	if l.OutageThreshold > 0 {
 		r.cluster.fraction = l.OutageThreshold / l.Threshold
 	}

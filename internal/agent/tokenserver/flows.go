@@ -6,7 +6,6 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/rules"
-	"github.com/sluice-gateway/sluice/internal/rules/sentinel"
 )
 
 // flowKey names a limit as clients do. Flow and param rules are numbered apart.
@@ -55,7 +54,7 @@ func (s *Server) Apply(app string, e *engine.Engine, set *rules.Set) error {
 			slog.Warn("two apps have one flowId, so it is served only to clients that bear the name of either",
 				"flowId", l.FlowID, "app", app, "other", others[0].app)
 		}
-		next[key] = append(next[key], target{app, l.Name, e, sentinel.ClientsRefuseFrom(l)})
+		next[key] = append(next[key], target{app, l.Name, e, l.ClientsRefuseFrom()})
 	}
 	s.flows.Store(&next)
 	return nil

@@ -1,10 +1,8 @@
-package sentinel
+package rules
 
 import (
 	"math"
 	"testing"
-
-	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
 func TestTheFewestInstancesAmongWhichClientsRefuse(t *testing.T) {
@@ -24,11 +22,11 @@ func TestTheFewestInstancesAmongWhichClientsRefuse(t *testing.T) {
 		`threshold: 9, window: 1m, key: [arg:0], exceptions: {banned: 0}`: 10,
 		`threshold: 0, window: 1m, key: [arg:0], exceptions: {a: 5}`:      6,
 	} {
-		set, err := rules.Parse([]byte("limits: [{name: a, desc: d, resource: r, scope: cluster, flowId: 1, " + fields + "}]"))
+		set, err := Parse([]byte("limits: [{name: a, desc: d, resource: r, scope: cluster, flowId: 1, " + fields + "}]"))
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := ClientsRefuseFrom(set.Limits[0]); got != want {
+		if got := set.Limits[0].ClientsRefuseFrom(); got != want {
 			t.Errorf("%s: got %d, want %d", fields, got, want)
 		}
 	}
