@@ -71,7 +71,7 @@ func (s *Service) DiffDrift(ctx context.Context, b store.Bound, drift record.Dri
 	if err != nil {
 		return shown, err
 	}
-	result, err := readDrift(b.Target(), drift, content, base.Set, convert.Options{Literal: true, Desc: standInDesc})
+	result, err := readDrift(b, drift, content, base.Set, convert.Options{Literal: true, Desc: standInDesc})
 	if shown.Findings = result.Findings; err != nil {
 		shown.Problems, _ = errors.AsType[rules.Problems](err)
 	} else {
@@ -81,7 +81,7 @@ func (s *Service) DiffDrift(ctx context.Context, b store.Bound, drift record.Dri
 }
 
 // readDrift keeps the desc of each rule that base has, which a dashboard strips when it saves.
-func readDrift(target sentinel.Target, drift record.Drift, content []byte, base *rules.Set, opts convert.Options) (convert.Result, error) {
+func readDrift(b store.Bound, drift record.Drift, content []byte, base *rules.Set, opts convert.Options) (convert.Result, error) {
 	descs := map[string]string{}
 	for _, r := range base.All() {
 		descs[r.Head().Name] = r.Head().Desc
@@ -90,7 +90,8 @@ func readDrift(target sentinel.Target, drift record.Drift, content []byte, base 
 		descs[name] = desc
 	}
 	opts.Existing, opts.Descs = base, descs
-	return target.ImportFiles([]sentinel.File{{DataID: drift.DataID, Type: drift.Type, Data: content}}, opts)
+	files := []sentinel.File{{DataID: drift.DataID, Type: drift.Type, Data: content}}
+	return b.Target().ImportFiles(files, opts, b.Lists[drift.Type].PublishedFor()...)
 }
 
 // withList returns base with list in place of its rules of that type.
@@ -144,7 +145,7 @@ func (s *Service) AdoptDrift(ctx context.Context, actor record.Actor, name, id s
 	if err != nil {
 		return Edit{}, convert.Result{}, err
 	}
-	result, err := readDrift(b.Target(), drift, content, base.Set, opts)
+	result, err := readDrift(b, drift, content, base.Set, opts)
 	change := edit(record.Import, func(base *rules.Set) (draft, error) {
 		return draft{set: withList(base, b.Target(), drift.Type, result.Set)}, nil
 	})

@@ -97,7 +97,7 @@ func (d listDelivery) send(ctx context.Context, typ sentinel.Type) (drifted bool
 			return false, nil
 		}
 		list.Version = 0 // so that the write is settled below
-		return true, d.s.store.WillWrite(ctx, d.App.ID, dataID, sentinellist.Digest(typ, want))
+		return true, d.s.store.WillWrite(ctx, d.App.ID, dataID, store.Ours(sentinellist.Digest(typ, want), d.Target()))
 	}
 	for suspected := ""; ; {
 		held, err := swap(ctx, d.client, dataID, want, replace)
@@ -105,10 +105,11 @@ func (d listDelivery) send(ctx context.Context, typ sentinel.Type) (drifted bool
 		case err != nil:
 			return false, err
 		case held == want || ours(held):
-			if list.Version == d.App.Version && list.Outside == "" && slices.Equal(list.Replaceable, []string{id}) {
+			settled := store.Ours(id, d.Target())
+			if list.Version == d.App.Version && list.Outside == "" && slices.Equal(list.Replaceable, settled) {
 				return false, nil
 			}
-			return false, d.s.store.SettleList(ctx, d.App.ID, dataID, d.App.Version, id)
+			return false, d.s.store.SettleList(ctx, d.App.ID, dataID, d.App.Version, settled)
 		case id == list.Outside:
 			return true, nil
 		case id == suspected:

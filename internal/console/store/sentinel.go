@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -26,8 +27,28 @@ type Bound struct {
 // List is what is known of one data ID. Content is named by its digest.
 type List struct {
 	Version     int64    // the release that it was last seen to hold
-	Replaceable []string // what a delivery may write over
+	Replaceable []string // what a delivery may write over, with the marks of Ours and Wiped
 	Outside     string   // anything else that it holds
+}
+
+const targetMark = "for %d instances, token server %t"
+
+// Ours is what Replaceable has for content that Sluice wrote for a target. The
+// mark beside the digest tells later which counts an outside edit started from.
+func Ours(digest string, t sentinel.Target) []string {
+	return []string{digest, fmt.Sprintf(targetMark, t.Instances, t.TokenServer)}
+}
+
+// PublishedFor returns the target that the list was last written for, and that of any
+// write not yet read back. It has none for a list that is newly bound.
+func (l List) PublishedFor() (targets []sentinel.Target) {
+	for _, mark := range l.Replaceable {
+		var t sentinel.Target
+		if _, err := fmt.Sscanf(mark, targetMark, &t.Instances, &t.TokenServer); err == nil {
+			targets = append(targets, t)
+		}
+	}
+	return targets
 }
 
 // Target is the app as the exporter sees it.
@@ -106,10 +127,10 @@ func (s *Store) Unbind(ctx context.Context, appID int64, e record.AuditEntry) er
 
 // WillWrite records content as ours before it is sent, so that a console that dies
 // in between does not later take it for someone's edit.
-func (s *Store) WillWrite(ctx context.Context, appID int64, dataID, digest string) error {
+func (s *Store) WillWrite(ctx context.Context, appID int64, dataID string, ours []string) error {
 	_, err := s.pool.Exec(ctx, `
 		WITH rewritten AS (UPDATE sentinel_bindings SET adopted = '' WHERE app_id = $1 AND adopted <> '')
-		UPDATE sentinel_lists SET replaceable = replaceable || $3::text WHERE app_id = $1 AND data_id = $2 AND $3 <> ALL (replaceable)`, appID, dataID, digest)
+		UPDATE sentinel_lists SET replaceable = replaceable || $3::text[] WHERE app_id = $1 AND data_id = $2 AND NOT replaceable @> $3`, appID, dataID, ours)
 	return err
 }
 
@@ -123,10 +144,10 @@ func (s *Store) NoteWiped(ctx context.Context, appID int64) error {
 }
 
 // SettleList records that a data ID holds a release, and nothing else is ours.
-func (s *Store) SettleList(ctx context.Context, appID int64, dataID string, version int64, digest string) error {
+func (s *Store) SettleList(ctx context.Context, appID int64, dataID string, version int64, ours []string) error {
 	_, err := s.pool.Exec(ctx, `
-		UPDATE sentinel_lists SET version = $3, replaceable = ARRAY[$4], outside = NULL, outside_id = NULL, outside_at = NULL
-		WHERE app_id = $1 AND data_id = $2`, appID, dataID, version, digest)
+		UPDATE sentinel_lists SET version = $3, replaceable = $4, outside = NULL, outside_id = NULL, outside_at = NULL
+		WHERE app_id = $1 AND data_id = $2`, appID, dataID, version, ours)
 	return err
 }
 

@@ -2,10 +2,7 @@ package sentinel
 
 import (
 	"math"
-	"slices"
-	"sort"
 	"strconv"
-	"time"
 
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
@@ -22,43 +19,6 @@ type totals struct {
 	OutageThreshold float64            `json:"outageThreshold,omitempty"`
 }
 
-// inOutage is the part of each total that the instances share when they cannot count together.
-func (t totals) inOutage() float64 {
-	if t.OutageThreshold > 0 && t.OutageThreshold < t.Threshold {
-		return t.OutageThreshold / t.Threshold
-	}
-	return 1
-}
-
-// A fallback turns totals into the counts of one client.
-type fallback struct {
-	part     float64 // of a total
-	roundsUp bool    // a share under 1
-}
-
-// newFallback needs l to have the window that Sentinel reads.
-func newFallback(l rules.Limit, t totals, instances int) fallback {
-	switch {
-	case l.Outage == rules.OutageOpen: // the count is not applied, but must load
-		return fallback{part: 1, roundsUp: true}
-	case t.Closed || l.IsQuota(): // a client cannot know what is spent of a quota
-		return fallback{}
-	}
-	// A permit too many for one key is made up for within a second, and Go instances round it up too.
-	return fallback{part: t.inOutage() / float64(instances), roundsUp: len(l.Key) > 0 && l.Window.Length() <= time.Second}
-}
-
-// count is in whole permits, as Sentinel enforces no less.
-func (f fallback) count(total float64) float64 {
-	if f.roundsUp && total > 0 {
-		return max(f.extra(total), 1)
-	}
-	return f.extra(total)
-}
-
-// extra is count for a burst, which is never rounded up.
-func (f fallback) extra(total float64) float64 { return math.Floor(roundOff(total * f.part)) }
-
 // countsPerWindow is how many times a rule's count fits into its window: a flow rule's count is for a second.
 func countsPerWindow(l rules.Limit) float64 {
 	if len(l.Key) > 0 {
@@ -71,27 +31,28 @@ func (x *exporter) onlyFallsBack(l rules.Limit) bool {
 	return x.TokenServer && l.Scope == rules.Cluster
 }
 
-// cutToFallback replaces the counts of o, and returns what they were.
-func (x *exporter) cutToFallback(o object, l rules.Limit) totals {
+// cutToFallback replaces the counts of o, and returns what they were. l has the window that Sentinel reads.
+func (x *exporter) cutToFallback(o object, l rules.Limit, f rules.Fallback) totals {
 	count, items := o["count"].(float64), exceptionItems(o)
 	t := totals{Threshold: roundOff(count * countsPerWindow(l)), Closed: l.Outage == rules.OutageClosed, Exceptions: map[string]float64{}}
 	if l.OutageThreshold > 0 {
-		t.OutageThreshold = roundOff(t.Threshold * l.OutageThreshold / l.Threshold)
+		// Finer than roundOff, as the share of each exception is worked out from it.
+		t.OutageThreshold, _ = strconv.ParseFloat(strconv.FormatFloat(t.Threshold*l.OutageThreshold/l.Threshold, 'g', 12, 64), 64)
 	}
-	f := newFallback(l, t, max(x.Instances, 1))
-	o["count"] = f.count(count)
+	share := f.Share(count, x.Instances)
+	o["count"] = share
 	if burst, ok := o["burstCount"].(int32); ok {
-		t.BurstCount, o["burstCount"] = float64(burst), f.extra(float64(burst))
+		t.BurstCount, o["burstCount"] = float64(burst), f.BurstShare(float64(burst), x.Instances)
 	}
 	for _, item := range items {
 		total := float64(item["count"].(int32))
-		t.Exceptions[item["object"].(string)], item["count"] = total, f.count(total)
+		t.Exceptions[item["object"].(string)], item["count"] = total, f.Share(total, x.Instances)
 	}
-	if len(items) > 0 && f.part > 0 && !f.roundsUp {
+	if len(items) > 0 && f.RoundsDown() {
 		x.note("exceptions", "without the token server, a Sentinel client admits its share of each, and refuses a value whose share is under 1")
 	}
 	if l.Algorithm == rules.LeakyBucket && l.Outage != rules.OutageOpen {
-		x.noteGap(f.count(count) * countsPerWindow(l) / seconds(l.Window))
+		x.noteGap(share * countsPerWindow(l) / seconds(l.Window))
 	}
 	return t
 }
@@ -101,7 +62,7 @@ func (x *exporter) cutToShares(o object) {
 	share := func(total float64) float64 { return max(math.Floor(total/float64(x.Instances)), min(total, 1)) }
 	o["count"] = share(o["count"].(float64))
 	if burst, ok := o["burstCount"].(int32); ok {
-		o["burstCount"] = int(burst) / x.Instances
+		o["burstCount"] = int32(int(burst) / x.Instances)
 	}
 	for _, item := range exceptionItems(o) {
 		item["count"] = share(float64(item["count"].(int32)))
@@ -111,27 +72,6 @@ func (x *exporter) cutToShares(o object) {
 func exceptionItems(o object) []object {
 	items, _ := o["paramFlowItemList"].([]object)
 	return items
-}
-
-// ClientsRefuseFrom returns the fewest instances among which a client that gets no answer from Sluice's
-// token server refuses a request that the cluster limit l could admit. It is math.MaxInt if no fleet is so large.
-func ClientsRefuseFrom(l *rules.Limit) int {
-	const largestFleet = 1 << 16
-	if !clientsRefuse(l, largestFleet) {
-		return math.MaxInt
-	}
-	return 1 + sort.Search(largestFleet, func(others int) bool { return clientsRefuse(l, 1+others) })
-}
-
-// clientsRefuse reads the rule that the clients are given, so that it cannot disagree with them.
-func clientsRefuse(l *rules.Limit, instances int) bool {
-	x := &exporter{Target: Target{Instances: instances, TokenServer: true}}
-	_, write := x.place(l)
-	o := write()
-	count, _ := o["count"].(float64) // none if Sentinel has no such window
-	return count == 0 && l.Threshold > 0 || slices.ContainsFunc(exceptionItems(o), func(item object) bool {
-		return item["count"] == 0.0 && l.Exceptions[item["object"].(string)] > 0
-	})
 }
 
 // noteFallback says what a client does by itself with the count that it is given.

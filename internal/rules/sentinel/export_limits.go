@@ -53,7 +53,7 @@ func (x *exporter) limit(typ Type, l rules.Limit) object {
 	if l.Cost != 1 {
 		x.note("cost", "Sentinel charges a request 1, so the thresholds are divided by %d", l.Cost)
 		cost := float64(l.Cost)
-		l.Threshold, l.OutageThreshold, l.Burst = l.Threshold/cost, l.OutageThreshold/cost, l.Burst/cost
+		l.Threshold, l.OutageThreshold, l.Burst, l.Cost = l.Threshold/cost, l.OutageThreshold/cost, l.Burst/cost, 1
 		l.Exceptions = maps.Clone(l.Exceptions)
 		for value := range l.Exceptions {
 			l.Exceptions[value] /= cost
@@ -164,6 +164,7 @@ func (x *exporter) cluster(o object, l rules.Limit) {
 	if l.FlowID == 0 {
 		x.refuse("flowId", "is required: Sentinel's clients ask the token server by this number, which no rule of another app may have")
 	}
+	fallback := l.Fallback()
 	config := object{"flowId": l.FlowID, "thresholdType": 1, "fallbackToLocalWhenFail": l.Outage != rules.OutageOpen}
 	if len(l.Key) == 0 {
 		// Sentinel cuts the window into ten.
@@ -178,7 +179,7 @@ func (x *exporter) cluster(o object, l rules.Limit) {
 		config["thresholdType"], config["sharedBy"] = 0, x.Instances
 	}
 	if x.TokenServer {
-		config["limit"] = x.cutToFallback(o, l)
+		config["limit"] = x.cutToFallback(o, l, fallback)
 	} else if isShared {
 		x.cutToShares(o)
 	}
@@ -204,12 +205,7 @@ func (x *exporter) keyed(l rules.Limit) {
 func (x *exporter) bucket(o object, l rules.Limit, windowField, burstField, waitField string) float64 {
 	factor := 1.0
 	if l.Algorithm != rules.Concurrency {
-		// Below 1, a threshold means one permit in a longer window.
-		stretched := rules.Duration(l.Window)
-		if l.Threshold > 0 && l.Threshold < 1 {
-			stretched = min(scale(1/l.Threshold, time.Duration(l.Window)), rules.MaxDuration)
-		}
-		window := x.whole("window", stretched, time.Second)
+		window := x.whole("window", l.WindowOfARequest(), time.Second)
 		o[windowField], o["controlBehavior"] = window, 0
 		factor = float64(window) / seconds(l.Window)
 	}
@@ -224,7 +220,7 @@ func (x *exporter) bucket(o object, l rules.Limit, windowField, burstField, wait
 	switch {
 	case l.Algorithm == rules.LeakyBucket:
 		o["controlBehavior"], o[waitField] = behaviorPacing, x.pacing(l)
-	case l.Burst > count:
+	case l.Burst >= count+1:
 		o[burstField] = int32(min(l.Burst-count, math.MaxInt32))
 	case l.Burst > 0 && l.Burst < count:
 		x.note("burst", "Sentinel's bucket holds at least the threshold")

@@ -36,6 +36,9 @@ var fallbacks = []struct{ fields, counts, note string }{
 	{byArgument + "threshold: 9, window: 1m, exceptions: {low: 3, vip: 41}", "2 0 [{0} {10}]", "whose share is under 1"},
 	{byArgument + "threshold: 40, outageThreshold: 20, algorithm: token-bucket, burst: 81, exceptions: {no: 0, vip: 80}", "5 5 [{0} {10}]", "admits 5 in 1s"},
 	{byArgument + "threshold: 2, window: 1h, algorithm: token-bucket, burst: 9", "0 0 []", "refuses"},
+	{byArgument + "threshold: 3, outageThreshold: 1, cost: 3, exceptions: {vip: 72}", "1 0 [{2}]", "admits 1 in 1s"},
+	{byArgument + "threshold: 8, algorithm: token-bucket, burst: 9, cost: 2", "1 0 []", "admits 1 in 1s"},
+	{byArgument + "threshold: 0, algorithm: token-bucket, burst: 9", "0 2 []", "refuses"},
 }
 
 // published returns a cluster limit, and the one list that has it.
@@ -73,6 +76,18 @@ func TestAClientWithNoTokenServerKeepsToItsShare(t *testing.T) {
 	}
 }
 
+func TestGoInstancesKnowWhichCountsAreZero(t *testing.T) {
+	for _, c := range fallbacks {
+		for instances := 1; instances <= 12; instances++ {
+			set, list, _ := published(t, Target{Instances: instances, TokenServer: true}, c.fields)
+			l, counts := set.Limits[0], countsIn(t, list)
+			if refuses := l.Fallback().Refuses(l.Threshold, instances); refuses != strings.HasPrefix(counts, "0 ") {
+				t.Errorf("{%s} on %d instances has the counts %s, but Refuses is %v", c.fields, instances, counts, refuses)
+			}
+		}
+	}
+}
+
 func TestALoneClientRefusesAQuotaToo(t *testing.T) {
 	_, list, _ := published(t, Target{Instances: 1, TokenServer: true}, byArgument+"threshold: 1, window: 24h")
 	if got := countsIn(t, list); got != "0 0 []" {
@@ -103,9 +118,9 @@ func TestAFallbackComesBackAsItsLimit(t *testing.T) {
 }
 
 // wantChanges imports a list, and compares how it departs from set.
-func wantChanges(t *testing.T, set *rules.Set, list File, target Target, opts Options, want string) {
+func wantChanges(t *testing.T, set *rules.Set, list File, target Target, opts Options, want string, publishedFor ...Target) {
 	t.Helper()
-	back, err := target.ImportFiles([]File{list}, opts)
+	back, err := target.ImportFiles([]File{list}, opts, publishedFor...)
 	if err != nil {
 		t.Errorf("%v in %s", err, list.Data)
 		return
@@ -119,24 +134,9 @@ func wantChanges(t *testing.T, set *rules.Set, list File, target Target, opts Op
 	}
 }
 
-func TestAnEditedCountIsAShare(t *testing.T) {
-	for _, c := range []struct{ fields, old, edited, want string }{
-		{"threshold: 103", `"count":25`, `"count":30`, "threshold=120"},
-		{"threshold: 103", `"count":25`, `"count":0`, "threshold=0"},
-		{"threshold: 10, window: 1m", `"count":0`, `"count":1`, "threshold=240"},
-		{"threshold: 100, outageThreshold: 40", `"count":10`, `"count":20`, "outageThreshold=80 threshold=200"},
-		{byArgument + "threshold: 1, window: 24h, exceptions: {vip: 9}", `"count":0,"desc"`, `"count":2,"desc"`, "threshold=8"},
-		{byArgument + "threshold: 1, window: 24h, exceptions: {vip: 9}", `"count":0,"object"`, `"count":3,"object"`, "exceptions.vip=12"},
-	} {
-		set, list, _ := published(t, fourClients, c.fields)
-		list.Data = []byte(strings.Replace(string(list.Data), c.old, c.edited, 1))
-		wantChanges(t, set, list, fourClients, Options{Literal: true, Existing: set}, c.want)
-	}
-}
-
 // asJavaKeepsIt drops the fields that Sentinel does not know, as a client or a dashboard does.
 func asJavaKeepsIt(list File) File {
-	unknown := regexp.MustCompile(`"limit":\{("exceptions":\{[^}]*\}|[^}])*\},|"sharedBy":\d+,|"name":"n",`)
+	unknown := regexp.MustCompile(`"limit":\{("exceptions":\{[^}]*\}|[^}])*\},|"sharedBy":\d+,|"name":"\w+",`)
 	list.Data = unknown.ReplaceAll(list.Data, nil)
 	return list
 }
@@ -144,21 +144,10 @@ func asJavaKeepsIt(list File) File {
 func TestAListSavedByADashboardKeepsItsLimits(t *testing.T) {
 	for _, c := range fallbacks {
 		set, list, _ := published(t, fourClients, c.fields)
-		wantChanges(t, set, asJavaKeepsIt(list), fourClients, Options{Literal: true, Existing: set}, "")
-	}
-}
-
-func TestAListFromBeforeAnUpgradeKeepsItsLimits(t *testing.T) {
-	const config = `"clusterMode":true,"clusterConfig":{"flowId":7,"fallbackToLocalWhenFail":true,`
-	for fields, written := range map[string]string{
-		"threshold: 100, window: 24h":            `"count":1,` + config + `"thresholdType":0,"sharedBy":4,"windowIntervalMs":86400000}`,
-		"threshold: 10, window: 1m":              `"count":1,` + config + `"thresholdType":1,"windowIntervalMs":60000}`,
-		"threshold: 103, outage: closed":         `"count":25,` + config + `"thresholdType":0,"sharedBy":4}`,
-		byArgument + "threshold: 1, window: 24h": `"count":1,"paramIdx":0,"durationInSec":86400,` + config + `"thresholdType":0,"sharedBy":4}`,
-	} {
-		set, list, _ := published(t, fourClients, fields)
-		list.Data = fmt.Appendf(nil, `[{"name":"n","desc":%q,"resource":"r",%s}]`, set.Limits[0].Desc, written)
-		wantChanges(t, set, list, fourClients, Options{Literal: true, Existing: set}, "")
+		list = edited(t, asJavaKeepsIt(list), `"flowId":7`, `"flowId":1`)
+		for _, now := range []Target{fourClients, {Instances: 2, TokenServer: true}, {Instances: 5, TokenServer: true}, {Instances: 4}} {
+			wantChanges(t, set, list, now, Options{Literal: true, Existing: set}, "", fourClients)
+		}
 	}
 }
 

@@ -31,30 +31,28 @@ type File struct {
 // ImportFiles converts several data IDs into one set. One with no content has no rules.
 func ImportFiles(files []File, opts Options) (Result, error) { return newImporter(opts).run(files) }
 
-// ImportFiles reads lists that may have been published for t from opts.Existing.
-func (t Target) ImportFiles(files []File, opts Options) (Result, error) {
+// ImportFiles reads lists for the app t. If they are edits of what was published from
+// opts.Existing, publishedFor has the targets that those may have been written for.
+func (t Target) ImportFiles(files []File, opts Options, publishedFor ...Target) (Result, error) {
 	im := newImporter(opts)
-	if t.TokenServer && opts.Existing != nil {
-		im.sources, im.instances = existingSources(t, opts.Existing), t.Instances
-	}
+	im.now, im.publishedFor = t, publishedFor
 	return im.run(files)
 }
 
 type importer struct {
 	*convert.Import
+	history
 	spellings map[*dialect]map[string]spelling
 	flowIDs   map[flowID]string // to the rule's name
 	lists     map[string]*list  // by resource
 	noted     map[string]bool   // findings made once for a file
 	asLoaded  bool              // read only what a client reads
-	sources   map[flowID]source // the existing cluster limits, if the app has Sluice's token server
-	instances int               // that the app has now
 	target    Target            // that the files were published for, as far as they tell
 }
 
 func newImporter(opts Options) *importer {
 	im := &importer{
-		Import: convert.New(opts), spellings: map[*dialect]map[string]spelling{},
+		Import: convert.New(opts), history: newHistory(opts.Existing), spellings: map[*dialect]map[string]spelling{},
 		flowIDs: map[flowID]string{}, lists: map[string]*list{},
 	}
 	if opts.Existing != nil {
@@ -78,6 +76,9 @@ func (im *importer) run(files []File) (Result, error) {
 		for i := range elements {
 			im.convert(file.Type, &elements[i])
 		}
+	}
+	if im.Existing != nil {
+		im.checkLostLimits()
 	}
 	result, err := im.Result()
 	if err == nil && im.Existing != nil {

@@ -65,9 +65,7 @@ func (e *entry) flow() {
 	if l.Algorithm != rules.LeakyBucket {
 		e.wholeThreshold(l, "count")
 	}
-	if e.flag("clusterMode") {
-		e.cluster(l)
-	}
+	e.scope(l)
 	e.finishLimit(l)
 }
 
@@ -155,9 +153,7 @@ func (e *entry) paramFlow() {
 		l.Window = rules.Window(e.period("durationInSec", time.Second))
 	}
 	e.bucket(l, "burstCount", "maxQueueingTimeMs")
-	if e.flag("clusterMode") {
-		e.cluster(l)
-	}
+	e.scope(l)
 	e.finishLimit(l)
 }
 
@@ -234,6 +230,19 @@ func (e *entry) burst(l *rules.Limit, name string) {
 	}
 }
 
+// scope reads clusterMode of a flow or hot-parameter rule.
+func (e *entry) scope(l *rules.Limit) {
+	isCluster := e.flag("clusterMode")
+	if isCluster && e.fallback(l) {
+		return
+	}
+	e.notFallback(l)
+	if isCluster {
+		e.cluster(l)
+	}
+}
+
+// cluster reads a rule whose counts are what Sentinel's own token server enforces.
 func (e *entry) cluster(l *rules.Limit) {
 	switch {
 	case l.Algorithm == rules.Concurrency && len(l.Key) > 0:
@@ -250,6 +259,34 @@ func (e *entry) cluster(l *rules.Limit) {
 		}
 		l.Related = ""
 	}
+	e.flowID(l)
+	// A bare clusterMode, which Sentinel never ran, means one total for all.
+	written := !e.get("clusterConfig.thresholdType").Blank()
+	perClient, instances := e.isPerClient(), 1
+	if n := e.sharedBy(); perClient && n > 1 && !e.im.asLoaded {
+		instances, e.im.target.Instances = n, n
+	}
+	if perClient && instances == 1 && (written || l.FlowID > 0) {
+		e.Note("clusterConfig.thresholdType",
+			"is 0, so the total grows with the number of clients; it becomes a limit on each instance, with the same total and no flowId")
+		l.FlowID = 0
+		return
+	}
+	e.makeCluster(l)
+	if window := e.period("clusterConfig.windowIntervalMs", time.Millisecond); len(l.Key) == 0 && l.Window == 0 {
+		l.Threshold, l.Window = roundOff(l.Threshold*seconds(window)), rules.Window(window)
+	} else if len(l.Key) > 0 && e.typ != GatewayFlow && l.Window != rules.DefaultWindow &&
+		!e.Meant("durationInSec", "1s", l.Window, "is ignored by Sentinel's token server") {
+		l.Window = 0
+	}
+	n := float64(instances)
+	l.Threshold, l.Burst = l.Threshold*n, l.Burst*n
+	for value := range l.Exceptions {
+		l.Exceptions[value] *= n
+	}
+}
+
+func (e *entry) flowID(l *rules.Limit) {
 	if id := e.get("clusterConfig.flowId"); !id.Blank() {
 		var err error
 		if l.FlowID, err = id.Int(); err != nil {
@@ -259,17 +296,9 @@ func (e *entry) cluster(l *rules.Limit) {
 	if l.FlowID = max(l.FlowID, 0); l.FlowID == 0 && e.typ != GatewayFlow {
 		e.repair("clusterConfig.flowId", "is missing, so Sentinel drops the rule")
 	}
-	// A bare clusterMode, which Sentinel never ran, means one total for all.
-	written := !e.get("clusterConfig.thresholdType").Blank()
-	perClient := e.enum("clusterConfig.thresholdType", thresholdTypes) == 0
-	from, isFallback := e.source(l)
-	instances := e.sharedBy(perClient, isFallback)
-	if perClient && instances == 1 && (written || l.FlowID > 0) {
-		e.Note("clusterConfig.thresholdType",
-			"is 0, so the total grows with the number of clients; it becomes a limit on each instance, with the same total and no flowId")
-		l.FlowID = 0
-		return
-	}
+}
+
+func (e *entry) makeCluster(l *rules.Limit) {
 	l.Scope = rules.Cluster
 	if l.WarmUp != 0 {
 		e.Note("warmUpPeriodSec", "is ignored by Sentinel's token server")
@@ -278,35 +307,12 @@ func (e *entry) cluster(l *rules.Limit) {
 	if !e.flag("clusterConfig.fallbackToLocalWhenFail") && e.typ != GatewayFlow {
 		l.Outage = rules.OutageOpen
 	}
-	if window := e.period("clusterConfig.windowIntervalMs", time.Millisecond); len(l.Key) == 0 && l.Window == 0 {
-		l.Threshold, l.Window = roundOff(l.Threshold*seconds(window)), rules.Window(window)
-	} else if len(l.Key) > 0 && e.typ != GatewayFlow && l.Window != rules.DefaultWindow && !isFallback &&
-		!e.Meant("durationInSec", "1s", l.Window, "is ignored by Sentinel's token server") {
-		l.Window = 0
-	}
-	if isFallback {
-		e.restoreTotals(l, from, instances)
-		return
-	}
-	n := float64(instances)
-	l.Threshold, l.Burst = l.Threshold*n, l.Burst*n
-	for value := range l.Exceptions {
-		l.Exceptions[value] *= n
-	}
 }
 
-// sharedBy returns the number of instances among which Sluice has shared a rule's counts, or 1.
-func (e *entry) sharedBy(perClient, isFallback bool) int {
-	n := int(min(e.amount("clusterConfig.sharedBy"), math.MaxInt32))
-	if n == 0 && isFallback { // a dashboard has stripped it
-		n = e.im.instances
-	}
-	if !perClient || n <= 1 || e.im.asLoaded {
-		return 1
-	}
-	e.im.target.Instances = n
-	return n
-}
+func (e *entry) isPerClient() bool { return e.enum("clusterConfig.thresholdType", thresholdTypes) == 0 }
+
+// sharedBy returns the number of instances among which Sluice has shared a rule's counts, or 0 if the rule does not say.
+func (e *entry) sharedBy() int { return int(min(e.amount("clusterConfig.sharedBy"), math.MaxInt32)) }
 
 // Sentinel numbers flow rules and hot-parameter rules apart.
 type flowID struct {
