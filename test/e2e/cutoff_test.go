@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/nacos/nacostest"
 	"github.com/sluice-gateway/sluice/test/harness"
 )
@@ -111,4 +113,62 @@ func TestAClientThatHasTheServersAddressGetsTheLongerTimeoutToo(t *testing.T) {
 		java.beat(s.Console, "shop")
 		return java.asksTokenServer(`"requestTimeout":100`)
 	})
+}
+
+// startSharedShop is a shop with the address of a token server, and that many Java instances.
+func startSharedShop(t *testing.T, instances int, ruleFile string) javaShop {
+	t.Helper()
+	s := startJavaShop(t, nacostest.NewFake(t).Config())
+	s.bind("--token-server=" + harness.FreeAddr(t))
+	for range instances {
+		startFakeJava(t, "1.8.9").beat(s.Console, "shop")
+	}
+	s.publish(ruleFile)
+	return s
+}
+
+func TestADashboardsListIsReadWithTheSharesThatWerePublished(t *testing.T) {
+	t.Parallel()
+	s := startSharedShop(t, 2, `limits: [{name: total, desc: d, resource: pay, threshold: 100, scope: cluster}]`)
+	s.awaitHeld(flowList, `"count":50`)
+	saved := regexp.MustCompile(`"limit":\{[^}]*\},|"sharedBy":\d+,|"name":"\w+",`).ReplaceAllString(s.held(flowList), "")
+	saved = regexp.MustCompile(`"flowId":\d+`).ReplaceAllString(saved, `"flowId":1`)
+	saved = strings.Replace(saved, "\n]", `,{"resource":"item","count":5}]`, 1)
+	s.edit(flowList, saved)
+	drift := s.awaitDrift(saved)
+	for range 2 {
+		startFakeJava(t, "1.8.9").beat(s.Console, "shop")
+	}
+	s.ok("sentinel", "adopt", "--app=shop", drift.ID, "--desc=New", "-m", "keep it")
+	s.awaitHeld(flowList, `"sharedBy":4`)
+	wantText(t, s.held(flowList), `"limit":{"threshold":100}`, `"name":"total"`, `"resource":"item"`)
+}
+
+func TestUnbindingLeavesNoClientRefusingForGood(t *testing.T) {
+	t.Parallel()
+	const list = "shop-param-flow-rules"
+	s := startSharedShop(t, 2, dailyCoupon)
+	unbind := []string{"sentinel", "unbind", "--app=shop", "-m", "back"}
+	wantText(t, s.Run(unbind...).Stderr, "coupon", "token server's address")
+
+	t.Log("an outside edit keeps the counts of 0 in Nacos, though the address is gone")
+	edited := strings.Replace(s.held(list), "\n]", `,{"resource":"item","paramIdx":0,"count":5}]`, 1)
+	s.edit(list, edited)
+	drift := s.awaitDrift(edited)
+	s.ok("sentinel", "bind", "--app=shop", "--token-server=", "-m", "leave")
+	wantText(t, s.Run(unbind...).Stderr, "coupon")
+
+	s.ok("sentinel", "overwrite", "--app=shop", drift.ID, "-m", "a slip")
+	s.awaitNacos(record.NacosPublished)
+	s.ok(unbind...)
+	wantText(t, s.held(list), `"count":1,`)
+}
+
+func TestABindingMustFitWhatATemporaryChangeWillRestore(t *testing.T) {
+	t.Parallel()
+	const slow = `limits: [{name: slow, desc: d, resource: pay, threshold: 10, window: 1m, scope: cluster}]`
+	s := startSharedShop(t, 2, slow)
+	s.ok("apply", "--app=shop", "--merge", "--expires-in=1h", "-m", "sale", harness.WriteFile(t, "sale.yaml", strings.Replace(slow, "10", "600", 1)))
+	wantText(t, s.Run("sentinel", "bind", "--app=shop", "--token-server=", "-m", "leave").Stderr, "could not end", "slow")
+	s.bind("--token-server=" + harness.FreeAddr(t))
 }

@@ -267,23 +267,6 @@ func (s *Service) publishThen(ctx context.Context, actor record.Actor, e Edit) (
 	return outcome, then(ctx, strings.TrimSpace(e.Reason))
 }
 
-// Unbind stops publishing for Sentinel. The data IDs keep what they hold.
-func (s *Service) Unbind(ctx context.Context, actor record.Actor, name, reason string) error {
-	b, err := s.boundApp(ctx, actor, record.Admin, name)
-	if err != nil {
-		return err
-	}
-	entry := actor.Did(record.Unbind)
-	if entry.Reason, err = checkReason(reason); err != nil {
-		return err
-	}
-	entry.App = name
-	if err := s.store.Unbind(ctx, b.App.ID, entry); !errors.Is(err, store.ErrNotFound) {
-		return err
-	}
-	return nil
-}
-
 // NacosFile reads a data ID for Import. An empty group is the console's.
 func (s *Service) NacosFile(ctx context.Context, actor record.Actor, app, group, dataID, typ string) (foreign.File, error) {
 	if err := auth.Require(actor, record.Editor, app); err != nil {

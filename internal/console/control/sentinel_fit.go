@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/fault"
 	"github.com/sluice-gateway/sluice/internal/nacos"
 	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/rules/sentinel"
 )
 
 // fitSentinel readies a valid draft for an app that is bound, or that c binds. It
@@ -37,6 +38,11 @@ func (s *Service) fitSentinel(ctx context.Context, app record.App, b *store.Boun
 	if err != nil {
 		return nil, err
 	}
+	if c.binds != nil && app.ID != 0 {
+		if err := s.fitEnds(ctx, app, *target, next.set); err != nil {
+			return nil, err
+		}
+	}
 	for _, typ := range target.Types() {
 		if nacos.CheckContent(string(exported.JSON[typ])) != nil {
 			return nil, fault.New(fault.Invalid, "the %s rules would be more than the %d bytes that Nacos takes; split the app", typ, nacos.MaxContent)
@@ -48,6 +54,34 @@ func (s *Service) fitSentinel(ctx context.Context, app record.App, b *store.Boun
 		}
 	}
 	return notes, nil
+}
+
+// fitEnds refuses a binding under which a running plan could not be taken back, as its change would then stay for good.
+func (s *Service) fitEnds(ctx context.Context, app record.App, target sentinel.Target, set *rules.Set) error {
+	head, err := s.Snapshot(ctx, app, app.Version)
+	if err != nil {
+		return err
+	}
+	running, err := s.runningIn(ctx, new(batch), app, head)
+	if err != nil {
+		return err
+	}
+	withoutLater := set
+	for _, plan := range slices.Backward(running) {
+		// A plan may end before those that started later, or after them.
+		first, _ := without(set, plan.Trails[app.Name].Clone(), nil)
+		last, _ := without(withoutLater, plan.Trails[app.Name].Clone(), nil)
+		withoutLater = last.set
+		for _, ended := range []draft{first, last} {
+			if _, err := s.numberFlows(ctx, app, set, &ended); err != nil {
+				return err
+			}
+			if _, err := target.Export(ended.set); err != nil {
+				return fault.New(fault.Conflict, "plan %s could not end under this binding, so end it or keep it first: %v", plan.Label(), err)
+			}
+		}
+	}
+	return nil
 }
 
 // numberFlows gives each cluster limit a flowId that no other bound app has: its own,
