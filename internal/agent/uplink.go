@@ -92,7 +92,7 @@ func (a *Agent) session(ctx context.Context, leaving <-chan struct{}) error {
 	a.metConsoleAt.CompareAndSwap(nil, new(time.Now()))
 	a.connected.Store(true)
 	defer a.connected.Store(false)
-	defer a.cfg.Engine.LeaveToClients(0, false) // no word would come of their return
+	defer a.cfg.Engine.LeaveToClients(wire.CutOff{}, a.cfg.Kind) // no word would come of their return
 	a.setProblem(problemUplink, nil)
 	a.log.Info("connected to the console", "console", a.cfg.Console, "instance", a.hello.ID)
 
@@ -173,8 +173,7 @@ func (u *uplink) take(down wire.Down) {
 	}
 	u.backlog.ack(down.Ack)
 	if down.Peers > 0 {
-		u.cfg.Engine.SetSharers(down.CutOff.Instances)
-		u.cfg.Engine.LeaveToClients(down.CutOff.Share(u.cfg.Kind), down.CutOff.InPeers)
+		u.cfg.Engine.LeaveToClients(down.CutOff, u.cfg.Kind)
 		u.cfg.Engine.SetPeers(down.Peers)
 	}
 }

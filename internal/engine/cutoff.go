@@ -1,42 +1,32 @@
 package engine
 
-import "github.com/sluice-gateway/sluice/internal/limit"
+import (
+	"github.com/sluice-gateway/sluice/internal/limit"
+	"github.com/sluice-gateway/sluice/internal/wire"
+)
 
 // cutOff is the part of each cluster limit that Java clients admit by themselves.
 type cutOff struct {
-	share   float64
-	inPeers bool
-	sharers int
+	wire.CutOff
+	share float64
 }
 
-// SetSharers says among how many instances, Java and Go, the clients' shares are divided.
-func (e *Engine) SetSharers(n int) { e.changeCutOff(func(c *cutOff) { c.sharers = n }) }
-
-// LeaveToClients has cluster limits leave a share, below 1, to the Java clients that have lost
-// the token server. inPeers says that SetPeers counts those clients, so an even split has left it already.
-func (e *Engine) LeaveToClients(share float64, inPeers bool) {
-	e.changeCutOff(func(c *cutOff) { c.share, c.inPeers = share, inPeers })
-}
-
-// changeCutOff has one caller at a time: the link to the console.
-func (e *Engine) changeCutOff(change func(*cutOff)) {
-	var next cutOff
-	if last := e.cutOff.Load(); last != nil {
-		next = *last
-	}
-	if change(&next); next == (cutOff{}) {
+// LeaveToClients has cluster limits leave their shares to the Java clients that have lost the token server. kind is this instance's.
+func (e *Engine) LeaveToClients(clients wire.CutOff, kind string) {
+	share := clients.Share(kind)
+	if share <= 0 {
 		e.cutOff.Store(nil)
 		return
 	}
-	e.cutOff.Store(&next)
+	e.cutOff.Store(&cutOff{clients, share})
 }
 
 func (c *Call) leaveToClients(cl *claim) {
 	clients, fallback := c.engine.cutOff.Load(), cl.cluster.byClients
-	if clients == nil || clients.share <= 0 || fallback == nil || fallback.Refuses(cl.quota.Threshold, clients.sharers) {
+	if clients == nil || fallback == nil || fallback.Refuses(cl.quota.Threshold, clients.Instances) {
 		return
 	}
-	if clients.inPeers && c.engine.ledger.Load() == nil {
+	if clients.InPeers && c.engine.ledger.Load() == nil { // an even split has left it already
 		return
 	}
 	c.scaled = append(c.scaled, withoutShare(cl.quota, clients.share, cl.n))

@@ -3,6 +3,8 @@ package engine
 import (
 	"testing"
 	"time"
+
+	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 func TestALimitLeavesTheirSharesToClientsThatAreCutOff(t *testing.T) {
@@ -23,8 +25,7 @@ func TestALimitLeavesTheirSharesToClientsThatAreCutOff(t *testing.T) {
 		"flowId: 7, window: 1m, key: ['arg:0'], exceptions: {a: 3}": 3,
 	} {
 		withLedger(t, "threshold: 12, "+fields, func(l *linked) {
-			l.SetSharers(4)
-			l.LeaveToClients(0.25, true)
+			l.LeaveToClients(wire.CutOff{Clients: 1, Instances: 4, InPeers: true}, wire.GatewayKind)
 			l.want(20, passes, 0, "a")
 		})
 	}
@@ -33,10 +34,9 @@ func TestALimitLeavesTheirSharesToClientsThatAreCutOff(t *testing.T) {
 func TestALimitTakesTheSharesBackWhenTheClientsReturn(t *testing.T) {
 	for _, fields := range []string{"window: 1s", "window: 30m, key: ['arg:0']"} {
 		withLedger(t, "threshold: 12, flowId: 7, "+fields, func(l *linked) {
-			l.SetSharers(4)
-			l.LeaveToClients(0.25, false)
+			l.LeaveToClients(wire.CutOff{Clients: 1, Instances: 4}, wire.GatewayKind)
 			l.want(20, 9, 0, "a")
-			l.LeaveToClients(0, false)
+			l.LeaveToClients(wire.CutOff{}, wire.GatewayKind)
 			time.Sleep(time.Millisecond)
 			l.want(20, 3, 0, "a")
 		})
@@ -54,8 +54,7 @@ func TestNothingIsLeftToClientsWhoseOwnShareIsUnderOne(t *testing.T) {
 		{"threshold: 12, window: 1m, key: ['arg:0'], cost: 4", 1, 4, 3},
 	} {
 		withLedger(t, "flowId: 7, "+c.fields, func(l *linked) {
-			l.SetSharers(c.instances)
-			l.LeaveToClients(float64(c.clients)/float64(c.instances), false)
+			l.LeaveToClients(wire.CutOff{Clients: c.clients, Instances: c.instances}, wire.GatewayKind)
 			l.want(200, c.passes, 0, "a")
 		})
 	}
