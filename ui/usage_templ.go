@@ -1380,7 +1380,7 @@ func keyCounts(l record.KeyLimit) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var62 string
-				templ_7745c5c3_Var62, templ_7745c5c3_Err = templ.JoinStringErrs(t(ctx, "There is no Redis, so each instance leaves room for the others. It may refuse a quick run of requests while some are left, and admits more within 3 s."))
+				templ_7745c5c3_Var62, templ_7745c5c3_Err = templ.JoinStringErrs(t(ctx, "There is no Redis, so each instance leaves room for the others. It may refuse a quick run of requests while some are left, and admits more within 4 s."))
 				if templ_7745c5c3_Err != nil {
 					return templ.Error{Err: templ_7745c5c3_Err, FileName: `usage.templ`, Line: 273, Col: 182}
 				}

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
 	"net/http"
 	"sync/atomic"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/limit"
 	"github.com/sluice-gateway/sluice/internal/rules"
-	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 // This file says when a key has spent its threshold, and so is banned. Permits that
@@ -196,6 +194,7 @@ func (c *Call) judgeArrival(cl *claim, passes bool, now int64) {
 		}
 	case passes:
 		cl.judgeAlone(cl.n, now)
+	case cl.isHeardLate() && cl.outlay != nil && cl.cluster.pool.isPrompt(now): // the pool will know of every failure
 	case refused && (cl.isSplit() || cl.isHeardLate()) && !cl.local.OK && cl.heldPermits() == 0:
 		cl.countTry(cl.n, now)
 	}
@@ -229,30 +228,6 @@ func (cl *claim) judgeAlone(permits float64, now int64) {
 	if !next.OK {
 		cl.beginBan(now)
 	}
-}
-
-// keepInPool adds to a second count in the pool, as the first has what other instances' calls
-// only hold. It reports whether answers are known to have kept the whole threshold.
-func (cl *claim) keepInPool(permits float64, now int64) (keptAll bool) {
-	if cl.cluster == nil || cl.outlay == nil || !cl.cluster.follows || !cl.countsSome() {
-		return false
-	}
-	id := cl.id
-	id[0] = wire.CountKept
-	binary.BigEndian.PutUint64(id[9:], binary.BigEndian.Uint64(id[9:])^uint64(cl.resetAt)) // a reset starts another count
-	s := cl.cluster.pool.shard(&id)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	t, _ := s.outlayFor(&id)
-	if t == nil {
-		return false
-	}
-	s.spend(t, cl.spending(permits, cl.tab.takenAt))
-	if cl.isLate { // the next guess may go to another instance
-		cl.cluster.pool.hasten()
-	}
-	kept, _ := s.usage(t, 0)
-	return !kept.Check(cl.quota, cl.cost, now+cl.ahead).OK
 }
 
 // countTry is for an instance that may refuse a key after a single permit. One slip must not

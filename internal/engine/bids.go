@@ -45,26 +45,28 @@ type bidding struct {
 
 // checkByConsole is checkShared while there is no ledger to ask, once checkOwn has had its say.
 func (c *Call) checkByConsole(cl *claim, now int64) limit.Result {
-	isShared := cl.outlay != nil && cl.cluster.follows && !cl.shadow
-	if !isShared {
-		return cl.local
-	}
-	if !cl.total.OK {
-		if cl.isLate && cl.countsSome() && !cl.isQuiet { // another instance may have given a permit back since
-			cl.local = heldBack
-		}
+	if cl.outlay == nil || !cl.cluster.follows {
 		return cl.local
 	}
 	isSmall := cl.isSmall(&cl.share, c.engine.bidders(now))
-	canBid := !cl.bidsLate && now < c.engine.usage.promptUntil.Load()
+	// Beside a canary, the rest may have a larger quota, and so spend their parts unseen.
+	keepsToPart := !isSmall || c.release.source.Canary != 0
 	switch {
+	case !cl.total.OK:
+		if cl.isLate && !cl.isQuiet && (cl.countsSome() || isSmall && c.mayGiveBack(cl)) {
+			cl.local = heldBack
+		}
+	case cl.shadow: // which holds nobody up
+		if isSmall {
+			cl.local = cl.total
+		}
 	case !isSmall && cl.isWithinPart:
-	case !isSmall && !cl.isQuiet: // the others may have spent parts that no bid would see
+	case keepsToPart && !cl.isWithinPart && !cl.isQuiet: // the others may have spent parts that no bid would see
 		cl.local = heldBack
 		if cl.hasUnsent { // so that it settles sooner
-			cl.cluster.pool.hasten()
+			cl.cluster.pool.hasten(now)
 		}
-	case canBid:
+	case !cl.bidsLate && cl.cluster.pool.isPrompt(now):
 		cl.mustBid = true
 		cl.deadline = c.arrival + c.patience(cl)
 		c.lacking = true
@@ -79,12 +81,17 @@ func (c *Call) checkByConsole(cl *claim, now int64) limit.Result {
 	return cl.local
 }
 
+// mayGiveBack reports whether calls like this one return permits that they have bid for: by their answer, or as another limit refuses them.
+func (c *Call) mayGiveBack(cl *claim) bool {
+	return len(c.claims) > 1 || (cl.counting != nil && cl.counting.readsAnswer())
+}
+
 // placeBid returns a channel that closes when the claim's bid is judged.
 func (cl *claim) placeBid(now int64) chan struct{} {
 	if cl.bid == nil {
 		cl.bid = &bid{Slotted: cl.spending(cl.n, now), quota: cl.share, judged: make(chan struct{})}
 		cl.cluster.pool.shard(&cl.outlay.id).place(cl.outlay, cl.bid)
-		cl.cluster.pool.hasten()
+		cl.cluster.pool.hasten(now)
 	}
 	return cl.bid.judged
 }
@@ -95,7 +102,7 @@ func (c *Call) checkBid(cl *claim, now int64) limit.Result {
 	case <-cl.bid.judged:
 		cl.mustBid = false
 		cl.local = cl.bid.result
-		if !cl.local.OK && cl.countsSome() { // the call that won may give its permit back
+		if !cl.local.OK && c.mayGiveBack(cl) { // as the one that won may
 			cl.local = heldBack
 		}
 		return cl.local
@@ -111,35 +118,16 @@ func (c *Call) checkBid(cl *claim, now int64) limit.Result {
 		cl.local = heldBack
 		return cl.local
 	}
-	c.engine.usage.promptUntil.Store(0)
+	cl.cluster.pool.promptUntil.Store(0)
 	cl.bidsLate = true
 	return c.checkShared(cl, now)
 }
 
 func (cl *claim) withdrawBid() {
 	cl.cluster.pool.shard(&cl.outlay.id).forgetBid(cl.outlay, cl.bid)
-	cl.refundBid(cl.n)
+	cl.chargePool(-cl.n, cl.shard.Now())
 	cl.bidding = bidding{}
 }
-
-// refundBid tells the console at once, as the caller's next request may go to another instance.
-func (cl *claim) refundBid(permits float64) {
-	cl.spend(cl.bid.refund(permits))
-	cl.cluster.pool.hasten()
-}
-
-// urgency asks for exchanges ahead of their time.
-type urgency chan struct{}
-
-func (u urgency) hasten() {
-	select {
-	case u <- struct{}{}:
-	default:
-	}
-}
-
-// UsageUrgent has a value when the next exchange should not wait for its time.
-func (e *Engine) UsageUrgent() <-chan struct{} { return e.usage.urgency }
 
 func (s *poolShard) place(t *outlay, b *bid) {
 	s.mu.Lock()

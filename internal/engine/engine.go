@@ -164,7 +164,7 @@ func (e *Engine) SetPeers(n int) {
 	before := e.peers.Swap(int64(n))
 	e.byConsole.note(n, false, Now())
 	if e.usage != nil && int64(n) > before { // a newcomer is waiting to read what was spent with no room left for it
-		e.usage.hasten()
+		e.usage.hasten(Now())
 	}
 }
 

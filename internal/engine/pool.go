@@ -14,7 +14,7 @@ import (
 // of what the console holds, and outlays, which are what this instance has spent lately. A key's usage is its
 // account and the part of its outlay that has not come back from the console yet.
 //
-// pool_check.go and bids.go decide by a pool, pool_handover.go brings in what was spent before there was
+// pool_check.go, bids.go and banning_pool.go decide by a pool, pool_handover.go brings in what was spent before there was
 // one, usage.go keeps it in step with the console, and usage_saved.go carries it over a restart.
 type pool struct {
 	shards [limit.Shards]poolShard
@@ -23,7 +23,7 @@ type pool struct {
 	handovers atomic.Int64
 	crowdedAt atomic.Int64 // when a key last found no room
 	unheardAt atomic.Int64 // when a call last needed a bid, and the console was too slow for one
-	urgency
+	*urgency
 
 	// Under usage.mu.
 	keep     int64 // how long a spending can matter
@@ -37,9 +37,10 @@ type poolShard struct {
 	accounts accounts
 	outlays  map[wire.CountID]*outlay
 	bids     map[*outlay][]*bid // that are yet to be judged, oldest first
-	sealed   int64              // the number of this instance's last report
-	included int64              // of the last that is in accounts
-	settled  int64              // of the last that all other instances have heard of, and answered with their own
+	suspects map[*outlay]suspect
+	sealed   int64 // the number of this instance's last report
+	included int64 // of the last that is in accounts
+	settled  int64 // of the last that all other instances have heard of, and answered with their own
 	scratch  limit.History
 }
 

@@ -138,7 +138,7 @@ func (c *Call) askPool(cl *claim, q *limit.Quota, now int64) {
 	cl.total = history.Check(q, cl.n, now)
 	cl.careful = cl.total
 	cl.isWithinPart = cl.total.Remaining >= others*(unsettled+cl.n)
-	cl.isQuiet = len(history) == 0 || history[len(history)-1].At <= now-int64(UsageEvery)-othersAnswer
+	cl.isQuiet = len(history) == 0 || history[len(history)-1].At <= now-settlingTime
 	cl.hasUnsent = len(t.spent) > 0 && t.spent[len(t.spent)-1].report > s.sealed
 	if unsettled > 0 && cl.countsSome() { // guesses at once must stay within the threshold, so the others may be making this call too
 		unsettled += cl.n
@@ -192,12 +192,16 @@ func (cl *claim) checkOwn(whole *limit.Quota) {
 
 // chargePool counts permits, or takes them back, for a call that was admitted at that time.
 func (cl *claim) chargePool(permits float64, admittedAt int64) {
-	switch {
-	case cl.cluster == nil || cl.outlay == nil:
-	case cl.bid != nil && permits < 0:
-		cl.refundBid(-permits)
-	default:
-		cl.spend(cl.spending(permits, admittedAt))
+	if cl.cluster == nil || cl.outlay == nil {
+		return
+	}
+	spent := cl.spending(permits, admittedAt)
+	if cl.bid != nil && permits < 0 {
+		spent = cl.bid.refund(-permits)
+	}
+	cl.spend(spent)
+	if cl.bid != nil { // the caller's next request may go to another instance, and bid there
+		cl.cluster.pool.hasten(cl.shard.Now())
 	}
 }
 

@@ -23,8 +23,8 @@ const (
 	// othersAnswer is how long after a report is stored every other instance has read it and then sent
 	// all that it had spent until then. Each of those can take until its next exchange.
 	othersAnswer = int64(2*UsageEvery + UsageEvery/4)
-	// settlingTime is about how long a spending takes from being made to being settled.
-	settlingTime = int64(3 * UsageEvery)
+	// settlingTime is how long a spending takes from being made to being settled.
+	settlingTime = int64(UsageEvery) + othersAnswer
 	// reportSize is the size in bytes at which a report is sent in parts.
 	reportSize = 4 << 20
 	// mostParts spaces the numbers of reports, so that each part has its own.
@@ -42,8 +42,6 @@ type usage struct {
 	ahead      atomic.Int64
 	hasHeard   atomic.Bool // from the console, whose clock is then known
 	handedOver atomic.Bool
-	// promptUntil is how long the console can be counted on to answer a bid in time.
-	promptUntil atomic.Int64
 	urgency
 
 	mu       sync.Mutex       // taken under Engine.mu, and before any shard
@@ -72,7 +70,8 @@ func newLoading() *loading {
 
 // ShareUsage has long cluster limits hold their totals through the console. Call it before Restore and the first Apply.
 func (e *Engine) ShareUsage() {
-	e.usage = &usage{sender: rand.Text(), pools: map[string]*pool{}, loading: newLoading(), urgency: make(urgency, 1)}
+	e.usage = &usage{sender: rand.Text(), pools: map[string]*pool{}, loading: newLoading()}
+	e.usage.asked = make(chan struct{}, 1)
 }
 
 // apply readies the pools for a release that is about to go into force.
@@ -87,7 +86,7 @@ func (u *usage) apply(rel *release, hasLedger bool, now int64) {
 func (u *usage) pool(identity string) *pool {
 	p := u.pools[identity]
 	if p == nil {
-		p = &pool{urgency: u.urgency}
+		p = &pool{urgency: &u.urgency}
 		p.each(func(_ int, s *poolShard) {
 			s.accounts = accounts{}
 			s.sealed = u.sealed
@@ -221,7 +220,7 @@ func (e *Engine) TakeUsage(up *wire.UsageUp, down *wire.UsageDown, sentAt, now i
 			u.finishLoading()
 		}
 	} else {
-		u.follow(down)
+		u.follow(down, now)
 	}
 	if down.More {
 		return false
@@ -289,7 +288,7 @@ func (u *usage) finishLoading() {
 
 // follow applies a stretch of the log. If that is all there is, it has this instance's last report. A shard
 // takes its entries and that news in one step, or a request in between would see its own spending twice.
-func (u *usage) follow(down *wire.UsageDown) {
+func (u *usage) follow(down *wire.UsageDown, now int64) {
 	type entry struct {
 		batch *wire.UsageBatch
 		wire.Spent
@@ -308,6 +307,7 @@ func (u *usage) follow(down *wire.UsageDown) {
 			}
 		}
 	}
+	var bans []func(now int64)
 	for _, p := range u.pools {
 		p.each(func(_ int, s *poolShard) {
 			if !down.More {
@@ -323,12 +323,16 @@ func (u *usage) follow(down *wire.UsageDown) {
 			}
 			s.judgeBids(isPlaced)
 			if len(s.bids) > 0 { // as when an earlier report had to go first
-				p.hasten()
+				p.hasten(now)
 			}
+			bans = s.judgeSuspects(bans, now+u.ahead.Load())
 		})
 		if handedOver[p] {
 			p.handovers.Add(1)
 		}
+	}
+	for _, begin := range bans {
+		begin(now)
 	}
 }
 

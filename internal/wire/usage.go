@@ -79,6 +79,12 @@ const (
 	CountKept
 )
 
+// Kept names the CountKept of a CountByName.
+func (id CountID) Kept() CountID {
+	id[0] = CountKept
+	return id
+}
+
 // Spent is a number of permits, which is negative if they were given back.
 type Spent struct {
 	Count CountID

@@ -135,7 +135,7 @@ limits:
 	if text := b.Text(limitRow("small")); strings.Contains(text, "Redis") {
 		t.Errorf("a small quota holds nothing back, but the page says: %s", text)
 	}
-	c.prints("may hold back what is left for 3 s", "usage", "--app=shop", "ann")
+	c.prints("may hold back what is left for 4 s", "usage", "--app=shop", "ann")
 
 	for range 2 { // all that is left comes free on the one gateway
 		awaitPass(gateway, "/", ann)

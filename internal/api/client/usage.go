@@ -51,7 +51,7 @@ func KeyUsageText(u record.KeyUsage) (text string) {
 }
 
 var sharingNotes = map[record.Sharing]string{
-	record.SharedPaced: "no Redis, so an instance may hold back what is left for 3 s",
+	record.SharedPaced: "no Redis, so an instance may hold back what is left for 4 s",
 	record.SharedSplit: "no Redis, so each instance keeps to an even share",
 }
 

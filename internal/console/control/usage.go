@@ -126,6 +126,11 @@ func (s *Service) ResetUsage(ctx context.Context, actor record.Actor, name strin
 	if l.Scope != rules.Cluster {
 		return s.store.LiftBans(ctx, app.ID, lifts, e)
 	}
+	if l.BanFor != 0 {
+		for _, id := range slices.Clone(ids) {
+			ids = append(ids, id.Kept())
+		}
+	}
 	return s.store.ResetUsage(ctx, app.ID, resetsOf(QuotaOf(live, l), ids), lifts, e)
 }
 

@@ -206,3 +206,46 @@ func TestARestartCountsAnUnsentRefundOnce(t *testing.T) {
 		t.Errorf("3 of 5 are spent and this call takes one, yet %d remain", v.Remaining)
 	}
 }
+
+func TestGoodLoginsThatAreRefusedAreNoTries(t *testing.T) {
+	f := newFleet(t, 3, failedLogins)
+	for range 5 {
+		f.begin(f.engines[0], "ann")
+	}
+	f.wantPassed(f.engines[1], "ann", 0)
+	if bans := f.passBans(); bans != 0 {
+		t.Errorf("with no failure there are %d bans", bans)
+	}
+}
+
+func TestFiveFailuresAtOnceOnSeveralInstancesBeginABan(t *testing.T) {
+	f := newFleet(t, 3, failedLogins)
+	var guesses []*engine.Call
+	for i := range 5 {
+		c, _ := f.begin(f.engines[i%3], "ann")
+		guesses = append(guesses, c)
+	}
+	for _, c := range guesses {
+		c.Charge(engine.Answer{Status: http.StatusUnauthorized}, f.now)
+	}
+	f.seconds(1)
+	if bans := f.passBans(); bans != 1 {
+		t.Errorf("there are %d bans", bans)
+	}
+}
+
+func TestFailuresAddUpAcrossTheEndOfAReset(t *testing.T) {
+	f := newFleet(t, 3, "threshold: 5, window: 1h, countWhen: {status: [401]}, banFor: 2h, scope: cluster")
+	f.logIn(f.engines[0], "ann", http.StatusUnauthorized)
+	f.seconds(1)
+	f.must(f.Control.ResetUsage(f.Context(), support, "shop", record.UsageReset{Rule: "plan", Key: "ann", Reason: "she called"}))
+	f.now += int64(35 * time.Minute)
+	for i := range 5 {
+		f.seconds(2)
+		f.logIn(f.engines[i%3], "ann", http.StatusUnauthorized)
+		f.now += int64(10 * time.Minute)
+	}
+	if len(f.engines[1].UnsentBans(1)) != 1 {
+		t.Error("the fifth failure began no ban")
+	}
+}

@@ -10,10 +10,15 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
-const coupon = "threshold: 1, window: 24h, scope: cluster"
+const (
+	coupon = "threshold: 1, window: 24h, scope: cluster"
+	// heldBack is the wait of a key that may have some left.
+	heldBack = 3250 * time.Millisecond
+)
 
 // Instances exchange at their own moments, and a key floods any of them at any time.
 func TestWithoutRedisAQuotaIsReachedAndNeverPassed(t *testing.T) {
@@ -61,7 +66,7 @@ func TestAKeyThatIsHeldBackIsToldToRetrySoon(t *testing.T) {
 	f := newFleet(t, 3, dailyHundred)
 	f.wantPassed(f.engines[0], "ann", 33)
 	// A client that has none left waits for the reset, so that must not be the window's end.
-	if _, v := f.begin(f.engines[0], "ann"); v.RetryAfter != 3*time.Second || v.Reset != v.RetryAfter {
+	if _, v := f.begin(f.engines[0], "ann"); v.RetryAfter != heldBack || v.Reset != v.RetryAfter {
 		t.Errorf("a key with permits left is told to retry in %v, and of a reset in %v", v.RetryAfter, v.Reset)
 	}
 }
@@ -130,15 +135,16 @@ func TestGoodLoginsInARowAreNotRefusedOrBanned(t *testing.T) {
 	f := newFleet(t, 3, failedLogins)
 	for i := range 30 {
 		e := f.engines[i%3]
-		if v := f.logIn(e, "ann", http.StatusOK); v.Refusal != nil {
+		c, v := f.begin(e, "ann")
+		if v.Refusal != nil {
 			t.Fatalf("login %d is refused: %+v", i, v)
 		}
-		select {
-		case <-e.UsageUrgent():
-			f.exchange(e)
-		default:
+		isUrgent(e)
+		c.Charge(engine.Answer{Status: http.StatusOK}, f.now)
+		if !isUrgent(e) {
 			t.Fatal("the permit's return waits for the next exchange")
 		}
+		f.exchange(e)
 	}
 }
 
@@ -220,7 +226,7 @@ func TestARefusalForAPermitThatMayComeBackSaysToRetrySoon(t *testing.T) {
 	a, b := f.engines[0], f.engines[1]
 	held, _ := f.begin(a, "ann")
 	for _, cause := range []string{"its bid", "what it has read"} {
-		if _, v := f.begin(b, "ann"); v.RetryAfter != 3*time.Second {
+		if _, v := f.begin(b, "ann"); v.RetryAfter != heldBack {
 			t.Errorf("a call that is refused by %s is told to retry in %v", cause, v.RetryAfter)
 		}
 	}
@@ -241,7 +247,7 @@ func TestABidThatIsSentTwiceMayLoseButIsToldToRetrySoon(t *testing.T) {
 		f.wantPassed(b, "ann", 0)
 		f.exchange(a)
 	}}, a, "ann")
-	if v.RetryAfter != 3*time.Second {
+	if v.RetryAfter != heldBack {
 		t.Errorf("the verdict is %+v", v)
 	}
 	f.seconds(3)
@@ -254,4 +260,72 @@ func TestAnInstanceThatHasJustLostItsOnlyPeerStillBids(t *testing.T) {
 	f.seconds(30)
 	f.wantPassed(f.engines[1], "ann", 1)
 	f.wantPassed(f.engines[0], "ann", 0)
+}
+
+func TestARefusalForABidThatAnotherRuleMayTakeBackSaysToRetrySoon(t *testing.T) {
+	f := newFleet(t, 3, coupon)
+	stock := planOf(t, "threshold: 2, window: 24h, scope: cluster")
+	stock.Name, stock.Key = "stock", nil
+	f.publish(control.PutRule("", stock))
+	f.wantPassed(f.engines[0], "ann", 1)
+	f.wantPassed(f.engines[1], "ann", 0) // whose bid for the stock is in the log, and its return is not
+	if _, v := f.begin(f.engines[2], "bob"); v.RetryAfter != heldBack {
+		t.Errorf("bob is told to retry in %v", v.RetryAfter)
+	}
+	f.seconds(4)
+	f.wantPassed(f.engines[2], "bob", 1)
+}
+
+func TestACanaryWithASmallQuotaLeavesRoomForTheRest(t *testing.T) {
+	f := newFleet(t, 3, "threshold: 30, window: 24h, scope: cluster")
+	canary := f.engines[2]
+	canary.SetSource(engine.Source{Canary: 1})
+	f.must(canary.Apply(&rules.Set{Limits: []*rules.Limit{planOf(t, "threshold: 20, window: 24h, scope: cluster")}}))
+	passed := 0
+	for _, e := range f.engines {
+		passed += f.try(e, "ann", 30)
+	}
+	if passed != 10+10+6 {
+		t.Errorf("%d calls passed, want a third of each instance's threshold", passed)
+	}
+}
+
+func TestASmallQuotaInShadowCountsWhatItWouldAdmit(t *testing.T) {
+	f := newFleet(t, 3, "threshold: 10, window: 24h, scope: cluster, mode: shadow")
+	f.try(f.engines[0], "ann", 12)
+	f.seconds(1)
+	f.wantUsed("ann", 10)
+}
+
+// isUrgent also takes the instance's wish for an exchange away.
+func isUrgent(e *engine.Engine) bool {
+	select {
+	case <-e.UsageUrgent():
+		return true
+	default:
+		return false
+	}
+}
+
+func TestWhatAnAnswerAddsToASmallQuotaIsReportedAtOnce(t *testing.T) {
+	f := newFleet(t, 3, "threshold: 20, window: 24h, scope: cluster, costFrom: 'header:X-Cost'")
+	c, _ := f.begin(f.engines[0], "ann")
+	isUrgent(f.engines[0])
+	c.Charge(engine.Answer{Status: http.StatusOK, Cost: 20, HasCost: true}, f.now)
+	if !isUrgent(f.engines[0]) {
+		t.Error("the cost waits for the next exchange")
+	}
+}
+
+func TestNothingIsUrgentWhileTheConsoleIsAway(t *testing.T) {
+	f := newFleet(t, 3, dailyHundred)
+	e := f.engines[0]
+	for _, key := range []string{"with the console", "without"} {
+		isUrgent(e)
+		f.wantPassed(e, key, 33)
+		if got := isUrgent(e); got != (key != "without") {
+			t.Errorf("%s, a key that is held back is urgent: %v", key, got)
+		}
+		f.now += int64(time.Minute)
+	}
 }
