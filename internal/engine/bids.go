@@ -38,15 +38,18 @@ type bid struct {
 
 // bidding is the part of a claim that may bid.
 type bidding struct {
-	bid      *bid // nil until it is placed, and once it is withdrawn
-	mustBid  bool
-	bidsLate bool // so the call goes on without one
+	bid       *bid         // nil until it is placed, and once it is withdrawn
+	bidsUnder *limit.Quota // set while the claim waits to bid, or for its bid
+	bidsLate  bool         // so the call goes on without one
 }
 
 // checkByConsole is checkShared while there is no ledger to ask, once checkOwn has had its say.
 func (c *Call) checkByConsole(cl *claim, now int64) limit.Result {
-	if cl.outlay == nil || !cl.cluster.follows {
+	if cl.outlay == nil {
 		return cl.local
+	}
+	if !cl.cluster.follows {
+		return c.checkSplit(cl, now)
 	}
 	isSmall := cl.isSmall(&cl.share, c.engine.bidders(now))
 	// Beside a canary, the rest may have a larger quota, and so spend their parts unseen.
@@ -66,11 +69,8 @@ func (c *Call) checkByConsole(cl *claim, now int64) limit.Result {
 		if cl.hasUnsent { // so that it settles sooner
 			cl.cluster.pool.hasten(now)
 		}
-	case !cl.bidsLate && cl.cluster.pool.isPrompt(now):
-		cl.mustBid = true
-		cl.deadline = c.arrival + c.patience(cl)
-		c.lacking = true
-		return cl.total
+	case cl.canBid(now):
+		return c.wantBid(cl, &cl.share)
 	default:
 		cl.cluster.pool.unheardAt.Store(now)
 		// A small quota is parted in whole calls, rounded up, or an outage of the console would shut out every key.
@@ -81,6 +81,26 @@ func (c *Call) checkByConsole(cl *claim, now int64) limit.Result {
 	return cl.local
 }
 
+// checkSplit is checkByConsole for a limit that is split evenly. Each share holds one call
+// at least, so if the limit has fewer than there are instances, the shares alone would pass too many.
+func (c *Call) checkSplit(cl *claim, now int64) limit.Result {
+	isTooLow := cl.quota.Algorithm != limit.LeakyBucket && cl.quota.Capacity()/cl.cost < c.engine.peerCount(now)
+	if isTooLow && cl.local.OK && !cl.shadow && cl.canBid(now) {
+		return c.wantBid(cl, cl.quota)
+	}
+	return cl.local
+}
+
+func (cl *claim) canBid(now int64) bool { return !cl.bidsLate && cl.cluster.pool.isPrompt(now) }
+
+// wantBid has the claim bid under q, unless something else refuses the call. Until then it is OK.
+func (c *Call) wantBid(cl *claim, q *limit.Quota) limit.Result {
+	cl.bidsUnder = q
+	cl.deadline = c.arrival + c.patience(cl)
+	c.lacking = true
+	return cl.total
+}
+
 // mayGiveBack reports whether calls like this one return permits that they have bid for: by their answer, or as another limit refuses them.
 func (c *Call) mayGiveBack(cl *claim) bool {
 	return len(c.claims) > 1 || (cl.counting != nil && cl.counting.readsAnswer())
@@ -89,7 +109,7 @@ func (c *Call) mayGiveBack(cl *claim) bool {
 // placeBid returns a channel that closes when the claim's bid is judged.
 func (cl *claim) placeBid(now int64) chan struct{} {
 	if cl.bid == nil {
-		cl.bid = &bid{Slotted: cl.spending(cl.n, now), quota: cl.share, judged: make(chan struct{})}
+		cl.bid = &bid{Slotted: cl.spending(cl.n, now), quota: *cl.bidsUnder, judged: make(chan struct{})}
 		cl.cluster.pool.shard(&cl.outlay.id).place(cl.outlay, cl.bid)
 		cl.cluster.pool.hasten(now)
 	}
@@ -100,7 +120,7 @@ func (cl *claim) placeBid(now int64) chan struct{} {
 func (c *Call) checkBid(cl *claim, now int64) limit.Result {
 	select {
 	case <-cl.bid.judged:
-		cl.mustBid = false
+		cl.bidsUnder = nil
 		cl.local = cl.bid.result
 		if !cl.local.OK && c.mayGiveBack(cl) { // as the one that won may
 			cl.local = heldBack

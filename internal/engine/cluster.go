@@ -55,7 +55,7 @@ func (c *Call) checkShared(cl *claim, now int64) limit.Result {
 	if s.bid != nil {
 		return c.checkBid(cl, now)
 	}
-	s.lacks, s.mustBid = 0, false
+	s.lacks, s.bidsUnder = 0, nil
 	s.paid = fromShare
 	if cl.cluster.pool != nil && !cl.quota.Never(cl.n) {
 		c.askPool(cl, cl.quota, now)
@@ -216,7 +216,7 @@ func (c *Call) askLedger(now int64) (answers []chan struct{}, deadline int64) {
 		switch {
 		case cl.cluster == nil:
 			continue
-		case cl.mustBid:
+		case cl.bidsUnder != nil:
 			answers = append(answers, cl.placeBid(now))
 		case cl.lacks > 0:
 			answers = append(answers, c.askForLease(cl, now))

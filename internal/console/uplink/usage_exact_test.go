@@ -329,3 +329,17 @@ func TestNothingIsUrgentWhileTheConsoleIsAway(t *testing.T) {
 		f.now += int64(time.Minute)
 	}
 }
+
+func TestALimitTooLowToSplitPassesNoMoreAtOnceThanItsThreshold(t *testing.T) {
+	for _, algorithm := range []string{"sliding-window", "token-bucket"} {
+		t.Run(algorithm, func(t *testing.T) {
+			f, passed := newFleet(t, 3, "threshold: 2, window: 1m, scope: cluster, algorithm: "+algorithm), 0
+			for _, e := range f.engines {
+				passed += f.try(e, "ann", 5)
+			}
+			if passed != 2 {
+				t.Errorf("%d calls passed", passed)
+			}
+		})
+	}
+}
