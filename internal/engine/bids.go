@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"slices"
-
 	"github.com/sluice-gateway/sluice/internal/limit"
 	"github.com/sluice-gateway/sluice/internal/rules"
 )
@@ -34,6 +32,12 @@ type bid struct {
 
 	judged chan struct{}
 	result limit.Result // once judged has closed
+}
+
+func (b *bid) refund(permits float64) limit.Slotted {
+	back := b.Slotted
+	back.Permits = -permits
+	return back
 }
 
 // bidding is the part of a claim that may bid.
@@ -147,68 +151,4 @@ func (cl *claim) withdrawBid() {
 	cl.cluster.pool.shard(&cl.outlay.id).forgetBid(cl.outlay, cl.bid)
 	cl.chargePool(-cl.n, cl.shard.Now())
 	cl.bidding = bidding{}
-}
-
-func (s *poolShard) place(t *outlay, b *bid) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.spend(t, b.Slotted)
-	b.report = s.sealed + 1
-	if s.bids == nil {
-		s.bids = map[*outlay][]*bid{}
-	}
-	s.bids[t] = append(s.bids[t], b)
-}
-
-func (s *poolShard) forgetBid(t *outlay, b *bid) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.keepBids(t, slices.DeleteFunc(s.bids[t], func(other *bid) bool { return other == b }))
-}
-
-func (s *poolShard) keepBids(t *outlay, open []*bid) {
-	if len(open) == 0 {
-		delete(s.bids, t)
-	} else {
-		s.bids[t] = open
-	}
-}
-
-// judgeBids decides those that the accounts have come to include. isPlaced says that the
-// accounts have nothing that came after them in the log. The shard must be locked.
-func (s *poolShard) judgeBids(isPlaced bool) {
-	for t, bids := range s.bids {
-		logged := 0
-		for logged < len(bids) && bids[logged].report <= s.included {
-			logged++
-		}
-		s.judge(t, bids[:logged], isPlaced)
-		s.keepBids(t, bids[logged:])
-	}
-}
-
-// judge takes one key's bids out of its history, and puts back in turn those that fit.
-func (s *poolShard) judge(t *outlay, bids []*bid, isPlaced bool) {
-	a := s.account(&t.id)
-	history := s.known(t, a)
-	for _, b := range bids {
-		if !a.voids(b.At) {
-			history = history.Add(b.refund(b.Permits))
-		}
-	}
-	for _, b := range bids {
-		b.result = history.Check(&b.quota, b.Permits, b.At)
-		if b.result.OK {
-			history = history.Add(b.Slotted)
-		} else if !isPlaced { // it may have lost to a later bid, which has lost to it
-			b.result = heldBack
-		}
-		close(b.judged)
-	}
-}
-
-func (b *bid) refund(permits float64) limit.Slotted {
-	back := b.Slotted
-	back.Permits = -permits
-	return back
 }
