@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"net/http"
 	"net/textproto"
 	"slices"
 	"strconv"
@@ -50,6 +51,11 @@ func (k *countingRule) readsAnswer() bool { return len(k.statuses) > 0 || k.cost
 
 // countsSome reports whether the limit has countWhen.
 func (r *limitRule) countsSome() bool { return r.counting != nil && len(r.counting.statuses) > 0 }
+
+// countsOnlyFailures reports whether a call that succeeds gives its permits back.
+func (r *limitRule) countsOnlyFailures() bool {
+	return r.countsSome() && slices.Min(r.counting.statuses) >= http.StatusBadRequest
+}
 
 // tab is the part of a claim on such a limit.
 type tab struct {

@@ -6,16 +6,17 @@ import (
 )
 
 // With no ledger, instances hear of each other's spending a second or two late. So each spends by itself only an even
-// part of what is left, and a key's last permits, which cannot be parted, go by bids. A bid's permits are put in the
-// console's log at once, and its call passes if the entries before them have left room. The log has one order,
-// so of two bids for one permit the first wins.
+// part of what is left, and a key that is running short goes by bids. A bid's permits are put in the console's
+// log at once, and its call passes if the entries before them have left room. The log has one order, so of
+// two bids for one permit the first wins.
 
 // smallQuota is the number of calls, for each other instance, up to which even parts would hold most of a quota back.
 const smallQuota = 10
 
-// isSmall reports whether all calls bid, under that quota of the limit on that many instances.
-func (r *limitRule) isSmall(q *limit.Quota, instances float64) bool {
-	return q.Capacity()/r.cost <= smallQuota*(instances-1)
+// alwaysBids reports whether that quota of the limit is too small to part among that many instances, or one answer may take all of it.
+func (r *limitRule) alwaysBids(q *limit.Quota, instances float64) bool {
+	isPricedByAnswer := r.counting != nil && r.counting.costHeader != ""
+	return q.Capacity()/r.cost <= smallQuota*(instances-1) || (isPricedByAnswer && instances > 1)
 }
 
 // bidders is the number of instances. One whose last peer has only just left goes on as
@@ -55,34 +56,69 @@ func (c *Call) checkByConsole(cl *claim, now int64) limit.Result {
 	if !cl.cluster.follows {
 		return c.checkSplit(cl, now)
 	}
-	isSmall := cl.isSmall(&cl.share, c.engine.bidders(now))
-	// Beside a canary, the rest may have a larger quota, and so spend their parts unseen.
-	keepsToPart := !isSmall || c.release.source.Canary != 0
+	alwaysBids := cl.alwaysBids(&cl.share, c.engine.bidders(now))
 	switch {
 	case !cl.total.OK:
-		if cl.isLate && !cl.isQuiet && (cl.countsSome() || isSmall && c.mayGiveBack(cl)) {
-			cl.local = heldBack
+		if cl.isLate && !cl.isQuiet && (cl.countsSome() || (alwaysBids || cl.notice != noNotice) && c.mayGiveBack(cl)) {
+			return cl.holdBack()
 		}
 	case cl.shadow: // which holds nobody up
-		if isSmall {
+		if alwaysBids {
 			cl.local = cl.total
 		}
-	case !isSmall && cl.isWithinPart:
-	case keepsToPart && !cl.isWithinPart && !cl.isQuiet: // the others may have spent parts that no bid would see
-		cl.local = heldBack
-		if cl.hasUnsent { // so that it settles sooner
-			cl.cluster.pool.hasten(now)
-		}
-	case cl.canBid(now):
-		return c.wantBid(cl, &cl.share)
 	default:
-		cl.cluster.pool.unheardAt.Store(now)
-		// A small quota is parted in whole calls, rounded up, or an outage of the console would shut out every key.
-		if !isSmall || cl.cluster.outage == rules.OutageClosed {
-			cl.local = heldBack
-		}
+		return c.checkPart(cl, alwaysBids, now)
 	}
 	return cl.local
+}
+
+// checkPart decides a claim for which the pool has room, as far as this instance has heard.
+func (c *Call) checkPart(cl *claim, alwaysBids bool, now int64) limit.Result {
+	p := cl.cluster.pool
+	if !alwaysBids && cl.notice == noNotice {
+		if cl.isLate && cl.isRunningShort && p.isPrompt(now) {
+			cl.giveNotice(now)
+		}
+		if cl.isWithinPart {
+			return cl.local
+		}
+	}
+	roundsUp := alwaysBids && cl.roundsUp()
+	switch {
+	case !cl.canBid(now):
+		p.unheardAt.Store(now)
+		if cl.isWithinPart || roundsUp {
+			return cl.local
+		}
+	case cl.isWithinPart || roundsUp || c.bidSeesAll(cl, alwaysBids, now):
+		return c.wantBid(cl, &cl.share)
+	case cl.hasUnsent: // so that it settles sooner
+		p.hasten(now)
+	}
+	return cl.holdBack()
+}
+
+// roundsUp reports whether instances that cannot hear of each other may each pass a call more than their part.
+// Good logins spend nothing, so a limit on failures would rather allow each a try than lock everyone out.
+func (r *limitRule) roundsUp() bool {
+	return r.cluster.outage == rules.OutageOpen || (r.cluster.outage == rules.OutageShare && r.countsOnlyFailures())
+}
+
+// bidSeesAll reports whether all that the other instances have spent of the key would be in the log before a bid.
+func (c *Call) bidSeesAll(cl *claim, alwaysBids bool, now int64) bool {
+	switch {
+	case now < cl.cluster.pool.regatheredAt.Load() || c.engine.isUnheardStray(now):
+		return false
+	case cl.isQuiet && (alwaysBids || cl.isAmongLast):
+		return true
+	}
+	// Beside a canary, the rest may have a larger quota, and so spend their parts unseen.
+	return c.release.source.Canary == 0 && (alwaysBids || cl.notice == noticeHeard)
+}
+
+func (cl *claim) holdBack() limit.Result {
+	cl.local = heldBack
+	return heldBack
 }
 
 // checkSplit is checkByConsole for a limit that is split evenly. Each share holds one call
@@ -127,7 +163,7 @@ func (c *Call) checkBid(cl *claim, now int64) limit.Result {
 		cl.bidsUnder = nil
 		cl.local = cl.bid.result
 		if !cl.local.OK && c.mayGiveBack(cl) { // as the one that won may
-			cl.local = heldBack
+			return cl.holdBack()
 		}
 		return cl.local
 	default:
@@ -139,10 +175,9 @@ func (c *Call) checkBid(cl *claim, now int64) limit.Result {
 	cl.withdrawBid()
 	if c.patience(cl) < int64(longWindowWait) { // a short delay is no reason to go over a quota
 		cl.cluster.pool.unheardAt.Store(now)
-		cl.local = heldBack
-		return cl.local
+		return cl.holdBack()
 	}
-	cl.cluster.pool.promptUntil.Store(0)
+	cl.cluster.pool.promptUntil.Store(c.arrival)
 	cl.bidsLate = true
 	return c.checkShared(cl, now)
 }

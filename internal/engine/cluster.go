@@ -66,6 +66,7 @@ func (c *Call) checkShared(cl *claim, now int64) limit.Result {
 		peers := c.engine.peerCount(cl.quota.Horizon(now))
 		s.share = cl.quota.Scaled(1/peers, cl.n)
 		cl.checkOwn(cl.quota)
+		cl.roundDown(cl.quota, peers)
 		return c.checkByConsole(cl, now)
 	}
 
@@ -98,6 +99,7 @@ func (c *Call) checkShared(cl *claim, now int64) limit.Result {
 
 	switch {
 	case away:
+		cl.roundDown(&whole, c.engine.peerCount(now))
 		return c.checkInOutage(cl, now)
 	case failing:
 		cl.cluster.aloneAt.Store(now)
@@ -105,8 +107,19 @@ func (c *Call) checkShared(cl *claim, now int64) limit.Result {
 		return c.checkInOutage(cl, now)
 	case s.outlay != nil && !s.total.OK: // whatever the ledger has lost
 		return s.total
+	case s.outlay != nil && c.engine.hasStray(cl.limitRule, now):
+		s.paid = onCredit
+		return c.checkByConsole(cl, now)
 	default:
 		return c.checkLease(cl, ledger, now)
+	}
+}
+
+// roundDown refuses a quota that has no pool and less than a call for each instance, as each would pass it afresh.
+func (cl *claim) roundDown(whole *limit.Quota, peers float64) {
+	isTooSmall := whole.Capacity() < peers*cl.n
+	if isTooSmall && cl.local.OK && cl.cluster.pool == nil && cl.quota.Window >= rules.ShortestQuota && cl.followsPool() && !cl.roundsUp() {
+		cl.holdBack()
 	}
 }
 

@@ -192,6 +192,15 @@ func TestWhatPassesInAnOutageIsReportedUnasked(t *testing.T) {
 	}
 }
 
+func TestWithNoConsoleAnOutageDoesNotPassACouponOnEachInstance(t *testing.T) {
+	for fields, passes := range map[string]int{"window: 24h": 0, "window: 24h, countWhen: {status: [401]}": 1, "window: 1m": 1} {
+		withLedger(t, "threshold: 1, "+fields, func(l *linked) {
+			l.set(0, errDown)
+			l.want(5, passes, 0)
+		})
+	}
+}
+
 func TestARestartWhileTheLedgerIsAwayKeepsToItsShare(t *testing.T) {
 	const fields = "threshold: 198"
 	var saved bytes.Buffer
@@ -237,7 +246,7 @@ func TestWhatPassesInAnOutageIsReportedAfterARestart(t *testing.T) {
 }
 
 func TestLeasesAreBounded(t *testing.T) {
-	withLedger(t, "threshold: 1, window: 1h, key: ['arg:0']", func(l *linked) {
+	withLedger(t, "threshold: 3, window: 1h, key: ['arg:0']", func(l *linked) {
 		l.set(0, errDown)
 		for i := range 80_000 {
 			l.want(1, 1, 0, fmt.Sprint(i))

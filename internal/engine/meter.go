@@ -61,9 +61,9 @@ func (m *Meter) Keep() time.Duration { return time.Duration(m.rule.keep()) }
 // SplitsEvenly reports whether, without Redis, each instance keeps to its share, whatever the others have left.
 func (m *Meter) SplitsEvenly() bool { return !m.rule.followsPool() }
 
-// IsSmall reports whether all calls under that threshold bid for their permits, on that many instances with no Redis.
-func (m *Meter) IsSmall(threshold float64, instances int) bool {
-	return m.rule.isSmall(new(m.quotaAt(threshold)), float64(instances))
+// AlwaysBids reports whether all calls under that threshold bid for their permits, on that many instances with no Redis.
+func (m *Meter) AlwaysBids(threshold float64, instances int) bool {
+	return m.rule.alwaysBids(new(m.quotaAt(threshold)), float64(instances))
 }
 
 func (m *Meter) quotaAt(threshold float64) limit.Quota {

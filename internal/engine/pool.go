@@ -14,8 +14,8 @@ import (
 // of what the console holds, and outlays, which are what this instance has spent lately. A key's usage is its
 // account and the part of its outlay that has not come back from the console yet.
 //
-// pool_check.go, bids.go and banning_pool.go decide by a pool, pool_handover.go brings in what was spent before there was
-// one, usage.go keeps it in step with the console, and usage_saved.go carries it over a restart.
+// pool_check.go, pool_stray.go, bids.go and banning_pool.go decide by a pool, pool_handover.go brings in what was spent before
+// there was one, usage.go keeps it in step with the console, and usage_saved.go carries it over a restart.
 type pool struct {
 	shards [limit.Shards]poolShard
 	// hashers are those of the instances that have handed over, and handovers changes with what they have.
@@ -23,6 +23,7 @@ type pool struct {
 	handovers atomic.Int64
 	crowdedAt atomic.Int64 // when a key last found no room
 	unheardAt atomic.Int64 // when a call last needed a bid, and the console was too slow for one
+	strayAt   atomic.Int64 // when an instance last said that it has lost the ledger, by the console's clock
 	*urgency
 
 	// Under usage.mu.

@@ -77,11 +77,14 @@ type pooled struct {
 	// total is the pool's answer. careful is the same if each other instance has lately spent as much as this one.
 	total, careful limit.Result
 	isWithinPart   bool  // what is left after the call covers as much again on each other instance
+	isRunningShort bool  // it will soon not
+	isAmongLast    bool  // too little is left for any call to be within its part
 	isQuiet        bool  // all instances have heard of all that is known here
 	hasUnsent      bool  // some of what was spent here is in no report yet
 	isInherited    bool  // the key has spent some since before this instance shared the limit
 	isLate         bool  // other instances spend too, and there is no ledger to tell of that at once
 	resetAt        int64 // of a reset that is in force, or zero
+	notice         notice
 }
 
 func (c *Call) countID(cl *claim) (id wire.CountID) {
@@ -101,7 +104,7 @@ func (c *Call) askPool(cl *claim, q *limit.Quota, now int64) {
 	cl.ahead = c.engine.usage.ahead.Load()
 	others := c.engine.peerCount(now) - 1
 	ledger := c.engine.ledger.Load()
-	cl.isLate = others > 0 && (ledger == nil || ledger.isAway())
+	cl.isLate = others > 0 && (ledger == nil || ledger.isAway() || c.engine.hasStray(cl.limitRule, now))
 	now += cl.ahead
 
 	s := p.shard(&id)
@@ -138,6 +141,12 @@ func (c *Call) askPool(cl *claim, q *limit.Quota, now int64) {
 	cl.total = history.Check(q, cl.n, now)
 	cl.careful = cl.total
 	cl.isWithinPart = cl.total.Remaining >= others*(unsettled+cl.n)
+	cl.isRunningShort = cl.total.Remaining < noticeLead*(others+1)*(unsettled+cl.n)
+	cl.isAmongLast = cl.total.Remaining+cl.n < (others+1)*cl.cost
+	cl.notice = noNotice
+	if cl.isLate {
+		cl.notice = s.noticeOf(id, q, now)
+	}
 	cl.isQuiet = len(history) == 0 || history[len(history)-1].At <= now-settlingTime
 	cl.hasUnsent = len(t.spent) > 0 && t.spent[len(t.spent)-1].report > s.sealed
 	if unsettled > 0 && cl.countsSome() { // guesses at once must stay within the threshold, so the others may be making this call too

@@ -67,6 +67,8 @@ func (e *Engine) stateOfLimit(r *limitRule, now int64) (state, detail string) {
 		return wire.StateDegraded, outageDetails[r.cluster.outage]
 	case leased && ledger.onProbation(r.quota.Span(), now):
 		return wire.StateDegraded, "Redis is back but missed some traffic, so each instance still keeps to its share for a few seconds."
+	case leased && e.hasStray(r, now):
+		return wire.StateDegraded, "Another instance has lost Redis, so all of them share this quota through the console."
 	case r.cluster != nil && r.cluster.pool != nil && now-r.cluster.pool.crowdedAt.Load() < aloneShows:
 		return wire.StateDegraded, "There are too many keys, so the console does not hold the usage of further ones."
 	case leased:
@@ -75,8 +77,8 @@ func (e *Engine) stateOfLimit(r *limitRule, now int64) (state, detail string) {
 		return wire.StateDegraded, "There is no Redis, and the console is away or slow, so the instances cannot agree on a key's last requests."
 	case r.cluster != nil && r.cluster.follows && e.peerCount(now) == 1:
 		return wire.StateSplit, OnlyInstance
-	case r.cluster != nil && r.cluster.follows && r.isSmall(&r.quota, e.bidders(now)):
-		return wire.StateSplit, "There is no Redis. The limit is small, so each request waits a moment for the console, which keeps it exact."
+	case r.cluster != nil && r.cluster.follows && r.alwaysBids(&r.quota, e.bidders(now)):
+		return wire.StateSplit, "There is no Redis, so each request waits a moment for the console, which keeps the limit exact."
 	case r.cluster != nil && r.cluster.follows:
 		return wire.StateSplit, "There is no Redis, so the instances share this quota through the console, a second or two late."
 	case r.table.Crowded(now):

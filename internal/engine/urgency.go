@@ -7,6 +7,16 @@ type urgency struct {
 	asked chan struct{}
 	// promptUntil is how long the console can be counted on to answer while a call waits.
 	promptUntil atomic.Int64
+	// regatheredAt is when the others will have reported what they spent while the console was last away.
+	regatheredAt atomic.Int64
+}
+
+// notePrompt follows an exchange that took no longer than a call can wait.
+func (u *urgency) notePrompt(now int64) {
+	if until := u.promptUntil.Load(); until != 0 && until <= now {
+		u.regatheredAt.Store(now + othersAnswer)
+	}
+	u.promptUntil.Store(now + longSilence)
 }
 
 func (u *urgency) isPrompt(now int64) bool { return now < u.promptUntil.Load() }

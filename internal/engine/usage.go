@@ -42,6 +42,7 @@ type usage struct {
 	ahead      atomic.Int64
 	hasHeard   atomic.Bool // from the console, whose clock is then known
 	handedOver atomic.Bool
+	straySince atomic.Int64 // when this instance began to report that it has lost the ledger, or zero
 	urgency
 
 	mu       sync.Mutex       // taken under Engine.mu, and before any shard
@@ -109,8 +110,9 @@ func (e *Engine) CloseUsage(now int64) {
 	u := e.usage
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	now += u.ahead.Load()
-	u.tidy(now)
+	ledger := e.ledger.Load()
+	u.noteStraying(ledger != nil && ledger.isAway(), now)
+	u.tidy(now + u.ahead.Load())
 	if len(u.outbox) == 0 && u.hasHeard.Load() {
 		u.outbox = u.unsent(true)
 		u.sealed++
@@ -227,7 +229,7 @@ func (e *Engine) TakeUsage(up *wire.UsageUp, down *wire.UsageDown, sentAt, now i
 	}
 	u.settle(sentAt)
 	if now-sentAt < int64(ledgerTimeout) {
-		u.promptUntil.Store(now + longSilence)
+		u.notePrompt(now)
 	}
 	return true
 }
@@ -245,8 +247,11 @@ func (p *pool) note(b *wire.UsageBatch, s *wire.Spent) {
 	if !b.Reset && !p.fed.isLive() {
 		p.keep = max(p.keep, b.Keep*millisecond)
 	}
-	if s.Count[0] == wire.CountOfHasher {
+	switch s.Count[0] {
+	case wire.CountOfHasher:
 		p.addHasher(hasherIn(&s.Count))
+	case wire.CountOfStray:
+		p.strayAt.Store(max(p.strayAt.Load(), s.At*millisecond))
 	}
 }
 

@@ -77,6 +77,10 @@ const (
 	CountOfHasher
 	// CountKept is the part of a CountByName that answers have kept, under a limit that bans.
 	CountKept
+	// CountOfNotice is no count, but says that a key is running short, so that all its calls must wait for the log.
+	CountOfNotice
+	// CountOfStray is no count, but says that an instance has lost Redis.
+	CountOfStray
 )
 
 // Kept names the CountKept of a CountByName.

@@ -79,6 +79,17 @@ func TestWithRedisAwayACouponPassesOnce(t *testing.T) {
 	s.wantCouponsToPassOnce(s.redeem)
 }
 
+func TestACouponPassesOnceThoughOneGatewayCannotReachRedis(t *testing.T) {
+	t.Parallel()
+	s := newSeller(t, harness.StartRedis(t), couponTerms())
+	gone := harness.StartRedis(t)
+	stray := s.console.StartGateway(app, "--redis", gone.URL)
+	gone.Kill()
+	stray.WaitForLog("Redis is away")
+	s.gateways = append(s.gateways, stray)
+	s.wantCouponsToPassOnce(s.redeem)
+}
+
 func TestACouponPassesOnceThoughAnExchangeFails(t *testing.T) {
 	t.Parallel()
 	s := newSeller(t, nil, couponTerms())

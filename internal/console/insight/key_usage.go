@@ -122,7 +122,7 @@ func (s *Service) keyUnder(ctx context.Context, app record.App, live *store.Snap
 	case sharers == 0:
 	case q.Meter.SplitsEvenly():
 		under.Sharing = record.SharedSplit
-	case l.TierBy != "" || !q.Meter.IsSmall(allowance.Threshold, max(sharers, 2)): // the second may have yet to report
+	case l.TierBy != "" || !q.Meter.AlwaysBids(allowance.Threshold, max(sharers, 2)): // the second may have yet to report
 		under.Sharing = record.SharedPaced
 	}
 	counts, err := s.control.CountsOf(ctx, app, q, key)

@@ -110,6 +110,7 @@ func TestRetryAfterOfABanCoversAQuotaThatIsStillSpent(t *testing.T) {
 	f := newFleet(t, 2, "threshold: 2, window: 24h, banFor: 1m, scope: cluster")
 	for _, e := range f.engines {
 		f.now += int64(time.Hour)
+		f.seconds(4)
 		f.try(e, "ann", 1)
 		f.seconds(2)
 	}

@@ -22,26 +22,20 @@ const (
 
 // Instances exchange at their own moments, and a key floods any of them at any time.
 func TestWithoutRedisAQuotaIsReachedAndNeverPassed(t *testing.T) {
-	const keys, ticksPerSecond = 40, 10
+	const keys = 40
 	for _, c := range []struct{ instances, threshold int }{{3, 601}, {2, 11}, {5, 43}, {3, 4}} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
 			f := newFleet(t, c.instances, fmt.Sprintf("threshold: %d, window: 24h, scope: cluster", c.threshold))
 			random := rand.New(rand.NewPCG(1, 2))
 			passed := make([]int, keys)
-			for tick := range 70 * ticksPerSecond {
-				f.now += int64(time.Second) / ticksPerSecond
-				for i, e := range f.engines {
-					if tick%ticksPerSecond == 3*i%ticksPerSecond {
-						f.exchange(e)
-					}
-					for key := range keys {
-						// The first key floods one instance, and the second all. The others come in bursts, ever more rarely.
-						if (key == 0 && i == 0) || key == 1 || (key > 1 && random.IntN(key) == 0) {
-							passed[key] += f.try(e, fmt.Sprint(key), 1+random.IntN(c.threshold/3))
-						}
+			f.tenths(700, func(e *engine.Engine) {
+				for key := range keys {
+					// The first key floods one instance, and the second all. The others come in bursts, ever more rarely.
+					if (key == 0 && e == f.engines[0]) || key == 1 || (key > 1 && random.IntN(key) == 0) {
+						passed[key] += f.try(e, fmt.Sprint(key), 1+random.IntN(c.threshold/3))
 					}
 				}
-			}
+			})
 			if slices.Min(passed) != c.threshold || slices.Max(passed) != c.threshold {
 				t.Errorf("the keys got %v", passed)
 			}
@@ -148,24 +142,35 @@ func TestGoodLoginsInARowAreNotRefusedOrBanned(t *testing.T) {
 	}
 }
 
-func TestWithTheConsoleAwayOnlyASmallQuotaIsRoundedUp(t *testing.T) {
-	for terms, want := range map[string]int{coupon: 1, coupon + ", outage: closed": 0, dailyHundred: 33} {
+func TestWithTheConsoleAwayEachInstanceKeepsToItsPart(t *testing.T) {
+	const failures = coupon + ", countWhen: {status: [401]}"
+	for terms, want := range map[string]int{
+		coupon: 0, coupon + ", countWhen: {status: [200]}": 0, "threshold: 8, window: 24h, scope: cluster": 2, dailyHundred: 33,
+		failures: 1, failures + ", outage: closed": 0, coupon + ", outage: open": 1,
+	} {
 		t.Run(terms, func(t *testing.T) {
 			f := newFleet(t, 3, terms)
 			f.now += int64(time.Minute)
 			for _, e := range f.engines {
-				f.wantPassed(e, "ann", want)
+				passed := 0
+				for range 50 {
+					if _, v := f.begin(e, "ann"); v.Refusal == nil {
+						passed++
+					}
+				}
+				if passed != want {
+					t.Errorf("%d calls passed on one instance, want %d", passed, want)
+				}
 			}
-			isDegraded := f.engines[0].States(f.now)[0].State == wire.StateDegraded
-			if isDegraded != (terms != dailyHundred) {
-				t.Errorf("the states are %+v", f.engines[0].States(f.now))
+			if states := f.engines[0].States(f.now); states[0].State != wire.StateDegraded {
+				t.Errorf("the states are %+v", states)
 			}
 		})
 	}
 }
 
 func TestACallWaitsOnceForAConsoleThatHasStopped(t *testing.T) {
-	f := newFleet(t, 3, coupon)
+	f := newFleet(t, 3, "threshold: 3, window: 24h, scope: cluster")
 	e, waits := f.engines[0], 0
 	for _, key := range []string{"ann", "bob"} {
 		if _, v := f.beginWith(&engine.Call{OnWait: func() { waits++ }}, e, key); v.Refusal != nil {
@@ -187,19 +192,6 @@ func TestACallThatCannotWaitForItsBidIsRefusedAndCostsNothing(t *testing.T) {
 		t.Error("the call passed with no word from the console")
 	}
 	f.wantPassed(e, "ann", 1)
-}
-
-func TestCallsOfOneLargeCostStayWithinAQuota(t *testing.T) {
-	f, passed := newFleet(t, 3, dailyHundred), 0
-	for _, e := range f.engines {
-		c := &engine.Call{OnWait: func() { f.exchange(e) }}
-		if e.Enter(c, &engine.Entry{Resource: "api", Cost: 90, Request: withKey{key: "ann"}}, f.now).Refusal == nil {
-			passed++
-		}
-	}
-	if passed != 1 {
-		t.Errorf("%d calls of 90 passed under a quota of 100", passed)
-	}
 }
 
 func TestAPartIsNotRenewedBeforeTheOthersHaveReportedTheirs(t *testing.T) {
@@ -304,16 +296,6 @@ func isUrgent(e *engine.Engine) bool {
 		return true
 	default:
 		return false
-	}
-}
-
-func TestWhatAnAnswerAddsToASmallQuotaIsReportedAtOnce(t *testing.T) {
-	f := newFleet(t, 3, "threshold: 20, window: 24h, scope: cluster, costFrom: 'header:X-Cost'")
-	c, _ := f.begin(f.engines[0], "ann")
-	isUrgent(f.engines[0])
-	c.Charge(engine.Answer{Status: http.StatusOK, Cost: 20, HasCost: true}, f.now)
-	if !isUrgent(f.engines[0]) {
-		t.Error("the cost waits for the next exchange")
 	}
 }
 

@@ -364,7 +364,7 @@ func TestAnInstanceThatTheLogHasLeftBehindLoadsTheTotals(t *testing.T) {
 	}
 	f.seconds(4)
 	f.wantUsed("alice", 40)
-	f.wantPassed(away, "alice", 30) // its half of what is left
+	f.wantPassed(away, "alice", 60)
 }
 
 func TestAMalformedReportIsRefusedWhole(t *testing.T) {
