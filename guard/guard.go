@@ -125,6 +125,12 @@ func (g *Guard) awaitRules(log *slog.Logger) {
 		return
 	case <-time.After(firstRulesWithin):
 	}
+	g.agent.AwaitApplying() // rules may have come, and be waiting for the other instances
+	select {
+	case <-g.agent.Loaded():
+		return
+	default:
+	}
 	switch {
 	case !g.hasRules.Load():
 		log.Error("every call is refused until rules arrive; a FallbackRuleFile would stand in for them", "why", g.Ready())

@@ -8,7 +8,7 @@
 // enforces signed ones, canary.go picks their side, ends.go ends their temporary changes,
 // and snapshot.go saves them in the instance's folder (folder.go). Counts leave by counting.go,
 // backlog.go and uplink.go; unsent.go and spent.go carry them over a restart.
-// peers.go counts the app's instances in Nacos, and alone.go says which limits an instance cannot share.
+// peers.go counts the app's instances in Nacos, joining.go waits for them to make room, and alone.go says which limits an instance cannot share.
 // trust.go follows the signing key. The tier table comes by tiers.go, and tierfile.go saves it.
 package agent
 
@@ -96,13 +96,16 @@ type Agent struct {
 	tokens *token.Authority
 	usage  usageLink
 
-	peersDeadline atomic.Pointer[time.Time] // for Nacos's first count
+	peersDeadline    atomic.Pointer[time.Time] // for Nacos's first count
+	arrived          atomic.Pointer[arrival]
+	hasEarlierCounts bool // from the folder
 
 	backlog      backlog
 	unsent       *unsentLog // nil without a console or a folder
 	connected    atomic.Bool
-	metConsoleAt atomic.Pointer[time.Time] // first in this run
-	shutOut      atomic.Bool               // the console refused the token at the last try
+	metConsole   atomic.Bool   // in this run
+	triedConsole chan struct{} // has a value once a first dial has succeeded or failed
+	shutOut      atomic.Bool   // the console refused the token at the last try
 
 	serving    context.Context // ends at Withdraw
 	drain      context.CancelFunc
@@ -126,6 +129,8 @@ func launch(cfg Config) (*Agent, error) {
 		unsaved:  make(chan struct{}, 1),
 		released: make(chan struct{}, 1),
 		ready:    make(chan struct{}),
+
+		triedConsole: make(chan struct{}, 1),
 	}
 	a.serving, a.drain = context.WithCancel(context.Background())
 	if cfg.Trust != "" {
@@ -158,6 +163,7 @@ func launch(cfg Config) (*Agent, error) {
 		jobs = append(jobs, a.keepSpent())
 	}
 	a.tellIfAlone()
+	a.makeRoomFirst()
 	if err := a.joinPeers(); err != nil {
 		a.leaveFolder()
 		return nil, err
@@ -183,6 +189,7 @@ func launch(cfg Config) (*Agent, error) {
 			return nil, err
 		}
 	}
+	a.joinWithSavedRules()
 	return a, nil
 }
 

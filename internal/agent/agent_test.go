@@ -51,9 +51,10 @@ func (n *fakeNacos) Watch(_ context.Context, _ string, changed func(string)) err
 
 func (*fakeNacos) Err() error { return nil }
 
-func (n *fakeNacos) Join(_, _ string, counted func(int, error)) error {
-	if n.counted = counted; !n.isSilent {
-		counted(1, nil)
+func (n *fakeNacos) Join(_, _ string, _ bool, counted func(int, int, error)) error {
+	n.counted = func(members int, err error) { counted(members, 0, err) }
+	if !n.isSilent {
+		n.counted(1, nil)
 	}
 	return nil
 }

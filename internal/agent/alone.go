@@ -17,7 +17,8 @@ const (
 	uncountedByNacos = "There is no console and no Redis, and Nacos does not count this instance, so the total may be exceeded. " +
 		"It splits the limit by the last known number of instances. The cause: "
 	quotaOnNacos = "There is no console and no Redis, so this instance keeps to an even share of the quota, and knows nothing of what others have spent. " +
-		"A new instance brings a fresh share."
+		"It refuses a quota of less than a call for each instance."
+	newOnNacos  = "There is no console and no Redis, so this new instance does not know what the others have spent in the present window."
 	bansOnNacos = "There is no console and no Redis, so a ban holds only on the instance that began it. " +
 		"Under scope cluster, each instance gives a key only its share of the tries."
 )
@@ -27,9 +28,10 @@ func (a *Agent) tellIfAlone() {
 	if a.cfg.Console != "" || a.cfg.Nacos != nil || a.cfg.RedisInUse != nil {
 		return
 	}
-	a.beforeClusterLimits(sync.OnceFunc(func() {
+	tell := sync.OnceFunc(func() {
 		a.log.Info("this instance counts alone, with no console, Redis or Nacos: any other would allow the whole of each cluster limit again")
-	}))
+	})
+	a.beforeClusterLimits(func(*rules.Set) { tell() })
 }
 
 // ruleStates adds to the engine's what only the agent knows: that there may be other instances, which it cannot share a limit with.
@@ -77,6 +79,8 @@ func (a *Agent) whyUnshared(l *rules.Limit, now state) string {
 		return quotaOnNacos
 	case bans:
 		return bansOnNacos
+	case isCluster && a.bringsFreshShare(l):
+		return newOnNacos
 	}
 	return ""
 }
@@ -84,5 +88,5 @@ func (a *Agent) whyUnshared(l *rules.Limit, now state) string {
 // hasOnlyNacos is true too for an instance whose console has been away since it started.
 func (a *Agent) hasOnlyNacos(now state) bool {
 	consoleIsAway := now.onFallback() || now.problems[problemUplink] != ""
-	return a.cfg.Nacos != nil && (a.cfg.Console == "" || (consoleIsAway && a.metConsoleAt.Load() == nil))
+	return a.cfg.Nacos != nil && (a.cfg.Console == "" || (consoleIsAway && !a.metConsole.Load()))
 }

@@ -52,7 +52,7 @@ func TestWhatNacosCannotShareIsDegraded(t *testing.T) {
 			wantState(t, a, "total", wire.StateSplit, engine.OnlyInstance)
 			nacos.counted(3, nil)
 			wantState(t, a, "total", wire.StateSplit, "evenly")
-			wantState(t, a, "quota", wire.StateDegraded, "fresh share")
+			wantState(t, a, "quota", wire.StateDegraded, "even share of the quota")
 			wantState(t, a, "logins", wire.StateDegraded, "a ban holds only")
 
 			nacos.counted(0, errors.New("connection refused"))

@@ -23,8 +23,8 @@ type Source interface {
 	Err() error
 	// Join returns at once, and keeps the instance among the members of service until the source is closed.
 	// It calls counted every few seconds and at each change: with the number of members, this one included,
-	// or 0 if that cannot be read; and with an error unless the others can count this one too.
-	Join(service, label string, counted func(members int, err error)) error
+	// or 0 if that cannot be read; with how many others joined as apart; and with an error unless they can count this one too.
+	Join(service, label string, isApart bool, counted func(members, apart int, err error)) error
 }
 
 // Registry is a naming service, such as Nacos.

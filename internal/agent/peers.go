@@ -13,7 +13,7 @@ import (
 )
 
 // peersPatience is how long cluster limits wait for the first count: from the start, and again from
-// a release in Nacos, which may have been slow with both. It is less than guard.New waits for its first rules.
+// a release in Nacos, which may have been slow with both.
 const peersPatience = 2500 * time.Millisecond
 
 // peersService is the service in Nacos that lists app's instances. With a rule file, an app can have any name.
@@ -32,7 +32,7 @@ func (a *Agent) joinPeers() error {
 	settled := make(chan struct{})
 	settle := sync.OnceFunc(func() { close(settled) })
 	a.renewPeersPatience()
-	a.beforeClusterLimits(func() {
+	a.beforeClusterLimits(func(*rules.Set) {
 		select {
 		case <-settled:
 		case <-time.After(time.Until(*a.peersDeadline.Load())):
@@ -41,20 +41,16 @@ func (a *Agent) joinPeers() error {
 
 	a.update(func(s *state) { s.uncounted = "no answer yet" })
 	label := strings.TrimSpace(a.hello.Host + " " + a.cfg.Address)
-	return a.cfg.Nacos.Join(peersService(a.cfg.App), label, func(members int, err error) {
-		a.notePeers(members, err)
-		if err != nil {
-			settle()
-		} else if !closed(settled) {
-			time.AfterFunc(pushTime, settle) // by when the others have made room
-		}
+	return a.cfg.Nacos.Join(peersService(a.cfg.App), label, a.cfg.Console == "", func(members, apart int, err error) {
+		a.notePeers(members, apart, err)
+		settle()
 	})
 }
 
 func (a *Agent) renewPeersPatience() { a.peersDeadline.Store(new(time.Now().Add(peersPatience))) }
 
-func (a *Agent) notePeers(members int, err error) {
-	a.cfg.Engine.SetListedPeers(members, engine.Now())
+func (a *Agent) notePeers(members, apart int, err error) {
+	a.cfg.Engine.SetListedPeers(members, apart, engine.Now())
 	uncounted := ""
 	if err != nil {
 		uncounted = err.Error()
@@ -64,6 +60,7 @@ func (a *Agent) notePeers(members int, err error) {
 	}
 	switch {
 	case err == nil:
+		a.noteCounted(members)
 		a.setProblem(problemPeers, nil)
 	case members > 0 && hasClusterLimit(a.Rules()): // an outage is in the log already
 		a.setProblem(problemPeers, fmt.Errorf("only a console can count this instance for cluster limits, as Nacos does not: %w", err))
@@ -71,16 +68,16 @@ func (a *Agent) notePeers(members int, err error) {
 }
 
 // beforeClusterLimits has prepare called before each set with a cluster limit goes into force.
-func (a *Agent) beforeClusterLimits(prepare func()) {
+func (a *Agent) beforeClusterLimits(prepare func(*rules.Set)) {
 	enforce := a.cfg.Enforce
 	a.cfg.Enforce = func(set *rules.Set) error {
 		if hasClusterLimit(set) {
-			prepare()
+			prepare(set)
 		}
 		return enforce(set)
 	}
 }
 
-func hasClusterLimit(set *rules.Set) bool {
-	return slices.ContainsFunc(set.Limits, func(l *rules.Limit) bool { return l.Scope == rules.Cluster && l.Mode != rules.Off })
-}
+func hasClusterLimit(set *rules.Set) bool { return slices.ContainsFunc(set.Limits, isClusterLimit) }
+
+func isClusterLimit(l *rules.Limit) bool { return l.Scope == rules.Cluster && l.Mode != rules.Off }

@@ -166,3 +166,37 @@ func TestANacosThatIsSlowWithTheReleaseGetsTimeForTheCountToo(t *testing.T) {
 	nacos.publish(sealFile(t, 1, totalOf90))
 	wantShare(t, a, 30)
 }
+
+func TestAStartFromASnapshotWaitsUntilTheOthersHaveMadeRoom(t *testing.T) {
+	t.Parallel()
+	const perSecond = "limits: [{name: total, desc: d, resource: pay, threshold: 90, scope: cluster}]"
+	nacos := new(fakeNacos)
+	cfg := Config{Nacos: nacos, Trust: ours.key(), DataDir: t.TempDir()}
+	first := start(t, cfg)
+	nacos.publish(sealFile(t, 1, perSecond))
+	first.Close()
+
+	console := newConsole(t)
+	console.peers = 3
+	cfg.Nacos, cfg.Console = nil, console.URL
+	started := make(chan *Agent)
+	countedAt := time.Now()
+	go func() { started <- start(t, cfg) }()
+	console.accept(t, ours, 1, 0)
+	second := <-started
+	if waited := time.Since(countedAt); waited < joiningTime+time.Second {
+		t.Errorf("it served after %v, when a window could still hold the others' larger shares", waited)
+	}
+	wantShare(t, second, 30)
+}
+
+func TestANewInstanceOnNacosAloneIsDegradedForItsFirstWindow(t *testing.T) {
+	t.Parallel()
+	nacos := &fakeNacos{isSilent: true}
+	a := start(t, Config{Nacos: nacos, Trust: ours.key(), DataDir: t.TempDir()})
+	nacos.counted(3, nil)
+	nacos.publish(sealFile(t, 1, strings.Replace(totalOf90, "4s", "5s", 1)))
+	wantState(t, a, "total", wire.StateDegraded, "this new instance")
+	time.Sleep(5 * time.Second)
+	wantState(t, a, "total", wire.StateSplit, "evenly")
+}

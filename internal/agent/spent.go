@@ -29,6 +29,7 @@ func (a *Agent) restoreSpent() {
 	if err == nil {
 		err = errors.Join(a.cfg.Engine.Restore(file, time.Now(), engine.Now()), file.Close())
 	}
+	a.hasEarlierCounts = err == nil
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		a.log.Warn("cannot take up what the last run's limits had counted, so they start afresh", "file", path, "error", err)
 	}
@@ -37,7 +38,7 @@ func (a *Agent) restoreSpent() {
 		a.cfg.Engine.SetPeers(1)
 	}
 	if !a.cfg.countsInNacos() {
-		a.cfg.Engine.SetListedPeers(1, engine.Now())
+		a.cfg.Engine.SetListedPeers(1, 0, engine.Now())
 	}
 }
 

@@ -13,8 +13,8 @@ type Extension struct {
 	Stop      func() // after it has stopped, if Configure succeeded
 }
 
-// Start loads the rule file or the snapshot before it returns, and waits for
-// nothing else: Loaded tells when rules are in force.
+// Start loads the rule file or the snapshot before it returns, and lets any other instances make
+// room under its cluster limits. It waits for nothing else: Loaded tells when rules are in force.
 func Start(cfg Config, extensions ...Extension) (_ *Agent, err error) {
 	var stops []func()
 	stop := sync.OnceFunc(func() {

@@ -43,6 +43,7 @@ func (a *Agent) keepUplink(ctx context.Context, leaving <-chan struct{}) {
 		lastTry := closed(leaving)
 		began := time.Now()
 		err := a.session(ctx, leaving)
+		wake(a.triedConsole)
 		if errors.Is(err, errLeft) || lastTry || ctx.Err() != nil {
 			return
 		}
@@ -89,8 +90,10 @@ func (a *Agent) session(ctx context.Context, leaving <-chan struct{}) error {
 		return err
 	}
 	a.shutOut.Store(false)
-	a.metConsoleAt.CompareAndSwap(nil, new(time.Now()))
+	a.metConsole.Store(true)
+	a.noteCounted(first.Peers)
 	a.connected.Store(true)
+	wake(a.triedConsole)
 	defer a.connected.Store(false)
 	defer a.cfg.Engine.LeaveToClients(wire.CutOff{}, a.cfg.Kind) // no word would come of their return
 	a.setProblem(problemUplink, nil)

@@ -19,6 +19,7 @@ import (
 type fakeConsole struct {
 	*httptest.Server
 	uplinks chan *websocket.Conn
+	peers   int // that its welcome tells of
 }
 
 type fakeLink struct {
@@ -47,7 +48,7 @@ func (c *fakeConsole) accept(t *testing.T, s signer, seq int64, ack uint64) *fak
 		_ = l.CloseNow()
 	})
 	l.hello = l.await(func(up wire.Up) bool { return up.Hello != nil })
-	l.send(wire.Down{Welcome: &wire.Welcome{Key: s.key(), Seq: seq}, Ack: ack})
+	l.send(wire.Down{Welcome: &wire.Welcome{Key: s.key(), Seq: seq}, Ack: ack, Peers: c.peers})
 	return l
 }
 

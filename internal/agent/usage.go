@@ -26,8 +26,6 @@ const (
 	// One that fails is tried again, for about as long as a call waits.
 	urgentTries = 10
 	urgentRetry = 50 * time.Millisecond
-	// joiningTime is how long the other instances take to hear of a new one, and to report what they spent until then.
-	joiningTime = 1300 * time.Millisecond
 	// maxUsageAnswer is well above what a console sends at once.
 	maxUsageAnswer = 64 << 20
 
@@ -46,24 +44,19 @@ func (a *Agent) shareUsage() {
 	enforce, isFirst := a.cfg.Enforce, true
 	a.cfg.Enforce = func(set *rules.Set) error {
 		// An instance that joins, or has had no use for usage, learns what is spent before it decides by it.
-		isBehind := isFirst || !a.cfg.Engine.UsageDue()
-		if isBehind && a.cfg.Engine.WouldPool(set) {
-			if isFirst {
-				a.awaitRoom()
-			}
-			ctx, cancel := context.WithTimeout(context.Background(), usagePatience)
-			defer cancel()
-			_ = a.exchangeUsage(ctx) // keepUsage tries again, and says why it cannot
+		if isFirst || !a.cfg.Engine.UsageDue() {
+			a.learnUsage(set)
 		}
 		isFirst = false
 		return enforce(set)
 	}
 }
 
-// awaitRoom holds a new instance back until the others leave room for it. Redis needs no such thing.
-func (a *Agent) awaitRoom() {
-	if metAt := a.metConsoleAt.Load(); metAt != nil && a.cfg.RedisInUse == nil && a.cfg.Engine.Peers() > 1 {
-		time.Sleep(time.Until(metAt.Add(joiningTime)))
+func (a *Agent) learnUsage(set *rules.Set) {
+	if a.cfg.Engine.WouldPool(set) {
+		ctx, cancel := context.WithTimeout(context.Background(), usagePatience)
+		defer cancel()
+		_ = a.exchangeUsage(ctx) // keepUsage tries again, and says why it cannot
 	}
 }
 

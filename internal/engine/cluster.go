@@ -57,17 +57,12 @@ func (c *Call) checkShared(cl *claim, now int64) limit.Result {
 	}
 	s.lacks, s.bidsUnder = 0, nil
 	s.paid = fromShare
-	if cl.cluster.pool != nil && !cl.quota.Never(cl.n) {
-		c.askPool(cl, cl.quota, now)
-	}
 	ledger := c.engine.ledger.Load()
 	if ledger == nil || cl.quota.Never(cl.n) {
-		// An instance that has left has spent its part, for as long as that counts.
-		peers := c.engine.peerCount(cl.quota.Horizon(now))
-		s.share = cl.quota.Scaled(1/peers, cl.n)
-		cl.checkOwn(cl.quota)
-		cl.roundDown(cl.quota, peers)
-		return c.checkByConsole(cl, now)
+		return c.checkUnleased(cl, now)
+	}
+	if cl.cluster.pool != nil {
+		c.askPool(cl, cl.quota, now)
 	}
 
 	away := ledger.isAway()
@@ -113,6 +108,23 @@ func (c *Call) checkShared(cl *claim, now int64) limit.Result {
 	default:
 		return c.checkLease(cl, ledger, now)
 	}
+}
+
+// checkUnleased is checkShared where there is no ledger.
+func (c *Call) checkUnleased(cl *claim, now int64) limit.Result {
+	whole := cl.quota
+	if apart := c.engine.permitsLeftApart(cl.limitRule, whole, now); apart > 0 {
+		whole = new(whole.Scaled(1-apart/whole.Capacity(), 0))
+	}
+	if cl.cluster.pool != nil && !cl.quota.Never(cl.n) {
+		c.askPool(cl, whole, now)
+	}
+	// An instance that has left has spent its part, for as long as that counts.
+	peers := c.engine.peerCount(cl.quota.Horizon(now))
+	cl.share = cl.quota.Scaled(1/peers, cl.n)
+	cl.checkOwn(whole)
+	cl.roundDown(whole, peers)
+	return c.checkByConsole(cl, now)
 }
 
 // roundDown refuses a quota that has no pool and less than a call for each instance, as each would pass it afresh.

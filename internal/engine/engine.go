@@ -44,6 +44,7 @@ type Engine struct {
 	cutOff    atomic.Pointer[cutOff] // nil while there are none
 	byConsole census
 	byNacos   census
+	apart     census                      // the part of those that has only Nacos
 	ledger    atomic.Pointer[ledgerState] // nil without one
 	usage     *usage                      // nil without a console
 	tierTable tierState
@@ -163,16 +164,30 @@ func (e *Engine) SetPeers(n int) {
 	}
 	before := e.peers.Swap(int64(n))
 	e.byConsole.note(n, false, Now())
-	if e.usage != nil && int64(n) > before { // a newcomer is waiting to read what was spent with no room left for it
-		e.usage.hasten(Now())
+	if int64(n) > before {
+		e.welcomePeer(Now())
 	}
 }
 
-// SetListedPeers says how many instances of the app Nacos lists, this one included. A lower number is always
-// doubted, as an instance that has lost its Nacos server serves on. Zero means that Nacos is away, so
-// a number that is still in doubt will not be confirmed.
-func (e *Engine) SetListedPeers(n int, now int64) {
-	e.byNacos.note(cmp.Or(n, e.byNacos.most(now)), true, now)
+// SetListedPeers says how many instances of the app Nacos lists, this one included, and how many of them have nothing
+// else. A lower number is always doubted, as an instance that has lost its Nacos server serves on. Zero
+// means that Nacos is away, so a number that is still in doubt will not be confirmed.
+func (e *Engine) SetListedPeers(n, apart int, now int64) {
+	before := e.byNacos.most(now)
+	e.byNacos.note(cmp.Or(n, before), true, now)
+	if n > 0 {
+		e.noteApart(apart, n, now)
+	}
+	if n > before {
+		e.welcomePeer(now)
+	}
+}
+
+// welcomePeer reports at once, as a newcomer is waiting to read what was spent with no room left for it.
+func (e *Engine) welcomePeer(now int64) {
+	if e.usage != nil {
+		e.usage.hasten(now)
+	}
 }
 
 // Sample feeds system protection, about once a second: the fraction of the CPU

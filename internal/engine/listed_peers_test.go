@@ -9,7 +9,7 @@ func TestFewerListedInstancesHoldOnlyIfNacosKeepsSayingSo(t *testing.T) {
 	r := newRig(t, oneLimit("threshold: 90, scope: cluster"))
 	hear := func(peers, seconds int) {
 		for range seconds {
-			r.SetListedPeers(peers, r.now)
+			r.SetListedPeers(peers, 0, r.now)
 			r.sleep(time.Second)
 		}
 	}

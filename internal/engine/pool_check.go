@@ -13,8 +13,8 @@ import (
 // This file decides by a pool, and tells the ledger what the pool knows. All of it runs with the claims locked.
 
 const (
-	// shortestPooled is the window below which one is over before the other instances have heard of it.
-	shortestPooled = int64(5 * time.Second)
+	// ShortestPooled is the window below which one is over before the other instances have heard of it.
+	ShortestPooled = 5 * time.Second
 	// shortestFollowed is the refill time below which a bucket is too small to hold back what the others may be spending.
 	shortestFollowed = int64(5 * time.Minute)
 )
@@ -36,7 +36,7 @@ func (u *usage) attachPools(rel *release, hasLedger bool, now int64) {
 		}
 		isQuota := r.quota.Window >= rules.ShortestQuota
 		paces := r.quota.Algorithm == limit.LeakyBucket
-		if !isQuota && (hasLedger || paces || r.quota.Refill() < shortestPooled) {
+		if !isQuota && (hasLedger || paces || r.quota.Refill() < int64(ShortestPooled)) {
 			r.cluster.usage.Store(nil)
 			continue
 		}

@@ -18,6 +18,7 @@ type savedHead struct {
 	// At is by Now and Wall by the system clock, which may have stepped since the process began.
 	At, Wall                     int64
 	ByConsole, ByNacos, ByLedger []headcount
+	Apart                        []headcount
 	Usage                        *savedUsage
 	Bans                         []savedBan
 }
@@ -58,7 +59,7 @@ func (e *Engine) Save(w io.Writer, after time.Duration, wall time.Time, now int6
 	checked, _ := gzip.NewWriterLevel(w, gzip.NoCompression) // the level is valid
 	out := gob.NewEncoder(checked)
 	head := savedHead{At: now, Wall: wall.UnixNano(), ByConsole: e.byConsole.headcounts(), ByNacos: e.byNacos.headcounts(), Bans: e.bans.toSave()}
-	head.Usage = e.saveUsage(now)
+	head.Apart, head.Usage = e.apart.headcounts(), e.saveUsage(now)
 	if ledger := e.ledger.Load(); ledger != nil {
 		head.ByLedger = ledger.peers.headcounts()
 	}
@@ -144,6 +145,7 @@ func (e *Engine) Restore(r io.Reader, wall time.Time, now int64) error {
 	e.restoreUsage(head.Usage, shift)
 	e.byConsole.restore(head.ByConsole, head.At, shift)
 	e.byNacos.restore(head.ByNacos, head.At, shift)
+	e.apart.restore(head.Apart, head.At, shift)
 	if ledger := e.ledger.Load(); ledger != nil {
 		ledger.restorePeers(head.ByLedger, head.At, shift)
 	}

@@ -75,6 +75,8 @@ func (e *Engine) stateOfLimit(r *limitRule, now int64) (state, detail string) {
 		return "", ""
 	case r.cluster != nil && r.cluster.pool != nil && now-r.cluster.pool.unheardAt.Load() < aloneShows:
 		return wire.StateDegraded, "There is no Redis, and the console is away or slow, so the instances cannot agree on a key's last requests."
+	case r.cluster != nil && e.permitsLeftApart(r, &r.quota, now) > 0:
+		return wire.StateDegraded, "Some instances have only Nacos, or had in this window. They report no usage, so their shares of the quota are left to them."
 	case r.cluster != nil && r.cluster.follows && e.peerCount(now) == 1:
 		return wire.StateSplit, OnlyInstance
 	case r.cluster != nil && r.cluster.follows && r.alwaysBids(&r.quota, e.bidders(now)):

@@ -395,7 +395,7 @@ func (p *pool) horizon(accounts int, now int64) int64 {
 func (e *Engine) WouldPool(set *rules.Set) bool {
 	hasLedger := e.ledger.Load() != nil
 	return slices.ContainsFunc(set.Limits, func(l *rules.Limit) bool {
-		isLong := l.IsQuota() || (l.Scope == rules.Cluster && !hasLedger && int64(l.Window.Length()) >= shortestPooled)
+		isLong := l.IsQuota() || (l.Scope == rules.Cluster && !hasLedger && l.Window.Length() >= ShortestPooled)
 		return isLong && l.Mode != rules.Off
 	})
 }

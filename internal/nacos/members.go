@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -19,15 +20,17 @@ const (
 	// Alibaba's server shows a new instance only with its next push.
 	listingTime = 1500 * time.Millisecond
 	listingPoll = 100 * time.Millisecond
+
+	apartKey = "apart"
 )
 
 var errNotListed = errors.New("it has registered, but is not listed")
 
 // Join returns at once, and keeps the client among the members of service, in the configuration's group,
-// until it closes. label is for people who look at the list. Join calls counted, one call at a time, every few
-// seconds and at each change: with the number of members, this one included, or 0 if that cannot be read;
-// and with an error unless the others can count this one too.
-func (c *Client) Join(service, label string, counted func(members int, err error)) error {
+// until it closes. label is for people who look at the list, and isApart is a mark for the other members. Join calls
+// counted, one call at a time, every few seconds and at each change: with the number of members, this one included,
+// or 0 if that cannot be read; with how many others have the mark; and with an error unless they can count this one too.
+func (c *Client) Join(service, label string, isApart bool, counted func(members, apart int, err error)) error {
 	k, err := serviceKey(c.group, service)
 	if err != nil {
 		return err
@@ -36,10 +39,10 @@ func (c *Client) Join(service, label string, counted func(members int, err error
 	host := strings.ToLower(rand.Text()) + ".invalid"
 	m := &member{
 		serviceList: serviceList{Client: c, service: k},
-		self:        ephemeral(host, 1, map[string]string{"instance": label}),
+		self:        ephemeral(host, 1, map[string]string{"instance": label, apartKey: strconv.FormatBool(isApart)}),
 		counted:     counted,
 	}
-	c.naming.followReporting(context.Background(), k, m.count, func(err error) { counted(0, err) })
+	c.naming.followReporting(context.Background(), k, m.count, func(err error) { counted(0, 0, err) })
 	return nil
 }
 
@@ -47,7 +50,7 @@ func (c *Client) Join(service, label string, counted func(members int, err error
 type member struct {
 	serviceList
 	self    model.Instance
-	counted func(members int, err error)
+	counted func(members, apart int, err error)
 
 	askedOn  *session // to be listed
 	askedAt  time.Time
@@ -61,37 +64,42 @@ func (m *member) count(ctx context.Context, s *session) error {
 			return err
 		}
 	}
-	members, err := m.readMembers(ctx, s)
+	members, apart, err := m.readMembers(ctx, s)
 	for err == nil && !m.isListed && m.denied == nil && time.Since(m.askedAt) < listingTime {
 		time.Sleep(listingPoll)
-		members, err = m.readMembers(ctx, s)
+		members, apart, err = m.readMembers(ctx, s)
 	}
 	switch {
 	case err != nil:
 		return err
 	case m.denied != nil:
-		m.counted(members, m.denied)
+		m.counted(members, apart, m.denied)
 	case m.isListed:
-		m.counted(members, nil)
+		m.counted(members, apart, nil)
 	default:
-		m.counted(members, errNotListed)
+		m.counted(members, apart, errNotListed)
 	}
 	return nil
 }
 
 // readMembers counts this one too, listed or not.
-func (m *member) readMembers(ctx context.Context, s *session) (int, error) {
+func (m *member) readMembers(ctx context.Context, s *session) (members, apart int, err error) {
 	hosts, err := m.read(ctx, s)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	members := map[string]bool{}
+	isApart := map[string]bool{} // by address
 	for _, h := range hosts {
-		members[h.Ip] = true
+		isApart[h.Ip] = h.Metadata[apartKey] == "true"
 	}
-	m.isListed = members[m.self.Ip]
-	members[m.self.Ip] = true
-	return len(members), nil
+	_, m.isListed = isApart[m.self.Ip]
+	isApart[m.self.Ip] = false
+	for _, marked := range isApart {
+		if marked {
+			apart++
+		}
+	}
+	return len(isApart), apart, nil
 }
 
 func (m *member) shouldAskAgain() bool {

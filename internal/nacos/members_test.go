@@ -20,7 +20,7 @@ type roll chan headcount
 func join(t *testing.T, client *nacos.Client, service string) roll {
 	t.Helper()
 	counts := make(roll, 1000)
-	must(t, client.Join(service, "a test", func(members int, err error) { counts <- headcount{members, err} }))
+	must(t, client.Join(service, "a test", false, func(members, _ int, err error) { counts <- headcount{members, err} }))
 	return counts
 }
 

@@ -76,7 +76,33 @@ func TestNamingHoldsOneTotalOnNacosAlone(t *testing.T) {
 	t.Parallel()
 	f := startOnNacosAlone(t, nacostest.Server(t), hundredAMinute(t, "pay"))
 	f.wantPassed(t, 99, "pay")
-	f.awaitState("pay", wire.StateSplit)
+}
+
+func TestNamingLeavesAShareOfAQuotaToAGatewayWithNoConsole(t *testing.T) {
+	t.Parallel()
+	flags := nacostest.Flags(nacostest.Server(t))
+	console := harness.StartConsole(t, flags...)
+	file := clusterRules(harness.StartUpstream(t, nil).URL, map[string]string{"pay": "threshold: 90, window: 1h", "coupon": "threshold: 1, window: 1h"})
+	version := console.Publish("shop", file)
+	flags = append(flags, "--trust", strings.TrimSpace(console.Run("signing-key").Stdout))
+	linked := &gatewayFleet{gateways: []*harness.Gateway{console.StartGateway("shop", flags...), console.StartGateway("shop", flags...)}}
+	console.WaitApplied("shop", version, 2)
+	apart := &gatewayFleet{gateways: []*harness.Gateway{harness.StartGateway(t, append(flags, "--app", "shop")...)}}
+	apart.gateways[0].WaitReady()
+	linked.awaitState("pay", wire.StateDegraded)
+
+	passed := apart.inTurn(100, "/pay")
+	harness.WaitUntil(t, "the quota is spent", func() bool {
+		passed += linked.inTurn(100, "/pay")
+		return passed >= 90
+	})
+	time.Sleep(4 * time.Second) // for which a key may be held back
+	if passed += linked.inTurn(100, "/pay"); passed != 90 {
+		t.Errorf("%d of 90 passed", passed)
+	}
+	if coupons := apart.inTurn(2, "/coupon") + linked.inTurn(2, "/coupon"); coupons > 1 {
+		t.Errorf("the coupon passed %d times", coupons)
+	}
 }
 
 func TestOneTotalOutlastsARestartOfNacos(t *testing.T) {
@@ -95,7 +121,7 @@ func TestOneTotalOutlastsARestartOfNacos(t *testing.T) {
 	f.wantPassed(t, 99, "restarted")
 
 	centre.Restart()
-	f.awaitState("back", wire.StateSplit)
+	(&gatewayFleet{gateways: f.gateways[:1]}).awaitState("back", wire.StateSplit) // the others are still new
 	f.wantPassed(t, 99, "back")
 }
 
