@@ -65,11 +65,15 @@ func (l *limiters) setTerms(terms adaptive.Terms) {
 	}
 }
 
-func (l *limiters) of(hash uint64) *adaptive.Limiter {
+// find gives nil for a count that has no limiter.
+func (l *limiters) find(hash uint64) *adaptive.Limiter {
 	l.mu.RLock()
-	limiter := l.byHash[hash].use()
-	l.mu.RUnlock()
-	if limiter != nil {
+	defer l.mu.RUnlock()
+	return l.byHash[hash].use()
+}
+
+func (l *limiters) of(hash uint64) *adaptive.Limiter {
+	if limiter := l.find(hash); limiter != nil {
 		return limiter
 	}
 	l.mu.Lock()
@@ -111,6 +115,17 @@ func (l *limiters) sweep(now int64) {
 			delete(l.byHash, hash)
 		}
 	}
+}
+
+func (l *limiters) haveCalls() bool {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	for _, limiter := range l.byHash {
+		if !limiter.IsIdle() {
+			return true
+		}
+	}
+	return false
 }
 
 // survey sums the limits of the limiters that have one, and gives the longest time for which any would have keys weighed.

@@ -69,6 +69,8 @@ func (c *Call) checkClaims(now int64) {
 		switch {
 		case cl.lane != nil:
 			result = cl.lane.Check(cl.n)
+		case cl.switched.Load() != nil:
+			result = cl.checkBesideLimiter()
 		case cl.cluster == nil:
 			result = cl.shard.Check(cl.hash, cl.quota, cl.n)
 		default:
@@ -165,6 +167,7 @@ func (cl *claim) free(now int64) {
 	switch {
 	case cl.inFlight:
 		cl.shard.Release(cl.hash, cl.n)
+		cl.tellLimiter(now)
 	case cl.cluster == nil:
 		cl.shard.Vacate(cl.hash, cl.quota, cl.n, cl.turn)
 	case cl.paid != fromLease:

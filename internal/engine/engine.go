@@ -7,7 +7,8 @@
 // and lease.go add limits that instances share, and pool.go their usage. Package request does the parsing.
 //
 // Locks are taken in this order: Engine.mu; the shards of limits, by lockRank and then
-// by index; the shedders of system rules, by lockRank. Nothing is locked under any other.
+// by index; the shedders of system rules, by lockRank. Adaptive limiters come last, and
+// nothing is locked under any other.
 //
 // Time is an argument, in Unix nanoseconds: Now, or the clock of a log.
 package engine

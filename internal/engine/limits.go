@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/limit"
@@ -21,12 +22,14 @@ type limitState struct {
 	weights  *weights
 	totals   *fairTotals
 	limiters *limiters
+	switched atomic.Pointer[limiters] // the same, once the limit has been both concurrency and adaptive
 	// openTabs has each key's newest unanswered call, if the limit bans. Each map is under the lock of the shard with its index.
 	openTabs [limit.Shards]map[uint64]*tab
 
 	// As of the last release, and for Apply alone.
-	definition limitDefinition
-	terms      terms
+	definition     limitDefinition
+	terms          terms
+	wasConcurrency bool // in that release or an earlier one
 }
 
 // limitRule is a limit as one release has it.
@@ -141,6 +144,7 @@ func (c *compiler) addLimit(l rules.Limit) {
 	if l.Algorithm == rules.Adaptive {
 		c.makeAdaptive(r, &l)
 	}
+	state.noteSwitch(l.Algorithm)
 	r.setQuotas(&l)
 	r.setTiers(&l)
 	c.makeFair(r, &l)

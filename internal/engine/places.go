@@ -103,6 +103,7 @@ func (c *Call) foreseeRefusal(now int64) (refused bool) {
 func (c *Call) takeSeats(now int64) *Verdict {
 	for s := c.seating; c.seated && s.next < len(s.seats) && c.verdict.Refusal == nil; {
 		next := &s.seats[s.next]
+		c.claims[next.claim].briefLimiter(now)
 		next.standing = next.limiter.Enter(&next.Place, now)
 		if next.standing == adaptive.Waiting {
 			c.verdict.Queued = true

@@ -30,8 +30,12 @@ func likenessOf(l *rules.Limit) likeness {
 	return likeness{l.Name, fmt.Sprintf("%q %q %t", l.Resource, l.Key, l.CountsInFlight())}
 }
 
+func (s *limitState) isEmpty() bool {
+	return s.table.Empty() && (s.limiters == nil || !s.limiters.haveCalls())
+}
+
 func (e *Engine) retire(identity string, state *limitState) {
-	if state.table.Empty() {
+	if state.isEmpty() {
 		state.table.Close()
 		return
 	}
@@ -92,7 +96,7 @@ func (e *Engine) tidyRetired(now int64) {
 		e.tidiedRetiree = (e.tidiedRetiree + 1) % len(e.retired)
 		r := e.retired[e.tidiedRetiree]
 		r.tidy(maxIdleLeases/len(e.retired), now)
-		if r.table.Empty() {
+		if r.isEmpty() {
 			e.dropRetiree(e.tidiedRetiree)
 		}
 	}

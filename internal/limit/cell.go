@@ -107,6 +107,9 @@ func (s *Shard) Level(key uint64, q *Quota, until int64) {
 	}
 }
 
+// Held is the permits that key's calls have of a Concurrency quota. The shard must be locked.
+func (s *Shard) Held(key uint64) float64 { return s.probe(key).used }
+
 // Release ends a call that took n permits of a Concurrency quota. The shard must be locked.
 func (s *Shard) Release(key uint64, n float64) {
 	c := s.probe(key)

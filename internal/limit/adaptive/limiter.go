@@ -93,6 +93,7 @@ type Limiter struct {
 	queue  waitQueue
 	demand demand
 
+	outsiders float64
 	objected  int     // of the calls in flight
 	allowance float64 // in shadow, the calls that the service could yet take
 	allowedAt int64
@@ -133,11 +134,22 @@ func (a *Limiter) Found(now int64) (places float64) {
 	return places
 }
 
-// IsIdle reports whether no call has a place or waits for one.
-func (a *Limiter) IsIdle() bool {
+// Calls is how many have a place or wait for one.
+func (a *Limiter) Calls() int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.holding() == 0 && a.queue.length == 0
+	return a.holding() + a.queue.length
+}
+
+// IsIdle reports whether there are no such calls.
+func (a *Limiter) IsIdle() bool { return a.Calls() == 0 }
+
+// SetOutsiders says how many calls are under way that the limiter did not admit. They count against its ceiling alone.
+func (a *Limiter) SetOutsiders(calls float64, now int64) {
+	a.lock(now)
+	defer a.mu.Unlock()
+	a.outsiders = calls
+	a.dispatch()
 }
 
 // KeyMemory is how long a key's calls should count for its weight. A slow service has few calls to tell keys apart by.
@@ -231,7 +243,7 @@ func (p *Place) lane() lane {
 // holding is how many calls have a place.
 func (a *Limiter) holding() int { return a.inFlight + a.scout.strays }
 
-func (a *Limiter) isUnderCeiling() bool { return float64(a.holding()+1) <= a.terms.Ceiling }
+func (a *Limiter) isUnderCeiling() bool { return float64(a.holding()+1)+a.outsiders <= a.terms.Ceiling }
 
 func (a *Limiter) isUnderLimit(p *Place) bool {
 	return float64(a.inFlight+1) <= a.limit(p.lane(), a.now)+a.fraction || a.needsScout(a.now)
@@ -343,7 +355,7 @@ func (a *Limiter) dispatch() {
 // judge decides a call in shadow. Nothing is held back, so calls last longer than they would under the limit, and
 // to count places would overstate the refusals. Enforcing would pass what the service completes, favoured calls first.
 func (a *Limiter) judge(p *Place) {
-	fits := float64(a.holding()-a.objected+1) <= a.terms.Ceiling
+	fits := float64(a.holding()-a.objected+1)+a.outsiders <= a.terms.Ceiling
 	if a.engaged {
 		burst := a.limits[favoured]
 		a.allowance = min(a.allowance+float64(a.now-a.allowedAt)*a.throughput, burst)
