@@ -155,7 +155,7 @@ func (in *instance) run(ctx context.Context) error {
 	return in.serve(serving, in.listener)
 }
 
-// depart returns when the port may close. It saves the counts last, as a successor may read them as soon as the port is free.
+// depart returns when the port may close. A successor may start as soon as it has.
 func (in *instance) depart(ctx context.Context) {
 	closeAt := in.departure.begin(ctx, in.flags.ShutdownFlags)
 	for _, a := range in.agents {
@@ -166,7 +166,7 @@ func (in *instance) depart(ctx context.Context) {
 	}
 	time.Sleep(time.Until(closeAt))
 	for _, a := range in.agents {
-		a.Drain()
+		a.DrainForSuccessor()
 	}
 }
 

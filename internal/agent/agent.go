@@ -7,7 +7,7 @@
 // Rules arrive by uplink.go, nacos.go or rulefile.go. release.go checks and
 // enforces signed ones, canary.go picks their side, ends.go ends their temporary changes,
 // and snapshot.go saves them in the instance's folder (folder.go). Counts leave by counting.go,
-// backlog.go and uplink.go; unsent.go and spent.go carry them over a restart.
+// backlog.go and uplink.go; unsent.go, spent.go and successor.go carry them over a restart.
 // peers.go counts the app's instances in Nacos, and alone.go says which limits an instance cannot share.
 // trust.go follows the signing key. The tier table comes by tiers.go, and tierfile.go saves it.
 package agent
@@ -90,8 +90,9 @@ type Agent struct {
 	savedKey        ed25519.PublicKey
 	savedHandoverTo ed25519.PublicKey
 
-	spentIn     *folder    // nil if there was none at the start
-	savingSpent sync.Mutex // orders the writers of its file
+	spentIn     *folder     // nil if there was none at the start
+	savingSpent sync.Mutex  // orders the writers of its file
+	handedOver  atomic.Bool // a successor has the counts
 
 	tokens *token.Authority
 	usage  usageLink
@@ -274,7 +275,7 @@ func (a *Agent) leaveFolder() {
 func (a *Agent) run(jobs []func(context.Context)) context.Context {
 	var working, reporting sync.WaitGroup
 	jobsCtx, stopJobs := context.WithCancel(context.Background())
-	for _, job := range jobs {
+	for _, job := range append(jobs, a.yieldToSuccessor) {
 		working.Go(func() { job(jobsCtx) })
 	}
 	uplinkCtx, cutUplink := context.WithCancel(context.Background())
@@ -287,6 +288,7 @@ func (a *Agent) run(jobs []func(context.Context)) context.Context {
 		a.Withdraw()
 		stopJobs()
 		working.Wait()
+		a.releaseSuccessor()
 		close(leaving)
 		patience := time.AfterFunc(leaveWithin, cutUplink)
 		reporting.Wait()

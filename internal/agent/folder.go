@@ -22,12 +22,14 @@ import (
 
 // The files of an instance's folder.
 const (
-	lockFile     = "lock"
-	identityFile = "identity.json"
-	keyFile      = "signing-key.pub"
-	spentFile    = "spent.gob.gz"
-	snapshotFile = "snapshot.json"
-	unsentFile   = "unsent-counts.json"
+	lockFile      = "lock"
+	identityFile  = "identity.json"
+	keyFile       = "signing-key.pub"
+	spentFile     = "spent.gob.gz"
+	snapshotFile  = "snapshot.json"
+	unsentFile    = "unsent-counts.json"
+	spendingFile  = "spending.lock"
+	successorFile = "successor"
 )
 
 const (
@@ -43,6 +45,8 @@ type folder struct {
 	stem string // the path without its number
 	path string
 	lock *flock.Flock
+	// spending is locked by a server that drains, until it has saved its last counts.
+	spending *flock.Flock
 }
 
 type identity struct {
@@ -105,7 +109,7 @@ func claimFolder(dataDir, app, address string) (*folder, error) {
 
 func nthFolder(stem string, n int) *folder {
 	path := stem + strconv.Itoa(n)
-	return &folder{stem, path, flock.New(filepath.Join(path, lockFile))}
+	return &folder{stem, path, flock.New(filepath.Join(path, lockFile)), flock.New(filepath.Join(path, spendingFile))}
 }
 
 func existingFolders(stem string) (found []*folder) {

@@ -24,7 +24,13 @@ const (
 
 // restoreSpent gives the engine what an earlier run's limits had counted. It comes before any rules.
 func (a *Agent) restoreSpent() {
-	path := a.folder.newestSpent(a.cfg.Address)
+	ours := a.folder.withOthersAt(a.cfg.Address)
+	for _, f := range ours[1:] {
+		if err := f.awaitLastCounts(); err != nil {
+			a.log.Warn("the last run has not handed over its counts, so what it still spends is lost", "folder", f.path, "error", err)
+		}
+	}
+	path := newestSpent(ours)
 	file, err := os.Open(path)
 	if err == nil {
 		err = errors.Join(a.cfg.Engine.Restore(file, time.Now(), engine.Now()), file.Close())
@@ -41,15 +47,21 @@ func (a *Agent) restoreSpent() {
 	}
 }
 
-// newestSpent looks in the other folders of the same address too, for when a new process starts before the old one has ended.
-func (f *folder) newestSpent(address string) string {
-	newest, savedAt := filepath.Join(f.path, spentFile), time.Time{}
+// withOthersAt lists f and then the other folders of the same address, for when a new process starts before the old one has ended.
+func (f *folder) withOthersAt(address string) []*folder {
+	found := []*folder{f}
 	for _, other := range existingFolders(f.stem) {
-		ours := other.path == f.path || (address != "" && other.identity().Address == address)
-		if !ours {
-			continue
+		if other.path != f.path && address != "" && other.identity().Address == address {
+			found = append(found, other)
 		}
-		path := filepath.Join(other.path, spentFile)
+	}
+	return found
+}
+
+func newestSpent(folders []*folder) string {
+	newest, savedAt := filepath.Join(folders[0].path, spentFile), time.Time{}
+	for _, f := range folders {
+		path := filepath.Join(f.path, spentFile)
 		info, err := os.Stat(path)
 		if err == nil && info.ModTime().After(savedAt) {
 			newest = path
@@ -95,6 +107,9 @@ func (a *Agent) keepSpent() func(context.Context) {
 func (a *Agent) saveSpent(after time.Duration) (saved bool) {
 	a.savingSpent.Lock()
 	defer a.savingSpent.Unlock()
+	if a.handedOver.Load() { // a later file would pass for newer than the successor's
+		return true
+	}
 	err := a.spentIn.writeWith(spentFile, func(w io.Writer) error { return a.cfg.Engine.Save(w, after, time.Now(), engine.Now()) })
 	if err != nil {
 		err = fmt.Errorf("a restart would lose what limits have counted: %w", err)

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"sync"
 	"testing"
 	"time"
 
@@ -51,5 +52,46 @@ func TestARollingRestartKeepsWhatIsSpent(t *testing.T) {
 	second.Drain()
 	if third := start(t, cfg); passes(third, "coupon") {
 		t.Error("a limit that the free folder's old snapshot lacks was reset")
+	}
+}
+
+func TestASuccessorGetsWhatAServerSpendsWhileItDrains(t *testing.T) {
+	for name, endsSoon := range map[string]bool{"it ends soon": true, "it has a long request": false} {
+		t.Run(name, func(t *testing.T) {
+			nacos := new(fakeNacos)
+			cfg := Config{Nacos: nacos, Trust: ours.key(), DataDir: t.TempDir(), Address: "127.0.0.1:8080"}
+			first := start(t, cfg)
+			nacos.publish(sealDaily(t, 1, "pay", "coupon"))
+			eventually(t, "the snapshot", func() bool { return first.state().saved != nil })
+			first.DrainForSuccessor()
+			var paid bool
+			var draining sync.WaitGroup
+			draining.Go(func() {
+				for !first.spentIn.hasSuccessor() && sleep(t.Context(), time.Millisecond) {
+				}
+				paid = passes(first, "pay")
+				if endsSoon {
+					first.Close()
+				}
+			})
+			second := start(t, cfg)
+			if !endsSoon && passes(first, "coupon") {
+				t.Fatal("it still spends, though its successor has the counts")
+			}
+			draining.Wait()
+			if paid == passes(second, "pay") {
+				t.Errorf("both gave the day's one payment the same answer: %t", paid)
+			}
+			if !passes(second, "coupon") {
+				t.Error("a call that was refused was charged")
+			}
+
+			second.Drain()
+			time.Sleep(20 * time.Millisecond) // files' times are coarse
+			first.Close()
+			if passes(start(t, cfg), "coupon") {
+				t.Error("the first, which ended last, saved its old counts over its successor's")
+			}
+		})
 	}
 }

@@ -69,6 +69,9 @@ func (c *Call) decideClaims(now int64) int64 {
 	for {
 		c.lockClaims(now)
 		c.checkClaims(now)
+		if c.engine.sealed.Load() && c.verdict.Refusal == nil {
+			c.refuseSealed()
+		}
 		// The ledger is asked only for a call that nothing else is known to refuse.
 		if !c.lacking || c.verdict.Refusal != nil {
 			if c.verdict.Refusal == nil && c.inbound && len(c.release.system) > 0 {

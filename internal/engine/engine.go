@@ -48,6 +48,7 @@ type Engine struct {
 	ledger    atomic.Pointer[ledgerState] // nil without one
 	usage     *usage                      // nil without a console
 	tierTable tierState
+	sealed    atomic.Bool
 
 	mu         sync.Mutex // orders Apply and tidy; no request takes it
 	lockRank   uint64     // the last one given to a rule's state
