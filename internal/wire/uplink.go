@@ -133,13 +133,14 @@ const MaxStates = 5000
 
 var byUrgency = []string{StateShedding, StateOpen, StateHalfOpen, StateDegraded, StateUnenforced, StatePartly, StateSplit}
 
-// Cut returns the status with at most MaxStates rules: the most urgent.
+// CompareUrgency sorts the most urgent state first.
+func CompareUrgency(a, b RuleState) int {
+	return cmp.Compare(slices.Index(byUrgency, a.State), slices.Index(byUrgency, b.State))
+}
+
+// Cut returns the status with at most MaxStates rules, the most urgent first.
 func (s Status) Cut() Status {
-	if len(s.Rules) > MaxStates {
-		s.Rules = slices.SortedStableFunc(slices.Values(s.Rules), func(a, b RuleState) int {
-			return cmp.Compare(slices.Index(byUrgency, a.State), slices.Index(byUrgency, b.State))
-		})[:MaxStates]
-	}
+	s.Rules = slices.SortedStableFunc(slices.Values(s.Rules), CompareUrgency)[:min(len(s.Rules), MaxStates)]
 	return s
 }
 

@@ -2,8 +2,10 @@ package insight
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sluice-gateway/sluice/internal/api/record"
+	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 // Apps returns the apps that the actor may view, archived ones too, with how each live release stands.
@@ -55,6 +57,7 @@ func (s *Service) Status(ctx context.Context, actor record.Actor, name string) (
 	return status, alarms(instances), err
 }
 
+// alarms puts the most urgent first, as a page has room for only a few.
 func alarms(instances []record.Instance) (all []record.Alarm) {
 	type key struct{ app, rule, state string }
 	index, counted := map[key]int{}, map[key]string{}
@@ -73,6 +76,7 @@ func alarms(instances []record.Instance) (all []record.Alarm) {
 			}
 		}
 	}
+	slices.SortStableFunc(all, func(a, b record.Alarm) int { return wire.CompareUrgency(a.RuleState, b.RuleState) })
 	return all
 }
 
