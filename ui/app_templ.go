@@ -261,7 +261,7 @@ func AppStatus(app AppPage) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		for i, alarm := range app.Alarms {
-			if i < 5 {
+			if i < 5 && headsEveryPage(alarm.State) {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 11, "<a href=\"")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

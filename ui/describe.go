@@ -177,6 +177,9 @@ func stateText(ctx context.Context, state string) string {
 	return word(ctx, state)
 }
 
+// headsEveryPage is false for a state that a healthy app may have for good. The rule's row shows it.
+func headsEveryPage(state string) bool { return state != wire.StatePartly }
+
 func stateTone(state string) string {
 	if state == wire.StateOpen || state == wire.StateShedding {
 		return "bad"

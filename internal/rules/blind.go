@@ -63,18 +63,23 @@ type BlindSpot struct {
 	Partly bool
 }
 
-// BlindSpots lists them for the rules that are not off.
+// BlindSpots lists them for the rules that are not off, and first those that leave a rule with no effect.
+// Such a rule is not also said to be partly enforced.
 func BlindSpots(s *Set, asked Asked) []BlindSpot {
 	if len(asked) == 0 {
 		return nil
 	}
-	f := blindSpotFinder{}
+	var whole, partial []BlindSpot
+	escapable := missingPosts(s)
 	for _, r := range s.All() {
 		by := asked.about(r)
 		if by == 0 || ModeOf(r) == Off {
 			continue
 		}
-		f.rule = r.Head().Name
+		f := blindSpotFinder{rule: r.Head().Name}
+		if by&ForwardAuth != 0 {
+			f.methods(r, escapable)
+		}
 		f.keys(r, by)
 		switch r := r.(type) {
 		case *Limit:
@@ -85,8 +90,12 @@ func BlindSpots(s *Set, asked Asked) []BlindSpot {
 			f.system(r)
 		default:
 		}
+		whole = append(whole, f.whole...)
+		if len(f.whole) == 0 {
+			partial = append(partial, f.partial...)
+		}
 	}
-	return f.found
+	return append(whole, partial...)
 }
 
 func (a Asked) about(r Rule) (by Proxies) {
@@ -108,12 +117,30 @@ func (a Asked) about(r Rule) (by Proxies) {
 }
 
 type blindSpotFinder struct {
-	rule  string
-	found []BlindSpot
+	rule           string
+	whole, partial []BlindSpot
 }
 
 func (f *blindSpotFinder) add(field string, partly bool, message string) {
-	f.found = append(f.found, BlindSpot{Problem{Rule: f.rule, Field: field}.Stating(message), partly})
+	spot := BlindSpot{Problem{Rule: f.rule, Field: field}.Stating(message), partly}
+	if partly {
+		f.partial = append(f.partial, spot)
+	} else {
+		f.whole = append(f.whole, spot)
+	}
+}
+
+func (f *blindSpotFinder) methods(r Rule, escapable Asked) {
+	const message = "Forward auth shows no body, so a POST with _method in its body escapes the rule: " +
+		"put the rule on a group that has POST too, or have the upstream ignore _method."
+	limit, isLimit := r.(*Limit)
+	switch {
+	case len(escapable) == 0:
+	case escapable.about(r) != 0:
+		f.add("resource", true, message)
+	case isLimit && escapable[limit.Related] != 0:
+		f.add("related", true, message)
+	}
 }
 
 func (f *blindSpotFinder) keys(r Rule, by Proxies) {

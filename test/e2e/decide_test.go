@@ -18,7 +18,9 @@ import (
 
 const decidedRules = `
 routes: [{name: api, desc: The API, match: {paths: [/api/**]}}]
+groups: [{name: removals, desc: Removals, match: {methods: [DELETE]}}]
 limits:
+  - {name: few-removals, desc: Mistakes, resource: removals, threshold: 5}
   - {name: hourly, desc: Scrapers, resource: api, threshold: 1, window: 1h}
   - {name: at-once, desc: Slow queries, resource: api, algorithm: concurrency, threshold: 5}
 `
@@ -29,7 +31,7 @@ func TestDecideTakesReleasesAndSaysWhatItCannotEnforce(t *testing.T) {
 	version := console.Publish("edge", decidedRules)
 	decide := harness.StartDecide(t, "--app", "edge", "--console", console.URL, "--token", harness.Token)
 	console.WaitApplied("edge", version, 1)
-	if got := decide.Statuses(2, "/auth", "X-Forwarded-Uri: /api/x"); got[200] != 1 || got[429] != 1 {
+	if got := decide.Statuses(2, "/auth", "X-Forwarded-Uri: /api/x", "X-Forwarded-Method: GET"); got[200] != 1 || got[429] != 1 {
 		t.Errorf("two requests under a limit of one got %v", got)
 	}
 	const why = "Calls at once cannot be counted"
@@ -41,8 +43,13 @@ func TestDecideTakesReleasesAndSaysWhatItCannotEnforce(t *testing.T) {
 	b := browser.As(t, console, "ann", "admin")
 	b.Open("/apps/edge/rules")
 	b.WaitFor("not enforced")
+	b.WaitFor("partly enforced")
+	if page := b.Text("body"); !strings.Contains(page, "not enforced on 1") || strings.Contains(page, "partly enforced on 1") {
+		t.Errorf("only a rule that is not enforced belongs in the heading:\n%s", page)
+	}
 	b.Open("/apps/edge/instances")
 	b.WaitFor(why)
+	b.WaitFor("a POST with _method in its body escapes")
 	b.Click("details:has(.copyable) summary")
 	b.WaitFor("auth_request /_sluice;")
 

@@ -139,7 +139,7 @@ limits:
 	r.expect(r.ask("/auth", "GET /"), 200, "")
 	r.expect(r.ask("/auth", "GET /"), 200, "") // the first holds no place for good
 	r.envoy().should("job", "a=b")
-	if got := states(); !slices.Equal(got, append(want, "in-code not enforced")) {
+	if got := states(); !slices.Equal(got, slices.Insert(want, 1, "in-code not enforced")) {
 		t.Errorf("once Envoy has asked about job: %q", got)
 	}
 }
