@@ -7,7 +7,8 @@
 // and lease.go add limits that instances share, and pool.go their usage. Package request does the parsing.
 //
 // Locks are taken in this order: Engine.mu; the shards of limits, by lockRank and then
-// by index; the shedders of system rules, by lockRank. Nothing is locked under any other.
+// by index; the shedders of system rules, by lockRank. Adaptive limiters come last, and
+// nothing is locked under any other.
 //
 // Time is an argument, in Unix nanoseconds: Now, or the clock of a log.
 package engine
@@ -48,6 +49,7 @@ type Engine struct {
 	ledger    atomic.Pointer[ledgerState] // nil without one
 	usage     *usage                      // nil without a console
 	tierTable tierState
+	sealed    atomic.Bool
 
 	mu         sync.Mutex // orders Apply and tidy; no request takes it
 	lockRank   uint64     // the last one given to a rule's state
