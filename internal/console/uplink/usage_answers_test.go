@@ -107,7 +107,7 @@ func TestWithoutRedisALiftEmptiesTheSharedCount(t *testing.T) {
 }
 
 func TestRetryAfterOfABanCoversAQuotaThatIsStillSpent(t *testing.T) {
-	f := newFleet(t, 2, "threshold: 2, window: 24h, banFor: 1m, scope: cluster")
+	f := newFleet(t, 2, "threshold: 2, window: 24h, banFor: 3h, scope: cluster")
 	for _, e := range f.engines {
 		f.now += int64(time.Hour)
 		f.seconds(4)
