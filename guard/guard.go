@@ -96,7 +96,7 @@ type Guard struct {
 
 // New starts an instance. With no snapshot to start from it waits up to three
 // seconds for its rules; a console that is away for longer is no error, but
-// calls are refused until it is back.
+// calls are refused until it is back. Cluster limits can take some seconds more.
 func New(cfg Config, extensions ...Extension) (*Guard, error) {
 	proxies, err := request.ParseProxies(cfg.TrustedProxies)
 	if err != nil {

@@ -17,10 +17,11 @@ func (e *Engine) noteApart(apart, listed int, now int64) {
 	e.apart.note(1+int(math.Ceil(wholeFleet*float64(apart)/float64(listed))), true, now)
 }
 
-// permitsLeftApart is the most of q's present window that such instances may spend, or have spent.
+// permitsLeftApart is what such instances may spend of q. One that is given a console hands over what it has spent.
 func (e *Engine) permitsLeftApart(r *limitRule, q *limit.Quota, now int64) float64 {
-	if !r.cluster.follows || e.apart.most(0) == 1 || q.Window < rules.ShortestQuota {
+	part := e.apart.most(now) - 1
+	if part == 0 || !r.cluster.follows || q.Window < rules.ShortestQuota {
 		return 0
 	}
-	return math.Floor(q.Capacity() * float64(e.apart.most(q.Horizon(now))-1) / wholeFleet)
+	return math.Floor(q.Capacity() * float64(part) / wholeFleet)
 }

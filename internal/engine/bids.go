@@ -59,7 +59,8 @@ func (c *Call) checkByConsole(cl *claim, now int64) limit.Result {
 	alwaysBids := cl.alwaysBids(&cl.share, c.engine.bidders(now))
 	switch {
 	case !cl.total.OK:
-		if cl.isLate && !cl.isQuiet && (cl.countsSome() || (alwaysBids || cl.notice != noNotice) && c.mayGiveBack(cl)) {
+		hasBids := alwaysBids || cl.notice != noNotice
+		if cl.isLate && !cl.isQuiet && (cl.countsSome() || hasBids && (cl.isOverbid || c.mayGiveBack(cl))) {
 			return cl.holdBack()
 		}
 	case cl.shadow: // which holds nobody up
@@ -83,14 +84,16 @@ func (c *Call) checkPart(cl *claim, alwaysBids bool, now int64) limit.Result {
 			return cl.local
 		}
 	}
-	roundsUp := alwaysBids && cl.roundsUp()
 	switch {
 	case !cl.canBid(now):
 		p.unheardAt.Store(now)
-		if cl.isWithinPart || roundsUp {
+		if cl.isWithinPart || cl.roundsUp() {
 			return cl.local
 		}
-	case cl.isWithinPart || roundsUp || c.bidSeesAll(cl, alwaysBids, now):
+	case alwaysBids && cl.roundsUp():
+		return c.wantBid(cl, &cl.share)
+	case cl.isLate && c.engine.mayStrayAlone(p, now): // the others pass calls without bids
+	case cl.isWithinPart || c.bidSeesAll(cl, alwaysBids, now):
 		return c.wantBid(cl, &cl.share)
 	case cl.hasUnsent: // so that it settles sooner
 		p.hasten(now)
@@ -107,13 +110,13 @@ func (r *limitRule) roundsUp() bool {
 // bidSeesAll reports whether all that the other instances have spent of the key would be in the log before a bid.
 func (c *Call) bidSeesAll(cl *claim, alwaysBids bool, now int64) bool {
 	switch {
-	case now < cl.cluster.pool.regatheredAt.Load() || c.engine.isUnheardStray(now):
+	case now < cl.cluster.pool.regatheredAt.Load():
 		return false
-	case cl.isQuiet && (alwaysBids || cl.isAmongLast):
+	case cl.notice == noticeHeard || (cl.isQuiet && (alwaysBids || cl.isAmongLast)):
 		return true
 	}
 	// Beside a canary, the rest may have a larger quota, and so spend their parts unseen.
-	return c.release.source.Canary == 0 && (alwaysBids || cl.notice == noticeHeard)
+	return alwaysBids && c.release.source.Canary == 0
 }
 
 func (cl *claim) holdBack() limit.Result {

@@ -55,7 +55,7 @@ func (s *poolShard) judge(t *outlay, bids []*bid, isPlaced bool) {
 		b.result = history.Check(&b.quota, b.Permits, b.At)
 		if b.result.OK {
 			history = history.Add(b.Slotted)
-		} else if !isPlaced { // it may have lost to a later bid, which has lost to it
+		} else if !isPlaced || !history.Check(&b.quota, 0, b.At).OK { // it may have lost to a bid that has lost too
 			b.result = heldBack
 		}
 		close(b.judged)

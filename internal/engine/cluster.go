@@ -33,6 +33,7 @@ type sharing struct {
 	deadline  int64        // for that
 	waited    bool         // so it counts in its lease's waiting
 	probation bool         // so the share has a say too
+	isFailing bool         // the ledger answers, but not for this key
 	yielded   bool         // to lighter keys, so no permit need be leased for its like
 	paid      payment
 	pooled
@@ -83,12 +84,14 @@ func (c *Call) checkShared(cl *claim, now int64) limit.Result {
 	}
 	s.share = cl.quota.Shared(share, c.engine.peerCount(now), cl.n)
 	whole := *cl.quota
-	if cl.cluster.fraction < 1 && (away || failing) {
+	isLowered := cl.cluster.fraction < 1 && (away || failing)
+	if isLowered {
 		s.share = s.share.Scaled(cl.cluster.fraction, cl.n)
 		whole = whole.Scaled(cl.cluster.fraction, cl.n)
-		if s.outlay != nil {
-			c.askPool(cl, &whole, now)
-		}
+	}
+	s.isFailing = failing
+	if s.outlay != nil && (isLowered || failing) {
+		c.askPool(cl, &whole, now)
 	}
 	cl.checkOwn(&whole)
 
@@ -99,12 +102,12 @@ func (c *Call) checkShared(cl *claim, now int64) limit.Result {
 	case failing:
 		cl.cluster.aloneAt.Store(now)
 		s.lease.probe(s.local.Reset, now)
+		if !s.lease.isShutOut { // other people's keys must not cost a newcomer its first request
+			cl.roundDown(&whole, c.engine.peerCount(now))
+		}
 		return c.checkInOutage(cl, now)
 	case s.outlay != nil && !s.total.OK: // whatever the ledger has lost
 		return s.total
-	case s.outlay != nil && c.engine.hasStray(cl.limitRule, now):
-		s.paid = onCredit
-		return c.checkByConsole(cl, now)
 	default:
 		return c.checkLease(cl, ledger, now)
 	}

@@ -199,6 +199,12 @@ func TestWithNoConsoleAnOutageDoesNotPassACouponOnEachInstance(t *testing.T) {
 			l.want(5, passes, 0)
 		})
 	}
+	for failure, passes := range map[error]int{ErrPartlyAway: 0, ErrFull: 1} {
+		withLedger(t, "threshold: 1, window: 24h", func(l *linked) {
+			l.set(0, failure)
+			l.want(5, passes, 0)
+		})
+	}
 }
 
 func TestARestartWhileTheLedgerIsAwayKeepsToItsShare(t *testing.T) {

@@ -30,6 +30,7 @@ type lease struct {
 	answered     chan struct{} // closes when the Ask that is out is over; nil if none is
 	askedAt      int64
 	failedAt     int64   // when the ledger last failed for this key but not for all; zero once it has answered
+	isShutOut    bool    // that was for lack of room
 	lateCalls    int     // in a row
 	wholeAt      int64   // from when the ledger again has all that was admitted while it lagged
 	waiting      float64 // permits that requests wait for
@@ -174,6 +175,7 @@ func (l *lease) accept(ask *limit.Ask, grant *limit.Grant, now int64) {
 	timely := l.lateCalls == 0 || l.Share() == 0
 	sawAllTraffic := l.failedAt == 0 && !l.ledger.onProbation(ask.Window(), now)
 	l.failedAt = 0
+	l.admitted = l.admitted && !grant.Unsure // such a refusal is no cause for a ban
 	forgot := l.Accept(ask, grant, sawAllTraffic && timely, now)
 	if forgot {
 		l.ledger.blankAt.Store(now)
@@ -186,7 +188,7 @@ func (l *lease) fail(ask *limit.Ask, err error, now int64) {
 		l.of.due.Store(true)
 	}
 	if errors.Is(err, ErrPartlyAway) {
-		l.failedAt = now
+		l.failedAt, l.isShutOut = now, errors.Is(err, ErrFull)
 	}
 	l.ledger.fail(err)
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -27,6 +28,9 @@ const (
 
 // ErrPartlyAway marks a Ledger's failure that leaves its other keys in order, as when one of its nodes is down.
 var ErrPartlyAway = errors.New("only some keys are affected")
+
+// ErrFull is such a failure: the ledger has no room for a new key.
+var ErrFull = fmt.Errorf("%w, as there is no room for new ones", ErrPartlyAway)
 
 // Ledger keeps the counts of cluster limits for all the instances of an app.
 type Ledger interface {

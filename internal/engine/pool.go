@@ -23,7 +23,8 @@ type pool struct {
 	handovers atomic.Int64
 	crowdedAt atomic.Int64 // when a key last found no room
 	unheardAt atomic.Int64 // when a call last needed a bid, and the console was too slow for one
-	strayAt   atomic.Int64 // when an instance last said that it has lost the ledger, by the console's clock
+	// strayAt and ledgerAt are when some instance last said that it has lost the ledger, or still has it, by the console's clock.
+	strayAt, ledgerAt atomic.Int64
 	*urgency
 
 	// Under usage.mu.

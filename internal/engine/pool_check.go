@@ -79,6 +79,7 @@ type pooled struct {
 	isWithinPart   bool  // what is left after the call covers as much again on each other instance
 	isRunningShort bool  // it will soon not
 	isAmongLast    bool  // too little is left for any call to be within its part
+	isOverbid      bool  // more is counted than there is room for, so a bid that lost has yet to be taken back
 	isQuiet        bool  // all instances have heard of all that is known here
 	hasUnsent      bool  // some of what was spent here is in no report yet
 	isInherited    bool  // the key has spent some since before this instance shared the limit
@@ -104,7 +105,7 @@ func (c *Call) askPool(cl *claim, q *limit.Quota, now int64) {
 	cl.ahead = c.engine.usage.ahead.Load()
 	others := c.engine.peerCount(now) - 1
 	ledger := c.engine.ledger.Load()
-	cl.isLate = others > 0 && (ledger == nil || ledger.isAway() || c.engine.hasStray(cl.limitRule, now))
+	cl.isLate = others > 0 && (ledger == nil || ledger.isAway() || cl.isFailing)
 	now += cl.ahead
 
 	s := p.shard(&id)
@@ -143,6 +144,7 @@ func (c *Call) askPool(cl *claim, q *limit.Quota, now int64) {
 	cl.isWithinPart = cl.total.Remaining >= others*(unsettled+cl.n)
 	cl.isRunningShort = cl.total.Remaining < noticeLead*(others+1)*(unsettled+cl.n)
 	cl.isAmongLast = cl.total.Remaining+cl.n < (others+1)*cl.cost
+	cl.isOverbid = cl.isLate && !cl.total.OK && !history.Check(q, 0, now).OK
 	cl.notice = noNotice
 	if cl.isLate {
 		cl.notice = s.noticeOf(id, q, now)

@@ -63,12 +63,12 @@ func (e *Engine) stateOfLimit(r *limitRule, now int64) (state, detail string) {
 		return wire.StateDegraded, e.tierTrouble(r)
 	case r.counting != nil && r.counting.ban != nil && r.counting.ban.table.isFull():
 		return wire.StateDegraded, "There are too many bans to begin another, so further keys are only held to the threshold."
+	case leased && ledger.isAway() && r.cluster.follows && r.cluster.pool.hasLedgerElsewhere(now+e.usage.ahead.Load()):
+		return wire.StateDegraded, "This instance has lost Redis and others have not, so it refuses a small quota and keys that are running out."
 	case leased && (ledger.isAway() || now-r.cluster.aloneAt.Load() < aloneShows):
 		return wire.StateDegraded, outageDetails[r.cluster.outage]
 	case leased && ledger.onProbation(r.quota.Span(), now):
 		return wire.StateDegraded, "Redis is back but missed some traffic, so each instance still keeps to its share for a few seconds."
-	case leased && e.hasStray(r, now):
-		return wire.StateDegraded, "Another instance has lost Redis, so all of them share this quota through the console."
 	case r.cluster != nil && r.cluster.pool != nil && now-r.cluster.pool.crowdedAt.Load() < aloneShows:
 		return wire.StateDegraded, "There are too many keys, so the console does not hold the usage of further ones."
 	case leased:
@@ -76,7 +76,7 @@ func (e *Engine) stateOfLimit(r *limitRule, now int64) (state, detail string) {
 	case r.cluster != nil && r.cluster.pool != nil && now-r.cluster.pool.unheardAt.Load() < aloneShows:
 		return wire.StateDegraded, "There is no Redis, and the console is away or slow, so the instances cannot agree on a key's last requests."
 	case r.cluster != nil && e.permitsLeftApart(r, &r.quota, now) > 0:
-		return wire.StateDegraded, "Some instances have only Nacos, or had in this window. They report no usage, so their shares of the quota are left to them."
+		return wire.StateDegraded, "Some instances have only Nacos. They report no usage, so their shares of the quota are left to them."
 	case r.cluster != nil && r.cluster.follows && e.peerCount(now) == 1:
 		return wire.StateSplit, OnlyInstance
 	case r.cluster != nil && r.cluster.follows && r.alwaysBids(&r.quota, e.bidders(now)):

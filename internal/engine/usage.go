@@ -110,8 +110,9 @@ func (e *Engine) CloseUsage(now int64) {
 	u := e.usage
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	ledger := e.ledger.Load()
-	u.noteStraying(ledger != nil && ledger.isAway(), now)
+	if ledger := e.ledger.Load(); ledger != nil {
+		u.noteStraying(ledger.isAway(), now)
+	}
 	u.tidy(now + u.ahead.Load())
 	if len(u.outbox) == 0 && u.hasHeard.Load() {
 		u.outbox = u.unsent(true)
@@ -252,6 +253,8 @@ func (p *pool) note(b *wire.UsageBatch, s *wire.Spent) {
 		p.addHasher(hasherIn(&s.Count))
 	case wire.CountOfStray:
 		p.strayAt.Store(max(p.strayAt.Load(), s.At*millisecond))
+	case wire.CountOfLedger:
+		p.ledgerAt.Store(max(p.ledgerAt.Load(), s.At*millisecond))
 	}
 }
 

@@ -67,6 +67,7 @@ type Grant struct {
 	Born, At int64
 	Runs     []Run
 	Left     float64
+	Unsure   bool // of what is left, so it gives nothing for now
 	// Retry is how long until more can be had, or zero if some is left. Again is
 	// when to ask all the same, as another instance may have given some back.
 	Retry, Again int64

@@ -81,6 +81,8 @@ const (
 	CountOfNotice
 	// CountOfStray is no count, but says that an instance has lost Redis.
 	CountOfStray
+	// CountOfLedger answers that: another instance still has Redis.
+	CountOfLedger
 )
 
 // Kept names the CountKept of a CountByName.

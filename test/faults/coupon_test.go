@@ -90,6 +90,22 @@ func TestACouponPassesOnceThoughOneGatewayCannotReachRedis(t *testing.T) {
 	s.wantCouponsToPassOnce(s.redeem)
 }
 
+func TestALargeCallPassesAtItsRetryThoughRedisIsFull(t *testing.T) {
+	t.Parallel()
+	console, redis := harness.StartConsoleOn(t, pgtest.URL(t)), harness.StartRedis(t)
+	version := console.Publish(app, `limits: [{name: plan, desc: d, resource: api, key: ["arg:0"], scope: cluster, threshold: 1000, window: 24h}]`)
+	var decider *harness.Gateway
+	for range 3 {
+		decider = harness.StartDecide(t, "--app", app, "--console", console.URL, "--token", harness.Token, "--redis", redis.URL)
+	}
+	console.WaitApplied(app, version, 3)
+	redis.Do("CONFIG", "SET", "maxmemory", "1")
+	harness.WaitUntil(t, "a call of 400 passes", func() bool {
+		answer := harness.Send(t, http.MethodPost, decider.URL+"/check", `{"resource": "api", "args": ["ann"], "cost": 400}`, "Content-Type: application/json")
+		return strings.Contains(string(answer.Body), `"allowed":true`)
+	})
+}
+
 func TestACouponPassesOnceThoughAnExchangeFails(t *testing.T) {
 	t.Parallel()
 	s := newSeller(t, nil, couponTerms())

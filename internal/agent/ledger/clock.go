@@ -13,6 +13,10 @@ const (
 	slowBeat = int64(20 * time.Millisecond / microsecond)
 	// notableStep is well above what an offset changes by as it fades.
 	notableStep = int64(500 * time.Millisecond / microsecond)
+	// Redis expires keys by its own clock. A step forwards of over leap takes the beats' key,
+	// and may take counts. Within reminding, every instance has noticed that and sent its own again.
+	leap      = int64(9 * time.Second / microsecond)
+	reminding = int64(1300 * time.Millisecond / microsecond)
 )
 
 // clock follows the ledger's time by the instance's own, which never steps, so that the scripts
@@ -21,6 +25,7 @@ type clock struct {
 	own     func() int64
 	server  func() int64 // zero leaves the time to Redis
 	reading atomic.Pointer[reading]
+	leaptAt atomic.Int64 // by its own
 }
 
 type reading struct {
@@ -49,6 +54,11 @@ func (c *clock) expected() int64 {
 	return c.own()
 }
 
+func (c *clock) hasJustLeapt() bool {
+	leaptAt := c.leaptAt.Load()
+	return leaptAt != 0 && c.own() < leaptAt+reminding
+}
+
 // set takes in the answer to a beat that was sent at sent.
 func (c *clock) set(ledgerTime, offset, sent int64) {
 	now := c.own()
@@ -56,6 +66,9 @@ func (c *clock) set(ledgerTime, offset, sent int64) {
 	if last := c.reading.Load(); last != nil {
 		if now-sent > slowBeat && next.lead < last.lead && last.lead <= ledgerTime-sent {
 			next.lead = last.lead
+		}
+		if last.offset-offset > leap {
+			c.leaptAt.Store(now)
 		}
 		if step := last.offset - offset; max(step, -step) > notableStep {
 			slog.Warn("Redis's clock has stepped, which cluster limits make up for", "by", time.Duration(step*microsecond))

@@ -180,7 +180,9 @@ func (a *attempt) exec(ctx context.Context, script *rueidis.Lua, keys, args []st
 // failure says how far an error reaches, and gives up a client that it shows to be of no more use.
 func (a *attempt) failure(err error) error {
 	switch {
-	case a.nodes != nil || hasCode(err, "OOM"):
+	case hasCode(err, "OOM"):
+		return fmt.Errorf("%w: %w", engine.ErrFull, err)
+	case a.nodes != nil:
 		return fmt.Errorf("%w: %w", engine.ErrPartlyAway, err)
 	case hasCode(err, "READONLY") || hasCode(err, "MASTERDOWN"):
 		a.abandon() // by now the address may lead to the new primary

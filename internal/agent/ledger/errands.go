@@ -30,7 +30,8 @@ var (
 
 	leaseScript = rueidis.NewLuaScript(strings.Join([]string{
 		preludeLua,
-		fmt.Sprint("local slices = ", limit.LedgerSlices),
+		fmt.Sprint("local slices, leap = ", limit.LedgerSlices, ", ", leap),
+		"local hasJustLeapt = nextText() == 'true'",
 		"local function answer(packedAsk, stored)", leaseLua, "if isBucket then", bucketLua, "else", windowLua, "end", "end",
 		errandsLua,
 	}, "\n"))
@@ -92,7 +93,8 @@ func failAll(errands []*engine.Errand, err error) {
 
 // leaseTogether makes one script call, and returns an error if that fails as a whole.
 func (l *ledger) leaseTogether(ctx context.Context, a *attempt, errands []*engine.Errand) error {
-	keys, args := make([]string, len(errands)), slices.Grow(l.clock.args(), len(errands))
+	keys, args := make([]string, len(errands)), slices.Grow(l.clock.args(), 1+len(errands))
+	args = append(args, strconv.FormatBool(l.clock.hasJustLeapt()))
 	var packed packedList
 	for i, errand := range errands {
 		// The release is not in the key, or each one would start with a fresh allowance.
@@ -123,7 +125,7 @@ func (l *ledger) leaseTogether(ctx context.Context, a *attempt, errands []*engin
 
 func grantOf(reply []int64) *limit.Grant {
 	grant := &limit.Grant{
-		Born: reply[0] * microsecond, At: reply[1] * microsecond, Left: float64(reply[2]),
+		Born: reply[0] * microsecond, At: reply[1] * microsecond, Left: float64(max(reply[2], 0)), Unsure: reply[2] < 0,
 		Retry: reply[3] * microsecond, Again: reply[4] * microsecond, Reset: reply[5] * microsecond, Total: float64(reply[6]),
 	}
 	for run := reply[7:]; len(run) > 0; run = run[4:] {

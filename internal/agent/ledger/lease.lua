@@ -1,6 +1,7 @@
 -- Begins answer(packedAsk, stored), which bucket.lua or window.lua ends. It reads an ask (see limit.Ask) and the count
 -- that it is about, if there is one. It calls no command: errands.lua does.
 local now = serverTime + offset
+local hasLeapt = hasJustLeapt or (expected > 0 and now > expected + leap)
 if hasStepped(now) then now = expected end
 
 local ask = cmsgpack.unpack(packedAsk)
@@ -24,6 +25,12 @@ if stored and count[1] < now - math.max(sinceRestart, 0) then stored, count, rep
 now = math.max(now, count[2])
 local elapsed = now - count[2]
 local total = count[3] * math.exp(-elapsed / memory)
+
+-- After a leap of the server's clock, a young count may stand for one that has expired. It
+-- gives nothing until the instances have told it what they spent, which takes them two seconds.
+local isLong = math.max(span, gap) > 1e6
+local isUnsure = hasLeapt and isLong and need > 0 and count[1] > now - 3e6
+if isUnsure then need, spare = 0, 0 end
 
 local function nextSpendings()
   local spendings = {}
@@ -78,10 +85,11 @@ local function grant(permits, from, to, stamp)
   total = total + permits
 end
 
--- The count outlives its use by two seconds, so an instance can tell a lost one from an idle one.
+-- The count outlives its use by two seconds, so an instance can tell a lost one from an idle one. A long one outlives a step too.
 local function finish(kept, left, retry, again, reset)
+  if isUnsure then left, retry, again = -1, 2e6, 1e6 end
   kept[1], kept[2], kept[3] = count[1], now, total
   local packed = reporters and cmsgpack.pack(kept, reporters) or cmsgpack.pack(kept)
   reply[3], reply[4], reply[5], reply[6], reply[7] = left, math.ceil(retry), math.ceil(again), reset, math.ceil(total)
-  return {reply = reply, count = packed, lasts = string.format('%d', reset / 1000 + 2000)}
+  return {reply = reply, count = packed, lasts = string.format('%d', (reset + (isLong and leap or 0)) / 1000 + 2000)}
 end

@@ -163,6 +163,36 @@ func TestAStepForwardsFreesNoLongWindow(t *testing.T) {
 	})
 }
 
+// Redis expires its keys by its own clock, which redisAhead does not move.
+func TestCountsThatExpireInAStepForwardsAreNotSpentAgain(t *testing.T) {
+	eachCounting(t, "threshold: 3, window: 1h, key: ['arg:0']", func(f *fleet, redis *harness.Redis, _ string) {
+		time.Sleep(300 * time.Millisecond) // so that requests come before the next beat
+		for range 3 {
+			f.request(0, "ann")
+		}
+		f.redisAhead.Store(int64(2 * time.Hour))
+		f.do(func() { redis.Do("FLUSHALL") })
+		for range 30 {
+			f.wantInTurn(0, "ann")
+			time.Sleep(100 * time.Millisecond)
+		}
+		f.wantInTurn(3, "bob")
+	})
+}
+
+func TestAStepForwardsBansNobody(t *testing.T) {
+	eachCounting(t, "threshold: 30, window: 1h, key: ['arg:0'], banFor: 1h", func(f *fleet, redis *harness.Redis, _ string) {
+		f.inTurn(3, "ann")
+		f.redisAhead.Store(int64(2 * time.Hour))
+		f.do(func() { redis.Do("FLUSHALL") })
+		f.inTurn(3, "ann")
+		time.Sleep(15 * time.Second)
+		if f.inTurn(3, "ann") != 3 {
+			f.t.Errorf("ann is refused: %+v", f.request(0, "ann"))
+		}
+	})
+}
+
 func TestAnInstanceThatWasSuspendedDoesNotSetTheClockBack(t *testing.T) {
 	t.Parallel()
 	redis := harness.StartRedis(t)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/rules"
 )
 
 // spend makes one call of that cost, and returns what it was given.
@@ -36,7 +37,7 @@ func (f *fleet) tenths(n int, act func(e *engine.Engine)) {
 }
 
 func TestALargeCallDoesNotTakeWhatOthersHaveJustSpent(t *testing.T) {
-	f := newFleet(t, 3, "threshold: 900, window: 24h, scope: cluster")
+	f := newFleet(t, 3, dailyNineHundred)
 	spent := f.try(f.engines[1], "ann", 100) + f.spend(f.engines[0], "ann", 850)
 	if spent != 100 {
 		t.Errorf("%d of 900 were spent", spent)
@@ -88,7 +89,7 @@ func TestASteadyKeyIsNotRefusedBeforeItsQuotaIsSpent(t *testing.T) {
 	}
 }
 
-func TestAKeyThatIsGivenMoreWaitsForTheConsoleNoLonger(t *testing.T) {
+func TestAKeyThatIsGivenMoreWaitsForTheConsoleForAnHourAtMost(t *testing.T) {
 	f := newFleet(t, 3, dailyHundred)
 	e := f.engines[0]
 	waits := func() (waited bool) {
@@ -101,6 +102,8 @@ func TestAKeyThatIsGivenMoreWaitsForTheConsoleNoLonger(t *testing.T) {
 		t.Fatal("a key that has run short does not wait")
 	}
 	f.publish(control.PutRule("plan", planOf(t, "threshold: 100000, window: 24h, scope: cluster")))
+	f.now += int64(time.Hour)
+	f.seconds(4)
 	if waits() {
 		t.Error("a key with nearly all of its quota left waits")
 	}
@@ -129,4 +132,62 @@ func TestAConsoleThatIsBackLetsTheOthersReportBeforeAPartIsPassed(t *testing.T) 
 	if passed += f.try(first, "ann", 12); passed != 12 {
 		t.Errorf("%d calls passed", passed)
 	}
+}
+
+const dailyNineHundred = "threshold: 900, window: 24h, scope: cluster"
+
+// announce has a large call of ann's held back, and waits for as long as it is told to.
+func (f *fleet) announce(on *engine.Engine, cost int) {
+	f.Helper()
+	if f.spend(on, "ann", cost) != 0 {
+		f.Fatal("a large call passed unannounced")
+	}
+	f.seconds(4)
+}
+
+func TestALargeCallIsExactBesideACanaryAndOnIt(t *testing.T) {
+	f := newFleet(t, 3, dailyNineHundred)
+	stable, canary := f.engines[0], f.engines[2]
+	canary.SetSource(engine.Source{Canary: 1})
+	f.must(canary.Apply(&rules.Set{Limits: []*rules.Limit{planOf(t, "threshold: 600, window: 24h, scope: cluster")}}))
+	f.announce(stable, 850)
+	if spent := f.spend(canary, "ann", 90) + f.spend(stable, "ann", 850); spent != 90 {
+		t.Errorf("%d of 900 were spent", spent)
+	}
+	f.seconds(1)
+	if f.spend(canary, "ann", 510) == 0 {
+		t.Error("the canary refuses the rest of its quota")
+	}
+}
+
+func TestALargeCallIsExactJustAfterARollback(t *testing.T) {
+	f := newFleet(t, 3, dailyNineHundred)
+	f.announce(f.engines[0], 850)
+	f.publish(control.PutRule("plan", planOf(t, "threshold: 2000, window: 24h, scope: cluster")))
+	spent := f.spend(f.engines[1], "ann", 200)
+	f.publish(control.RollBack(1, ""))
+	if spent += f.spend(f.engines[0], "ann", 850); spent != 200 {
+		t.Errorf("%d of 900 were spent", spent)
+	}
+}
+
+func TestARefusalForALargeBidThatHasLostSaysToRetrySoon(t *testing.T) {
+	f := newFleet(t, 3, dailyNineHundred)
+	f.announce(f.engines[0], 500)
+	f.spend(f.engines[0], "ann", 500)
+	f.spend(f.engines[1], "ann", 500)
+	for _, cause := range []string{"its bid", "what it has read"} {
+		if _, v := f.begin(f.engines[2], "ann"); v.RetryAfter != heldBack {
+			t.Errorf("with 400 left, a call that is refused by %s is told to retry in %v", cause, v.RetryAfter)
+		}
+	}
+}
+
+func TestAnOpenQuotaGivesItsLastPermitsWithTheConsoleAway(t *testing.T) {
+	f := newFleet(t, 3, dailyHundred+", outage: open")
+	f.announce(f.engines[0], 98)
+	f.spend(f.engines[0], "ann", 98)
+	f.seconds(4)
+	f.now += int64(time.Minute)
+	f.wantPassed(f.engines[1], "ann", 1)
 }
