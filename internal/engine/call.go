@@ -72,7 +72,7 @@ type Call struct {
 	refuser    *rule
 	claims     []claim
 	tickets    []breakerTicket
-	admittedBy []*systemRule
+	admittedBy []admission
 	weighings  []weighing
 	fairClaims []fairClaim
 	tabs       []tab

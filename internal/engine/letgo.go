@@ -8,7 +8,7 @@ import (
 // NeedsOutcome reports whether any rule on a call that passed depends on how or when it ends.
 func (c *Call) NeedsOutcome() bool {
 	holdsPlace := func(cl claim) bool { return cl.inFlight }
-	timesCalls := func(r *systemRule) bool {
+	timesCalls := func(r admission) bool {
 		return !math.IsInf(r.bounds.Latency, 1) || !math.IsInf(r.bounds.Concurrency, 1)
 	}
 	return len(c.tickets) > 0 || c.AwaitsAnswer() || slices.ContainsFunc(c.claims, holdsPlace) || slices.ContainsFunc(c.admittedBy, timesCalls)

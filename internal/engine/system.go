@@ -26,6 +26,12 @@ type systemRule struct {
 	fair   *fairRule
 }
 
+// admission is a system rule's leave for a call.
+type admission struct {
+	*systemRule
+	limit.Admission // set once the call has passed every rule
+}
+
 func (c *compiler) addSystem(s *rules.System, all []*rules.System) {
 	if s.Mode == rules.Off {
 		return
@@ -87,11 +93,11 @@ func (c *Call) askSystem(now int64) {
 			continue
 		}
 		c.admit(&r.rule)
-		c.admittedBy = append(c.admittedBy, r)
+		c.admittedBy = append(c.admittedBy, admission{systemRule: r})
 	}
 	if c.verdict.Refusal == nil {
-		for _, r := range c.admittedBy {
-			r.shedder.Admit(&r.bounds, priority, c.queueTime())
+		for i, r := range c.admittedBy {
+			c.admittedBy[i].Admission = r.shedder.Admit(&r.bounds, priority, c.queueTime())
 		}
 	}
 	c.countDemand(ofLimits)
@@ -114,9 +120,9 @@ func (c *Call) tellSystem(outcome Outcome, latency, now int64) {
 	for _, r := range c.admittedBy {
 		r.shedder.Lock(now)
 		if outcome == Ignored {
-			r.shedder.Abandon(&r.bounds, latency, int64(c.verdict.Wait))
+			r.shedder.Abandon(&r.bounds, r.Admission, latency)
 		} else {
-			r.shedder.Observe(&r.bounds, latency, int64(c.verdict.Wait))
+			r.shedder.Observe(&r.bounds, r.Admission, latency)
 		}
 		r.shedder.Unlock()
 	}

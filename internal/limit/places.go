@@ -21,8 +21,10 @@ const (
 // the estimate is right at the first step and does not overshoot after it.
 type places struct {
 	bound float64 // +Inf while latency is in bounds
-	taken float64 // a stream gives its place back at its first answer
+	taken float64 // a stream gives its place back at its first answer, and a straggler once it is found
 	round round
+
+	batches batches
 
 	unanswered int   // calls begun since the last answer
 	silentFrom int64 // when that reached fewestAnswers
@@ -34,16 +36,19 @@ type round struct {
 	answers, latency, wait float64
 }
 
-func (p *places) take(begins int64) {
+func (p *places) take(begins int64) (call int64) {
 	p.taken++
 	p.unanswered++
 	if p.unanswered == fewestAnswers {
 		p.silentFrom = begins
 	}
+	return p.batches.begin(begins)
 }
 
-func (p *places) giveBack() {
-	p.taken--
+func (p *places) giveBack(call int64, maxLatency float64) {
+	if b := p.batches.of(call); b != nil {
+		p.taken -= 1 + p.batches.end(b, maxLatency)
+	}
 	p.unanswered = min(p.unanswered, int(p.taken))
 }
 
@@ -53,8 +58,15 @@ func (p *places) stalled(maxLatency float64, now int64) bool {
 	return p.unanswered >= fewestAnswers && float64(now-p.silentFrom) > maxLatency
 }
 
-// observe notes an answer, and sets the bound at the end of each round.
-func (p *places) observe(maxLatency float64, latency, wait, now int64, shedding bool) {
+// observe notes an answer, and sets the bound at the end of each round. A straggler's is old news, and counts for nothing.
+func (p *places) observe(call int64, maxLatency float64, latency, wait, now int64, shedding bool) {
+	b := p.batches.of(call)
+	if b == nil {
+		return
+	}
+	b.answers++
+	b.latency += float64(latency)
+	p.taken -= 1 + p.batches.end(b, maxLatency)
 	p.unanswered = 0
 	if math.IsInf(maxLatency, 1) {
 		p.bound = maxLatency
@@ -80,7 +92,9 @@ func (p *places) observe(maxLatency float64, latency, wait, now int64, shedding 
 	fitting := rate * (maxLatency + r.wait/r.answers)
 	reduced := keptPart*fitting + sparePlace
 	// A mean trails a surge, by which time the queue can outlast every caller's patience.
-	if float64(latency) > maxLatency && r.answers >= fewestAnswers && p.taken > surge*reduced {
+	// Calls that began before this one are not queueing behind it, and may be stragglers yet to be found.
+	queued := min(p.taken, float64(p.batches.begun-call))
+	if float64(latency) > maxLatency && r.answers >= fewestAnswers && queued > surge*reduced {
 		p.bound = min(p.bound, reduced)
 	}
 	if elapsed < max(float64(shortestRound), maxLatency) {

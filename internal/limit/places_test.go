@@ -26,6 +26,7 @@ type shop struct {
 
 type shopCall struct {
 	gateway     int
+	admission   Admission
 	began, ends int64
 	abandoned   bool
 }
@@ -61,6 +62,14 @@ func (s *shop) run(seconds int, perSecond float64) shopSecond {
 	return sum
 }
 
+func (s *shop) drain() {
+	for len(s.calls) > 0 {
+		s.now = max(s.now, s.calls[0].ends)
+		s.end(s.calls[0], &shopSecond{byGateway: make([]int, len(s.gateways))})
+		s.calls = s.calls[1:]
+	}
+}
+
 func (s *shop) offer(gateway int) bool {
 	g := s.gateways[gateway]
 	g.Lock(s.now)
@@ -68,10 +77,10 @@ func (s *shop) offer(gateway int) bool {
 	if g.Offer(&s.bounds, Normal) > 0 {
 		return false
 	}
-	g.Admit(&s.bounds, Normal, 0)
+	admission := g.Admit(&s.bounds, Normal, 0)
 	worker := slices.Index(s.freeAt, slices.Min(s.freeAt))
 	s.freeAt[worker] = max(s.freeAt[worker], s.now) + s.work()
-	call := shopCall{gateway: gateway, began: s.now, ends: s.freeAt[worker]}
+	call := shopCall{gateway: gateway, admission: admission, began: s.now, ends: s.freeAt[worker]}
 	if s.cancels && call.ends > s.now+s.patience {
 		call.ends, call.abandoned = s.now+s.patience, true
 	}
@@ -86,10 +95,10 @@ func (s *shop) end(call shopCall, sum *shopSecond) {
 	defer g.Unlock()
 	defer g.Leave()
 	if call.abandoned {
-		g.Abandon(&s.bounds, latency, 0)
+		g.Abandon(&s.bounds, call.admission, latency)
 		return
 	}
-	g.Observe(&s.bounds, latency, 0)
+	g.Observe(&s.bounds, call.admission, latency)
 	if latency <= s.patience {
 		sum.served++
 		sum.byGateway[call.gateway]++
@@ -160,8 +169,7 @@ func TestOpenStreamsTakeNoPlaceUnderALatencyBound(t *testing.T) {
 	g := s.gateways[0]
 	g.Lock(s.now)
 	for range 1000 {
-		g.Admit(&s.bounds, Normal, 0)
-		g.Observe(&s.bounds, milli, 0)
+		g.Observe(&s.bounds, g.Admit(&s.bounds, Normal, 0), milli)
 	}
 	g.Unlock()
 	s.run(5, 800)
@@ -178,12 +186,65 @@ func TestPlacesComeBackWithinASecondOfARecovery(t *testing.T) {
 		s.freeAt[i] = s.now
 	}
 	s.work = func() int64 { return 40 * milli }
-	for len(s.calls) > 0 {
-		s.now = max(s.now, s.calls[0].ends)
-		s.end(s.calls[0], &shopSecond{byGateway: make([]int, len(s.gateways))})
-		s.calls = s.calls[1:]
-	}
+	s.drain()
 	if got := s.run(1, 800); got.served < 0.85*300 {
 		t.Errorf("%.0f are served in the first second, of 300", got.served)
+	}
+}
+
+// halfHung has every other call hang until the timeout, and the rest take 20 ms.
+func halfHung(timeout int64) func() int64 {
+	hangs := false
+	return func() int64 {
+		hangs = !hangs
+		if hangs {
+			return timeout
+		}
+		return 20 * milli
+	}
+}
+
+func TestCallsLeftFromAnOutageThatIsOverShedNothing(t *testing.T) {
+	for _, perSecond := range []float64{10, 100, 1000} {
+		for _, cancels := range []bool{false, true} {
+			s := newShop(1, 1500, 1)
+			s.cancels, s.patience = cancels, 25*second
+			s.work = halfHung(30 * second)
+			s.run(2, perSecond)
+			s.work = func() int64 { return int64(s.random.ExpFloat64() * float64(60*milli)) }
+			if got := s.run(35, perSecond); got.refused > 0 {
+				t.Errorf("at %v a second, with cancels %v, %.0f are refused", perSecond, cancels, 35*got.refused)
+			}
+			s.drain()
+			if p := s.gateways[0].places; p.taken != 0 || len(p.batches.closed) > 0 {
+				t.Errorf("with no call left, %v places are taken and %d batches kept", p.taken, len(p.batches.closed))
+			}
+		}
+	}
+}
+
+func TestCallsLeftFromAnOutageTakeNoPlaceInTheNextSurge(t *testing.T) {
+	s := newShop(1, 1000, 1)
+	s.work = halfHung(30 * second)
+	s.run(2, 100)
+	s.freeAt = make([]int64, 12)
+	s.work = func() int64 { return 60 * milli }
+	s.run(3, 100)
+	if got := s.run(10, 800); got.served < 0.8*200 {
+		t.Errorf("%.0f a second are served, of 200", got.served)
+	}
+}
+
+func TestAFewSlowCallsThatKeepComingStillCount(t *testing.T) {
+	s := newShop(1, 1000, 1)
+	s.work = func() int64 {
+		if s.random.IntN(10) == 0 {
+			return 5 * second
+		}
+		return 20 * milli
+	}
+	s.run(10, 200)
+	if got := s.run(20, 200); got.refused < 50 {
+		t.Errorf("at twice the mean that is allowed, only %.0f a second are refused", got.refused)
 	}
 }

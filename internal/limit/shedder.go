@@ -108,11 +108,16 @@ func (s *Shedder) offer(b *Bounds, p Priority, room *Room) (wait int64) {
 	return wait
 }
 
+// Admission is a request that a Shedder has admitted.
+type Admission struct {
+	call, wait int64
+}
+
 // Admit counts an offered request as admitted, to begin after a wait in some
 // queue. It must reach Observe or Abandon, and then Leave.
-func (s *Shedder) Admit(b *Bounds, p Priority, wait int64) {
+func (s *Shedder) Admit(b *Bounds, p Priority, wait int64) Admission {
 	s.inFlight++
-	s.places.take(s.now + wait)
+	call := s.places.take(s.now + wait)
 	s.admitted.add(s.now)
 	s.admitAt = s.now
 	if !math.IsInf(b.QPS, 1) {
@@ -124,6 +129,7 @@ func (s *Shedder) Admit(b *Bounds, p Priority, wait int64) {
 		own := s.rateQuota(s.demandAbove(p))
 		s.Take(rateKey+uint64(p), &own, 1)
 	}
+	return Admission{call: call, wait: wait}
 }
 
 // Leave ends an admitted request.
@@ -182,19 +188,18 @@ func (s *Shedder) Sample(b *Bounds, cpu, load float64) {
 	s.rate = max(s.steer(s.rate, s.admitted.perSecond(s.now), over), floor)
 }
 
-// Observe notes how long a request took to be answered, after how long a wait in a queue.
-func (s *Shedder) Observe(b *Bounds, latency, wait int64) {
-	s.places.taken--
-	s.places.observe(b.Latency, latency, wait, s.now, s.Shedding())
+// Observe notes how long a request took to be answered, after its wait in a queue.
+func (s *Shedder) Observe(b *Bounds, a Admission, latency int64) {
+	s.places.observe(a.call, b.Latency, latency, a.wait, s.now, s.Shedding())
 }
 
 // Abandon notes a request that was given up. If it was slow by then, it has shown that much.
-func (s *Shedder) Abandon(b *Bounds, latency, wait int64) {
+func (s *Shedder) Abandon(b *Bounds, a Admission, latency int64) {
 	if float64(latency) > b.Latency {
-		s.Observe(b, latency, wait)
+		s.Observe(b, a, latency)
 		return
 	}
-	s.places.giveBack()
+	s.places.giveBack(a.call, b.Latency)
 }
 
 // steer returns the next value of an estimated bound, of which used was in

@@ -17,11 +17,16 @@ type host struct {
 	*Shedder
 	bounds   Bounds
 	capacity float64
-	queue    []struct{ began, ends int64 }
+	queue    []hostCall
 	now      int64
 	load     float64
 	// otherCPU is used by something that shedding does not relieve.
 	otherCPU float64
+}
+
+type hostCall struct {
+	admission   Admission
+	began, ends int64
 }
 
 type hostSecond struct {
@@ -44,18 +49,18 @@ func (h *host) run(seconds, perSecond int, mix ...Priority) []hostSecond {
 			h.Lock(h.now)
 			for ; len(h.queue) > 0 && h.queue[0].ends <= h.now; h.queue = h.queue[1:] {
 				r.latency = time.Duration(h.queue[0].ends - h.queue[0].began)
-				h.Observe(&h.bounds, int64(r.latency), 0)
+				h.Observe(&h.bounds, h.queue[0].admission, int64(r.latency))
 				h.Leave()
 			}
 			if p := mix[i%len(mix)]; h.Offer(&h.bounds, p) == 0 {
-				h.Admit(&h.bounds, p, 0)
+				admission := h.Admit(&h.bounds, p, 0)
 				r.admitted[p]++
 				r.total++
 				start := h.now
 				if len(h.queue) > 0 {
 					start = h.queue[len(h.queue)-1].ends
 				}
-				h.queue = append(h.queue, struct{ began, ends int64 }{h.now, start + int64(1e9/h.capacity)})
+				h.queue = append(h.queue, hostCall{admission, h.now, start + int64(1e9/h.capacity)})
 			}
 			h.Unlock()
 		}
