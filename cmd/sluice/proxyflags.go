@@ -14,7 +14,7 @@ type ProxyFlags struct {
 	TrustedProxies []string      `placeholder:"CIDRS" help:"Addresses or CIDRs whose X-Forwarded-* headers are believed. For decide, loopback by default."`
 	TLSCert        string        `placeholder:"FILE" help:"Serve HTTPS with this PEM certificate, read again when it changes."`
 	TLSKey         string        `placeholder:"FILE" help:"The certificate's PEM key."`
-	MaxConnections uint32        `placeholder:"N" help:"Most client connections; more get 503. Default: about half the limit on open files."`
+	MaxConnections uint32        `placeholder:"N" help:"Most client connections; more get 503. Default: half the limit on open files, less 256."`
 	ClientTimeout  time.Duration `placeholder:"30s" help:"Time for a request's header to arrive, or a stalled client to go on."`
 	IdleTimeout    time.Duration `placeholder:"2m" help:"Time a client's connection stays open between requests."`
 	DrainTimeout   time.Duration `placeholder:"25s" help:"Time requests get to finish once the port has closed."`
