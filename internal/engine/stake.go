@@ -1,6 +1,10 @@
 package engine
 
-import "math"
+import (
+	"math"
+
+	"github.com/sluice-gateway/sluice/internal/limit"
+)
 
 // Stake is what the rules lose if a call is given up when its caller leaves,
 // while the service works on.
@@ -36,4 +40,26 @@ func (c *Call) Stake() Stake {
 		return Measured
 	}
 	return NoStake
+}
+
+// PlacesLeft is the least limit.PlacesLeft of a call that passed, among the enforced rules that bound the calls at once.
+func (c *Call) PlacesLeft() float64 {
+	left := math.Inf(1)
+	for i := range c.claims {
+		if cl := &c.claims[i]; cl.inFlight && cl.checks() && !cl.shadow && cl.n > 0 {
+			places := cl.quota.Capacity() / cl.n
+			left = min(left, limit.PlacesLeft(places-cl.result.Remaining/cl.n-1, places))
+		}
+	}
+	for i := 0; c.seated && i < len(c.seating.seats); i++ {
+		if s := &c.seating.seats[i]; !c.claims[s.claim].shadow {
+			left = min(left, s.PlacesLeft)
+		}
+	}
+	for _, r := range c.admittedBy {
+		if !r.shadow {
+			left = min(left, r.PlacesLeft)
+		}
+	}
+	return left
 }

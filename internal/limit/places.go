@@ -15,6 +15,16 @@ const (
 	surge = 2
 )
 
+// PlacesLeft is how many places under a bound stay free when a call joins those that are taken.
+// It is +Inf while they are in no danger of running out: none is taken, or more are left.
+func PlacesLeft(taken, bound float64) float64 {
+	left := bound - taken - 1
+	if taken == 0 || left > taken {
+		return math.Inf(1)
+	}
+	return left
+}
+
 // places estimates how many calls may await an answer at once, for the mean
 // latency to stay in bounds. By Little's law that is the rate of answers times
 // the bound. The rate holds while a backlog drains, as the latency does not, so

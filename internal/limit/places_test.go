@@ -2,6 +2,7 @@ package limit
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -246,5 +247,25 @@ func TestAFewSlowCallsThatKeepComingStillCount(t *testing.T) {
 	s.run(10, 200)
 	if got := s.run(20, 200); got.refused < 50 {
 		t.Errorf("at twice the mean that is allowed, only %.0f a second are refused", got.refused)
+	}
+}
+
+func TestPlacesAreScarceBeforeALatencyBoundSheds(t *testing.T) {
+	s := newShop(1, 1000, 1)
+	placesLeft := func() float64 {
+		g := s.gateways[0]
+		g.Lock(s.now)
+		defer g.Unlock()
+		return g.Admit(&s.bounds, Normal, 0).PlacesLeft
+	}
+	s.work = func() int64 { return 20 * milli }
+	s.run(5, 100)
+	if left := placesLeft(); !math.IsInf(left, 1) {
+		t.Errorf("with latency far under the bound, only %v places are left", left)
+	}
+	s.work = halfHung(30 * second)
+	s.run(1, 100)
+	if left := placesLeft(); left > 0 {
+		t.Errorf("with %d calls waiting, %v places are left", len(s.calls), left)
 	}
 }

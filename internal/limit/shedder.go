@@ -110,15 +110,19 @@ func (s *Shedder) offer(b *Bounds, p Priority, room *Room) (wait int64) {
 
 // Admission is a request that a Shedder has admitted.
 type Admission struct {
+	// PlacesLeft is under the nearer of the bounds on concurrency and latency.
+	PlacesLeft float64
+
 	call, wait int64
 }
 
 // Admit counts an offered request as admitted, to begin after a wait in some
 // queue. It must reach Observe or Abandon, and then Leave.
 func (s *Shedder) Admit(b *Bounds, p Priority, wait int64) Admission {
+	s.admitted.add(s.now)
+	left := s.placesLeft(b)
 	s.inFlight++
 	call := s.places.take(s.now + wait)
-	s.admitted.add(s.now)
 	s.admitAt = s.now
 	if !math.IsInf(b.QPS, 1) {
 		total, _ := qpsQuotas(b, 0)
@@ -129,7 +133,16 @@ func (s *Shedder) Admit(b *Bounds, p Priority, wait int64) Admission {
 		own := s.rateQuota(s.demandAbove(p))
 		s.Take(rateKey+uint64(p), &own, 1)
 	}
-	return Admission{call: call, wait: wait}
+	return Admission{PlacesLeft: left, call: call, wait: wait}
+}
+
+// placesLeft does not wait for slow answers to set a bound. By Little's law, the calls that wait foretell them.
+func (s *Shedder) placesLeft(b *Bounds) float64 {
+	byLatency := s.places.bound
+	if math.IsInf(byLatency, 1) {
+		byLatency = max(s.admitted.perSecond(s.now), 1) * b.Latency / float64(second)
+	}
+	return min(PlacesLeft(s.inFlight, b.Concurrency), PlacesLeft(s.places.taken, byLatency))
 }
 
 // Leave ends an admitted request.

@@ -26,6 +26,7 @@ type upstream interface {
 type preference struct {
 	healthy bool      // none that is resting
 	not     *endpoint // the one that has just failed
+	scarce  scarcity
 }
 
 // balancer shares requests by weight, evenly interleaved (smooth weighted round robin).
@@ -45,8 +46,11 @@ func (b *balancer) add(u upstream, weight float64) {
 	}
 }
 
-// pick would rather try a resting endpoint, or the same one again, than none.
-func (b *balancer) pick(tried *endpoint) *endpoint {
+// pick would rather try a silent endpoint, a resting one, or the same one again, than none.
+func (b *balancer) pick(tried *endpoint, scarce scarcity) *endpoint {
+	if e := b.choose(preference{healthy: true, not: tried, scarce: scarce}); e != nil {
+		return e
+	}
 	for _, want := range [...]preference{{healthy: true, not: tried}, {not: tried}, {}} {
 		if e := b.choose(want); e != nil {
 			return e

@@ -71,6 +71,7 @@ type endpoint struct {
 	failures  atomic.Int32 // in a row
 	restUntil atomic.Int64 // by clock; zero while it is healthy
 	loggedAt  atomic.Int64
+	silence   silence
 
 	mu     sync.Mutex      // guards the fields below
 	idle   []*upstreamConn // the longest idle first
@@ -268,7 +269,7 @@ func (e *endpoint) choose(want preference) *endpoint {
 }
 
 func (e *endpoint) offers(want preference) bool {
-	if e == want.not {
+	if e == want.not || want.scarce.excludes(&e.silence) {
 		return false
 	}
 	until := e.restUntil.Load()

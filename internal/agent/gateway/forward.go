@@ -67,11 +67,13 @@ func (x *exchange) forward(wait time.Duration) *failure {
 			x.upstream = &h2Upstream{x: x, h2Watches: &x.watches}
 		}
 		x.triedAt = clock()
+		x.endpoint.silence.sent(x.triedAt)
 		err := x.upstream.roundTrip(path, try > 1)
 		if err == nil {
 			x.noteAnswer()
 			return nil
 		}
+		x.endpoint.silence.gaveUp()
 		x.hangUp(false)
 		if problem := x.clientFault(err); problem != nil {
 			return problem
@@ -87,6 +89,8 @@ func (x *exchange) forward(wait time.Duration) *failure {
 
 func (x *exchange) noteAnswer() {
 	x.cause = nil
+	x.endpoint.silence.answered()
+	x.route.lastHeard.Store(int64(x.triedAt))
 	if x.left {
 		x.endpoint.answeredLate()
 	} else {
@@ -140,10 +144,10 @@ func (x *exchange) queue(wait time.Duration) {
 
 // pick prefers another endpoint than the one just tried.
 func (x *exchange) pick() *endpoint {
-	picked := x.route.upstreams.pick(x.endpoint)
+	picked := x.route.upstreams.pick(x.endpoint, x.scarcity())
 	if picked == nil {
 		x.route.awaitServices()
-		picked = x.route.upstreams.pick(x.endpoint)
+		picked = x.route.upstreams.pick(x.endpoint, x.scarcity())
 	}
 	return picked
 }

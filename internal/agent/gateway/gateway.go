@@ -10,7 +10,7 @@
 //  3. exchange.go asks the engine, which sees the request through facts.go, for a
 //     route (route.go) and a verdict. failure.go and cors.go give the gateway's own answers.
 //  4. forward.go prepares the header (headers.go), picks an endpoint (balancer.go,
-//     names.go, endpoint.go) and decides on retries.
+//     names.go, endpoint.go, silence.go) and decides on retries.
 //  5. h1upstream.go or h2upstream.go sends the request and reads the answer's header.
 //     A long body goes out meanwhile (upload.go). If the client leaves, see hangup.go.
 //  6. answer.go passes the answer on (relay.go) and tells the engine how the call

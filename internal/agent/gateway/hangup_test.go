@@ -179,3 +179,39 @@ func TestAServerThatHangsIsPassedOver(t *testing.T) {
 		}
 	})
 }
+
+func TestAServerThatHangsLeavesPlacesToTheOthers(t *testing.T) {
+	inEachPairing(t, func(t *testing.T, p pairing) {
+		for rule, want := range map[string]int{
+			"limits: [{name: l, desc: d, resource: all, algorithm: concurrency, threshold: 5}]":               2,
+			"limits: [{name: l, desc: d, resource: all, algorithm: concurrency, threshold: 20}]":              10,
+			"limits: [{name: l, desc: d, resource: all, algorithm: concurrency, threshold: 20, key: ip}]":     10,
+			"limits: [{name: l, desc: d, resource: all, algorithm: adaptive, threshold: 5}]":                  2,
+			"system: [{name: s, desc: d, maxConcurrency: 20}]":                                                10,
+			"system: [{name: s, desc: d, maxConcurrency: 20, mode: shadow}]":                                  25,
+			"limits: [{name: l, desc: d, resource: all, algorithm: concurrency, threshold: 5, mode: shadow}]": 25,
+		} {
+			service, statuses := newSlowService(t), make(chan int, 50)
+			hanging := p.backend(func(w http.ResponseWriter, r *http.Request) {
+				r.URL.Path = "/slow"
+				service.serve(w, r)
+			})
+			g := start(t, Options{DrainTimeout: time.Millisecond}, routeTo(hanging+","+p.backend(says("a")), "timeout: 1h")+rule)
+			var hung, refused int
+			for range cap(statuses) {
+				go func() { statuses <- do(p.client, g.request("GET", "/", nil)).StatusCode }()
+				select {
+				case <-service.arrived:
+					hung++
+				case status := <-statuses:
+					if status != http.StatusOK {
+						refused++
+					}
+				}
+			}
+			if hung != want || refused > 0 {
+				t.Errorf("%s: %d calls hang and %d are refused, want %d and none", rule, hung, refused, want)
+			}
+		}
+	})
+}

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice-gateway/sluice/internal/request"
@@ -18,6 +19,7 @@ import (
 type route struct {
 	rules.Route
 	upstreams               balancer
+	lastHeard               atomic.Int64 // for scarcity
 	services                []*service
 	rewrite                 *regexp.Regexp
 	host, proto, publicHost string // Host, X-Forwarded-Proto and X-Forwarded-Host, if set by requestHeaders

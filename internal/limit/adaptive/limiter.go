@@ -73,6 +73,8 @@ type Place struct {
 	Wake func()
 	// Deadline is when a call that is Waiting must Settle.
 	Deadline int64
+	// PlacesLeft is limit.PlacesLeft, as of when the call was Admitted.
+	PlacesLeft float64
 
 	standing   Standing
 	favoured   bool
@@ -258,6 +260,7 @@ func (a *Limiter) admit(p *Place) {
 		a.scout.number = a.begun + 1
 	}
 	p.standing = Admitted
+	p.PlacesLeft = limit.PlacesLeft(float64(a.inFlight), min(a.limit(p.lane(), a.now), a.terms.Ceiling-a.outsiders))
 	p.since = a.now
 	p.dip = a.begin(a.now)
 	p.number = a.begun
