@@ -1,6 +1,7 @@
 package poller
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -28,6 +29,9 @@ const (
 func (p port) reports(ctx context.Context, counted int64, clock time.Time) ([]wire.Report, error) {
 	// The log's index lacks the second in which a process starts: that is only found by reading on from an earlier one.
 	reply, err := p.call(ctx, "metric", url.Values{"startTime": {strconv.FormatInt(counted*1000, 10)}, "maxLines": {strconv.Itoa(maxLines)}})
+	if err == nil {
+		err = chargeLines(ctx, bytes.Count(reply, []byte("\n")))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +89,9 @@ func parseLine(line string) (second int64, name string, counts wire.Counts, ok b
 	}
 	counts = wire.Counts{Pass: n[0], Block: n[1], Errors: n[3]}
 	if finished, micros := n[2], min(n[4], time.Hour.Milliseconds())*1000; finished > 0 {
-		counts.Latency = append(make([]int64, wire.LatencyBucket(micros)), finished) // the zeros are the faster buckets
+		bucket := wire.LatencyBucket(micros)
+		counts.Latency = make([]int64, bucket+1)
+		counts.Latency[bucket] = finished
 		counts.LatencyMicros = finished * micros
 	}
 	return int64(millis / 1000), fields[1], counts, err == nil
