@@ -28,6 +28,9 @@ type Report struct {
 	packedResources, packedRules packedByName
 }
 
+// OtherResources is the name of the resources that are too many to count apart.
+const OtherResources = "(other)"
+
 // Counts describe the traffic of one resource or rule. A request is in Pass or
 // in Block; one that a shadow rule would have refused is in Shadow as well.
 type Counts struct {

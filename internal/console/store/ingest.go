@@ -40,7 +40,9 @@ type Receipt struct {
 // report that is sent again, even to another console, is never counted twice. Given
 // the last report stored before, fresh returns the rows of those after it. Each
 // boot appears once in beats.
-func (s *Store) Ingest(ctx context.Context, beats []Heartbeat, fresh func(acked map[Boot]uint64) []InboxRow) (map[Boot]Receipt, error) {
+func (s *Store) Ingest(
+	ctx context.Context, beats []Heartbeat, fresh func(tx Traffic, acked map[Boot]uint64) ([]InboxRow, error),
+) (map[Boot]Receipt, error) {
 	var (
 		apps, lasts, skews []int64
 		boots              []string
@@ -70,7 +72,10 @@ func (s *Store) Ingest(ctx context.Context, beats []Heartbeat, fresh func(acked 
 		}); err != nil {
 			return err
 		}
-		arrived := fresh(acked)
+		arrived, err := fresh(Traffic{tx}, acked)
+		if err != nil {
+			return err
+		}
 		if err := copyArrived(ctx, tx, arrived); err != nil {
 			return err
 		}

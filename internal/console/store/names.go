@@ -50,3 +50,23 @@ func (s *Store) LiveUse(ctx context.Context, appID int64, name string) (kind rul
 		appID, name).Scan(&asResource)
 	return "", asResource, err
 }
+
+// ruledResources selects what the live rules of the app $1 name. A route or a group is a resource itself.
+const ruledResources = `SELECT coalesce(spec ->> 'resource', name) FROM revisions WHERE app_id = $1 AND end_version IS NULL`
+
+// RuledResources are those that an app's live rules name.
+type RuledResources struct {
+	App   string
+	Names map[string]bool
+}
+
+// RuledResources returns those of an app.
+func (t Traffic) RuledResources(ctx context.Context, appID int64) (RuledResources, error) {
+	ruled := RuledResources{Names: map[string]bool{}}
+	var names []string
+	err := t.tx.QueryRow(ctx, `SELECT name, ARRAY(`+ruledResources+`) FROM apps WHERE id = $1`, appID).Scan(&ruled.App, &names)
+	for _, name := range names {
+		ruled.Names[name] = true
+	}
+	return ruled, err
+}

@@ -117,6 +117,14 @@ func collect[T any](ctx context.Context, q querier, into func(*T) []any, sql str
 	})
 }
 
+// each is collect for rows that may be too many to hold. visit must not use q.
+func each[T any](ctx context.Context, q querier, into func(*T) []any, visit func(T) error, sql string, args ...any) error {
+	var v T
+	rows, _ := q.Query(ctx, sql, args...)
+	_, err := pgx.ForEachRow(rows, into(&v), func() error { return visit(v) })
+	return err
+}
+
 // one is collect for a single row, or ErrNotFound.
 func one[T any](ctx context.Context, q querier, into func(*T) []any, sql string, args ...any) (v T, err error) {
 	all, err := collect(ctx, q, into, sql, args...)

@@ -38,9 +38,9 @@ func (s *Store) ReadTraffic(ctx context.Context, read func(Traffic) error) error
 		func(tx pgx.Tx) error { return read(Traffic{tx}) })
 }
 
-// Inbox returns the counts of some apps in a period that are not yet in chunks.
-func (t Traffic) Inbox(ctx context.Context, appIDs []int64, from, to int64) ([]InboxRow, error) {
-	return collect(ctx, t.tx, inboxFields, `
+// Inbox visits the counts of some apps in a period that are not yet in chunks.
+func (t Traffic) Inbox(ctx context.Context, appIDs []int64, from, to int64, visit func(InboxRow) error) error {
+	return each(ctx, t.tx, inboxFields, visit, `
 		SELECT app_id, second, data FROM traffic_inbox WHERE app_id = ANY ($1) AND second >= $2 AND second < $3`, appIDs, from, to)
 }
 
@@ -51,11 +51,16 @@ func (t Traffic) Chunks(ctx context.Context, table ChunkTable, appID int64, seri
 		WHERE app_id = $1 AND start = ANY ($3) AND series = ANY ($2)`, appID, series, starts)
 }
 
+// maxSums bounds a long period, in which an app's resources may have changed many times.
+const maxSums = 50_000
+
 // Sums adds up Pass and Block of the chunks that start in a period, for each series with that prefix.
+// Of too many, it keeps those that rules name, and then the busiest.
 func (t Traffic) Sums(ctx context.Context, table ChunkTable, appID int64, prefix string, from, to int64) ([]Chunk, error) {
 	return collect(ctx, t.tx, func(c *Chunk) []any { return []any{&c.Series, &c.Pass, &c.Block} }, `
 		SELECT series, sum(pass)::bigint, sum(block)::bigint FROM `+string(table)+`
-		WHERE app_id = $1 AND start >= $3 AND start < $4 AND starts_with(series, $2) GROUP BY series`, appID, prefix, from, to)
+		WHERE app_id = $1 AND start >= $3 AND start < $4 AND starts_with(series, $2) GROUP BY series
+		ORDER BY substr(series, length($2) + 1) IN (`+ruledResources+`) DESC, 3 DESC, 2 DESC LIMIT $5`, appID, prefix, from, to, maxSums)
 }
 
 // InboxMinute names the inbox rows of one app and minute.
@@ -67,18 +72,34 @@ func (s *Store) InboxMinutes(ctx context.Context, before int64) ([]InboxMinute, 
 		`SELECT DISTINCT app_id, second / 60 * 60 AS start FROM traffic_inbox WHERE second < $1 ORDER BY start`, before)
 }
 
-// Compact takes a minute's rows out of the inbox for pack to store, both or
-// neither. It does nothing while another console is compacting that app.
+// compactBytes is how much of the inbox one transaction takes, give or take a row.
+const compactBytes = 32 << 20
+
+// Compact takes a minute's rows out of the inbox for pack to store, both or neither; those
+// of a large minute in several turns. It does nothing while another console is compacting that app.
 func (s *Store) Compact(ctx context.Context, m InboxMinute, pack func(Traffic, []InboxRow) error) error {
-	_, err := s.exclusively(ctx, lockCompaction, m.AppID, func(tx pgx.Tx) error {
-		rows, err := collect(ctx, tx, inboxFields, `
-			DELETE FROM traffic_inbox WHERE app_id = $1 AND second >= $2 AND second < $2 + 60 RETURNING app_id, second, data`, m.AppID, m.Start)
-		if err != nil {
+	for {
+		taken := 0
+		_, err := s.exclusively(ctx, lockCompaction, m.AppID, func(tx pgx.Tx) error {
+			rows, err := collect(ctx, tx, inboxFields, `
+				DELETE FROM traffic_inbox WHERE ctid = ANY (ARRAY(
+					SELECT ctid FROM (
+						SELECT ctid, sum(length(data)) OVER (ORDER BY second, ctid) - length(data) AS bytes_before
+						FROM traffic_inbox WHERE app_id = $1 AND second >= $2 AND second < $2 + 60
+					) minute WHERE bytes_before < $3))
+				RETURNING app_id, second, data`, m.AppID, m.Start, compactBytes)
+			if err != nil {
+				return err
+			}
+			for _, row := range rows {
+				taken += len(row.Data)
+			}
+			return pack(Traffic{tx}, rows)
+		})
+		if err != nil || taken < compactBytes {
 			return err
 		}
-		return pack(Traffic{tx}, rows)
-	})
-	return err
+	}
 }
 
 // PutChunks stores chunks in place of any with the same series and start.

@@ -23,16 +23,16 @@ type instanceReport struct {
 
 type appSecond struct{ app, second int64 }
 
-// inboxRows adds up the reports after those in acked, by app and second.
-func inboxRows(waiting []*submission, acked map[store.Boot]uint64, now int64, refusals int) []store.InboxRow {
+// inboxRows adds up the reports of each app and second.
+func inboxRows(seconds map[appSecond]*arrivals, isApart func(appID int64, resource []byte) bool) []store.InboxRow {
 	var (
 		rows    []store.InboxRow
-		sums    = rowSums{series: cells[string]{}}
+		sums    = rowSums{series: cells[string]{}, isApart: isApart}
 		keys    wire.KeySum
 		encoded []byte
 	)
-	for key, a := range sortArrivals(waiting, acked, now, refusals) {
-		sums.addUp(a)
+	for key, a := range seconds {
+		sums.addUp(key.app, a)
 		if len(sums.series) == 0 {
 			continue
 		}
@@ -45,7 +45,7 @@ func inboxRows(waiting []*submission, acked map[store.Boot]uint64, now int64, re
 	return rows
 }
 
-// sortArrivals takes as many refusals as there is room for.
+// sortArrivals takes the reports after those in acked, and as many refusals as there is room for.
 func sortArrivals(waiting []*submission, acked map[store.Boot]uint64, now int64, room int) map[appSecond]*arrivals {
 	seconds := map[appSecond]*arrivals{}
 	at := func(app, second int64) *arrivals {
@@ -84,10 +84,14 @@ type rowSums struct {
 	series cells[string]
 	spare  []*cell
 	key    []byte
+
+	app     int64
+	isApart func(appID int64, resource []byte) bool
 }
 
 // addUp replaces the series with those of a.
-func (s *rowSums) addUp(a *arrivals) {
+func (s *rowSums) addUp(app int64, a *arrivals) {
+	s.app = app
 	for _, c := range s.series {
 		c.Reset()
 		s.spare = append(s.spare, c)
@@ -95,7 +99,6 @@ func (s *rowSums) addUp(a *arrivals) {
 	clear(s.series)
 	for _, r := range a.reports {
 		s.addReport(r.instance, r.Report)
-		s.addCanaryReport(r.Report)
 	}
 	if a.unlisted > 0 {
 		s.of(record.UnlistedSeries, nil).Block += a.unlisted
@@ -105,11 +108,16 @@ func (s *rowSums) addUp(a *arrivals) {
 	}
 }
 
+// find returns the cell of a series, if the row has it under that very name. It leaves the key in s.key.
+func (s *rowSums) find(kind record.SeriesKind, name []byte) *cell {
+	s.key = append(append(append(s.key[:0], kind...), ':'), name...)
+	return s.series[string(s.key)]
+}
+
 // of returns the cell of a series.
 func (s *rowSums) of(kind record.SeriesKind, name []byte) *cell {
 	// An app's instances report the same names, so most are there already, and need no mending.
-	s.key = append(append(append(s.key[:0], kind...), ':'), name...)
-	if c := s.series[string(s.key)]; c != nil {
+	if c := s.find(kind, name); c != nil {
 		return c
 	}
 	key := storable(string(s.key), maxSeriesKey)
@@ -119,13 +127,30 @@ func (s *rowSums) of(kind record.SeriesKind, name []byte) *cell {
 	return s.series.at(key)
 }
 
+var otherResources = []byte(wire.OtherResources)
+
+// charted returns the name that a resource is counted under, and its cell.
+func (s *rowSums) charted(name []byte) ([]byte, *cell) {
+	if c := s.find(record.ResourceSeries, name); c != nil {
+		return name, c
+	}
+	if !s.isApart(s.app, name) {
+		name = otherResources
+	}
+	return name, s.of(record.ResourceSeries, name)
+}
+
 func (s *rowSums) addReport(instance string, r *wire.Report) {
 	if r.Total.Pass+r.Total.Block+r.Total.Finished() > 0 {
 		s.of(record.TotalSeries, nil).Add(r.Total)
 		s.of(record.InstanceSeries, []byte(instance)).Add(r.Total)
 	}
-	r.EachResource(func(name []byte, counts *wire.Counts) {
-		s.of(record.ResourceSeries, name).Add(*counts)
+	addToCanary := s.canaryOf(r)
+	addToCanary(nil, &r.Total)
+	r.EachResource(func(reported []byte, counts *wire.Counts) {
+		name, c := s.charted(reported)
+		c.Add(*counts)
+		addToCanary(name, counts)
 		if counts.Block > 0 && len(counts.BlockedBy) == 0 {
 			s.of(unruledSeries, name).Block += counts.Block
 		}

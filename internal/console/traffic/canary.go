@@ -17,13 +17,15 @@ func canaryLine(plan int64, resource string) record.Series {
 	return record.Series{Kind: canarySeries, Name: strconv.FormatInt(plan, 10) + ":" + resource}
 }
 
-func (s *rowSums) addCanaryReport(r *wire.Report) {
+// canaryOf returns what adds counts to the canary that a report ran, if any: on a resource or, for none, on all traffic.
+func (s *rowSums) canaryOf(r *wire.Report) func(resource []byte, counts *wire.Counts) {
 	if r.Canary == 0 {
-		return
+		return func([]byte, *wire.Counts) {}
 	}
 	onAll := []byte(canaryLine(r.Canary, "").Name)
-	s.of(canarySeries, onAll).Add(r.Total)
-	r.EachResource(func(name []byte, counts *wire.Counts) { s.of(canarySeries, append(onAll, name...)).Add(*counts) })
+	return func(resource []byte, counts *wire.Counts) {
+		s.of(canarySeries, append(onAll, resource...)).Add(*counts)
+	}
 }
 
 // ReadCanary is Read of a canary's own traffic, on each resource or, for "", on all.

@@ -35,16 +35,15 @@ func (s *Service) Failing(ctx context.Context, apps []record.App, now time.Time)
 				suspects = append(suspects, record.Series{Kind: record.ResourceSeries, Name: series.Name})
 			}
 		}
-		if len(suspects) == 0 {
-			continue
-		}
-		exact, err := s.SeriesSummaries(ctx, app.ID, suspects, now, FailingWindow)
-		if err != nil {
-			return nil, err
-		}
-		for series, summary := range exact {
-			if summary.failing() {
-				all = append(all, record.Failing{App: app.Name, Resource: series.Name, Errors: summary.Errors, Calls: summary.Calls})
+		for some := range slices.Chunk(suspects, seriesAtOnce) {
+			exact, err := s.SeriesSummaries(ctx, app.ID, some, now, FailingWindow)
+			if err != nil {
+				return nil, err
+			}
+			for series, summary := range exact {
+				if summary.failing() {
+					all = append(all, record.Failing{App: app.Name, Resource: series.Name, Errors: summary.Errors, Calls: summary.Calls})
+				}
 			}
 		}
 	}

@@ -89,8 +89,13 @@ func (s *Service) flushInParts(ctx context.Context, waiting []*submission) {
 func (s *Service) flush(ctx context.Context, waiting []*submission, refusals int) {
 	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
 	defer cancel()
-	receipts, err := s.store.Ingest(ctx, heartbeats(waiting), func(acked map[store.Boot]uint64) []store.InboxRow {
-		return inboxRows(waiting, acked, time.Now().Unix(), refusals)
+	receipts, err := s.store.Ingest(ctx, heartbeats(waiting), func(tx store.Traffic, acked map[store.Boot]uint64) ([]store.InboxRow, error) {
+		now := time.Now().Unix()
+		charts := charting{places: s.places, tx: tx, now: now, ruled: map[int64]store.RuledResources{}}
+		rows := inboxRows(sortArrivals(waiting, acked, now, refusals), func(appID int64, resource []byte) bool {
+			return charts.isApart(ctx, appID, resource)
+		})
+		return rows, charts.err
 	})
 	for _, sub := range waiting {
 		receipt, known := receipts[sub.Boot]

@@ -31,9 +31,21 @@ func (s *Service) pack(ctx context.Context, tx store.Traffic, m store.InboxMinut
 	if err != nil {
 		return err
 	}
+	for keys := range slices.Chunk(slices.Sorted(maps.Keys(arrived)), seriesAtOnce) {
+		if err := s.packSeries(ctx, tx, m, keys, arrived, now); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// packSeries is pack for the series with those keys.
+func (s *Service) packSeries(
+	ctx context.Context, tx store.Traffic, m store.InboxMinute, keys []string, arrived map[string]*arrivedSeries, now int64,
+) error {
 	var p packer
 	for _, t := range s.tiers {
-		chunks, err := chunksOf(ctx, tx, t, m, slices.Collect(maps.Keys(arrived)))
+		chunks, err := chunksOf(ctx, tx, t, m, keys)
 		if err != nil {
 			return err
 		}
@@ -68,7 +80,7 @@ func bySeries(rows []store.InboxRow) (map[string]*arrivedSeries, error) {
 		if err := listInbox(row.Data, func(key, packed []byte) error {
 			series := arrived[string(key)]
 			if series == nil {
-				series = &arrivedSeries{seconds: make([]chunkEntry, 0, min(len(rows), minute))}
+				series = new(arrivedSeries)
 				arrived[string(key)] = series
 			}
 			series.seconds = append(series.seconds, chunkEntry{row.Second, packed})

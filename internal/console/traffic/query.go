@@ -200,14 +200,7 @@ func (s *Service) Rates(ctx context.Context, appIDs []int64, kinds ...record.Ser
 }
 
 func scanInbox(ctx context.Context, tx store.Traffic, appIDs []int64, from, to int64, into func(store.InboxRow, []byte) *cell) error {
-	rows, err := tx.Inbox(ctx, appIDs, from, to)
-	if err != nil {
-		return err
-	}
-	for _, row := range rows {
-		if err := readInbox(row.Data, func(key []byte) *cell { return into(row, key) }); err != nil {
-			return err
-		}
-	}
-	return nil
+	return tx.Inbox(ctx, appIDs, from, to, func(row store.InboxRow) error {
+		return readInbox(row.Data, func(key []byte) *cell { return into(row, key) })
+	})
 }

@@ -155,31 +155,25 @@ func (s *Service) sumUp(ctx context.Context, apps []record.App, now time.Time, w
 func addSummaries(
 	ctx context.Context, tx store.Traffic, appIDs []int64, from, to int64, wanted summing, sums map[int64]cells[string],
 ) error {
-	chunks, err := tx.SummaryChunks(ctx, appIDs, totalKey, wanted.prefixes, from, to, wanted.outcomes)
-	if err != nil {
-		return err
-	}
-	for _, chunk := range chunks {
+	if err := tx.SummaryChunks(ctx, appIDs, totalKey, wanted.prefixes, from, to, wanted.outcomes, func(chunk store.AppChunk) error {
 		sum := within(sums, chunk.AppID).at(chunk.Series)
 		if chunk.Data == nil {
 			sum.Add(wire.Counts{Pass: chunk.Pass, Block: chunk.Block})
-		} else if err := readChunk(chunk.Chunk, from, to, func(int64) *cell { return sum }); err != nil {
-			return err
+			return nil
 		}
+		return readChunk(chunk.Chunk, from, to, func(int64) *cell { return sum })
+	}); err != nil {
+		return err
 	}
-	rows, err := tx.InboxSummaries(ctx, appIDs, from, to)
-	for _, row := range rows {
+	return tx.InboxSummaries(ctx, appIDs, from, to, func(row store.InboxRow) error {
 		series := within(sums, row.AppID)
-		if err := readInbox(row.Data, func(key []byte) *cell {
+		return readInbox(row.Data, func(key []byte) *cell {
 			if !wanted.takes(key) {
 				return nil
 			}
 			return cellOf(series, key)
-		}); err != nil {
-			return err
-		}
-	}
-	return err
+		})
+	})
 }
 
 func blockedIn(series cells[string], prefix string) map[string]int64 {

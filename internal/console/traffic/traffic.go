@@ -19,6 +19,9 @@ const (
 	day    = 24 * hour
 )
 
+// seriesAtOnce is how many series have their points in memory together, in work that covers all of an app's.
+const seriesAtOnce = 2000
+
 // Retention says how long points of each step are kept.
 type Retention struct{ Seconds, Minutes, Hours time.Duration } //nolint:staticcheck // they name steps, not units
 
@@ -30,15 +33,16 @@ type tier struct {
 
 // Service ingests and reads traffic. Run must be running for it to ingest.
 type Service struct {
-	store *store.Store
-	tiers []tier // finest first
-	queue chan *submission
-	names sync.Map // app ID to *Names: the last read
+	store  *store.Store
+	tiers  []tier // finest first
+	queue  chan *submission
+	names  sync.Map // app ID to *Names: the last read
+	places *places
 }
 
 // New returns a Service on that store.
 func New(s *store.Store, keep Retention) *Service {
-	return &Service{store: s, queue: make(chan *submission, maxFlush), tiers: []tier{
+	return &Service{store: s, places: newPlaces(), queue: make(chan *submission, maxFlush), tiers: []tier{
 		{store.Seconds, 1, minute, 6 * hour, int64(keep.Seconds.Seconds())},
 		{store.Minutes, minute, hour, 3 * day, int64(keep.Minutes.Seconds())},
 		{store.Hours, hour, day, 30 * day, int64(keep.Hours.Seconds())},
