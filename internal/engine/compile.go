@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-gateway/sluice/internal/limit"
 	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 // release is a compiled rule set.
@@ -194,7 +195,7 @@ func (e *Engine) named(rel *release, name string, spare *resource) *resource {
 	if !countedApart {
 		clear(spare.origins)
 		*spare = resource{
-			name: OtherResources, id: name, counter: e.other,
+			name: wire.OtherResources, id: name, counter: e.other,
 			access: spare.access[:0], limits: spare.limits[:0], breakers: spare.breakers[:0], origins: spare.origins,
 		}
 		rel.bindByRegex(spare, name)

@@ -13,11 +13,8 @@ import (
 )
 
 // MaxResources is how many names from code are counted apart, besides those
-// that rules name. The rest are counted together, as OtherResources.
+// that rules name. The rest are counted together, as wire.OtherResources.
 const MaxResources = 2000
-
-// OtherResources stands for the names past MaxResources, and those unfit to show.
-const OtherResources = "(other)"
 
 const maxResourceName = 512
 

@@ -22,6 +22,7 @@ import (
 	"github.com/sluice-gateway/sluice/internal/limit"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/token"
+	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 // keyMemory is what the keys of all limits together may take, in bytes.
@@ -79,7 +80,7 @@ func New() *Engine {
 	e := &Engine{
 		budget: limit.NewBudget(keyMemory),
 		total:  &counter{subject: ofTotal},
-		other:  &counter{subject: ofResource, name: OtherResources},
+		other:  &counter{subject: ofResource, name: wire.OtherResources},
 	}
 	e.bans, e.shadowBans = newBanTable(), newBanTable()
 	e.sampler.hasher = newHasher()

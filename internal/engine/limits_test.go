@@ -217,7 +217,7 @@ func TestRegexRulesApplyPastTheCapOnNames(t *testing.T) {
 		t.Error("the pattern matched part of a name")
 	}
 	got := r.Drain(r.now).Resources
-	if other := got[OtherResources]; len(got) != MaxResources+2 || other.Pass != 55 || other.Block != 50 || got["late"].Pass != 2 {
+	if other := got[wire.OtherResources]; len(got) != MaxResources+2 || other.Pass != 55 || other.Block != 50 || got["late"].Pass != 2 {
 		t.Errorf("%d resources; the others: %+v", len(got), other)
 	}
 }

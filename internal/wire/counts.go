@@ -28,7 +28,7 @@ type Report struct {
 	packedResources, packedRules packedByName
 }
 
-// OtherResources is the name of the resources that are too many to count apart.
+// OtherResources is the name of the resources that are too many to count apart, or unfit to show.
 const OtherResources = "(other)"
 
 // Counts describe the traffic of one resource or rule. A request is in Pass or

@@ -7,13 +7,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/sluice-gateway/sluice/internal/agent"
-	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 // Label values are bounded: a rule's series go when the rule does, and resources
-// past these bounds are counted together as engine.OtherResources.
+// past these bounds are counted together as wire.OtherResources.
 const (
 	maxResources = 5000
 	maxRefusals  = 20_000 // pairs of resource and rule
@@ -89,7 +88,7 @@ func (m *Metrics) add(report wire.Report) {
 
 func (m *Metrics) addResource(name string, counts wire.Counts) {
 	if m.resources[name] == nil && len(m.resources) >= maxResources {
-		name = engine.OtherResources
+		name = wire.OtherResources
 	}
 	if m.resources[name] == nil {
 		m.resources[name] = new(wire.Counts)
@@ -97,7 +96,7 @@ func (m *Metrics) addResource(name string, counts wire.Counts) {
 	for rule, n := range counts.BlockedBy {
 		pair := refusal{name, rule}
 		if m.refusals[pair] == 0 && len(m.refusals) >= maxRefusals && name != rules.AllTraffic {
-			pair.resource = engine.OtherResources
+			pair.resource = wire.OtherResources
 		}
 		if m.kinds[rule] != "" {
 			m.refusals[pair] += n

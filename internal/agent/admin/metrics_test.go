@@ -6,7 +6,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/internal/wire"
 )
@@ -30,7 +29,7 @@ func scrape(t *testing.T, m *Metrics, name string) (series int, own, other float
 			for _, label := range metric.GetLabel() {
 				switch {
 				case family.GetName() != name || label.GetName() != "resource":
-				case label.GetValue() == engine.OtherResources:
+				case label.GetValue() == wire.OtherResources:
 					other += metric.GetCounter().GetValue()
 				default:
 					series, own = series+1, own+metric.GetCounter().GetValue()

@@ -8,8 +8,8 @@ import (
 	"github.com/sluice-gateway/sluice/internal/api/record"
 	"github.com/sluice-gateway/sluice/internal/console/control"
 	"github.com/sluice-gateway/sluice/internal/console/traffic"
-	"github.com/sluice-gateway/sluice/internal/engine"
 	"github.com/sluice-gateway/sluice/internal/rules"
+	"github.com/sluice-gateway/sluice/internal/wire"
 )
 
 const resourceMemory = 30 * 24 * time.Hour
@@ -39,7 +39,7 @@ func (s *Service) Resources(ctx context.Context, actor record.Actor, name string
 	rates, err := s.traffic.Rates(ctx, []int64{app.ID}, record.ResourceSeries)
 	named, resources := rulesByResource(live.Set), []record.Resource{}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(counted, listed...)))) {
-		if name != engine.OtherResources {
+		if name != wire.OtherResources {
 			resources = append(resources, record.Resource{Name: name, Rules: named[name], Rate: rates[app.ID][record.Series{Kind: record.ResourceSeries, Name: name}]})
 		}
 	}

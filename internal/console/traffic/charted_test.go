@@ -47,7 +47,7 @@ func TestResourcesPastAnAppsBoundAreCountedTogether(t *testing.T) {
 		t.Errorf("%d resources are charted (%v), want %d, the rule's and the rest", len(names), err, bound)
 	}
 	const all = instances*engine.MaxResources + 3
-	for name, want := range map[string]int64{"": all, "checkout": 1, "/orders/0/0": 2, "new": 0, engine.OtherResources: all - bound - 2} {
+	for name, want := range map[string]int64{"": all, "checkout": 1, "/orders/0/0": 2, "new": 0, wire.OtherResources: all - bound - 2} {
 		series := record.Series{Kind: record.ResourceSeries, Name: name}
 		if name == "" {
 			series.Kind = record.TotalSeries
