@@ -13,23 +13,23 @@ import (
 
 // limitState is what a limit has counted. It outlives releases.
 type limitState struct {
-	lockRank uint64 // its place in the lock order
-	inFlight bool   // counts calls at once, which no other algorithm can take over
-	hasher   hasher
-	table    limit.Table
-	warmth   *limit.Warmth
-	leases   *leases
-	weights  *weights
-	totals   *fairTotals
-	limiters *limiters
-	switched atomic.Pointer[limiters] // the same, once the limit has been both concurrency and adaptive
+	lockRank  uint64 // its place in the lock order
+	inFlight  bool   // counts calls at once, which no other algorithm can take over
+	hasher    hasher
+	table     limit.Table
+	warmth    *limit.Warmth
+	leases    *leases
+	weights   *weights
+	totals    *fairTotals
+	limiters  *limiters
+	switched  atomic.Pointer[limiters] // the same, once the limit has been both concurrency and adaptive
+	placeCost atomic.Int64             // of a call when the limit was last concurrency, or zero
 	// openTabs has each key's newest unanswered call, if the limit bans. Each map is under the lock of the shard with its index.
 	openTabs [limit.Shards]map[uint64]*tab
 
 	// As of the last release, and for Apply alone.
-	definition     limitDefinition
-	terms          terms
-	wasConcurrency bool // in that release or an earlier one
+	definition limitDefinition
+	terms      terms
 }
 
 // limitRule is a limit as one release has it.
@@ -144,7 +144,7 @@ func (c *compiler) addLimit(l rules.Limit) {
 	if l.Algorithm == rules.Adaptive {
 		c.makeAdaptive(r, &l)
 	}
-	state.noteSwitch(l.Algorithm)
+	state.noteSwitch(&l)
 	r.setQuotas(&l)
 	r.setTiers(&l)
 	c.makeFair(r, &l)

@@ -9,10 +9,18 @@ import (
 // from where it was counted, so a limit that has been both holds the sum of the two to its threshold.
 
 // noteSwitch comes after the limit has any limiters.
-func (s *limitState) noteSwitch(algorithm rules.Algorithm) {
-	s.wasConcurrency = s.wasConcurrency || algorithm == rules.Concurrency
-	if s.wasConcurrency {
-		s.switched.Store(s.limiters)
+func (s *limitState) noteSwitch(l *rules.Limit) {
+	if l.Algorithm == rules.Concurrency {
+		s.placeCost.Store(int64(l.Cost))
+	}
+	if s.placeCost.Load() == 0 || s.limiters == nil {
+		return
+	}
+	s.switched.Store(s.limiters)
+	if l.Algorithm == rules.Concurrency { // for the calls that still wait there
+		terms := s.limiters.terms
+		terms.Ceiling = l.Threshold / float64(l.Cost)
+		s.limiters.setTerms(terms)
 	}
 }
 
@@ -23,7 +31,7 @@ func (cl *claim) checkBesideLimiter() limit.Result {
 	if limiter == nil || !result.OK {
 		return result
 	}
-	result.Remaining -= float64(limiter.Calls())
+	result.Remaining -= float64(limiter.Calls()) * cl.cost
 	if result.Remaining < 0 {
 		return limit.Result{Wait: overloadRetry}
 	}
@@ -37,7 +45,7 @@ func (cl *claim) tellLimiter(now int64) {
 		return
 	}
 	if limiter := kept.find(cl.hash); limiter != nil {
-		limiter.SetOutsiders(cl.shard.Held(cl.hash), now)
+		limiter.SetOutsiders(cl.shard.Held(cl.hash)/float64(cl.placeCost.Load()), now)
 	}
 }
 

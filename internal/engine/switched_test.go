@@ -103,3 +103,41 @@ func TestCallsUnderWayCountAgainWhenADeletedLimitIsRestored(t *testing.T) {
 		}
 	}
 }
+
+func TestCallsThatWaitGoByTheNewThreshold(t *testing.T) {
+	for threshold, want := range map[int]int{100: 5, 1: 1} {
+		r := newRig(t, limitOnJob(queuedPlaces))
+		calls := make([]*Call, 10)
+		for i := range calls {
+			calls[i] = new(Call)
+			r.Enter(calls[i], &job, r.now)
+		}
+		r.apply(limitOnJob(fmt.Sprint("algorithm: concurrency, threshold: ", threshold)))
+		for range 7 {
+			r.begin(job)
+		}
+		if young, v := r.begin(job); v.Refusal == nil {
+			r.finish(young)
+		}
+		r.finish(calls[:5]...)
+		begun := 0
+		for _, c := range calls[5:] {
+			if c.Resume(r.now).Refusal == nil {
+				begun++
+			}
+		}
+		if begun != want {
+			t.Errorf("%d of those that waited have begun under a threshold of %d, want %d", begun, threshold, want)
+		}
+	}
+}
+
+func TestACallIsOneCallWhateverItCostUnderConcurrency(t *testing.T) {
+	const costly = "algorithm: concurrency, threshold: 25, cost: 5"
+	for _, order := range [][2]string{{costly, adaptivePlaces}, {adaptivePlaces, costly}} {
+		r := newRig(t, limitOnJob(order[0]))
+		r.finish(r.fill(5, job)[:2]...)
+		r.apply(limitOnJob(order[1]))
+		r.fill(2, job)
+	}
+}
