@@ -32,6 +32,7 @@ var (
 		preludeLua,
 		fmt.Sprint("local slices, leap = ", limit.LedgerSlices, ", ", leap),
 		"local hasJustLeapt = nextText() == 'true'",
+		"local isSharded = nextText() == 'true'",
 		"local function answer(packedAsk, stored)", leaseLua, "if isBucket then", bucketLua, "else", windowLua, "end", "end",
 		errandsLua,
 	}, "\n"))
@@ -93,8 +94,8 @@ func failAll(errands []*engine.Errand, err error) {
 
 // leaseTogether makes one script call, and returns an error if that fails as a whole.
 func (l *ledger) leaseTogether(ctx context.Context, a *attempt, errands []*engine.Errand) error {
-	keys, args := make([]string, len(errands)), slices.Grow(l.clock.args(), 1+len(errands))
-	args = append(args, strconv.FormatBool(l.clock.hasJustLeapt()))
+	keys, args := make([]string, len(errands)), slices.Grow(l.clock.args(), 2+len(errands))
+	args = append(args, strconv.FormatBool(l.clock.hasJustLeapt()), strconv.FormatBool(a.isSharded.Load()))
 	var packed packedList
 	for i, errand := range errands {
 		// The release is not in the key, or each one would start with a fresh allowance.

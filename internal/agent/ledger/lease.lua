@@ -1,7 +1,8 @@
 -- Begins answer(packedAsk, stored), which bucket.lua or window.lua ends. It reads an ask (see limit.Ask) and the count
 -- that it is about, if there is one. It calls no command: errands.lua does.
 local now = serverTime + offset
-local hasLeapt = hasJustLeapt or (expected > 0 and now > expected + leap)
+-- A shard's clock may always be ahead of that of the shard with the beats, so there only a beat can tell.
+local hasLeapt = hasJustLeapt or (not isSharded and expected > 0 and now > expected + leap)
 if hasStepped(now) then now = expected end
 
 local ask = cmsgpack.unpack(packedAsk)

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice-gateway/sluice/internal/engine"
+	"github.com/sluice-gateway/sluice/internal/limit"
 	"github.com/sluice-gateway/sluice/internal/rules"
 	"github.com/sluice-gateway/sluice/test/harness"
 )
@@ -178,6 +180,22 @@ func TestCountsThatExpireInAStepForwardsAreNotSpentAgain(t *testing.T) {
 		}
 		f.wantInTurn(3, "bob")
 	})
+}
+
+func TestAShardWhoseClockIsAheadHasNotStepped(t *testing.T) {
+	t.Parallel()
+	l := openLedger(t, harness.StartRedis(t).URL)
+	if _, _, err := l.Beat(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	l.attempt.Load().isSharded.Store(true)
+	l.clock.server = func() int64 { return time.Now().Add(time.Minute).UnixMicro() }
+	var lease limit.Lease
+	lease.Follow(new(limit.Spec{Threshold: 5, Window: time.Minute}.Quota()))
+	errand := &engine.Errand{Rule: "l", Key: "ann", Ask: lease.Ask(1, 1, engine.Now())}
+	if l.Deliver(t.Context(), []*engine.Errand{errand}); errand.Err != nil || len(errand.Grant.Runs) == 0 {
+		t.Errorf("a new key gets %+v (%v)", errand.Grant, errand.Err)
+	}
 }
 
 func TestAStepForwardsBansNobody(t *testing.T) {
