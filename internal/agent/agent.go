@@ -101,6 +101,7 @@ type Agent struct {
 	peersDeadline    atomic.Pointer[time.Time] // for Nacos's first count
 	arrived          atomic.Pointer[arrival]
 	hasEarlierCounts bool // from the folder
+	isSuccessor      bool // to one that drains, whose room it takes
 
 	backlog      backlog
 	unsent       *unsentLog // nil without a console or a folder

@@ -39,9 +39,10 @@ func (s signer) seal(t *testing.T, version, seq int64) []byte {
 type fakeNacos struct {
 	changed func(string)
 	listed  chan string
-	// counted is the instance's own. Unless isSilent, it hears at once that it is the only member.
+	// counted is the instance's own. Unless isSilent, it hears at once of that many members, or that it is the only one.
 	counted  func(int, error)
 	isSilent bool
+	members  int
 }
 
 func (n *fakeNacos) Watch(_ context.Context, _ string, changed func(string)) error {
@@ -54,7 +55,7 @@ func (*fakeNacos) Err() error { return nil }
 func (n *fakeNacos) Join(_, _ string, _ bool, counted func(int, int, error)) error {
 	n.counted = func(members int, err error) { counted(members, 0, err) }
 	if !n.isSilent {
-		n.counted(1, nil)
+		n.counted(max(n.members, 1), nil)
 	}
 	return nil
 }

@@ -38,7 +38,7 @@ func (a *Agent) makeRoomFirst() {
 // awaitRoom also outlasts the windows that are too short to be shared, as the others may have filled them with larger shares.
 func (a *Agent) awaitRoom(set *rules.Set) {
 	arrived := a.arrived.Load()
-	if arrived == nil || a.cfg.RedisInUse != nil || a.cfg.Engine.Peers() == 1 {
+	if arrived == nil || a.isSuccessor || a.cfg.RedisInUse != nil || a.cfg.Engine.Peers() == 1 {
 		return
 	}
 	var longest time.Duration

@@ -26,7 +26,9 @@ const (
 func (a *Agent) restoreSpent() {
 	ours := a.folder.withOthersAt(a.cfg.Address)
 	for _, f := range ours[1:] {
-		if err := f.awaitLastCounts(); err != nil {
+		wasDraining, err := f.awaitLastCounts()
+		a.isSuccessor = a.isSuccessor || wasDraining
+		if err != nil {
 			a.log.Warn("the last run has not handed over its counts, so what it still spends is lost", "folder", f.path, "error", err)
 		}
 	}

@@ -95,3 +95,16 @@ func TestASuccessorGetsWhatAServerSpendsWhileItDrains(t *testing.T) {
 		})
 	}
 }
+
+func TestASuccessorTakesItsPredecessorsRoomAndDoesNotWaitForMore(t *testing.T) {
+	t.Parallel()
+	cfg := Config{Nacos: new(fakeNacos), RuleFile: fallbackFile(t, totalOf90), DataDir: t.TempDir(), Address: "127.0.0.1:8080"}
+	start(t, cfg).DrainForSuccessor()
+
+	cfg.Nacos = &fakeNacos{members: 2}
+	began := time.Now()
+	start(t, cfg)
+	if waited := time.Since(began); waited >= joiningTime+4*time.Second {
+		t.Errorf("it served after %v", waited)
+	}
+}

@@ -41,6 +41,9 @@ func (a *Agent) yieldToSuccessor(ctx context.Context) {
 	for sleep(ctx, successorPoll) {
 		if a.spentIn.hasSuccessor() && sleep(ctx, lastRequests) {
 			a.cfg.Engine.Seal()
+			if a.Connected() { // or the successor would send the next report, and what answers add to it would be skipped
+				a.closeUsage()
+			}
 			a.handedOver.Store(a.saveSpent(0))
 			a.releaseSuccessor()
 			return
@@ -63,17 +66,17 @@ func (a *Agent) releaseSuccessor() {
 	}
 }
 
-// awaitLastCounts returns once no draining server will add to the folder's counts.
-func (f *folder) awaitLastCounts() error {
+// awaitLastCounts returns once no draining server will add to the folder's counts, and says whether there was one.
+func (f *folder) awaitLastCounts() (wasDraining bool, err error) {
 	defer f.spending.Close()
 	if free, err := f.spending.TryLock(); free || err != nil {
-		return err
+		return false, err
 	}
 	askErr := os.WriteFile(filepath.Join(f.path, successorFile), nil, 0o600)
 	ctx, cancel := context.WithTimeout(context.Background(), predecessorPatience)
 	defer cancel()
 	if _, err := f.spending.TryLockContext(ctx, successorPoll); err != nil {
-		return errors.Join(askErr, err)
+		return true, errors.Join(askErr, err)
 	}
-	return nil
+	return true, nil
 }

@@ -98,9 +98,7 @@ func (a *Agent) reportUsage(ctx context.Context) (ok bool) {
 	if e.HandedOver() && a.spentIn != nil {
 		a.saveSpent(0)
 	}
-	a.usage.exchanging.Lock() // an answer that is under way must not be taken to cover this report
-	e.CloseUsage(engine.Now())
-	a.usage.exchanging.Unlock()
+	a.closeUsage()
 	var err, problem error
 	if e.UsageDue() {
 		err = a.exchangeUsage(ctx)
@@ -111,6 +109,13 @@ func (a *Agent) reportUsage(ctx context.Context) (ok bool) {
 	}
 	a.setProblem(problemUsage, problem)
 	return err == nil
+}
+
+// closeUsage waits for any answer that is under way, which must not be taken to cover the new report.
+func (a *Agent) closeUsage() {
+	a.usage.exchanging.Lock()
+	defer a.usage.exchanging.Unlock()
+	a.cfg.Engine.CloseUsage(engine.Now())
 }
 
 // exchangeUsage goes on until the engine is in step with the console.

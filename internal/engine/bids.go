@@ -16,7 +16,11 @@ const smallQuota = 10
 // alwaysBids reports whether that quota of the limit is too small to part among that many instances, or one answer may take all of it.
 func (r *limitRule) alwaysBids(q *limit.Quota, instances float64) bool {
 	isPricedByAnswer := r.counting != nil && r.counting.costHeader != ""
-	return q.Capacity()/r.cost <= smallQuota*(instances-1) || (isPricedByAnswer && instances > 1)
+	return r.isSmall(q, instances) || (isPricedByAnswer && instances > 1)
+}
+
+func (r *limitRule) isSmall(q *limit.Quota, instances float64) bool {
+	return q.Capacity()/r.cost <= smallQuota*(instances-1)
 }
 
 // bidders is the number of instances. One whose last peer has only just left goes on as
@@ -92,7 +96,10 @@ func (c *Call) checkPart(cl *claim, alwaysBids bool, now int64) limit.Result {
 		}
 	case alwaysBids && cl.roundsUp():
 		return c.wantBid(cl, &cl.share)
-	case cl.isLate && c.engine.mayStrayAlone(p, now): // the others pass calls without bids
+	case cl.isLate && c.engine.mayStrayAlone(cl.limitRule, now): // the others pass calls without bids
+		if !cl.isRunningShort && !cl.isSmall(&cl.share, c.engine.bidders(now)) {
+			return cl.local
+		}
 	case cl.isWithinPart || c.bidSeesAll(cl, alwaysBids, now):
 		return c.wantBid(cl, &cl.share)
 	case cl.hasUnsent: // so that it settles sooner
@@ -176,11 +183,12 @@ func (c *Call) checkBid(cl *claim, now int64) limit.Result {
 		return cl.total
 	}
 	cl.withdrawBid()
-	if c.patience(cl) < int64(longWindowWait) { // a short delay is no reason to go over a quota
+	if c.patience(cl) >= int64(longWindowWait) {
+		cl.cluster.pool.promptUntil.Store(c.arrival)
+	} else if !cl.isWithinPart { // a short delay is no reason to go over a quota
 		cl.cluster.pool.unheardAt.Store(now)
 		return cl.holdBack()
 	}
-	cl.cluster.pool.promptUntil.Store(c.arrival)
 	cl.bidsLate = true
 	return c.checkShared(cl, now)
 }

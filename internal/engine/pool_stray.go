@@ -33,10 +33,11 @@ func (u *usage) noteStraying(isStray bool, now int64) {
 func (p *pool) hasLedgerElsewhere(now int64) bool { return now < p.ledgerAt.Load()+settlingTime }
 
 // mayStrayAlone reports whether this instance has lost the ledger, and others have it or have yet to say.
-func (e *Engine) mayStrayAlone(p *pool, now int64) bool {
+func (e *Engine) mayStrayAlone(r *limitRule, now int64) bool {
 	if ledger := e.ledger.Load(); ledger == nil || !ledger.isAway() {
 		return false
 	}
 	since := e.usage.straySince.Load()
-	return since == 0 || now < since+settlingTime || p.hasLedgerElsewhere(now+e.usage.ahead.Load())
+	askedAt := max(since, r.cluster.since+int64(UsageEvery)) // a new limit's first report asks again
+	return since == 0 || now < askedAt+settlingTime || r.cluster.pool.hasLedgerElsewhere(now+e.usage.ahead.Load())
 }

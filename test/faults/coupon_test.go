@@ -102,7 +102,7 @@ func TestALargeCallPassesAtItsRetryThoughRedisIsFull(t *testing.T) {
 	redis.Do("CONFIG", "SET", "maxmemory", "1")
 	harness.WaitUntil(t, "a call of 400 passes", func() bool {
 		answer := harness.Send(t, http.MethodPost, decider.URL+"/check", `{"resource": "api", "args": ["ann"], "cost": 400}`, "Content-Type: application/json")
-		return strings.Contains(string(answer.Body), `"allowed":true`)
+		return strings.Contains(answer.Body, `"allowed":true`)
 	})
 }
 

@@ -191,3 +191,13 @@ func TestAnOpenQuotaGivesItsLastPermitsWithTheConsoleAway(t *testing.T) {
 	f.now += int64(time.Minute)
 	f.wantPassed(f.engines[1], "ann", 1)
 }
+
+func TestACallWithinItsPartPassesThoughItCannotWaitForItsBid(t *testing.T) {
+	f := newFleet(t, 3, dailyNineHundred)
+	f.announce(f.engines[0], 850)
+	if _, v := f.beginWith(&engine.Call{Patience: time.Millisecond}, f.engines[1], "ann"); v.Refusal != nil {
+		t.Errorf("with all of its quota left, the call is refused: %+v", v)
+	}
+	f.seconds(1)
+	f.wantUsed("ann", 1)
+}
