@@ -21,6 +21,7 @@ func (a *Agent) keepCounting(ctx context.Context) {
 	for running := true; running; {
 		second := time.Now().Truncate(time.Second)
 		running = sleep(ctx, time.Until(second.Add(time.Second)))
+		a.cfg.Engine.SetWallAhead(engine.WallAhead())
 		report := a.cfg.Engine.Drain(engine.Now())
 		report.Second = second.Unix()
 		for _, see := range a.state().observers {

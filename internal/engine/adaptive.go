@@ -15,6 +15,9 @@ import (
 // sweepEvery is how long a limiter for one of many resources or origins is kept unused, at least. Callers can make those up.
 const sweepEvery = int64(5 * time.Minute)
 
+// smallestStep is well under the shortest dip, and above any noise in reading the clocks.
+const smallestStep = 5 * time.Millisecond
+
 // limiters has a limiter for each count of an adaptive limit: one, unless its resource is a pattern or
 // its origin is "other". They outlive releases. Counts past MaxResources share one.
 type limiters struct {
@@ -37,7 +40,7 @@ type service struct {
 }
 
 func (c *compiler) makeAdaptive(r *limitRule, l *rules.Limit) {
-	terms := adaptive.Terms{Ceiling: math.Inf(1), MaxWait: adaptive.FollowLatency, Shadow: r.shadow}
+	terms := adaptive.Terms{Ceiling: math.Inf(1), MaxWait: adaptive.FollowLatency, Shadow: r.shadow, WallAhead: c.wallAhead}
 	if l.HasThreshold() {
 		terms.Ceiling = l.Threshold
 	}
@@ -54,6 +57,23 @@ func (c *compiler) makeAdaptive(r *limitRule, l *rules.Limit) {
 	r.limiters.setTerms(terms)
 	r.adaptive = r.limiters
 	c.hasAdaptive = true
+}
+
+// SetWallAhead takes WallAhead. Instances measure a service together by the system clock, so they follow its steps.
+func (e *Engine) SetWallAhead(ahead int64) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if time.Duration(ahead-e.wallAhead).Abs() < smallestStep {
+		return
+	}
+	e.wallAhead = ahead
+	for _, r := range e.current.Load().limits {
+		if r.adaptive != nil {
+			terms := r.adaptive.terms
+			terms.WallAhead = ahead
+			r.adaptive.setTerms(terms)
+		}
+	}
 }
 
 func (l *limiters) setTerms(terms adaptive.Terms) {

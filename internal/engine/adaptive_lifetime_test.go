@@ -47,3 +47,16 @@ func TestAnAdaptiveLimitOnAnotherResourceStartsAfresh(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAdaptiveLimitHearsOfAStepOfTheSystemClock(t *testing.T) {
+	r := newRig(t, limitOnJob(adaptivePlaces))
+	for _, change := range []func(){
+		func() { r.SetWallAhead(int64(time.Minute)) },
+		func() { r.apply(limitOnJob(queuedPlaces)) },
+	} {
+		change()
+		if ahead := time.Duration(r.current.Load().limits[0].adaptive.terms.WallAhead); ahead != time.Minute {
+			t.Errorf("it takes the wall clock to be %v ahead", ahead)
+		}
+	}
+}

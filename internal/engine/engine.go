@@ -39,6 +39,12 @@ var (
 // Now is the time in Unix nanoseconds. It never steps, even if the system clock does.
 func Now() int64 { return startedUnix + int64(time.Since(started)) }
 
+// WallAhead is by how much the system clock has stepped ahead of Now.
+func WallAhead() int64 {
+	wall := time.Now()
+	return wall.UnixNano() - startedUnix - int64(wall.Sub(started))
+}
+
 // Engine enforces one app's rules. It is safe for concurrent use.
 type Engine struct {
 	current   atomic.Pointer[release]
@@ -55,6 +61,7 @@ type Engine struct {
 	mu         sync.Mutex // orders Apply and tidy; no request takes it
 	lockRank   uint64     // the last one given to a rule's state
 	tidied     int        // the limit whose keys were tidied last
+	wallAhead  int64      // of Now, as last set
 	budget     *limit.Budget
 	authority  *token.Authority
 	identities rules.Identities // of the next set to be applied

@@ -56,9 +56,12 @@ func periodAt(latency float64) int64 {
 	return 1 << bits.Len64(uint64(max(periodLatencies*latency, shortestPeriod)))
 }
 
+// into is how far an instant lies into a period of the wall clock. The period is a power of two.
+func (e *estimate) into(period, at int64) int64 { return (at + e.wallAhead) & (period - 1) }
+
 // tick reports whether a moment at which a dip may begin has just passed, and gives that moment.
 func (e *estimate) tick(now int64) (at int64, isDue bool) {
-	at = now &^ (e.period()/ticksPerPeriod - 1)
+	at = now - e.into(e.period()/ticksPerPeriod, now)
 	isDue = at > e.tickedAt && !e.dip.pending
 	e.tickedAt = now
 	return at, isDue
@@ -66,7 +69,7 @@ func (e *estimate) tick(now int64) (at int64, isDue bool) {
 
 func (e *estimate) beginDip(began int64) {
 	// The last that is owed waits for a tick that instances with twice the period have too.
-	isShared := began%(2*e.period()/ticksPerPeriod) == 0
+	isShared := e.into(2*e.period()/ticksPerPeriod, began) == 0
 	if e.doubt.dipsOwed > 1 || isShared {
 		e.doubt.dipsOwed = max(e.doubt.dipsOwed-1, 0)
 	}
@@ -76,7 +79,7 @@ func (e *estimate) beginDip(began int64) {
 	after := func(latencies float64) int64 { return began + int64(latencies*latency) }
 	e.dip = dip{
 		began: began, from: after(dipDrained), until: after(dipMeasured), ends: after(dipLength),
-		limit: max(depth*e.used, 1), pending: true, attended: began%periodAt(paceError*e.pace) == 0,
+		limit: max(depth*e.used, 1), pending: true, attended: e.into(periodAt(paceError*e.pace), began) == 0,
 	}
 	e.floor = max(keptPart*e.used, 1)
 }
@@ -139,7 +142,7 @@ func (e *estimate) weighDip() {
 		return
 	case !isHigher && e.isGuess && d.sample.n == 1 && e.isUnproven(): // a guess is low already, and one call may be far quicker
 		return
-	case change <= 0 && !d.attended && d.began%e.period() != 0:
+	case change <= 0 && !d.attended && e.into(e.period(), d.began) != 0:
 		return
 	}
 	// As in a Kalman filter, each counts by how sure it is. A gap that chance does not explain is doubt about the old.

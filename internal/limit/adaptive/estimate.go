@@ -103,6 +103,8 @@ type ending struct {
 
 // estimate has times in nanoseconds, and rates in calls to the nanosecond.
 type estimate struct {
+	wallAhead int64 // of the limiter's clock, which does not follow its steps
+
 	inFlight  int
 	begun     int64
 	movedAt   int64 // when a call last ended, or began with none in flight
@@ -181,7 +183,7 @@ func (e *estimate) advance(now int64, waiting int, shadow bool) {
 		return
 	}
 	// One that refuses nobody dips too. It may be at ease only because its unloaded latency is too high, and the others make way.
-	isWanted := e.doubt.dipsOwed > 0 || began%e.period() == 0
+	isWanted := e.doubt.dipsOwed > 0 || e.into(e.period(), began) == 0
 	isDrained := now >= e.settledAt || float64(e.inFlight) < slow*e.limits[favoured]
 	if isWanted && isDrained && !shadow {
 		e.beginDip(began)

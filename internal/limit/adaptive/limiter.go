@@ -49,6 +49,8 @@ type Terms struct {
 	Ceiling float64 // on the calls at once; +Inf for none
 	MaxWait int64   // or FollowLatency
 	Shadow  bool    // every call runs, whatever it is told
+	// WallAhead is by how much the wall clock has been set since the limiter's own began.
+	WallAhead int64
 }
 
 // Standing is how a call stands with a Limiter.
@@ -105,7 +107,7 @@ type Limiter struct {
 
 // New returns a limiter that knows nothing of its service.
 func New(terms Terms) *Limiter {
-	return &Limiter{terms: terms}
+	return &Limiter{terms: terms, estimate: estimate{wallAhead: terms.WallAhead}}
 }
 
 func (a *Limiter) lock(now int64) {
@@ -121,7 +123,7 @@ func (a *Limiter) lock(now int64) {
 func (a *Limiter) SetTerms(terms Terms) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.terms = terms
+	a.terms, a.wallAhead = terms, terms.WallAhead
 	a.dispatch()
 }
 
