@@ -87,9 +87,10 @@ type h2Upstream struct {
 	written     context.Context // ends once net/http has sent all of the request that it will
 	markWritten context.CancelFunc
 
-	mu       sync.Mutex // held by other goroutines while they use x
-	answered bool       // the wait for the answer's header is over
-	over     bool       // x has moved on, and may be serving another request
+	mu        sync.Mutex // held by other goroutines while they use x
+	connected bool       // so the upstream may have the header, even before sent says so
+	answered  bool       // the wait for the answer's header is over
+	over      bool       // x has moved on, and may be serving another request
 }
 
 // h2Watches belong to the exchange, so that their timers are reused. Only it and its upload touch them.
@@ -140,13 +141,14 @@ func (u *h2Upstream) clientLeft() {
 		switch {
 		case u.answered:
 			awaitsCost = u.x.runOnForCost()
-		case u.sent.Load():
+		case u.connected:
 			runsOn := u.x.clientLeft()
 			if runsOn {
 				runsOnWhile = u.x.runsOnWhile()
 			}
 		default:
 			u.x.blameEndpoint()
+			u.cancel(errClientGone) // before it can be connected, and so sent
 		}
 	})
 	if awaitsCost {
@@ -204,6 +206,7 @@ func (u *h2Upstream) newRequest(path string) (*http.Request, error) {
 		req.Body, _ = req.GetBody() // cannot fail
 	}
 	return req.WithContext(httptrace.WithClientTrace(u.ctx, &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { u.locked(func() { u.connected = true }) },
 		WroteHeaders: func() {
 			sentBefore := u.sent.Swap(true)
 			if !sentBefore && startUpload != nil {
