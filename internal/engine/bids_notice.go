@@ -20,7 +20,7 @@ const (
 )
 
 const (
-	// noticeLead is how many times the instances' parts are left when notice is given, so that a steady key is never held back.
+	// noticeLead is how many times the instances' parts are left when notice is given, so that a steady key is seldom held back.
 	noticeLead = 2
 	// longestNotice ends the bids of a key that has been given more, long before a month is over.
 	longestNotice = int64(time.Hour)

@@ -218,8 +218,7 @@ func (cl *claim) chargePool(permits float64, admittedAt int64) {
 
 // spending puts permits on the console's clock.
 func (cl *claim) spending(permits float64, now int64) limit.Slotted {
-	at := now + cl.ahead
-	return limit.Slotted{Slot: cl.quota.Slot(at), Spending: limit.Spending{At: at, Permits: permits}}
+	return cl.quota.Slotted(limit.Spending{At: now + cl.ahead, Permits: permits})
 }
 
 func (cl *claim) spend(spent limit.Slotted) {

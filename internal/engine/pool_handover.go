@@ -85,7 +85,7 @@ func (u *usage) handOver(r *limitRule, had map[uint64][]limit.Spending, now int6
 		}
 		for _, spent := range limit.Latest(spendings, fresh) {
 			spent.At += ahead
-			own := limit.Slotted{Slot: r.quota.Slot(spent.At), Spending: spent}
+			own := r.quota.Slotted(spent)
 			p.spend(&id, own)
 			if spent.At > latest.At {
 				latest = own

@@ -24,7 +24,7 @@ func (u *usage) noteStraying(isStray bool, now int64) {
 			continue
 		}
 		if isStray || at < p.strayAt.Load()+settlingTime {
-			p.spend(&word, limit.Slotted{Slot: p.fed.rule.quota.Slot(at), Spending: limit.Spending{At: at, Permits: 1}})
+			p.spend(&word, p.fed.rule.quota.Slotted(limit.Spending{At: at, Permits: 1}))
 		}
 	}
 }

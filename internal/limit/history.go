@@ -41,6 +41,9 @@ func (q *Quota) Slot(at int64) int64 {
 	return at - at%width
 }
 
+// Slotted puts a spending in its Slot.
+func (q *Quota) Slotted(s Spending) Slotted { return Slotted{Slot: q.Slot(s.At), Spending: s} }
+
 // Add returns the history with s in it.
 func (h History) Add(s Slotted) History {
 	i := len(h)
